@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.25)
+project(Layerscope VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "A debugger for quantized neural networks")
+
+option(LAYERSCOPE_WERROR "Treat compiler warnings as errors" OFF)
+option(LAYERSCOPE_TESTS "Build the tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Exact results need each float operation rounded as written, so the compiler may not fuse them.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition
+                    $<$<BOOL:${LAYERSCOPE_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict) # GCC bug 105329: a false alarm inside std::string
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+      CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 CCACHE_INODECACHE=1 ${CCACHE})
+endif()
+find_program(MOLD mold)
+if(MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(tl-expected REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Qt6 REQUIRED COMPONENTS Widgets PrintSupport Concurrent Svg)
+
+# A floor is every source file below its folder. Only the engine's arithmetic repays the longest compile times.
+function(add_floor folder optimization)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
+  list(FILTER sources EXCLUDE REGEX "/app/main\\.cpp$")
+  add_library(layerscope_${folder} STATIC ${sources})
+  target_include_directories(layerscope_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_options(layerscope_${folder} PRIVATE $<$<CONFIG:Release>:${optimization}>)
+endfunction()
+
+set(STANDARD_HEADERS <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <numeric> <optional> <span>
+                     <string> <variant> <vector> <fmt/format.h> <tl/expected.hpp>)
+set(QT_HEADERS <QAbstractItemModel> <QBoxLayout> <QLabel> <QPainter> <QWidget>)
+
+add_subdirectory(model)
+add_subdirectory(engine)
+add_subdirectory(views)
+add_subdirectory(app)
+
+if(LAYERSCOPE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "app/workspace/settings.h"
+#include "model/base/json.h"
+#include "model/base/progress.h"
+
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+namespace layerscope {
+
+enum class ExitStatus : std::uint8_t { Done = 0, CheckFailed = 1, BadInput = 2, CannotRun = 3 };
+
+/// Where a command writes.
+struct Console {
+    std::ostream& out;
+    std::ostream& err;
+    /// Shows long work on stderr when that is a terminal.
+    Progress progress;
+
+    void print(std::string_view line) const;
+    /// What was assumed or left out. It goes to stderr, so that stdout stays JSON.
+    void note(std::string_view line) const;
+    void printJson(const Json& document) const;
+    /// Aligned columns; the first row is the heading.
+    void printTable(const std::vector<std::vector<std::string>>& rows) const;
+};
+
+/// Every command also takes the shared options and `--json`. What it throws becomes a message and exit status 2 or 3.
+struct Command {
+    std::string_view name;
+    std::string_view summary;
+    /// Required, in order. Their values are in the settings under their names.
+    std::vector<Option> positionals;
+    std::vector<Option> options;
+    ExitStatus (*run)(const Settings&, const Console&);
+    /// It paints, so it gets a QApplication on the offscreen platform.
+    bool draws = false;
+};
+
+inline constexpr Option modelArgument{"model", OptionKind::File, "MODEL", "A .tflite or .onnx file"};
+
+/// `-o` or `--output`.
+constexpr Option outputOption(std::string_view placeholder, std::string_view help)
+{
+    return {"output", OptionKind::File, placeholder, help};
+}
+
+} // namespace layerscope

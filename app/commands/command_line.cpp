@@ -1,0 +1,118 @@
+#include "app/commands/command_line.h"
+
+#include "app/commands/commands.h"
+#include "app/workspace/shared_options.h"
+#include "app/workspace/version.h"
+#include "model/base/text.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+constexpr Option jsonOption{"json", OptionKind::Flag, "", "Print JSON instead of a table"};
+
+constexpr Option onlyForTheWindow[] = {
+    {"sample", OptionKind::Flag, "", "Open the built-in sample"},
+    {"screenshot", OptionKind::File, "PNG", "Save a picture of the window once all work is done, and exit"},
+    {"theme", OptionKind::Text, "NAME", "light or dark (default: as the system)"},
+    {"window-size", OptionKind::Text, "WxH", "The window's size in pixels"},
+};
+
+CLI::Option* addValues(CLI::App& parser, const std::string& spelling, const Option& option, Settings& settings)
+{
+    const auto store = [&settings, name = option.name](const CLI::results_t& values) {
+        settings.set(name, values);
+        return true;
+    };
+    return parser.add_option(spelling, store, std::string(option.help))
+        ->type_name(std::string(option.placeholder))
+        ->multi_option_policy(option.repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::Throw);
+}
+
+void addOptions(CLI::App& parser, const OptionGroup& group, Settings& settings)
+{
+    for (const Option& option : group.options) {
+        const std::string spelling = (option.name == "output" ? "-o,--" : "--") + std::string(option.name);
+        const auto raise = [&settings, name = option.name] { settings.set(name, {"true"}); };
+        CLI::Option* added = option.kind == OptionKind::Flag
+                                 ? parser.add_flag_callback(spelling, raise, std::string(option.help))
+                                 : addValues(parser, spelling, option, settings);
+        added->group(std::string(group.title))->required(option.name == "output");
+    }
+}
+
+std::string commandList()
+{
+    std::string text = "Commands (layerscope COMMAND --help tells more):\n";
+    for (const Command& command : allCommands())
+        text += fmt::format("  {:<16}{}\n", command.name, command.summary);
+    return text;
+}
+
+void describe(CLI::App& parser, Invocation& invocation)
+{
+    Settings& settings = invocation.settings;
+    if (const std::optional<Command>& command = invocation.command) {
+        parser.name(fmt::format("layerscope {}", command->name))->description(std::string(command->summary));
+        for (const Option& positional : command->positionals)
+            addValues(parser, std::string(positional.name), positional, settings)->required();
+        addOptions(parser, {"Options", command->options}, settings);
+        addOptions(parser, {"Options", {&jsonOption, 1}}, settings);
+    } else {
+        parser.name("layerscope")
+            ->description("A debugger for quantized neural networks. Opens the window, unless a command is given.");
+        parser.set_version_flag("--version", fmt::format("layerscope {}", programVersion()));
+        parser.footer(commandList());
+        const Option files{"files", OptionKind::File, "FILE", "Models, inputs, traces, logs, workspaces or bundles",
+                           true};
+        addValues(parser, "files", files, settings)->expected(0, -1)->allow_extra_args();
+        addOptions(parser, {"Options", onlyForTheWindow}, settings);
+    }
+    for (const OptionGroup& group : sharedOptions())
+        addOptions(parser, group, settings);
+}
+
+} // namespace
+
+Invocation parseCommandLine(std::vector<std::string> arguments, const Console& console)
+{
+    Invocation invocation;
+    const std::vector<Command> commands = allCommands();
+    const auto named = arguments.empty() ? commands.end() : std::ranges::find(commands, arguments[0], &Command::name);
+    if (named != commands.end()) {
+        invocation.command = *named;
+        arguments.erase(arguments.begin());
+    }
+
+    CLI::App parser;
+    describe(parser, invocation);
+    std::ranges::reverse(arguments); // CLI11 takes them from the back
+    try {
+        parser.parse(arguments);
+    } catch (const CLI::ParseError& problem) {
+        invocation.finished =
+            parser.exit(problem, console.out, console.err) == 0 ? ExitStatus::Done : ExitStatus::BadInput;
+    }
+    return invocation;
+}
+
+ExitStatus runCommand(const Command& command, const Settings& settings, const Console& console)
+{
+    const Result<ExitStatus> result = attempt([&] { return command.run(settings, console); });
+    if (result)
+        return *result;
+    console.err << "layerscope: " << printable(result.error().message()) << '\n';
+    return result.error().kind() == Error::Kind::CannotRun ? ExitStatus::CannotRun : ExitStatus::BadInput;
+}
+
+OptionTable windowOptions()
+{
+    return onlyForTheWindow;
+}
+
+} // namespace layerscope

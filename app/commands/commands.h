@@ -1,0 +1,12 @@
+#pragma once
+
+#include "app/commands/command.h"
+
+namespace layerscope {
+
+std::vector<Command> allCommands();
+
+// Each is defined in the file of its name.
+Command operatorsCommand();
+
+} // namespace layerscope

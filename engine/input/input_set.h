@@ -1,0 +1,34 @@
+#pragma once
+
+#include "model/tensor/tensor.h"
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace layerscope {
+
+/// One value for each of a model's inputs.
+struct Sample {
+    /// The file's name without its folder, or what was made up.
+    std::string name;
+    /// As the model takes them.
+    Tensors tensors;
+    /// For a float model: floats as they were before quantization, codes dequantized, anything else as it is.
+    Tensors real;
+};
+
+/// One sample or a data set. Samples are loaded when asked for, so a large folder takes no memory.
+struct InputSet {
+    /// One for each sample; never empty.
+    std::vector<std::string> names;
+    /// Any thread may call it. Throws, naming the file, for a sample that cannot be used.
+    std::function<Sample(std::size_t)> load;
+    /// What was assumed, to be shown: resizing, normalization, seeded noise.
+    std::vector<std::string> assumptions;
+    /// Class names, from the model's metadata or a file. May be empty.
+    std::vector<std::string> labels;
+    bool isNoise = false;
+};
+
+} // namespace layerscope

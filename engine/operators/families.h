@@ -1,0 +1,10 @@
+#pragma once
+
+#include "engine/operators/operator.h"
+
+/// Each is defined at the end of its family's file, and listed in registry.cpp.
+namespace layerscope {
+
+OpTable constantOperators();
+
+} // namespace layerscope

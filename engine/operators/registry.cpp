@@ -1,0 +1,142 @@
+#include "engine/operators/registry.h"
+
+#include "engine/operators/families.h"
+#include "model/tensor/convert.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace layerscope {
+namespace {
+
+constexpr OpTable (*families[])() = {
+    constantOperators,
+};
+
+auto sortKey(const OpDefinition& definition)
+{
+    return std::pair(definition.format, definition.name);
+}
+
+bool isHalf(ElementType type)
+{
+    return type == ElementType::Float16 || type == ElementType::BFloat16;
+}
+
+Tensor widened(const Tensor& tensor)
+{
+    return isHalf(tensor.type()) ? convert(tensor, ElementType::Float32) : tensor;
+}
+
+PreparedNode prepareAsIs(const OpDefinition& definition, const Model& model, NodeId id,
+                         std::span<const Operand> operands)
+{
+    const NodeView view(model, id, operands);
+    Kernel kernel = definition.prepare(view);
+    return {std::move(kernel), view.valuesUsed()};
+}
+
+/// Runs a float32 kernel between two conversions.
+Kernel roundedTo(ElementType half, Kernel wide)
+{
+    std::vector<TensorSpec> outputs = wide.outputs;
+    for (TensorSpec& output : outputs)
+        output.type = output.type == ElementType::Float32 ? half : output.type;
+    auto run = [wide = std::move(wide), outputs, kept = std::vector<DerivedFrom<Tensor>>()](Frame& frame) mutable {
+        kept.resize(frame.inputCount());
+        Tensors inputs{widened(frame.input(0))};
+        // Later inputs are usually weights, and a kernel packs them again unless it gets the same tensor.
+        for (std::size_t i = 1; i < frame.inputCount(); ++i)
+            inputs.push_back(kept[i].get(frame.input(i), [&] { return widened(frame.input(i)); }));
+        Frame inner(inputs, wide.outputs, frame.arithmetic(), frame.threads());
+        wide.run(inner);
+        frame.clipped() = inner.clipped();
+        const Tensors results = inner.takeOutputs();
+        for (std::size_t i = 0; i < results.size(); ++i) {
+            if (results[i])
+                frame.setOutput(i, convert(results[i], outputs[i].type));
+        }
+    };
+    return {std::move(outputs), std::move(run)};
+}
+
+PreparedNode prepareForTypes(const OpDefinition& definition, const Model& model, NodeId id,
+                             std::span<const Operand> operands)
+{
+    const auto half = std::ranges::find_if(operands, [](const Operand& operand) { return isHalf(operand.spec.type); });
+    if (definition.halves == Halves::Native || half == operands.end())
+        return prepareAsIs(definition, model, id, operands);
+
+    std::vector<Operand> wide;
+    for (const Operand& operand : operands) {
+        TensorSpec spec = operand.spec;
+        spec.type = isHalf(spec.type) ? ElementType::Float32 : spec.type;
+        wide.push_back({std::move(spec), [&operand] { return widened(operand.value()); }});
+    }
+    PreparedNode prepared = prepareAsIs(definition, model, id, wide);
+    const bool staysWide = operands.front().spec.type == ElementType::Float32;
+    prepared.kernel = roundedTo(staysWide ? ElementType::Float32 : half->spec.type, std::move(prepared.kernel));
+    return prepared;
+}
+
+void completeOutputs(const Model& model, NodeId id, std::vector<TensorSpec>& specs)
+{
+    const Graph& graph = model.graphs[id.graph];
+    const std::vector<int>& outputs = graph.nodes[id.node].outputs;
+    for (std::size_t position = 0; position < outputs.size(); ++position) {
+        if (outputs[position] == noIndex)
+            continue;
+        require(position < specs.size(), "it has {} outputs, expected at most {}", outputs.size(), specs.size());
+        const TensorInfo& declared = graph.tensors[outputs[position]];
+        TensorSpec& spec = specs[position];
+        byteSizeOf(spec);
+        if (model.format == Format::TfLite) {
+            require(spec.type == declared.type, "output {} is declared {}, but the inputs give {}", position,
+                    nameOf(declared.type), nameOf(spec.type));
+        }
+        if (spec.type == declared.type && (declared.quantization || model.format == Format::TfLite))
+            spec.quantization = declared.quantization;
+    }
+}
+
+} // namespace
+
+const std::vector<OpDefinition>& allOperators()
+{
+    static const std::vector<OpDefinition> all = [] {
+        std::vector<OpDefinition> definitions;
+        for (const auto family : families)
+            std::ranges::copy(family(), std::back_inserter(definitions));
+        std::ranges::sort(definitions, {}, sortKey);
+        return definitions;
+    }();
+    return all;
+}
+
+const OpDefinition* findOperator(Format format, const Node& node)
+{
+    const std::string name = node.qualifiedOp();
+    const auto key = std::pair(format, std::string_view(name));
+    const auto found = std::ranges::lower_bound(allOperators(), key, {}, sortKey);
+    return found != allOperators().end() && sortKey(*found) == key ? &*found : nullptr;
+}
+
+PreparedNode prepareNode(const Model& model, NodeId id, std::span<const Operand> operands)
+{
+    const Node& node = model.graphs[id.graph].nodes[id.node];
+    const OpDefinition* definition = findOperator(model.format, node);
+    if (definition == nullptr) {
+        fail("the engine has no kernel for this {}operator; supply its outputs to go on",
+             node.domain.empty() ? "" : "custom or compiled ");
+    }
+    const Arity arity = definition->inputs;
+    require(node.inputs.size() >= arity.least, "it has {} inputs, expected at least {}", node.inputs.size(),
+            arity.least);
+    require(node.inputs.size() <= arity.most, "it has {} inputs, expected at most {}", node.inputs.size(), arity.most);
+
+    PreparedNode prepared = prepareForTypes(*definition, model, id, operands);
+    completeOutputs(model, id, prepared.kernel.outputs);
+    return prepared;
+}
+
+} // namespace layerscope

@@ -1,0 +1,220 @@
+#include "engine/runtime/executor.h"
+
+#include "engine/operators/registry.h"
+#include "engine/runtime/calls.h"
+#include "model/base/limits.h"
+#include "model/tensor/convert.h"
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+/// Nested loops share one allowance, or two endless ones would multiply the limit.
+constexpr std::int64_t bodiesPerNode = 10 * limits::loopIterations;
+
+class DepthGuard {
+public:
+    explicit DepthGuard(int& depth) : m_depth(depth)
+    {
+        require(depth < limits::graphNesting, "subgraphs call each other deeper than the limit of {}",
+                limits::graphNesting);
+        ++m_depth;
+    }
+    ~DepthGuard() { --m_depth; }
+    DepthGuard(const DepthGuard&) = delete;
+    DepthGuard& operator=(const DepthGuard&) = delete;
+
+private:
+    int& m_depth;
+};
+
+Tensor asDeclared(const Tensor& value, const TensorInfo& declared)
+{
+    const bool applies = value && declared.quantization && declared.type == value.type();
+    return applies ? value.withQuantization(declared.quantization) : value;
+}
+
+} // namespace
+
+/// A kernel, and the inputs for which it holds.
+struct Executor::Prepared {
+    Kernel kernel;
+    std::vector<TensorSpec> specs;
+    std::vector<std::pair<std::size_t, Tensor>> values;
+
+    bool fits(std::span<const Tensor> operands) const
+    {
+        return std::ranges::equal(specs, operands, {}, {}, &Tensor::spec) &&
+               std::ranges::all_of(values, [&](const auto& used) { return used.second == operands[used.first]; });
+    }
+};
+
+Executor::Executor(ModelPtr model, ExecutionOptions options) : m_model(std::move(model)), m_options(std::move(options))
+{
+    for (const Graph& graph : m_model->graphs)
+        m_prepared.emplace_back(graph.nodes.size());
+}
+
+Executor::~Executor() = default;
+
+Tensors Executor::gatherOperands(NodeId id, const RecurrentState& state,
+                                 const std::function<Tensor(int)>& valueOf) const
+{
+    const Graph& graph = m_model->graphs[id.graph];
+    Tensors operands;
+    for (const int tensor : graph.nodes[id.node].operands()) {
+        Tensor value = tensor == noIndex ? Tensor() : valueOf(tensor);
+        if (!value && tensor != noIndex)
+            value = storedValue(*m_model, {id.graph, tensor}, state);
+        operands.push_back(std::move(value));
+    }
+    return operands;
+}
+
+NodeResult Executor::run(NodeId id, std::span<const Tensor> operands, RecurrentState& state,
+                         const std::stop_token& stop)
+{
+    throwIfCancelled(stop);
+    const Graph& graph = m_model->graphs[id.graph];
+    try {
+        NodeResult result = dispatch(id, operands, state, stop);
+        completeResult(id, result);
+        return result;
+    } catch (...) {
+        const Error cause = currentError();
+        if (cause.kind() == Error::Kind::Cancelled)
+            throw;
+        const std::string where = id.graph == 0 ? "" : fmt::format(" of subgraph {}", id.graph);
+        throw Error(fmt::format("node {}{}: {}", nodeLabel(graph, id.node), where, cause.message()),
+                    Error::Kind::CannotRun);
+    }
+}
+
+void Executor::completeResult(NodeId id, NodeResult& result) const
+{
+    const Graph& graph = m_model->graphs[id.graph];
+    const std::vector<int>& outputs = graph.nodes[id.node].outputs;
+    result.outputs.resize(outputs.size());
+    for (std::size_t position = 0; position < outputs.size(); ++position) {
+        Tensor& value = result.outputs[position];
+        require(value || outputs[position] == noIndex, "it gave no value for output {}", position);
+        value = outputs[position] == noIndex ? Tensor() : asDeclared(value, graph.tensors[outputs[position]]);
+    }
+    if (m_options.rewrite)
+        m_options.rewrite(id, result);
+}
+
+NodeResult Executor::dispatch(NodeId id, std::span<const Tensor> operands, RecurrentState& state,
+                              const std::stop_token& stop)
+{
+    if (std::optional<Tensors> outputs = runVariableNode(*m_model, id, operands, state))
+        return {std::move(*outputs)};
+    const std::unique_ptr<Call> call = beginCall(*m_model, id, operands, state);
+    if (!call)
+        return runKernel(id, operands, state);
+
+    if (m_depth == 0)
+        m_bodiesRun = 0;
+    const DepthGuard guard(m_depth);
+    Tensors previous;
+    while (const std::optional<BodyRun> body = call->next(std::exchange(previous, {}))) {
+        require(++m_bodiesRun <= bodiesPerNode, "its loops have not ended within {} subgraph runs", bodiesPerNode);
+        Tensors values = bodyValues(*m_model, id, operands, *body);
+        runGraph(body->graph, values, state, stop);
+        for (const int output : m_model->graphs[body->graph].outputs)
+            previous.push_back(values[output] ? values[output] : storedValue(*m_model, {body->graph, output}, state));
+    }
+    return {call->results()};
+}
+
+NodeResult Executor::runKernel(NodeId id, std::span<const Tensor> operands, RecurrentState& state)
+{
+    const Graph& graph = m_model->graphs[id.graph];
+    const Node& node = graph.nodes[id.node];
+    std::unique_ptr<Prepared>& prepared = m_prepared[id.graph][id.node];
+    if (!prepared || !prepared->fits(operands)) {
+        require(operands.size() >= node.inputs.size(), "it got {} of its {} inputs", operands.size(),
+                node.inputs.size());
+        auto fresh = std::make_unique<Prepared>();
+        std::vector<Operand> known;
+        for (const Tensor& operand : operands) {
+            const int tensor = node.input(known.size());
+            if (!operand && tensor != noIndex)
+                fail("its input \"{}\" has no value", tensorLabel(graph, tensor));
+            known.push_back({operand.spec(), [&operand] { return operand; }});
+            fresh->specs.push_back(operand.spec());
+        }
+        PreparedNode made = prepareNode(*m_model, id, known);
+        fresh->kernel = std::move(made.kernel);
+        for (const std::size_t position : made.valuesUsed)
+            fresh->values.emplace_back(position, operands[position]);
+        prepared = std::move(fresh);
+    }
+
+    Frame frame(operands, prepared->kernel.outputs, m_options.arithmetic, m_options.threads);
+    prepared->kernel.run(frame);
+    for (const auto& [position, value] : frame.stateChanges())
+        state.variables[{id.graph, node.input(position)}] = value.reinterpreted(operands[position].spec());
+    return {frame.takeOutputs(), frame.clipped()};
+}
+
+void Executor::runGraph(int graphIndex, Tensors& values, RecurrentState& state, const std::stop_token& stop)
+{
+    const Graph& graph = m_model->graphs[graphIndex];
+    requireNoCycle(graph);
+    for (const int node : graph.order) {
+        const NodeId id{graphIndex, node};
+        const Tensors operands = gatherOperands(id, state, [&](int tensor) { return values[tensor]; });
+        NodeResult result = run(id, operands, state, stop);
+        for (std::size_t position = 0; position < result.outputs.size(); ++position) {
+            if (const int output = graph.nodes[node].outputs[position]; output != noIndex)
+                values[output] = std::move(result.outputs[position]);
+        }
+    }
+}
+
+void requireNoCycle(const Graph& graph)
+{
+    if (graph.nodesInCycles == 0)
+        return;
+    const int first = graph.order[graph.order.size() - graph.nodesInCycles];
+    throw Error(
+        fmt::format("node {} waits on a cycle in the graph, so the graph cannot be run", nodeLabel(graph, first)),
+        Error::Kind::CannotRun);
+}
+
+Tensors initialValues(const Graph& graph, std::span<const Tensor> inputs)
+{
+    require(inputs.size() == graph.inputs.size(), "the graph takes {} inputs, but got {}", graph.inputs.size(),
+            inputs.size());
+    Tensors values(graph.tensors.size());
+    for (std::size_t position = 0; position < inputs.size(); ++position)
+        values[graph.inputs[position]] = asDeclared(inputs[position], graph.tensors[graph.inputs[position]]);
+    return values;
+}
+
+Tensor storedValue(const Model& model, TensorId id, const RecurrentState& state)
+{
+    const TensorInfo& tensor = model.graphs[id.graph].tensors[id.tensor];
+    if (!tensor.isVariable)
+        return tensor.constantValue();
+    if (const auto written = state.variables.find(id); written != state.variables.end())
+        return written->second;
+
+    Tensor reset = Tensor::zeros(tensor.spec());
+    if (tensor.type == ElementType::Int8 && tensor.quantization)
+        std::ranges::fill(reset.writable<std::int8_t>(), static_cast<std::int8_t>(tensor.quantization->zeroPoint()));
+    return reset;
+}
+
+Tensors runModel(const ModelPtr& model, std::span<const Tensor> inputs, const ExecutionOptions& options,
+                 const std::stop_token& stop)
+{
+    Tensors values = initialValues(model->main(), inputs);
+    RecurrentState state;
+    Executor(model, options).runGraph(0, values, state, stop);
+    return values;
+}
+
+} // namespace layerscope

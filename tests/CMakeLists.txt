@@ -1,0 +1,24 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_package(Qt6 REQUIRED COMPONENTS Test)
+
+add_compile_options(-O0)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support})
+target_link_libraries(test_support PUBLIC layerscope_engine GTest::gmock rapidcheck)
+set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+
+file(GLOB_RECURSE core CONFIGURE_DEPENDS model/*.cpp engine/*.cpp)
+add_executable(core_tests ${core})
+target_link_libraries(core_tests PRIVATE test_support GTest::gmock_main)
+target_precompile_headers(core_tests PRIVATE ${STANDARD_HEADERS} <gmock/gmock.h>)
+
+file(GLOB_RECURSE ui CONFIGURE_DEPENDS views/*.cpp app/*.cpp)
+add_executable(ui_tests ${ui})
+target_link_libraries(ui_tests PRIVATE test_support layerscope_app Qt6::Test)
+target_precompile_headers(ui_tests PRIVATE ${STANDARD_HEADERS} ${QT_HEADERS} <gmock/gmock.h> <QTest>)
+
+add_test(NAME core COMMAND core_tests --gtest_brief=1)
+add_test(NAME ui COMMAND ui_tests --gtest_brief=1)
+set_tests_properties(core ui PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)

@@ -1,0 +1,21 @@
+#include "tests/app/run_program.h"
+
+#include "app/commands/command_line.h"
+
+#include <sstream>
+
+namespace layerscope::test {
+
+ProgramOutput runProgram(const std::vector<std::string>& arguments)
+{
+    std::ostringstream out;
+    std::ostringstream err;
+    const Console console{out, err};
+    const Invocation invocation = parseCommandLine(arguments, console);
+    const ExitStatus status = invocation.finished || !invocation.command
+                                  ? invocation.finished.value_or(ExitStatus::BadInput)
+                                  : runCommand(*invocation.command, invocation.settings, console);
+    return {status, out.str(), err.str()};
+}
+
+} // namespace layerscope::test

@@ -1,0 +1,121 @@
+#include "views/common/job.h"
+
+#include "views/common/qt_text.h"
+
+#include <QCoreApplication>
+#include <QThreadPool>
+
+#include <atomic>
+#include <chrono>
+
+namespace layerscope {
+namespace {
+
+constexpr int workerThreads = 16;
+constexpr std::chrono::milliseconds progressInterval{50};
+
+int runningJobs = 0;
+
+/// More threads than cores, so that a short job never queues behind long ones.
+QThreadPool& workers()
+{
+    QThreadPool& pool = *QThreadPool::globalInstance();
+    pool.setMaxThreadCount(std::max(pool.maxThreadCount(), workerThreads));
+    return pool;
+}
+
+} // namespace
+
+/// One run. It is stopped on the UI thread before its job is destroyed, so a delivery that is not stopped is safe.
+struct Job::Ticket : std::enable_shared_from_this<Ticket> {
+    std::stop_source stop;
+    std::atomic<std::chrono::steady_clock::time_point> lastProgress;
+
+    void deliver(std::function<void()> action)
+    {
+        if (stop.stop_requested())
+            return;
+        QMetaObject::invokeMethod(
+            QCoreApplication::instance(),
+            [self = shared_from_this(), action = std::move(action)] {
+                if (!self->stop.stop_requested())
+                    action();
+            },
+            Qt::QueuedConnection);
+    }
+
+    bool progressIsDue()
+    {
+        const auto now = std::chrono::steady_clock::now();
+        if (now - lastProgress.load() < progressInterval)
+            return false;
+        lastProgress = now;
+        return true;
+    }
+};
+
+Job::Job(QObject* parent) : QObject(parent) {}
+
+Job::~Job()
+{
+    blockSignals(true);
+    cancel();
+}
+
+std::function<void(std::function<void()>)> Job::courier()
+{
+    return [ticket = nextTicket()](std::function<void()> action) { ticket->deliver(std::move(action)); };
+}
+
+void Job::cancel()
+{
+    setRunning(nullptr);
+}
+
+bool Job::isRunning() const
+{
+    return m_running != nullptr;
+}
+
+bool Job::anyRunning()
+{
+    return runningJobs > 0;
+}
+
+std::shared_ptr<Job::Ticket> Job::nextTicket()
+{
+    if (!m_next)
+        m_next = std::make_shared<Ticket>();
+    return m_next;
+}
+
+void Job::setRunning(std::shared_ptr<Ticket> ticket)
+{
+    const bool wasRunning = isRunning();
+    if (wasRunning)
+        m_running->stop.request_stop();
+    m_running = std::move(ticket);
+    if (isRunning() == wasRunning)
+        return;
+    runningJobs += wasRunning ? -1 : 1;
+    emit runningChanged(!wasRunning);
+}
+
+void Job::launch(std::function<std::function<void()>(const Progress&)> work)
+{
+    const std::shared_ptr<Ticket> ticket = nextTicket();
+    m_next.reset();
+    setRunning(ticket);
+    workers().start([this, ticket, work = std::move(work)] {
+        const auto observer = [this, &ticket](std::string_view doing, double fraction) {
+            if (ticket->progressIsDue())
+                ticket->deliver([this, text = qs(doing), fraction] { emit progressed(text, fraction); });
+        };
+        ticket->deliver([this, finish = work(Progress{ticket->stop.get_token(), observer})] {
+            setRunning(nullptr);
+            finish();
+        });
+    });
+}
+
+} // namespace layerscope

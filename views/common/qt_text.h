@@ -1,0 +1,25 @@
+#pragma once
+
+#include <QString>
+
+#include <string_view>
+
+class QLabel;
+
+namespace layerscope {
+
+inline QString qs(std::string_view text)
+{
+    return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
+}
+
+/// Qt guesses whether a tooltip is markup, so text from a model goes through this.
+QString plainToolTip(const QString& text);
+
+/// A label that never reads its text as markup. `role` is "title", "muted", "error" or "warning", as in style.qss.
+QLabel* plainLabel(const QString& text = {}, const char* role = "");
+
+/// What an empty panel shows: centred, muted, wrapping text that says what to do next.
+QLabel* emptyHint(const QString& text);
+
+} // namespace layerscope
