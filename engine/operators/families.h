@@ -6,5 +6,11 @@
 namespace layerscope {
 
 OpTable constantOperators();
+OpTable shapeOperators();
+OpTable slicingOperators();
+OpTable rearrangingOperators();
+OpTable indexingOperators();
+OpTable resizeOperators();
+OpTable samplingOperators();
 
 } // namespace layerscope

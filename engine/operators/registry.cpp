@@ -9,9 +9,17 @@
 namespace layerscope {
 namespace {
 
+// clang-format off
 constexpr OpTable (*families[])() = {
     constantOperators,
+    shapeOperators,
+    slicingOperators,
+    rearrangingOperators,
+    indexingOperators,
+    resizeOperators,
+    samplingOperators,
 };
+// clang-format on
 
 auto sortKey(const OpDefinition& definition)
 {

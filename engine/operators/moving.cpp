@@ -1,0 +1,157 @@
+#include "engine/operators/moving.h"
+
+#include "model/tensor/convert.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace layerscope {
+
+Kernel producing(TensorSpec output, std::function<void(Frame&)> run)
+{
+    if (byteSizeOf(output) == 0)
+        run = [](Frame& frame) { frame.output(); };
+    return {{std::move(output)}, std::move(run)};
+}
+
+Kernel sharingInput(const NodeView& node, Shape shape)
+{
+    const TensorSpec& input = node.input(0);
+    if (elementCount(shape) != elementCount(input.shape)) {
+        fail("the new shape {} has {} elements, expected the {} of the input's {}", shapeText(shape),
+             elementCount(shape), elementCount(input.shape), shapeText(input.shape));
+    }
+    return {{{input.type, std::move(shape)}}, [](Frame& frame) { frame.setOutput(0, frame.input(0)); }};
+}
+
+Kernel copyingView(const NodeView& node, const StridedView& view, Shape shape)
+{
+    return producing({node.input(0).type, std::move(shape)}, [view](Frame& frame) {
+        copyStrided(frame.input(0), view, frame.output(), StridedView::of(view.shape));
+    });
+}
+
+Kernel copyingView(const NodeView& node, const StridedView& view)
+{
+    return copyingView(node, view, view.shape);
+}
+
+Tensor scalarOf(ElementType type, double value)
+{
+    return value == 0 ? Tensor::zeros({type}) : convert(Tensor::of<double>({}, {value}), type);
+}
+
+Tensor zeroOfOutput(const NodeView& node)
+{
+    const QuantizationPtr& quantization = node.declaredOutput().quantization;
+    const ElementType type = node.input(0).type;
+    const bool quantized = node.isTfLite() && quantization && isInteger(type);
+    return scalarOf(type, quantized ? static_cast<double>(quantization->zeroPoint()) : 0);
+}
+
+Shape inputOrAttribute(const NodeView& node, std::size_t position, std::string_view attribute)
+{
+    return node.hasInput(position) ? node.integers(position) : node.attributes().integers(attribute);
+}
+
+std::vector<std::size_t> distinctAxes(std::size_t rank, const Shape& axes)
+{
+    std::vector<std::size_t> distinct;
+    for (const std::int64_t written : axes) {
+        const std::size_t axis = unsignedAxis(rank, written);
+        require(std::ranges::count(distinct, axis) == 0, "axis {} is given twice, expected once", axis);
+        distinct.push_back(axis);
+    }
+    return distinct;
+}
+
+Shape countingUpTo(std::size_t count)
+{
+    Shape numbers(count);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return numbers;
+}
+
+Shape axesBetween(const Shape& shape, std::size_t first, std::size_t last)
+{
+    return {shape.begin() + static_cast<std::ptrdiff_t>(first), shape.begin() + static_cast<std::ptrdiff_t>(last)};
+}
+
+Shape joinedShapes(Shape first, const Shape& second)
+{
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+}
+
+Shape commonShape(const Shape& a, const Shape& b)
+{
+    if (a.size() < b.size())
+        return commonShape(b, a);
+    Shape common = a;
+    for (std::size_t axis = 0; axis < b.size(); ++axis) {
+        std::int64_t& size = common[a.size() - b.size() + axis];
+        if (size != b[axis] && size != 1 && b[axis] != 1)
+            fail("the shapes {} and {} cannot be broadcast together", shapeText(a), shapeText(b));
+        size = size == 1 ? b[axis] : size;
+    }
+    return common;
+}
+
+std::size_t choiceOf(const NodeView& node, std::string_view attribute, std::initializer_list<std::string_view> choices)
+{
+    const std::string written = node.attributes().text(attribute, *choices.begin());
+    const auto* found = std::ranges::find(choices, written);
+    if (found == choices.end())
+        fail("{} is \"{}\", expected {}", attribute, written, fmt::format("{}", fmt::join(choices, " or ")));
+    return found - choices.begin();
+}
+
+ElementType typeAttribute(const NodeView& node, std::string_view attribute, ElementType fallback)
+{
+    using enum ElementType;
+    static constexpr ElementType byNumber[] = {Unknown, Float32, UInt8,     Int8,       UInt16,  Int16,
+                                               Int32,   Int64,   String,    Bool,       Float16, Float64,
+                                               UInt32,  UInt64,  Complex64, Complex128, BFloat16};
+    const std::int64_t number = node.attributes().integer(attribute);
+    require(number >= 0 && number < std::ssize(byNumber), "{} is {}, expected a type from 1 to 16", attribute, number);
+    return number == 0 ? fallback : byNumber[number];
+}
+
+void requireDimensions(const TensorSpec& tensor, const Shape& shape, std::string_view role)
+{
+    if (tensor.shape != shape)
+        fail("the shape of {} is {}, expected {}", role, shapeText(tensor.shape), shapeText(shape));
+}
+
+void requireLeastRank(const TensorSpec& tensor, std::size_t rank, std::string_view role)
+{
+    if (tensor.rank() < rank)
+        fail("the shape of {} is {}, expected rank {} or more", role, shapeText(tensor.shape), rank);
+}
+
+void requireLength(std::size_t length, std::size_t expected, std::string_view role)
+{
+    require(length == expected, "found {} values for {}, expected {}", length, role, expected);
+}
+
+void requireOneElement(const TensorSpec& tensor, ElementType type, std::string_view role)
+{
+    requireType(tensor, {type}, role);
+    if (elementCount(tensor.shape) != 1)
+        fail("the shape of {} is {}, expected one element", role, shapeText(tensor.shape));
+}
+
+void requireIndexType(const TensorSpec& tensor, std::string_view role)
+{
+    require(isInteger(tensor.type), "the type of {} is {}, expected integers", role, nameOf(tensor.type));
+}
+
+void requireSomethingToRead(const Shape& input, const Shape& output)
+{
+    if (elementCount(input) == 0 && elementCount(output) > 0)
+        fail("the input's shape {} is empty, expected elements to fill {} from", shapeText(input), shapeText(output));
+}
+
+} // namespace layerscope
