@@ -8,6 +8,21 @@ namespace layerscope {
 
 enum class Provenance : std::uint8_t { Predicted, Recorded };
 
+/// Why a node is not delegated.
+enum class Cause : std::uint8_t {
+    None,
+    Unsupported,
+    /// Supported, but its partition fell to a limit.
+    Dropped,
+    /// Supported, but held back by another node's refusal.
+    Stranded,
+    Denied,
+    /// Recorded on the CPU, without a reason.
+    Unexplained,
+    /// The evidence does not say where it ran.
+    Unknown,
+};
+
 /// Nodes that one delegate kernel replaces. They need not be connected.
 struct Partition {
     /// The kernel's index, numbered on from the graph's own nodes.
@@ -30,6 +45,28 @@ struct GraphDelegation {
     std::vector<int> partitionOfNode;
     std::vector<Partition> partitions;
     std::vector<int> executionPlan;
+    /// For each of the graph's own nodes.
+    std::vector<Cause> causes;
+};
+
+/// Nodes of one operator that are refused for one rule, and what the delegate would gain if they were not.
+struct Blocker {
+    int graph = 0;
+    std::vector<int> nodes;
+    std::int64_t nodesGained = 0;
+    std::int64_t macsGained = 0;
+    /// These two are negative if the nodes would make a partition of their own.
+    std::int64_t partitionsSaved = 0;
+    std::int64_t boundaryBytesSaved = 0;
+};
+
+/// A node that the record places otherwise than the prediction.
+struct Disagreement {
+    int graph = 0;
+    int node = 0;
+    bool isRecordedDelegated = false;
+    /// Why the prediction kept it on the CPU, if it did.
+    std::string predictedReason;
 };
 
 struct Delegation {
@@ -38,6 +75,15 @@ struct Delegation {
     std::string source;
     /// One for each of the model's graphs.
     std::vector<GraphDelegation> graphs;
+    /// What was assumed, inferred or could not be placed.
+    std::vector<std::string> notes;
+    /// The partitions are compiled nodes, so the operators and MACs inside them are not known.
+    bool isOpaque = false;
+    /// The greatest gain first.
+    std::vector<Blocker> blockers;
+    /// The prediction that a record was held against, or empty.
+    std::string comparedWith;
+    std::vector<Disagreement> disagreements;
 };
 
 } // namespace layerscope
