@@ -1,0 +1,42 @@
+#pragma once
+
+#include "model/base/files.h"
+#include "model/base/json.h"
+#include "model/tensor/buffer_layout.h"
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace layerscope {
+
+/// What a user says about a file without a header.
+struct RawFormat {
+    BufferLayout layout;
+    /// `--line-pitch auto`
+    bool inferLinePitch = false;
+};
+
+/// From the `layout` of a trace entry: null, an order, or an object with the keys that docs/tensors.md lists.
+RawFormat rawFormatFromJson(ElementType type, const Shape& shape, const Json& layout);
+/// The same form, with every pitch spelled out.
+Json layoutJson(const BufferMap& map);
+
+struct RawDump {
+    /// Dense, in the layout's type and shape.
+    Tensor tensor;
+    /// With what was inferred filled in.
+    BufferLayout layout;
+    /// What was assumed, and what looks wrong.
+    std::vector<std::string> notes;
+};
+
+/// Throws for too few bytes, and for too many where no pitch was given: the message then offers a layout that fits.
+RawDump decodeRawDump(std::string_view bytes, const RawFormat& format);
+RawDump readRawDump(const Path& path, const RawFormat& format);
+
+/// Layouts that fill exactly these bytes and keep every pitch that `layout` gives. The likeliest is first: the one
+/// whose rows follow each other most smoothly.
+std::vector<BufferLayout> layoutsThatFit(std::string_view bytes, const BufferLayout& layout);
+
+} // namespace layerscope
