@@ -33,7 +33,8 @@ void loadStored(const Tensor& tensor, std::int64_t first, std::span<double> bloc
     });
 }
 
-void dequantize(const Quantization& quantization, const ScaleIndexer& indexOf, std::int64_t first, std::span<double> block)
+void dequantize(const Quantization& quantization, const ScaleIndexer& indexOf, std::int64_t first,
+                std::span<double> block)
 {
     while (!block.empty()) {
         const std::size_t index = indexOf(first);
@@ -117,7 +118,8 @@ public:
         if (!holdsNumbers(tensor.type()))
             refuseType(tensor.type());
         if (sizeOf(tensor.type()) <= 2)
-            m_levels = sizeOf(tensor.type()) == 1 ? countLevels<std::uint8_t>(tensor, stop) : countLevels<std::uint16_t>(tensor, stop);
+            m_levels = sizeOf(tensor.type()) == 1 ? countLevels<std::uint8_t>(tensor, stop)
+                                                  : countLevels<std::uint16_t>(tensor, stop);
     }
 
     const Tensor& tensor() const { return m_tensor; }
@@ -171,7 +173,8 @@ public:
         m_result.zeros += weight * zeros;
         if (finite > 0) {
             const double offset = sum / static_cast<double>(finite);
-            merge(static_cast<double>(weight * finite), origin + offset, static_cast<double>(weight) * (squares - sum * offset));
+            merge(static_cast<double>(weight * finite), origin + offset,
+                  static_cast<double>(weight) * (squares - sum * offset));
         }
     }
 
@@ -240,8 +243,8 @@ Histogram countInto(const Population& population, const ValueRange& range, int b
         histogram.edges.push_back(std::lerp(range.low, range.high, static_cast<double>(edge) / bins));
     // Halved, so that the widest range of doubles does not overflow.
     const double binsPerUnit = std::min(bins / (range.high / 2 - range.low / 2), std::numeric_limits<double>::max());
-    population.visit([range, bins, binsPerUnit, edges = histogram.edges.data(), counts = histogram.counts.data()](
-                         std::span<const double> values, std::int64_t weight) {
+    population.visit([range, bins, binsPerUnit, edges = histogram.edges.data(),
+                      counts = histogram.counts.data()](std::span<const double> values, std::int64_t weight) {
         for (const double value : values) {
             if (!(value >= range.low && value <= range.high))
                 continue;
@@ -355,7 +358,8 @@ std::optional<ValueRange> representableRange(const TensorSpec& spec)
     ValueRange widest{infinity, -infinity};
     for (std::size_t i = 0; i < quantization.scales.size(); ++i) {
         for (const std::int64_t code : {codes.lowest, codes.highest}) {
-            const double real = (static_cast<double>(code) - static_cast<double>(quantization.zeroPoints[i])) * quantization.scales[i];
+            const double real =
+                (static_cast<double>(code) - static_cast<double>(quantization.zeroPoints[i])) * quantization.scales[i];
             widest = unite(widest, {real, real});
         }
     }

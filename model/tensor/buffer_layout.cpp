@@ -98,15 +98,18 @@ void BufferMap::placeLines()
     m_height = stitchedExtent(m_size.height, stitching.down, stitching.gapHeight);
     m_pixelPitch = isPlanar() ? 1 : checkedSum(m_size.channels, m_layout.channelPadding);
 
-    const auto lineWith = [&](std::int64_t pixels) { return checkedProduct(checkedSum(m_width, pixels), m_pixelPitch); };
+    const auto lineWith = [&](std::int64_t pixels) {
+        return checkedProduct(checkedSum(m_width, pixels), m_pixelPitch);
+    };
     const std::int64_t bothSides = lineWith(checkedSum(border.left, border.right));
     const std::int64_t tight = border.shared ? lineWith(std::max(border.left, border.right)) : bothSides;
     const std::int64_t alignmentBits = checkedProduct(m_layout.alignment, 8);
     const std::int64_t step = alignmentBits / std::gcd(alignmentBits, std::int64_t{bitsOf(m_layout.type)});
-    m_linePitch = m_layout.linePitch.value_or(m_layout.alignment == 1 ? tight : checkedProduct(ceilDivide(tight, step), step));
+    m_linePitch =
+        m_layout.linePitch.value_or(m_layout.alignment == 1 ? tight : checkedProduct(ceilDivide(tight, step), step));
     const std::int64_t least = lineWith(border.left);
-    require(m_linePitch >= least, "the line pitch is {}, below the {} elements of a row ({} wide{})", m_linePitch, least,
-            m_width, border.left > 0 ? fmt::format(", after a border of {}", border.left) : "");
+    require(m_linePitch >= least, "the line pitch is {}, below the {} elements of a row ({} wide{})", m_linePitch,
+            least, m_width, border.left > 0 ? fmt::format(", after a border of {}", border.left) : "");
 
     // Where rows share their border, the last row's right border still needs room of its own.
     const std::int64_t rows = checkedSum(m_height, checkedSum(border.top, border.bottom));
@@ -223,7 +226,8 @@ BufferCell BufferMap::cellInPlane(std::int64_t offset, std::int64_t group, std::
     channel += offset % m_linePitch % m_pixelPitch;
 
     const bool endsTheLastRow =
-        y == m_height + border.bottom && offset % m_linePitch + m_linePitch < (border.left + m_width + border.right) * m_pixelPitch;
+        y == m_height + border.bottom &&
+        offset % m_linePitch + m_linePitch < (border.left + m_width + border.right) * m_pixelPitch;
     if ((y >= m_height + border.bottom && !endsTheLastRow) || x >= m_width + border.right)
         return {};
     if (y < 0 || y >= m_height || x < 0 || x >= m_width || channel >= m_size.channels)
@@ -276,7 +280,8 @@ std::string BufferMap::pack(const Tensor& tensor, double fill) const
     Tensor buffer = Tensor::zeros({m_layout.type, {m_elementCount}});
     std::byte* target = buffer.writableBytes().data();
     if (fill != 0)
-        copyStrided(target, 1, convert(Tensor::of<double>({}, {fill}), m_layout.type).bytes().data(), 0, m_elementCount, size);
+        copyStrided(target, 1, convert(Tensor::of<double>({}, {fill}), m_layout.type).bytes().data(), 0, m_elementCount,
+                    size);
     forEachRow([&](std::int64_t offset, std::int64_t element) {
         copyStrided(target + offset * size, m_pixelPitch, &tensor.bytes()[element * size], m_denseStrides.x,
                     m_size.width, size);
@@ -294,7 +299,8 @@ Tensor BufferMap::unpack(std::string_view bytes) const
     Tensor tensor = Tensor::uninitialized({m_layout.type, m_layout.shape});
     std::byte* target = tensor.writableBytes().data();
     forEachRow([&](std::int64_t offset, std::int64_t element) {
-        copyStrided(target + element * size, m_denseStrides.x, source + offset * size, m_pixelPitch, m_size.width, size);
+        copyStrided(target + element * size, m_denseStrides.x, source + offset * size, m_pixelPitch, m_size.width,
+                    size);
     });
     return tensor;
 }
@@ -304,7 +310,8 @@ std::string BufferMap::summary() const
     const Border& border = m_layout.border;
     std::string text = isPlanar() ? "planar" : "interleaved";
     if (border.left != border.right || border.top != border.bottom)
-        text += fmt::format(", pad {} left, {} top, {} right, {} bottom", border.left, border.top, border.right, border.bottom);
+        text += fmt::format(", pad {} left, {} top, {} right, {} bottom", border.left, border.top, border.right,
+                            border.bottom);
     else if (border.left + border.top > 0)
         text += fmt::format(", pad {}×{}", border.left, border.top);
     if (m_layout.channelPadding > 0)

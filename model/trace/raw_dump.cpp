@@ -37,7 +37,8 @@ Shape numbersAt(const Json& object, const char* key, const Shape& fallback)
         return fallback;
     const Json& list = object[key];
     require(list.is_array() && (fallback.empty() || list.size() == fallback.size()),
-            "the layout's \"{}\" is {}, expected a list of {}numbers", key, list.dump(), fallback.empty() ? "" : "two ");
+            "the layout's \"{}\" is {}, expected a list of {}numbers", key, list.dump(),
+            fallback.empty() ? "" : "two ");
     Shape numbers;
     for (const Json& value : list)
         numbers.push_back(wholeNumber(value, key));
@@ -127,8 +128,10 @@ public:
         if (layout.linePitch || layout.channelPitch || layout.batchPitch)
             return;
         const BufferMap tight(layout);
-        const std::int64_t widest = tight.linePitch() * elementsOfFile(layout) / std::max<std::int64_t>(tight.elementCount(), 1);
-        const std::int64_t rows = std::max<std::int64_t>(tight.elementCount() / std::max<std::int64_t>(tight.linePitch(), 1), 2);
+        const std::int64_t widest =
+            tight.linePitch() * elementsOfFile(layout) / std::max<std::int64_t>(tight.elementCount(), 1);
+        const std::int64_t rows =
+            std::max<std::int64_t>(tight.elementCount() / std::max<std::int64_t>(tight.linePitch(), 1), 2);
         for (std::int64_t pitch = widest - 1; pitch <= widest + 1 + layout.border.right; ++pitch) {
             layout.linePitch = pitch;
             tryPlaneEndings(layout);
@@ -251,8 +254,8 @@ BufferLayout inferLinePitch(std::string_view bytes, BufferLayout layout, std::ve
     const std::optional<BufferLayout> found =
         bySize ? smoothestFirst(bytes, fitter.found()).front().layout : linePitchFromValues(bytes, layout);
     if (!found) {
-        fail("no line pitch explains {} bytes, where the tightest needs {}{}", bytes.size(), BufferMap(layout).byteSize(),
-             offerFor(bytes, layout));
+        fail("no line pitch explains {} bytes, where the tightest needs {}{}", bytes.size(),
+             BufferMap(layout).byteSize(), offerFor(bytes, layout));
     }
     notes.push_back(fmt::format("line pitch {} inferred from the file's {}", BufferMap(*found).linePitch(),
                                 bySize ? "size" : "values"));
@@ -332,9 +335,11 @@ RawDump decodeRawDump(std::string_view bytes, const RawFormat& format)
     dump.tensor = map.unpack(bytes);
     const std::int64_t extra = std::ssize(bytes) - map.byteSize();
     if (extra > 0)
-        dump.notes.push_back(fmt::format("the last {} went unread{}", plural(extra, "byte"), offerFor(bytes, dump.layout)));
+        dump.notes.push_back(
+            fmt::format("the last {} went unread{}", plural(extra, "byte"), offerFor(bytes, dump.layout)));
     else if (extra < 0)
-        dump.notes.push_back(fmt::format("the file has every value, but lacks the last {} of padding", plural(-extra, "byte")));
+        dump.notes.push_back(
+            fmt::format("the file has every value, but lacks the last {} of padding", plural(-extra, "byte")));
     if (std::string note = unevenBorderNote(bytes, map); !note.empty())
         dump.notes.push_back(std::move(note));
     return dump;
