@@ -1,6 +1,22 @@
 pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(FLATBUFFERS REQUIRED IMPORTED_TARGET flatbuffers)
+pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET protobuf-lite)
+find_program(FLATC flatc REQUIRED)
+find_program(PROTOC protoc REQUIRED)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+add_custom_command(OUTPUT ${generated}/schema_generated.h ${generated}/schema_bfbs_generated.h
+                   COMMAND ${FLATC} --cpp --scoped-enums --binary --schema --bfbs-gen-embed --no-warnings
+                           -o ${generated} schema.fbs
+                   DEPENDS tflite/schema.fbs WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tflite)
+add_custom_command(OUTPUT ${generated}/onnx.pb.h ${generated}/onnx.pb.cc
+                   COMMAND ${PROTOC} --cpp_out=${generated} onnx.proto
+                   DEPENDS onnx/onnx.proto WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/onnx)
+file(MAKE_DIRECTORY ${generated})
 
 add_floor(model -O2)
+target_sources(layerscope_model PRIVATE ${generated}/schema_generated.h ${generated}/onnx.pb.cc)
+target_include_directories(layerscope_model SYSTEM PRIVATE ${generated})
 target_link_libraries(layerscope_model PUBLIC fmt::fmt tl::expected nlohmann_json::nlohmann_json Threads::Threads
-                      PRIVATE PkgConfig::ZIP)
+                      PRIVATE PkgConfig::ZIP PkgConfig::FLATBUFFERS PkgConfig::PROTOBUF)
 target_precompile_headers(layerscope_model PRIVATE ${STANDARD_HEADERS})

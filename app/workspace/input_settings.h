@@ -1,0 +1,17 @@
+#pragma once
+
+#include "app/workspace/settings.h"
+#include "engine/input/input_set.h"
+#include "model/graph/model.h"
+
+namespace layerscope {
+
+OptionTable inputOptions();
+
+/// The graph of the signature that the option "signature" names, or else the main one.
+int entryGraph(const Model& model, const Settings& settings);
+
+/// What `--input` gives, in the order of the entry graph's inputs, and seeded noise for any input that it leaves out.
+InputSet loadInputs(const ModelPtr& model, const Settings& settings);
+
+} // namespace layerscope

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "model/graph/model.h"
+#include "model/graph/model_file.h"
+
+namespace layerscope {
+
+/// The graphs, not yet connected. Use `readModel`.
+Model readOnnx(const ModelFilePtr& file);
+
+struct NamedTensor {
+    std::string name;
+    Tensor value;
+};
+
+/// A .pb file of one TensorProto, as ONNX's test data sets have them.
+NamedTensor parseOnnxTensor(std::string_view bytes);
+
+/// For the numbers in attributes such as `to` and `output_dtype`. Unknown for one that is newer than Layerscope.
+ElementType elementTypeOfOnnx(std::int64_t dataType);
+int onnxDataTypeOf(ElementType type);
+
+} // namespace layerscope

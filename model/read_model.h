@@ -1,0 +1,15 @@
+#pragma once
+
+#include "model/graph/model.h"
+
+namespace layerscope {
+
+/// Reads a TFLite or ONNX model, told apart by content. Weights are decoded when they are first used.
+/// Throws an error that names the file and the cause.
+Model readModel(const Path& path);
+Model readModel(const std::shared_ptr<const ModelFile>& file);
+
+/// By its first bytes, or else by its extension, so that a damaged model is still reported as one. Never throws.
+bool looksLikeModel(const Path& path);
+
+} // namespace layerscope

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "model/base/files.h"
+#include "model/tensor/tensor.h"
+
+#include <string>
+#include <string_view>
+
+namespace layerscope {
+
+/// Any version, byte order and element order of NumPy's format, for booleans and numbers.
+Tensor parseNpy(std::string_view bytes);
+Tensor readNpy(const Path& path);
+
+/// The type itself if NumPy has it; else float32 for a float, and the next wider type for an integer.
+ElementType npyTypeFor(ElementType type);
+
+/// The stored numbers, as `npyTypeFor` their type. Quantization is not kept.
+std::string npyBytes(const Tensor& tensor);
+void writeNpy(const Path& path, const Tensor& tensor);
+
+/// The same numbers in another type, or no value if that type cannot hold every one exactly.
+Tensor convertExactly(const Tensor& tensor, ElementType type);
+
+} // namespace layerscope
