@@ -1,5 +1,7 @@
 find_package(hwy REQUIRED)
+find_package(TBB REQUIRED)
 
 add_floor(engine -O2)
 target_link_libraries(layerscope_engine PUBLIC layerscope_model hwy::hwy)
+target_link_libraries(layerscope_engine PRIVATE TBB::tbb)
 target_precompile_headers(layerscope_engine PRIVATE ${STANDARD_HEADERS})

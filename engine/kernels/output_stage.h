@@ -1,0 +1,43 @@
+#pragma once
+
+#include "engine/kernels/fixed_point.h"
+#include "model/tensor/tensor.h"
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+/// What happens to the sums of a convolution or a matrix product before they are stored.
+namespace layerscope {
+
+/// Clamps in place. A NaN stays one.
+ClipCounts clampFloats(std::span<float> values, float lowest, float highest);
+
+/// Scales 32-bit sums to output codes in fixed point, with a multiplier for each channel.
+class Requantizer {
+public:
+    Requantizer(std::vector<Multiplier> multipliers, OutputRange range);
+
+    /// `sums` are whole pixels, channels innermost. They go to `output`, which is int8, uint8 or int16, from `first`
+    /// on.
+    ClipCounts store(std::span<const std::int32_t> sums, Rounding rounding, Tensor& output, std::int64_t first) const;
+
+    /// The multipliers as the vector loop reads them: repeated, so that a vector may run on into the next pixel.
+    struct Lanes {
+        std::vector<std::int32_t> mantissas;
+        /// One less than the shift to the right.
+        std::vector<std::int32_t> shifts;
+        std::int64_t period = 0;
+    };
+
+private:
+    template <class Code>
+    ClipCounts storeOneByOne(std::span<const std::int32_t> sums, Rounding rounding, std::span<Code> codes) const;
+
+    std::vector<Multiplier> m_multipliers;
+    OutputRange m_range;
+    /// Empty if a multiplier is 0.5 or more, which the vector loop does not cover.
+    Lanes m_lanes;
+};
+
+} // namespace layerscope

@@ -1,0 +1,5 @@
+#pragma once
+
+// Include this before any of Highway's headers. SSSE3 would only lengthen the build, and the kernels hold vectors in
+// arrays, which the sizeless vectors of SVE and RISC-V do not allow.
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
