@@ -15,20 +15,28 @@ std::size_t characterCount(const std::string& utf8)
     return std::ranges::count_if(utf8, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
 }
 
+void wipeProgress(const Progress& progress)
+{
+    progress.report("", 1);
+}
+
 } // namespace
 
 void Console::print(std::string_view line) const
 {
+    wipeProgress(progress);
     out << printable(line) << '\n';
 }
 
 void Console::note(std::string_view line) const
 {
+    wipeProgress(progress);
     err << "note: " << printable(line) << '\n';
 }
 
 void Console::printJson(const Json& document) const
 {
+    wipeProgress(progress);
     out << jsonText(document);
 }
 

@@ -101,13 +101,17 @@ Invocation parseCommandLine(std::vector<std::string> arguments, const Console& c
     return invocation;
 }
 
-ExitStatus runCommand(const Command& command, const Settings& settings, const Console& console)
+ExitStatus execute(const Command& command, const Settings& settings, const Console& console)
 {
     const Result<ExitStatus> result = attempt([&] { return command.run(settings, console); });
-    if (result)
-        return *result;
-    console.err << "layerscope: " << printable(result.error().message()) << '\n';
-    return result.error().kind() == Error::Kind::CannotRun ? ExitStatus::CannotRun : ExitStatus::BadInput;
+    console.progress.report("", 1);
+    return result ? *result : reportFailure(result.error(), console);
+}
+
+ExitStatus reportFailure(const Error& error, const Console& console)
+{
+    console.err << "layerscope: " << printable(error.message()) << '\n';
+    return error.kind() == Error::Kind::CannotRun ? ExitStatus::CannotRun : ExitStatus::BadInput;
 }
 
 OptionTable windowOptions()

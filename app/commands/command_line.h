@@ -19,7 +19,8 @@ struct Invocation {
 Invocation parseCommandLine(std::vector<std::string> arguments, const Console& console);
 
 /// Turns whatever the command throws into a message and an exit status.
-ExitStatus runCommand(const Command& command, const Settings& settings, const Console& console);
+ExitStatus execute(const Command& command, const Settings& settings, const Console& console);
+ExitStatus reportFailure(const Error& error, const Console& console);
 
 /// The options that only the window takes.
 OptionTable windowOptions();

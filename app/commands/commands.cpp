@@ -5,7 +5,11 @@ namespace layerscope {
 std::vector<Command> allCommands()
 {
     return {
-        operatorsCommand(), //
+        // clang-format off
+        infoCommand(),
+        runCommand(),
+        operatorsCommand(),
+        // clang-format on
     };
 }
 

@@ -7,6 +7,8 @@ namespace layerscope {
 std::vector<Command> allCommands();
 
 // Each is defined in the file of its name.
+Command infoCommand();
+Command runCommand();
 Command operatorsCommand();
 
 } // namespace layerscope

@@ -2,14 +2,21 @@
 
 #include "app/workspace/engine_settings.h"
 #include "app/workspace/input_settings.h"
+#include "app/workspace/open_model.h"
+#include "app/workspace/run_settings.h"
 
 namespace layerscope {
 
 std::vector<OptionGroup> sharedOptions()
 {
     return {
+        // clang-format off
         {"Input", inputOptions()},
+        {"Model", modelOptions()},
         {"Engine", engineOptions()},
+        {"Running", runOptions()},
+        {"Debugger", debuggerOptions()},
+        // clang-format on
     };
 }
 

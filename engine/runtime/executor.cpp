@@ -2,7 +2,7 @@
 
 #include "engine/operators/registry.h"
 #include "engine/runtime/calls.h"
-#include "model/base/limits.h"
+#include "engine/runtime/node_errors.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -10,17 +10,9 @@
 namespace layerscope {
 namespace {
 
-/// Nested loops share one allowance, or two endless ones would multiply the limit.
-constexpr std::int64_t bodiesPerNode = 10 * limits::loopIterations;
-
 class DepthGuard {
 public:
-    explicit DepthGuard(int& depth) : m_depth(depth)
-    {
-        require(depth < limits::graphNesting, "subgraphs call each other deeper than the limit of {}",
-                limits::graphNesting);
-        ++m_depth;
-    }
+    explicit DepthGuard(int& depth) : m_depth(++depth) {}
     ~DepthGuard() { --m_depth; }
     DepthGuard(const DepthGuard&) = delete;
     DepthGuard& operator=(const DepthGuard&) = delete;
@@ -76,19 +68,11 @@ NodeResult Executor::run(NodeId id, std::span<const Tensor> operands, RecurrentS
                          const std::stop_token& stop)
 {
     throwIfCancelled(stop);
-    const Graph& graph = m_model->graphs[id.graph];
-    try {
+    return atNode(*m_model, id, [&] {
         NodeResult result = dispatch(id, operands, state, stop);
         completeResult(id, result);
         return result;
-    } catch (...) {
-        const Error cause = currentError();
-        if (cause.kind() == Error::Kind::Cancelled)
-            throw;
-        const std::string where = id.graph == 0 ? "" : fmt::format(" of subgraph {}", id.graph);
-        throw Error(fmt::format("node {}{}: {}", nodeLabel(graph, id.node), where, cause.message()),
-                    Error::Kind::CannotRun);
-    }
+    });
 }
 
 void Executor::completeResult(NodeId id, NodeResult& result) const
@@ -119,7 +103,7 @@ NodeResult Executor::dispatch(NodeId id, std::span<const Tensor> operands, Recur
     const DepthGuard guard(m_depth);
     Tensors previous;
     while (const std::optional<BodyRun> body = call->next(std::exchange(previous, {}))) {
-        require(++m_bodiesRun <= bodiesPerNode, "its loops have not ended within {} subgraph runs", bodiesPerNode);
+        checkCallLimits(m_depth - 1, ++m_bodiesRun);
         Tensors values = bodyValues(*m_model, id, operands, *body);
         runGraph(body->graph, values, state, stop);
         for (const int output : m_model->graphs[body->graph].outputs)

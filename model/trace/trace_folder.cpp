@@ -215,17 +215,33 @@ Trace readTraceFolder(const Path& folder, const Model& model)
     return naming(index.string(), [&] { return readEntries(parseJson(text), index.parent_path(), model); });
 }
 
+TraceWriter::TraceWriter(Path folder, const Model& model) : m_folder(std::move(folder)), m_model(model)
+{
+    makeFolder(m_folder);
+}
+
+void TraceWriter::add(const TraceKey& key, const Tensor& tensor)
+{
+    if (!tensor)
+        return;
+    writeNpy(m_folder / fileNameOf(key), tensor);
+    m_written[key] = tensor.quantization();
+}
+
+void TraceWriter::finish() const
+{
+    Json entries = Json::array();
+    for (const auto& [key, quantization] : m_written)
+        entries.push_back(entryFor(key, m_model.graphs.at(key.graph).tensors.at(key.tensor), quantization));
+    writeFile(m_folder / indexName, jsonText({{"format", formatVersion}, {"tensors", std::move(entries)}}));
+}
+
 void writeTraceFolder(const Path& folder, const Model& model, const Trace& trace)
 {
-    makeFolder(folder);
-    Json entries = Json::array();
-    for (const auto& [key, tensor] : trace.tensors) {
-        if (!tensor)
-            continue;
-        writeNpy(folder / fileNameOf(key), tensor);
-        entries.push_back(entryFor(key, model.graphs.at(key.graph).tensors.at(key.tensor), tensor.quantization()));
-    }
-    writeFile(folder / indexName, jsonText({{"format", formatVersion}, {"tensors", std::move(entries)}}) + '\n');
+    TraceWriter writer(folder, model);
+    for (const auto& [key, tensor] : trace.tensors)
+        writer.add(key, tensor);
+    writer.finish();
 }
 
 } // namespace layerscope

@@ -10,7 +10,21 @@ namespace layerscope {
 /// tensor stay real values. ONNX tensors that the model lacks are passed over, since runtimes add their own.
 Trace readTraceFolder(const Path& folder, const Model& model);
 
-/// Makes the folder if need be.
+/// Writes a trace a tensor at a time, so that it need not fit in memory. It makes the folder if need be.
+class TraceWriter {
+public:
+    TraceWriter(Path folder, const Model& model);
+
+    void add(const TraceKey& key, const Tensor& tensor);
+    /// Writes `trace.json`.
+    void finish() const;
+
+private:
+    Path m_folder;
+    const Model& m_model;
+    std::map<TraceKey, QuantizationPtr> m_written;
+};
+
 void writeTraceFolder(const Path& folder, const Model& model, const Trace& trace);
 
 } // namespace layerscope

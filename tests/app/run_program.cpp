@@ -14,7 +14,7 @@ ProgramOutput runProgram(const std::vector<std::string>& arguments)
     const Invocation invocation = parseCommandLine(arguments, console);
     const ExitStatus status = invocation.finished || !invocation.command
                                   ? invocation.finished.value_or(ExitStatus::BadInput)
-                                  : runCommand(*invocation.command, invocation.settings, console);
+                                  : execute(*invocation.command, invocation.settings, console);
     return {status, out.str(), err.str()};
 }
 

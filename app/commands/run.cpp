@@ -1,0 +1,184 @@
+#include "app/commands/commands.h"
+#include "app/workspace/input_settings.h"
+#include "app/workspace/open_model.h"
+#include "app/workspace/run_settings.h"
+#include "engine/analysis/statistics.h"
+#include "model/base/text.h"
+#include "model/tensor/convert.h"
+#include "model/trace/trace_folder.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+
+namespace layerscope {
+namespace {
+
+constexpr std::int64_t mostValuesListed = 1024;
+constexpr std::int64_t classesShown = 5;
+
+struct Outcome {
+    std::optional<NodeId> stoppedAt;
+    std::string reason;
+    std::optional<Error> failure;
+    /// The nodes' own times, without dumping and breakpoints.
+    double milliseconds = 0;
+};
+
+Outcome runOnce(Run& run, const Settings& settings, const Console& console)
+{
+    const Model& model = run.interpreter().model();
+    const std::vector<Breakpoint> breakpoints = breakpointsOf(model, settings);
+    const SqnrByTensor sqnr = sqnrFor(breakpoints, nullptr);
+    std::optional<TraceWriter> dump;
+    if (settings.has("dump"))
+        dump.emplace(settings.text("dump"), model);
+
+    Outcome outcome;
+    const auto afterNode = [&](const Step& step) {
+        console.progress.report("Running", step.progress);
+        outcome.milliseconds += step.depth == 0 ? step.record.milliseconds : 0;
+        const std::vector<int>& outputs = model.graphs[step.id.graph].nodes[step.id.node].outputs;
+        for (std::size_t i = 0; dump && (step.depth == 0 || settings.has("dump-subgraphs")) && i < outputs.size(); ++i)
+            dump->add({step.key.graph, outputs[i], step.key.iteration, step.key.invocation}, step.result.outputs[i]);
+        if (const std::optional<std::string> reason = breakReason(breakpoints, model, step, sqnr)) {
+            outcome.stoppedAt = step.id;
+            outcome.reason = "breakpoint: " + *reason;
+        }
+        return outcome.stoppedAt.has_value();
+    };
+    const Result<void> done = attempt([&] { run.proceed(afterNode, {}); });
+    if (dump)
+        dump->finish();
+    if (!done && done.error().kind() != Error::Kind::CannotRun)
+        throw Error(done.error());
+    if (!done) {
+        const ScopeState scope = run.interpreter().state().stack.back();
+        outcome = {NodeId{scope.graph, scope.next}, done.error().message(), done.error()};
+    }
+    return outcome;
+}
+
+double medianMilliseconds(Run& run, std::int64_t repeats)
+{
+    std::vector<double> times;
+    for (std::int64_t repeat = 0; repeat < repeats; ++repeat) {
+        const auto start = std::chrono::steady_clock::now();
+        run.interpreter().restart();
+        run.proceed({}, {});
+        times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+    }
+    std::ranges::sort(times);
+    return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+}
+
+Json topClasses(const std::vector<double>& scores, const std::vector<std::string>& labels)
+{
+    std::vector<std::size_t> order(scores.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::erase_if(order, [&](std::size_t index) { return std::isnan(scores[index]); });
+    std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) { return scores[index]; });
+    Json top = Json::array();
+    for (const std::size_t index : std::span(order).first(std::min<std::size_t>(order.size(), classesShown)))
+        top.push_back({{"index", index}, {"label", labels[index]}, {"score", scores[index]}});
+    return top;
+}
+
+Json outputJson(const Graph& graph, int tensor, const Tensor& value, const std::vector<std::string>& labels)
+{
+    Json entry{{"index", tensor},
+               {"name", graph.tensors[tensor].name},
+               {"type", nameOf(value.type())},
+               {"shape", value.shape()}};
+    if (!holdsNumbers(value.type()))
+        return entry;
+    const Statistics statistics = statisticsOf(value);
+    if (statistics.range)
+        entry.update({{"min", statistics.range->low}, {"max", statistics.range->high}, {"mean", statistics.mean}});
+    const bool isClassifier = value.count() == std::ssize(labels);
+    if (value.count() > mostValuesListed && !isClassifier)
+        return entry;
+    const std::vector<double> values = toDoubles(value.quantization() ? realValues(value) : value);
+    entry["values"] = values;
+    if (isClassifier)
+        entry["top"] = topClasses(values, labels);
+    return entry;
+}
+
+void printReadable(const Json& document, const Model& model, const Outcome& outcome, const Console& console)
+{
+    std::vector<std::vector<std::string>> rows{{"Output", "Type", "Shape", "Min", "Max", "Mean"}};
+    for (const Json& output : document["outputs"]) {
+        auto& row = rows.emplace_back(
+            std::vector<std::string>{output["name"], output["type"], shapeText(output["shape"].get<Shape>())});
+        for (const char* key : {"min", "max", "mean"})
+            row.push_back(output.contains(key) ? numberText(output[key]) : "");
+    }
+    if (rows.size() > 1)
+        console.printTable(rows);
+    for (const Json& output : document["outputs"]) {
+        for (const Json& entry : output.value("top", Json::array()))
+            console.print(fmt::format("  {:>8}  {}", numberText(entry["score"]), entry["label"].get<std::string>()));
+    }
+    if (!outcome.stoppedAt)
+        console.print(fmt::format("Ran in {:.3f} ms", document["run_ms"].get<double>()));
+    else if (!outcome.failure)
+        console.print(fmt::format("Stopped after {} · {}",
+                                  nodeLabel(model.graphs[outcome.stoppedAt->graph], outcome.stoppedAt->node),
+                                  outcome.reason));
+}
+
+ExitStatus runAndPrint(const Settings& settings, const Console& console)
+{
+    const ModelPtr model = openModel(settings);
+    const InputSet inputs = loadInputs(model, settings);
+    const std::optional<std::int64_t> repeats = settings.integer("repeat", 1, 1'000'000);
+    Run run(model, inputs, settings);
+    for (const std::vector<std::string>* notes : {&inputs.assumptions, &run.assumptions()})
+        std::ranges::for_each(*notes, [&](const std::string& note) { console.note(note); });
+    if (inputs.names.size() > 1 && !settings.has("stream"))
+        console.note(fmt::format("running {} of {} samples; --pick chooses another, --stream runs all",
+                                 run.sampleName(), inputs.names.size()));
+
+    const Outcome outcome = runOnce(run, settings, console);
+    Json document{{"outputs", Json::array()}, {"stopped_at", nullptr}, {"run_ms", nullptr}};
+    const Graph& graph = model->graphs[entryGraph(*model, settings)];
+    const Tensors outputs = run.interpreter().outputs();
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+        if (outputs[i])
+            document["outputs"].push_back(outputJson(graph, graph.outputs[i], outputs[i], inputs.labels));
+    }
+    if (outcome.stoppedAt)
+        document.update({{"stopped_at", outcome.stoppedAt->node},
+                         {"stopped_in_graph", outcome.stoppedAt->graph},
+                         {"stop_reason", outcome.reason}});
+    else
+        document["run_ms"] = repeats ? medianMilliseconds(run, *repeats) : outcome.milliseconds;
+    document["peak_tensor_bytes"] = run.interpreter().peakBytes();
+
+    if (settings.has("json"))
+        console.printJson(document);
+    else
+        printReadable(document, *model, outcome, console);
+    if (outcome.failure)
+        throw Error(*outcome.failure);
+    return ExitStatus::Done;
+}
+
+} // namespace
+
+Command runCommand()
+{
+    return {.name = "run",
+            .summary = "Run a model, to its end or to a breakpoint",
+            .positionals = {modelArgument},
+            .options = {{"dump", OptionKind::File, "DIR", "Write every node output of the main graph as a trace"},
+                        {"dump-subgraphs", OptionKind::Flag, "",
+                         "With --dump, also those of each iteration of each subgraph"},
+                        {"repeat", OptionKind::Text, "N", "Time N more runs, and give their median"}},
+            .run = runAndPrint};
+}
+
+} // namespace layerscope

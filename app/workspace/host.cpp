@@ -1,0 +1,29 @@
+#include "app/workspace/host.h"
+
+#include <QtGlobal>
+
+#include <unistd.h>
+
+namespace layerscope::host {
+
+std::int64_t physicalMemory()
+{
+    return std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGE_SIZE);
+}
+
+bool stderrIsTerminal()
+{
+    return isatty(STDERR_FILENO) != 0;
+}
+
+bool hasDisplay()
+{
+#ifdef Q_OS_MACOS
+    return true;
+#else
+    return !qEnvironmentVariableIsEmpty("DISPLAY") || !qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY") ||
+           !qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM");
+#endif
+}
+
+} // namespace layerscope::host

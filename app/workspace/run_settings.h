@@ -1,0 +1,54 @@
+#pragma once
+
+#include "app/workspace/settings.h"
+#include "engine/input/input_set.h"
+#include "engine/runtime/breakpoint.h"
+#include "engine/runtime/interpreter.h"
+#include "engine/runtime/stream.h"
+
+namespace layerscope {
+
+struct Comparison;
+
+/// Options that decide what a run computes.
+OptionTable runOptions();
+/// Options that only decide where it stops and what is shown.
+OptionTable debuggerOptions();
+
+/// An interpreter at the start of the chosen sample, and what feeds it the rest of a stream.
+class Run {
+public:
+    /// Reads files, so it is not for the UI thread.
+    Run(const ModelPtr& model, InputSet inputs, const Settings& settings);
+
+    Interpreter& interpreter() { return m_interpreter; }
+    /// What was guessed, to be shown.
+    const std::vector<std::string>& assumptions() const { return m_assumptions; }
+
+    /// As `Interpreter::run`, but at the end of one input of a stream it goes on with the next.
+    void proceed(const Interpreter::ShouldStop& shouldStop, const std::stop_token& stop);
+    /// Whether the last input has been run to its end.
+    bool isOver() const;
+    std::string sampleName() const;
+
+private:
+    std::size_t sampleIndex() const;
+    bool hasNextSample() const;
+
+    InputSet m_inputs;
+    std::size_t m_firstSample;
+    bool m_isStream;
+    std::vector<FeedBack> m_feedBack;
+    std::vector<std::string> m_assumptions;
+    Interpreter m_interpreter;
+};
+
+/// The index of the sample that `--pick` names.
+std::size_t pickedSample(const InputSet& inputs, const Settings& settings);
+
+std::vector<Breakpoint> breakpointsOf(const Model& model, const Settings& settings);
+
+/// Throws if a breakpoint needs figures and there is no comparison.
+SqnrByTensor sqnrFor(const std::vector<Breakpoint>& breakpoints, const Comparison* comparison);
+
+} // namespace layerscope

@@ -1,0 +1,60 @@
+#include "engine/runtime/stream.h"
+
+#include "model/base/error.h"
+#include "model/base/text.h"
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+bool couldCarry(const TensorInfo& output, const TensorInfo& input)
+{
+    const auto agree = [](std::int64_t a, std::int64_t b) {
+        return a == b || a == openDimension || b == openDimension;
+    };
+    return output.type == input.type && output.shape && input.shape &&
+           std::ranges::equal(*output.shape, *input.shape, agree);
+}
+
+std::size_t positionAmong(const Graph& graph, const std::vector<int>& tensors, std::string_view name,
+                          std::string_view role)
+{
+    const auto found = std::ranges::find(tensors, findTensor(graph, name));
+    require(found != tensors.end(), "\"{}\" is not an {} of the model", name, role);
+    return found - tensors.begin();
+}
+
+} // namespace
+
+std::vector<FeedBack> guessFeedBack(const Graph& graph)
+{
+    std::vector<FeedBack> pairs;
+    for (std::size_t input = 1; input < graph.inputs.size(); ++input) {
+        for (std::size_t output = 1; output < graph.outputs.size(); ++output) {
+            if (std::ranges::count(pairs, output, &FeedBack::output) == 0 &&
+                couldCarry(graph.tensors[graph.outputs[output]], graph.tensors[graph.inputs[input]])) {
+                pairs.push_back({output, input});
+                break;
+            }
+        }
+    }
+    return pairs;
+}
+
+FeedBack parseFeedBack(const Graph& graph, std::string_view text)
+{
+    const auto names = split(text, '=');
+    require(names.size() == 2, "\"{}\": expected OUTPUT=INPUT", text);
+    return {positionAmong(graph, graph.outputs, names[0], "output"),
+            positionAmong(graph, graph.inputs, names[1], "input")};
+}
+
+Tensors withFeedBack(Tensors inputs, const Tensors& previousOutputs, const std::vector<FeedBack>& pairs)
+{
+    for (const FeedBack& pair : pairs)
+        inputs.at(pair.input) = previousOutputs.at(pair.output);
+    return inputs;
+}
+
+} // namespace layerscope
