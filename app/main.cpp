@@ -1,22 +1,74 @@
 #include "app/commands/command_line.h"
+#include "app/window/launch.h"
+#include "app/workspace/host.h"
 
 #include <QApplication>
 
+#include <fmt/core.h>
+
+#include <clocale>
 #include <iostream>
+#include <mutex>
 
-int main(int argc, char** argv)
+namespace layerscope {
+namespace {
+
+/// One line on the terminal, rewritten in place. A call with nothing being done wipes it.
+void showProgress(std::string_view doing, double fraction)
 {
-    using namespace layerscope;
-    const Console console{std::cout, std::cerr};
-    const Invocation invocation = parseCommandLine({argv + 1, argv + argc}, console);
-    if (invocation.finished || !invocation.command)
-        return static_cast<int>(invocation.finished.value_or(ExitStatus::BadInput));
-
-    int qtArguments = 1;
-    std::optional<QApplication> application;
-    if (invocation.command->draws) {
-        qputenv("QT_QPA_PLATFORM", "offscreen");
-        application.emplace(qtArguments, argv);
+    using Clock = std::chrono::steady_clock;
+    static std::mutex mutex;
+    static Clock::time_point due = Clock::now() + std::chrono::milliseconds(300);
+    const std::scoped_lock lock(mutex);
+    static bool isShown = false;
+    if (doing.empty() && std::exchange(isShown, false)) {
+        std::cerr << "\r\x1b[K";
+    } else if (!doing.empty() && Clock::now() >= due) {
+        due = Clock::now() + std::chrono::milliseconds(100);
+        isShown = true;
+        std::cerr << fmt::format("\r\x1b[K{} {:.0f} %", doing, 100 * fraction);
     }
-    return static_cast<int>(runCommand(*invocation.command, invocation.settings, console));
+}
+
+ExitStatus runWithQt(const Command& command, const Settings& settings, const Console& console, char* program)
+{
+    const bool isWindow = command.name.empty();
+    if (isWindow && !settings.has("screenshot"))
+        require(host::hasDisplay(),
+                "there is no display to open the window on; `layerscope --help` lists the commands");
+    else if (!isWindow || !host::hasDisplay())
+        qputenv("QT_QPA_PLATFORM", "offscreen");
+    // Qt's offscreen platform warns about things that a command does not need.
+    if (qEnvironmentVariable("QT_QPA_PLATFORM") == "offscreen")
+        qInstallMessageHandler([](QtMsgType, const QMessageLogContext&, const QString&) {});
+
+    int count = 1;
+    const QApplication application(count, &program);
+    std::setlocale(LC_NUMERIC, "C"); // Qt has just set the user's, in which files would get decimal commas
+    setUpApplication(settings);
+    return execute(command, settings, console);
+}
+
+ExitStatus runProgram(std::vector<std::string> arguments, char* program)
+{
+    Console console{std::cout, std::cerr};
+    if (host::stderrIsTerminal())
+        console.progress.observer = showProgress;
+    const Invocation invocation = parseCommandLine(std::move(arguments), console);
+    if (invocation.finished)
+        return *invocation.finished;
+    const Command command = invocation.command.value_or(Command{.run = runWindow, .draws = true});
+    if (!command.draws)
+        return execute(command, invocation.settings, console);
+    const Result<ExitStatus> status =
+        attempt([&] { return runWithQt(command, invocation.settings, console, program); });
+    return status ? *status : reportFailure(status.error(), console);
+}
+
+} // namespace
+} // namespace layerscope
+
+int main(int argc, char** argv) // NOLINT(bugprone-exception-escape): only a failure to print can escape
+{
+    return static_cast<int>(layerscope::runProgram({argv + 1, argv + argc}, argv[0]));
 }

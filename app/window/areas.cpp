@@ -1,0 +1,16 @@
+#include "app/window/areas.h"
+
+namespace layerscope {
+
+void addAllAreas(Shell& shell)
+{
+    // Menus list their items in this order.
+    addFileArea(shell);
+    addLayersArea(shell);
+    addDebuggerArea(shell);
+
+    // Last: it ends the menus, and shows the start page.
+    addApplicationArea(shell);
+}
+
+} // namespace layerscope

@@ -1,0 +1,16 @@
+#pragma once
+
+namespace layerscope {
+
+class Shell;
+
+/// Fills an empty shell with the whole program.
+void addAllAreas(Shell& shell);
+
+// Each is defined in the file of its name, and wires one part's views to the workspace.
+void addFileArea(Shell& shell);
+void addLayersArea(Shell& shell);
+void addDebuggerArea(Shell& shell);
+void addApplicationArea(Shell& shell);
+
+} // namespace layerscope

@@ -1,0 +1,40 @@
+#include "app/window/areas.h"
+#include "app/window/shell.h"
+#include "app/workspace/debugger.h"
+#include "app/workspace/workspace.h"
+#include "views/panels/layer_list.h"
+
+namespace layerscope {
+
+void addLayersArea(Shell& shell)
+{
+    Workspace& workspace = shell.workspace();
+    Debugger& debugger = workspace.debugger();
+    auto* list = new LayerList;
+    shell.addPanel(Side::Left, 0, "Layers", list);
+
+    const auto showGraph = [list, &workspace] {
+        const int graph = workspace.selection().graph;
+        list->setGraph(workspace.model(), graph, workspace.layers(graph));
+    };
+    QObject::connect(&workspace, &Workspace::modelChanged, list, showGraph);
+    QObject::connect(&workspace, &Workspace::selectionChanged, list, [list, &workspace, showGraph] {
+        if (workspace.selection().graph != list->graph())
+            showGraph();
+        list->setSelectedNode(workspace.selection().node);
+    });
+    QObject::connect(&workspace, &Workspace::delegationChanged, list,
+                     [list, &workspace] { list->setDelegation(workspace.delegation()); });
+    QObject::connect(&workspace, &Workspace::comparisonChanged, list,
+                     [list, &workspace] { list->setComparison(workspace.comparison().get()); });
+    QObject::connect(&debugger, &Debugger::stateChanged, list,
+                     [list, &debugger] { list->setRunState(debugger.state()); });
+    QObject::connect(&debugger, &Debugger::breakpointsChanged, list,
+                     [list, &debugger] { list->setBreakpoints(debugger.breakpointNodes()); });
+
+    QObject::connect(list, &LayerList::nodePicked, &workspace, &Workspace::selectNode);
+    QObject::connect(list, &LayerList::breakpointToggled, &debugger, &Debugger::toggleBreakpoint);
+    QObject::connect(list, &LayerList::menuRequested, &shell, &Shell::showLayerMenu);
+}
+
+} // namespace layerscope

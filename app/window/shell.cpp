@@ -1,0 +1,291 @@
+#include "app/window/shell.h"
+
+#include "app/workspace/debugger.h"
+#include "app/workspace/workspace.h"
+#include "views/common/chooser.h"
+#include "views/common/job.h"
+#include "views/common/qt_text.h"
+#include "views/panels/activity_indicator.h"
+#include "views/panels/banner.h"
+
+#include <QBoxLayout>
+#include <QCloseEvent>
+#include <QDockWidget>
+#include <QMenuBar>
+#include <QSettings>
+#include <QStatusBar>
+#include <QTabBar>
+#include <QTabWidget>
+#include <QToolBar>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+constexpr int layoutVersion = 1;
+constexpr std::array<const char*, 4> dockTitles{"Layers", "Inspector", "Charts", "Findings"};
+
+/// Where a widget of this order goes among `count` siblings.
+int placeFor(int order, int count, const std::function<QWidget*(int)>& siblingAt)
+{
+    int index = 0;
+    while (index < count && siblingAt(index)->property("order").toInt() <= order)
+        ++index;
+    return index;
+}
+
+} // namespace
+
+Shell::Shell(Workspace& workspace) : m_workspace(workspace), m_banner(new Banner)
+{
+    setAcceptDrops(true);
+    setContextMenuPolicy(Qt::PreventContextMenu);
+    const std::array titles{"&File", "&View", "&Debug", "&Analyse", "&Help"};
+    std::ranges::transform(titles, m_menus.begin(), [this](const char* title) { return menuBar()->addMenu(title); });
+    m_panelsMenu = menu(Menu::View)->addMenu("&Panels");
+    statusBar()->setSizeGripEnabled(false);
+
+    auto* middle = new QVBoxLayout(new QWidget(this));
+    middle->setContentsMargins({});
+    middle->setSpacing(0);
+    middle->addWidget(m_banner);
+    setCentralWidget(middle->parentWidget());
+    buildToolbar();
+    buildDocks();
+    buildActivityIndicator();
+
+    connect(&workspace, &Workspace::failed, m_banner, &Banner::showError);
+    connect(&workspace, &Workspace::modelChanged, this, &Shell::showModelOrStartPage);
+    connect(&workspace, &Workspace::inputsChanged, m_banner, &Banner::hide);
+    connect(&workspace, &Workspace::changed, this, &Shell::openNextFile, Qt::QueuedConnection);
+    connect(&workspace, &Workspace::failed, this, [this] { m_filesToOpen.clear(); });
+}
+
+void Shell::buildToolbar()
+{
+    // One row that shrinks its choosers, where a plain toolbar would hide its last buttons.
+    auto* row = new QWidget;
+    row->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+    m_toolbar = new QHBoxLayout(row);
+    m_toolbar->setContentsMargins({});
+    m_toolbar->setSpacing(7);
+    QToolBar* bar = addToolBar("Toolbar");
+    bar->setObjectName("toolbar");
+    bar->setMovable(false);
+    bar->addWidget(row);
+
+    auto* stretch = new QWidget;
+    stretch->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+    addToolbarWidget(60, stretch);
+}
+
+void Shell::buildActivityIndicator()
+{
+    auto* activity = new ActivityIndicator;
+    addStatusWidget(activity);
+    activity->hide();
+    activity->watch(m_workspace.loadingJob());
+    activity->watch(m_workspace.debugger().job(), [this] { m_workspace.debugger().pause(); });
+    connect(&m_workspace, &Workspace::jobAdded, activity, [activity](Job* job) { activity->watch(*job); });
+    addGlobalCommand(Menu::View, "&Cancel background work", Qt::CTRL | Qt::Key_Period,
+                     [activity] { activity->cancelAll(); });
+}
+
+void Shell::buildDocks()
+{
+    setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
+    for (std::size_t side = 0; side < m_docks.size(); ++side) {
+        auto* dock = m_docks[side] = new QDockWidget(dockTitles[side], this);
+        dock->setObjectName(dockTitles[side]);
+        auto* grip = new QWidget;
+        grip->setLayout(new QVBoxLayout);
+        grip->layout()->setContentsMargins(0, 2, 0, 2);
+        grip->setCursor(Qt::OpenHandCursor);
+        grip->setToolTip("Drag to move these panels");
+        dock->setTitleBarWidget(grip);
+        auto* tabs = new QTabWidget;
+        tabs->setAccessibleName(dockTitles[side]);
+        dock->setWidget(tabs);
+    }
+}
+
+void Shell::resetLayout()
+{
+    const std::array areas{Qt::LeftDockWidgetArea, Qt::RightDockWidgetArea, Qt::BottomDockWidgetArea,
+                           Qt::BottomDockWidgetArea};
+    for (std::size_t side = 0; side < m_docks.size(); ++side) {
+        m_docks[side]->setFloating(false);
+        addDockWidget(areas[side], m_docks[side]);
+        m_docks[side]->setVisible(m_workspace.model() != nullptr);
+    }
+    const int right = std::clamp(width() * 28 / 100, 420, 520);
+    const int bottom = width() - right;
+    resizeDocks({m_docks[0], m_docks[1]}, {std::clamp(width() / 5, 300, 340), right}, Qt::Horizontal);
+    resizeDocks({m_docks[2], m_docks[3]}, {bottom * 56 / 100, bottom * 44 / 100}, Qt::Horizontal);
+    resizeDocks({m_docks[2]}, {std::clamp(height() / 4, 200, 300)}, Qt::Vertical);
+}
+
+void Shell::restoreLayout()
+{
+    const QSettings stored;
+    restoreGeometry(stored.value("window/geometry").toByteArray());
+    m_layoutWithModel = stored.value("window/panels").toByteArray();
+}
+
+void Shell::showModelOrStartPage()
+{
+    const ModelPtr& model = m_workspace.model();
+    const bool wasEmpty = m_startPage != nullptr && !m_startPage->isHidden();
+    setWindowTitle(model ? qs(model->path.filename().string()) + " – Layerscope" : "Layerscope");
+    for (QAction* action : m_modelActions)
+        action->setEnabled(model != nullptr);
+    for (int index = 0; index < m_toolbar->count(); ++index) {
+        QWidget* widget = m_toolbar->itemAt(index)->widget();
+        widget->setEnabled(model || widget->property("order").toInt() == 0);
+    }
+    if (m_startPage != nullptr)
+        m_startPage->setVisible(!model);
+    if (m_canvas != nullptr)
+        m_canvas->setVisible(model != nullptr);
+    if (!model || wasEmpty)
+        resetLayout();
+    if (model && wasEmpty)
+        restoreState(m_layoutWithModel, layoutVersion);
+}
+
+void Shell::setCanvas(QWidget* canvas)
+{
+    m_canvas = canvas;
+    static_cast<QBoxLayout*>(centralWidget()->layout())->addWidget(canvas, 1);
+}
+
+void Shell::setStartPage(QWidget* page)
+{
+    m_startPage = page;
+    static_cast<QBoxLayout*>(centralWidget()->layout())->addWidget(page, 1);
+    showModelOrStartPage();
+}
+
+void Shell::addPanel(Side side, int order, const QString& title, QWidget* panel)
+{
+    auto* tabs = static_cast<QTabWidget*>(m_docks[static_cast<std::size_t>(side)]->widget());
+    panel->setProperty("order", order);
+    if (panel->accessibleName().isEmpty())
+        panel->setAccessibleName(title);
+    tabs->insertTab(placeFor(order, tabs->count(), [tabs](int index) { return tabs->widget(index); }), panel, title);
+    tabs->setCurrentIndex(0);
+    m_modelActions.push_back(m_panelsMenu->addAction(title, this, [this, panel] {
+        showPanel(panel);
+        panel->setFocus(Qt::ShortcutFocusReason);
+    }));
+}
+
+QTabWidget* Shell::tabsHolding(QWidget* panel) const
+{
+    for (const QDockWidget* dock : m_docks) {
+        if (auto* tabs = static_cast<QTabWidget*>(dock->widget()); tabs->indexOf(panel) >= 0)
+            return tabs;
+    }
+    return nullptr;
+}
+
+void Shell::showPanel(QWidget* panel)
+{
+    if (QTabWidget* tabs = tabsHolding(panel)) {
+        tabs->setCurrentWidget(panel);
+        tabs->parentWidget()->show();
+    }
+}
+
+void Shell::setPanelTitle(QWidget* panel, const QString& title)
+{
+    if (QTabWidget* tabs = tabsHolding(panel))
+        tabs->setTabText(tabs->indexOf(panel), title);
+}
+
+QAction* Shell::addGlobalCommand(Menu which, const QString& text, const QKeySequence& key, std::function<void()> act)
+{
+    return menu(which)->addAction(text, key, this, [this, act = std::move(act)] {
+        if (const Result<void> done = attempt(act); !done)
+            m_workspace.reportFailure(done.error());
+    });
+}
+
+QAction* Shell::addCommand(Menu which, const QString& text, const QKeySequence& key, std::function<void()> act)
+{
+    return m_modelActions.emplace_back(addGlobalCommand(which, text, key, std::move(act)));
+}
+
+Chooser* Shell::addChooser(int order, const QString& caption)
+{
+    auto* chooser = new Chooser(caption);
+    addToolbarWidget(order, chooser);
+    return chooser;
+}
+
+void Shell::addToolbarWidget(int order, QWidget* widget)
+{
+    widget->setProperty("order", order);
+    const auto siblingAt = [this](int index) { return m_toolbar->itemAt(index)->widget(); };
+    m_toolbar->insertWidget(placeFor(order, m_toolbar->count(), siblingAt), widget);
+}
+
+void Shell::addStatusWidget(QWidget* widget)
+{
+    statusBar()->addPermanentWidget(widget);
+}
+
+void Shell::addLayerMenuItems(std::function<void(QMenu&, NodeId)> fill)
+{
+    m_layerMenuFillers.push_back(std::move(fill));
+}
+
+void Shell::showLayerMenu(NodeId node, const QPoint& globalPosition)
+{
+    if (node.node == noIndex)
+        return;
+    if (m_workspace.selection().nodeId() != node)
+        m_workspace.selectNode(node);
+    auto* popup = new QMenu(this);
+    popup->setObjectName("layerMenu");
+    popup->setAttribute(Qt::WA_DeleteOnClose);
+    // Its items speak of this model's nodes.
+    connect(&m_workspace, &Workspace::modelChanged, popup, &QMenu::close);
+    for (const auto& fill : m_layerMenuFillers) {
+        fill(*popup, node);
+        popup->addSeparator();
+    }
+    popup->popup(globalPosition);
+}
+
+void Shell::showNotice(const QString& text, const QString& button, std::function<void()> act)
+{
+    m_banner->showNotice(text, button, std::move(act));
+}
+
+void Shell::addCloseGuard(std::function<bool()> mayClose)
+{
+    m_closeGuards.push_back(std::move(mayClose));
+}
+
+bool Shell::mayClose() const
+{
+    return std::ranges::all_of(m_closeGuards, [](const auto& guard) { return guard(); });
+}
+
+bool Shell::isIdle() const
+{
+    return m_filesToOpen.empty() && !Job::anyRunning();
+}
+
+void Shell::closeEvent(QCloseEvent* event)
+{
+    event->setAccepted(mayClose());
+    QSettings stored;
+    stored.setValue("window/geometry", saveGeometry());
+    if (m_workspace.model())
+        stored.setValue("window/panels", saveState(layoutVersion));
+}
+
+} // namespace layerscope

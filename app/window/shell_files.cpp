@@ -1,0 +1,149 @@
+#include "app/window/shell.h"
+
+#include "app/workspace/workspace.h"
+#include "model/read_model.h"
+#include "views/common/qt_text.h"
+
+#include <QDropEvent>
+#include <QFileDialog>
+#include <QMenu>
+#include <QMimeData>
+#include <QSettings>
+#include <QTimer>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+QString lastFolder()
+{
+    return QSettings().value("files/folder").toString();
+}
+
+bool accepts(const Opener& opener, const Path& path)
+{
+    return attempt([&] { return opener.accepts(path); }).value_or(false);
+}
+
+} // namespace
+
+void Shell::addOpener(Opener opener)
+{
+    m_openers.push_back(std::move(opener));
+    std::ranges::stable_sort(m_openers, std::greater(), &Opener::priority);
+}
+
+void Shell::openFiles(std::vector<Path> paths, bool ask)
+{
+    std::ranges::stable_partition(
+        paths, [](const Path& path) { return attempt([&] { return looksLikeModel(path); }).value_or(false); });
+    m_filesToOpen = std::move(paths);
+    m_askHowToOpen = ask;
+    openNextFile();
+}
+
+void Shell::openDocument(const Path& path)
+{
+    const auto standsAlone = [&](const Opener& opener) { return !opener.needsModel && accepts(opener, path); };
+    const auto opener = std::ranges::find_if(m_openers, standsAlone);
+    if (opener == m_openers.end())
+        openFiles({path}, true);
+    else if (const Result<void> opened = attempt([&] { opener->open(path); }); !opened)
+        m_workspace.reportFailure(opened.error());
+}
+
+void Shell::askForDocument()
+{
+    const QString filter = "Models, workspaces and bundles (*.tflite *.lite *.onnx *.layerscope *.zip);;All files (*)";
+    if (const std::optional<Path> path = askFile("Open", filter))
+        openDocument(*path);
+}
+
+void Shell::openNextFile()
+{
+    while (!m_filesToOpen.empty() && !m_workspace.isLoading()) {
+        const Path path = m_filesToOpen.front();
+        m_filesToOpen.erase(m_filesToOpen.begin());
+        if (const Result<void> opened = attempt([&] { openFile(path, m_askHowToOpen); }); !opened)
+            m_workspace.reportFailure(opened.error());
+    }
+}
+
+void Shell::openFile(const Path& path, bool ask)
+{
+    std::vector<Opener> willing;
+    bool needsModel = false;
+    for (const Opener& opener : m_openers) {
+        if (!accepts(opener, path))
+            continue;
+        if (m_workspace.model() || !opener.needsModel)
+            willing.push_back(opener);
+        else
+            needsModel = true;
+    }
+    if (willing.empty()) {
+        require(!needsModel, "{}: open the model that it belongs to first", path.string());
+        // The model reader says best what is wrong with a file that nothing knows.
+        m_workspace.open(path);
+        return;
+    }
+
+    std::size_t chosen = 0;
+    if (ask && willing.size() > 1) {
+        QMenu choices(this);
+        choices.addAction(qs(path.filename().string()).replace("&", "&&"))->setEnabled(false);
+        for (const Opener& opener : willing)
+            choices.addAction(opener.label);
+        const qsizetype picked = choices.actions().indexOf(choices.exec(QCursor::pos()));
+        if (picked < 1)
+            return;
+        chosen = picked - 1;
+    }
+    willing[chosen].open(path);
+}
+
+void Shell::dragEnterEvent(QDragEnterEvent* event)
+{
+    if (std::ranges::any_of(event->mimeData()->urls(), &QUrl::isLocalFile))
+        event->acceptProposedAction();
+}
+
+void Shell::dropEvent(QDropEvent* event)
+{
+    std::vector<Path> paths;
+    for (const QUrl& url : event->mimeData()->urls()) {
+        if (url.isLocalFile())
+            paths.emplace_back(url.toLocalFile().toStdString());
+    }
+    event->acceptProposedAction();
+    // After the drop has ended, or a menu would hold up the program that the files came from.
+    QTimer::singleShot(0, this, [this, paths] { openFiles(paths, true); });
+}
+
+std::optional<Path> Shell::askFile(const QString& title, const QString& filter)
+{
+    return remember(QFileDialog::getOpenFileName(this, title, lastFolder(), filter));
+}
+
+std::optional<Path> Shell::askFolder(const QString& title)
+{
+    return remember(QFileDialog::getExistingDirectory(this, title, lastFolder()));
+}
+
+std::optional<Path> Shell::askSavePath(const QString& title, const QString& suggestedName, const QString& filter)
+{
+    // A name from a model must not steer the dialog to another folder.
+    const QString name = QString(suggestedName).replace('/', '_').replace('\\', '_');
+    return remember(QFileDialog::getSaveFileName(this, title, QDir(lastFolder()).filePath(name), filter));
+}
+
+std::optional<Path> Shell::remember(const QString& chosen)
+{
+    if (chosen.isEmpty())
+        return std::nullopt;
+    QSettings().setValue("files/folder", QFileInfo(chosen).absolutePath());
+    return Path(chosen.toStdString());
+}
+
+} // namespace layerscope

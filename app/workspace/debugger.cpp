@@ -1,0 +1,316 @@
+#include "app/workspace/debugger.h"
+
+#include "app/workspace/engine_settings.h"
+#include "app/workspace/run_settings.h"
+#include "app/workspace/workspace.h"
+#include "engine/analysis/comparison.h"
+#include "engine/delegation/delegation.h"
+#include "views/common/job.h"
+
+#include <algorithm>
+#include <mutex>
+
+namespace layerscope {
+namespace {
+
+using ShouldStop = Interpreter::ShouldStop;
+
+std::string positionText(const Model& model, const RunState& state, bool isOver)
+{
+    const ScopeState& scope = state.stack.back();
+    const Graph& graph = model.graphs[scope.graph];
+    std::string text = "Paused at the start";
+    if (isOver)
+        text = "Finished";
+    else if (scope.current != noIndex)
+        text = fmt::format("Paused after {}", nodeLabel(graph, scope.current));
+    if (state.stack.size() > 1)
+        text += fmt::format(" in subgraph {}", scope.graph);
+    if (scope.iteration)
+        text += fmt::format(", iteration {}", *scope.iteration);
+    return text;
+}
+
+/// For each node of a graph, whether the run changes hands after it.
+std::vector<bool> partitionEnds(const Layers& layers, const std::vector<int>& partitionOfNode)
+{
+    std::vector<bool> ends(partitionOfNode.size());
+    for (std::size_t i = 0; i + 1 < layers.all.size(); ++i)
+        ends[layers.all[i].node] = partitionOfNode[layers.all[i].node] != partitionOfNode[layers.all[i + 1].node];
+    return ends;
+}
+
+} // namespace
+
+/// What the workers share. Whoever holds the mutex owns the run.
+struct Debugger::Session {
+    ModelPtr model;
+    std::shared_ptr<const InputSet> inputs;
+    Settings settings;
+    std::mutex mutex;
+    std::unique_ptr<Run> run;
+    bool isUnderWay = false;
+
+    Run& ensureRun()
+    {
+        if (!run)
+            run = std::make_unique<Run>(model, *inputs, settings);
+        return *run;
+    }
+
+    Tensor value(TensorId id, const std::stop_token& stop)
+    {
+        const TensorInfo& info = model->graphs.at(id.graph).tensors.at(id.tensor);
+        const std::scoped_lock lock(mutex);
+        if (!inputs || (info.constant && !isUnderWay))
+            return info.constantValue();
+        Interpreter& interpreter = ensureRun().interpreter();
+        Tensor known = interpreter.value(id);
+        if (known || isUnderWay)
+            return known;
+        interpreter.run([&](const Step& step) { return step.id == NodeId{id.graph, info.producer}; }, stop);
+        return interpreter.value(id);
+    }
+
+    Report make(const Move& move, const Progress& progress)
+    {
+        const std::scoped_lock lock(mutex);
+        Run& current = ensureRun();
+        if (!std::exchange(isUnderWay, true))
+            current.interpreter().restart();
+        const Result<std::string> reason = attempt([&] { return move.make(current, progress); });
+
+        Report report{.state = current.interpreter().state(), .isOver = current.isOver()};
+        report.status = positionText(*model, report.state, report.isOver);
+        if (settings.has("stream"))
+            report.status += fmt::format(" · input {}: {}", report.state.invocation + 1, current.sampleName());
+        for (const std::string& assumption : current.assumptions())
+            report.status += " · assumed: " + assumption;
+        if (reason && !reason->empty())
+            report.status += " · breakpoint: " + *reason;
+        if (!reason)
+            report.problem = reason.error();
+        if (!reason && reason.error().kind() == Error::Kind::CannotRun)
+            report.blockedAt = {report.state.stack.back().graph, report.state.stack.back().next};
+        return report;
+    }
+};
+
+Debugger::Debugger(Workspace& workspace) : QObject(&workspace), m_workspace(workspace), m_job(new Job(this))
+{
+    connect(&workspace, &Workspace::changed, this, [this](const Settings& before, bool modelOrInputs) {
+        const Settings& now = m_workspace.settings();
+        if (modelOrInputs || now.differsIn(engineOptions(), before) || now.differsIn(runOptions(), before)) {
+            reset();
+            emit stateChanged();
+        }
+        if (modelOrInputs || now.list("break") != before.list("break"))
+            emit breakpointsChanged();
+    });
+}
+
+Debugger::~Debugger()
+{
+    m_pause.request_stop();
+}
+
+void Debugger::reset()
+{
+    pause();
+    m_session.reset();
+    m_report = {};
+    m_job->cancel();
+}
+
+bool Debugger::isRunning() const
+{
+    return m_job->isRunning();
+}
+
+std::shared_ptr<Debugger::Session> Debugger::session() const
+{
+    if (!m_session || m_session->inputs != m_workspace.inputs()) {
+        m_session = std::make_shared<Session>();
+        m_session->model = m_workspace.model();
+        m_session->inputs = m_workspace.inputs();
+        m_session->settings = m_workspace.settings();
+    }
+    return m_session;
+}
+
+TensorSource Debugger::tensors() const
+{
+    return [shared = session()](TensorId id, const std::stop_token& stop) {
+        return shared->model && id.tensor != noIndex ? shared->value(id, stop) : Tensor();
+    };
+}
+
+std::set<NodeId> Debugger::breakpointNodes() const
+{
+    std::set<NodeId> nodes;
+    for (const std::string& text : m_workspace.settings().list("break")) {
+        const Result<Breakpoint> breakpoint = attempt([&] { return parseBreakpoint(text); });
+        if (breakpoint && breakpoint->kind == Breakpoint::Kind::Node && m_workspace.model() &&
+            attempt([&] { checkBreakpoint(*breakpoint, *m_workspace.model()); }))
+            nodes.insert(breakpoint->node);
+    }
+    return nodes;
+}
+
+void Debugger::toggleBreakpoint(NodeId node)
+{
+    if (node.node != noIndex)
+        m_workspace.toggleOption("break", breakpointTextFor(node));
+}
+
+/// Runs on until the rule that `makeRule(interpreter)` gives, or a breakpoint, says to stop. A layer is always
+/// finished.
+template <class MakeRule>
+void Debugger::advance(MakeRule makeRule)
+{
+    const std::shared_ptr<const Comparison>& comparison = m_workspace.comparison();
+    enqueue({[makeRule, settings = m_workspace.settings(), comparison](Run& run, const Progress& progress) {
+        const Model& model = run.interpreter().model();
+        const std::vector<Breakpoint> breakpoints = breakpointsOf(model, settings);
+        const SqnrByTensor sqnr = sqnrFor(breakpoints, comparison.get());
+        const ShouldStop rule = makeRule(run.interpreter());
+        std::optional<std::string> reason;
+        run.proceed(
+            [&](const Step& step) {
+                progress.observer("Running", step.progress);
+                if (!reason)
+                    reason = breakReason(breakpoints, model, step, sqnr);
+                return step.endsLayer && (reason || (rule && rule(step)));
+            },
+            progress.stop);
+        return reason.value_or("");
+    }});
+}
+
+void Debugger::step()
+{
+    advance([](Interpreter& interpreter) { return interpreter.afterLayer(); });
+}
+
+void Debugger::stepInto()
+{
+    advance([](Interpreter&) { return Interpreter::afterAnyLayer(); });
+}
+
+void Debugger::stepOut()
+{
+    advance([](Interpreter& interpreter) { return interpreter.afterCall(); });
+}
+
+void Debugger::resume()
+{
+    advance([](Interpreter&) { return ShouldStop(); });
+}
+
+void Debugger::runTo(NodeId node)
+{
+    if (node.node == noIndex)
+        return;
+    const NodeId layer{node.graph, m_workspace.layers(node.graph).of(node.node).node};
+    advance([layer](Interpreter& interpreter) -> ShouldStop {
+        interpreter.rewindBefore(layer);
+        return [layer](const Step& step) { return NodeId{step.id.graph, step.layerNode} == layer; };
+    });
+}
+
+void Debugger::runToPartitionEnd()
+{
+    std::vector<std::vector<bool>> ends;
+    if (const std::shared_ptr<const Delegation>& delegation = m_workspace.delegation()) {
+        for (const GraphDelegation& graph : delegation->graphs)
+            ends.push_back(partitionEnds(m_workspace.layers(static_cast<int>(ends.size())), graph.partitionOfNode));
+    }
+    advance([ends](Interpreter&) -> ShouldStop {
+        return [ends](const Step& step) {
+            return step.id.graph < std::ssize(ends) && ends[step.id.graph][step.layerNode];
+        };
+    });
+}
+
+void Debugger::stepBack()
+{
+    enqueue({[](Run& run, const Progress& progress) {
+        run.interpreter().stepBack(progress.stop);
+        return std::string();
+    }});
+}
+
+void Debugger::restart()
+{
+    pause();
+    enqueue({[](Run& run, const Progress&) {
+        run.interpreter().restart();
+        return std::string();
+    }});
+}
+
+void Debugger::pause()
+{
+    m_queue.clear();
+    m_pause.request_stop();
+}
+
+void Debugger::change(TensorId id, std::function<Tensor(const Tensor&)> edit)
+{
+    // Before the first step the user sees values of a run that has not begun, so begin it and go that far.
+    if (!state().isUnderWay())
+        runTo({id.graph, m_workspace.model()->graphs[id.graph].tensors[id.tensor].producer});
+    enqueue({[id, edit = std::move(edit)](Run& run, const Progress&) {
+                 run.interpreter().change(id, edit(run.interpreter().value(id)));
+                 return std::string();
+             },
+             false});
+}
+
+void Debugger::undoChange()
+{
+    enqueue({[](Run& run, const Progress&) {
+                 run.interpreter().undoChange();
+                 return std::string();
+             },
+             false});
+}
+
+void Debugger::enqueue(Move move)
+{
+    if (!m_workspace.ensureInputs())
+        return;
+    m_queue.push_back(std::move(move));
+    if (!isRunning())
+        startNextMove();
+}
+
+void Debugger::startNextMove()
+{
+    const Move move = std::move(m_queue.front());
+    m_queue.pop_front();
+    m_pause = {};
+    // A pause still reports where the run stands, so it has a token of its own.
+    m_job->start([shared = session(), move, pause = m_pause.get_token()](
+                     const Progress& progress) { return shared->make(move, {pause, progress.observer}); },
+                 [this, selects = move.selectsCurrent](Result<Report> report) {
+                     finishMove(report ? std::move(*report) : Report{.problem = report.error()}, selects);
+                 });
+}
+
+void Debugger::finishMove(Report report, bool selectsCurrent)
+{
+    m_report = std::move(report);
+    const std::optional<Error> problem = m_report.problem;
+    if (problem && problem->kind() != Error::Kind::Cancelled)
+        m_queue.clear();
+    emit stateChanged();
+    if (selectsCurrent && state().isUnderWay())
+        m_workspace.selectNode(blockedAt().node == noIndex ? state().current() : blockedAt());
+    if (problem)
+        m_workspace.reportFailure(*problem);
+    if (!m_queue.empty() && !isRunning())
+        startNextMove();
+}
+
+} // namespace layerscope

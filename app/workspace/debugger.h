@@ -1,0 +1,101 @@
+#pragma once
+
+#include "engine/runtime/run_state.h"
+#include "model/base/progress.h"
+
+#include <QObject>
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <set>
+
+namespace layerscope {
+
+class Job;
+class Run;
+class Workspace;
+
+/// Gives a tensor's value, or no value if it has none yet. It may compute or wait, so call it only inside a job.
+using TensorSource = std::function<Tensor(TensorId, const std::stop_token&)>;
+
+/// The workspace's one current step. Moves are queued, and made in the background.
+class Debugger : public QObject {
+    Q_OBJECT
+
+public:
+    explicit Debugger(Workspace& workspace);
+    ~Debugger() override;
+
+    /// Not under way until the user first steps.
+    const RunState& state() const { return m_report.state; }
+    /// "Paused after #8 CONV_2D · breakpoint: clipped>0.1"; empty while no run is under way.
+    const std::string& statusText() const { return m_report.status; }
+    /// The node that the run cannot get past, or `noIndex`.
+    NodeId blockedAt() const { return m_report.blockedAt; }
+    bool isOver() const { return m_report.isOver; }
+    bool isRunning() const;
+    Job& job() const { return *m_job; }
+
+    /// While a run is under way, it has what has run so far. Before that, if there is an input, it has every tensor
+    /// of the outermost graph, by running as far as it must. Weights are always there.
+    TensorSource tensors() const;
+
+    /// The nodes that have a breakpoint of their own.
+    std::set<NodeId> breakpointNodes() const;
+    void toggleBreakpoint(NodeId node);
+
+    void step();
+    void stepInto();
+    void stepOut();
+    void stepBack();
+    /// Backward too, if the layer has already run.
+    void runTo(NodeId node);
+    void runToPartitionEnd();
+    void resume();
+    void pause();
+    void restart();
+
+    /// `edit` gets the tensor's value, or none if it has not been computed, and gives the new one. It runs in a job.
+    void change(TensorId id, std::function<Tensor(const Tensor&)> edit);
+    void undoChange();
+
+    /// Ends the run without a signal, for a workspace that is about to announce another model or input.
+    void reset();
+
+signals:
+    /// Also when the values that `tensors` gives have changed.
+    void stateChanged();
+    void breakpointsChanged();
+
+private:
+    struct Session;
+    struct Report {
+        RunState state;
+        std::string status;
+        NodeId blockedAt;
+        bool isOver = false;
+        std::optional<Error> problem;
+    };
+    struct Move {
+        /// Gives why it stopped early, if it did.
+        std::function<std::string(Run&, const Progress&)> make;
+        bool selectsCurrent = true;
+    };
+
+    std::shared_ptr<Session> session() const;
+    template <class MakeRule>
+    void advance(MakeRule makeRule);
+    void enqueue(Move move);
+    void startNextMove();
+    void finishMove(Report report, bool selectsCurrent);
+
+    Workspace& m_workspace;
+    Job* m_job;
+    mutable std::shared_ptr<Session> m_session;
+    std::deque<Move> m_queue;
+    std::stop_source m_pause;
+    Report m_report;
+};
+
+} // namespace layerscope

@@ -1,0 +1,63 @@
+#include "app/workspace/samples.h"
+
+#include "model/base/error.h"
+
+#include <QDirIterator>
+#include <QFile>
+#include <QStandardPaths>
+
+namespace layerscope {
+namespace {
+
+constexpr SampleSession sessions[] = {
+    {"An int8 model with a fault", "TFLite, against its float twin: find the guilty layer", "shapes_int8.tflite",
+     "shapes_float.tflite"},
+    {"A healthy quantized model", "ONNX in QDQ form, against its float twin", "shapes_qdq.onnx", "shapes_float.onnx"},
+    {"A float model", "ONNX: see what int8 would do to it", "shapes_float.onnx", ""},
+};
+
+Path unpackSampleFiles()
+{
+    const Path cache = QStandardPaths::writableLocation(QStandardPaths::GenericCacheLocation).toStdString();
+    const Path folder = cache / "layerscope";
+    for (QDirIterator files(":/sample", QDir::Files, QDirIterator::Subdirectories); files.hasNext();) {
+        QFile source(files.next());
+        require(source.open(QIODevice::ReadOnly), "the built-in sample cannot be read");
+        const std::string bytes = source.readAll().toStdString();
+        const Path target = folder / source.fileName().mid(2).toStdString();
+        // Rewriting a file that another window has open would make that one offer to reload it.
+        if (attempt([&] { return readFile(target); }) != bytes) {
+            makeFolder(target.parent_path());
+            writeFile(target, bytes);
+        }
+    }
+    return folder / "sample";
+}
+
+} // namespace
+
+std::span<const SampleSession> sampleSessions()
+{
+    return sessions;
+}
+
+Settings withSample(const SampleSession& sample, Settings settings)
+{
+    const Path folder = unpackSampleFiles();
+    const auto fillIn = [&](std::string_view option, std::string_view file) {
+        if (!settings.has(option))
+            settings.set(option, {(folder / file).string()});
+    };
+    settings.set("model", {(folder / sample.model).string()});
+    fillIn("input", "images/star_1.png");
+    fillIn("labels", "labels.txt");
+    if (settings.has("reference") || settings.has("trace") || settings.has("simulate"))
+        return settings;
+    if (sample.reference.empty())
+        settings.set("simulate", {"int8"});
+    else
+        fillIn("reference", sample.reference);
+    return settings;
+}
+
+} // namespace layerscope

@@ -1,0 +1,276 @@
+#include "app/workspace/workspace.h"
+
+#include "app/workspace/debugger.h"
+#include "app/workspace/engine_settings.h"
+#include "app/workspace/input_settings.h"
+#include "app/workspace/open_model.h"
+#include "app/workspace/run_settings.h"
+#include "model/base/text.h"
+#include "views/common/job.h"
+#include "views/common/qt_text.h"
+
+#include <QFileSystemWatcher>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+bool takeSameShapes(const Graph& a, const Graph& b)
+{
+    return std::ranges::equal(a.inputs, b.inputs,
+                              [&](int x, int y) { return a.tensors[x].shape == b.tensors[y].shape; });
+}
+
+std::shared_ptr<const InputSet> checkedInputs(const ModelPtr& model, const Settings& settings)
+{
+    auto inputs = std::make_shared<const InputSet>(loadInputs(model, settings));
+    // A data set may have bad files among good ones; a single input must be usable.
+    if (!inputs->isNoise && inputs->names.size() == 1)
+        inputs->load(0);
+    return inputs;
+}
+
+} // namespace
+
+struct Workspace::Loaded {
+    Settings settings;
+    ModelPtr model;
+    std::shared_ptr<const std::vector<Layers>> layers;
+    std::shared_ptr<const InputSet> inputs;
+    /// A new model opens even if its inputs cannot be used.
+    std::optional<Error> inputProblem;
+};
+
+Workspace::Workspace(QObject* parent)
+    : QObject(parent), m_loading(new Job(this)), m_watcher(new QFileSystemWatcher(this)),
+      m_debugger(new Debugger(*this))
+{
+    connect(m_watcher, &QFileSystemWatcher::fileChanged, this, &Workspace::modelFileChanged);
+}
+
+Workspace::~Workspace() = default;
+
+Settings Workspace::latestSettings() const
+{
+    return isLoading() ? m_requested : m_settings;
+}
+
+bool Workspace::isLoading() const
+{
+    return m_loading->isRunning();
+}
+
+void Workspace::apply(Settings settings)
+{
+    if (settings.list("input") != m_settings.list("input") && settings.list("pick") == m_settings.list("pick") &&
+        settings.list("model") == m_settings.list("model"))
+        settings.set("pick", {});
+    const bool otherModel =
+        settings.list("model") != m_settings.list("model") || settings.differsIn(modelOptions(), m_settings);
+    if (settings.has("model") && (otherModel || isLoading() || settings.differsIn(inputOptions(), m_settings))) {
+        startLoading(std::move(settings), otherModel || (isLoading() && m_mustRead));
+    } else if (settings != m_settings) {
+        const Settings before = std::exchange(m_settings, std::move(settings));
+        emit changed(before, false);
+    }
+}
+
+void Workspace::setOption(std::string_view name, Settings::Values values)
+{
+    Settings settings = latestSettings();
+    settings.set(name, std::move(values));
+    apply(std::move(settings));
+}
+
+void Workspace::toggleOption(std::string_view name, const std::string& value)
+{
+    Settings::Values values = latestSettings().list(name);
+    if (std::erase(values, value) == 0)
+        values.push_back(value);
+    setOption(name, std::move(values));
+}
+
+void Workspace::open(const Path& model)
+{
+    // Before any model is open, the options were given for the first one.
+    Settings settings = m_model ? Settings() : m_settings;
+    for (const Option& option : engineOptions())
+        settings.set(option.name, m_settings.list(option.name));
+    settings.set("memory-budget", m_settings.list("memory-budget"));
+    settings.set("model", {model.string()});
+    startLoading(std::move(settings), true);
+}
+
+void Workspace::reload()
+{
+    if (m_model)
+        startLoading(m_settings, true);
+}
+
+void Workspace::startLoading(Settings settings, bool mustRead)
+{
+    m_requested = settings;
+    m_mustRead = mustRead;
+    m_loading->start(
+        [settings = std::move(settings), current = m_model, mustRead](const Progress& progress) {
+            progress.report("Opening", 0);
+            return load(settings, current, mustRead);
+        },
+        [this](Result<Loaded> loaded) {
+            if (loaded)
+                commit(std::move(*loaded));
+            else
+                reportFailure(loaded.error());
+        });
+}
+
+Workspace::Loaded Workspace::load(const Settings& settings, ModelPtr current, bool mustRead)
+{
+    Loaded loaded{.settings = settings, .model = std::move(current)};
+    if (mustRead || hasOpenInput(loaded.model->main())) {
+        ModelPtr read = openModel(settings);
+        if (mustRead || !takeSameShapes(read->main(), loaded.model->main())) {
+            auto layers = std::make_shared<std::vector<Layers>>();
+            std::ranges::transform(read->graphs, std::back_inserter(*layers), groupIntoLayers);
+            loaded.model = std::move(read);
+            loaded.layers = std::move(layers);
+        }
+    }
+    if (!settings.has("input"))
+        return loaded;
+    const auto inputs = attempt([&] { return checkedInputs(loaded.model, settings); });
+    if (inputs) {
+        loaded.inputs = *inputs;
+    } else if (mustRead) {
+        loaded.inputProblem = inputs.error();
+        loaded.settings.set("input", {});
+    } else {
+        throw Error(inputs.error());
+    }
+    return loaded;
+}
+
+void Workspace::commit(Loaded loaded)
+{
+    const bool isNewModel = loaded.model != m_model;
+    const Settings before = std::exchange(m_settings, std::move(loaded.settings));
+    m_inputs = std::move(loaded.inputs);
+    if (isNewModel) {
+        m_model = std::move(loaded.model);
+        m_layers = std::move(loaded.layers);
+        m_selection = {.graph = entryGraph(*m_model, m_settings)};
+        m_comparison.reset();
+        m_delegation.reset();
+        m_findings.clear();
+        watchModelFile();
+    }
+    m_debugger->reset();
+    if (isNewModel) {
+        emit modelChanged();
+        emit comparisonChanged();
+        emit delegationChanged();
+        emit findingsChanged();
+        emit selectionChanged();
+    }
+    emit inputsChanged();
+    emit changed(before, true);
+    if (loaded.inputProblem)
+        reportFailure(*loaded.inputProblem);
+}
+
+void Workspace::watchModelFile()
+{
+    if (!m_watcher->files().isEmpty())
+        m_watcher->removePaths(m_watcher->files());
+    m_watcher->addPath(qs(m_model->path.string()));
+}
+
+bool Workspace::ensureInputs()
+{
+    if (m_inputs || !m_model)
+        return m_inputs != nullptr;
+    const auto noise = attempt([this] { return checkedInputs(m_model, m_settings); });
+    if (!noise) {
+        reportFailure(noise.error());
+        return false;
+    }
+    m_inputs = *noise;
+    emit inputsChanged();
+    emit changed(Settings(m_settings), true);
+    return true;
+}
+
+void Workspace::select(const Selection& selection)
+{
+    if (std::exchange(m_selection, selection) != selection)
+        emit selectionChanged();
+}
+
+void Workspace::selectNode(NodeId id)
+{
+    Selection selection{.graph = id.graph, .node = id.node};
+    if (id.node != noIndex) {
+        const Layer& layer = layers(id.graph).of(id.node);
+        const std::vector<int>& outputs = m_model->graphs[id.graph].nodes[id.node].outputs;
+        if (layer.node == id.node && !layer.outputs.empty())
+            selection.tensor = layer.outputs.front().measured;
+        else if (!outputs.empty())
+            selection.tensor = outputs.front();
+    }
+    select(selection);
+}
+
+void Workspace::selectTensor(TensorId id)
+{
+    const TensorInfo& tensor = m_model->graphs[id.graph].tensors[id.tensor];
+    const int node =
+        tensor.producer != noIndex || tensor.consumers.empty() ? tensor.producer : tensor.consumers.front();
+    select({.graph = id.graph, .node = node == noIndex ? node : layers(id.graph).of(node).node, .tensor = id.tensor});
+}
+
+void Workspace::setComparison(std::shared_ptr<const Comparison> comparison)
+{
+    m_comparison = std::move(comparison);
+    emit comparisonChanged();
+}
+
+void Workspace::setDelegation(std::shared_ptr<const Delegation> delegation)
+{
+    m_delegation = std::move(delegation);
+    emit delegationChanged();
+}
+
+Findings Workspace::findings() const
+{
+    Findings all;
+    for (const auto& [source, found] : m_findings)
+        all.insert(all.end(), found.begin(), found.end());
+    std::ranges::stable_sort(all, {}, &Finding::severity);
+    return all;
+}
+
+void Workspace::setFindings(const std::string& source, Findings findings)
+{
+    m_findings[source] = std::move(findings);
+    emit findingsChanged();
+}
+
+void Workspace::showFinding(const Finding& finding)
+{
+    if (finding.node != noIndex && finding.tensor != noIndex)
+        select({.graph = finding.graph, .node = finding.node, .tensor = finding.tensor});
+    else if (finding.node != noIndex)
+        selectNode({finding.graph, finding.node});
+    else if (finding.tensor != noIndex)
+        selectTensor({finding.graph, finding.tensor});
+    emit evidenceRequested(finding);
+}
+
+void Workspace::reportFailure(const Error& error)
+{
+    if (error.kind() != Error::Kind::Cancelled)
+        emit failed(qs(printable(error.message())));
+}
+
+} // namespace layerscope

@@ -1,0 +1,322 @@
+#include "views/panels/layer_list.h"
+
+#include "engine/analysis/comparison.h"
+#include "engine/delegation/delegation.h"
+#include "views/common/qt_text.h"
+#include "views/common/theme.h"
+
+#include <QContextMenuEvent>
+#include <QHeaderView>
+#include <QPainter>
+#include <QScopedValueRollback>
+#include <QStyledItemDelegate>
+
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+enum Column : std::uint8_t { Marks, Index, Operator, RunsOn, OwnError, ColumnCount };
+
+constexpr int rowPixels = 28;
+/// The bar grows as the SQNR falls from here to 0.
+constexpr double cleanDb = 60;
+
+struct OwnFigure {
+    double sqnrDb = 0;
+    std::optional<Severity> blamed;
+};
+
+QString decibelText(double sqnrDb)
+{
+    if (!std::isfinite(sqnrDb))
+        return sqnrDb > 0 ? "exact" : qs(fmt::format("{}", sqnrDb));
+    return QString::number(sqnrDb, 'f', std::abs(sqnrDb) < 10 ? 1 : 0);
+}
+
+} // namespace
+
+class LayerTable : public QAbstractTableModel {
+public:
+    using QAbstractTableModel::QAbstractTableModel;
+
+    ModelPtr model;
+    int graph = 0;
+    Layers layers;
+    std::shared_ptr<const Delegation> delegation;
+    std::map<int, OwnFigure> ownErrors;
+    RunState run;
+    std::set<NodeId> breakpoints;
+
+    void reset(const std::function<void()>& change)
+    {
+        beginResetModel();
+        change();
+        endResetModel();
+    }
+
+    NodeId nodeAt(int row) const { return {graph, layers.all[row].node}; }
+
+    const GraphDelegation* placement() const
+    {
+        return delegation && graph < std::ssize(delegation->graphs) ? &delegation->graphs[graph] : nullptr;
+    }
+
+    const OwnFigure* ownErrorAt(int row) const
+    {
+        const auto found = ownErrors.find(nodeAt(row).node);
+        return graph != 0 || found == ownErrors.end() ? nullptr : &found->second;
+    }
+
+    int rowCount(const QModelIndex& parent) const override
+    {
+        return parent.isValid() ? 0 : static_cast<int>(layers.all.size());
+    }
+    int columnCount(const QModelIndex& parent) const override { return parent.isValid() ? 0 : ColumnCount; }
+
+    QVariant headerData(int section, Qt::Orientation orientation, int role) const override
+    {
+        static constexpr std::array titles{"", "#", "Operator", "Runs on", "Own SQNR"};
+        static constexpr std::array tips{
+            "Click here in a row to set a breakpoint", "The node's index in the file", "",
+            "The accelerator's partition, or the CPU",
+            "The error that this layer alone adds, in dB. Lower is worse, and has a longer bar."};
+        if (orientation == Qt::Vertical || (role != Qt::DisplayRole && role != Qt::ToolTipRole))
+            return {};
+        return role == Qt::DisplayRole ? titles.at(section) : tips.at(section);
+    }
+
+    QVariant data(const QModelIndex& index, int role) const override
+    {
+        if (role == Qt::ToolTipRole)
+            return plainToolTip(toolTipAt(index));
+        return role == Qt::DisplayRole || role == Qt::AccessibleTextRole ? textAt(index) : QVariant();
+    }
+
+private:
+    QString textAt(const QModelIndex& index) const
+    {
+        const NodeId id = nodeAt(index.row());
+        switch (index.column()) {
+        case Marks: return breakpoints.contains(id) ? "breakpoint" : "";
+        case Index: return QString::number(id.node);
+        case Operator: return qs(model->graphs[graph].nodes[id.node].op);
+        case RunsOn:
+            if (placement() == nullptr)
+                return {};
+            return placement()->partitionOfNode[id.node] < 0
+                       ? "CPU"
+                       : QString("P%1").arg(placement()->partitionOfNode[id.node] + 1);
+        default: return ownErrorAt(index.row()) == nullptr ? QString() : decibelText(ownErrorAt(index.row())->sqnrDb);
+        }
+    }
+
+    QString toolTipAt(const QModelIndex& index) const
+    {
+        const Layer& layer = layers.all[index.row()];
+        if (index.column() == RunsOn && placement() != nullptr)
+            return qs(placement()->reasons[layer.node]);
+        const Graph& shown = model->graphs[graph];
+        std::string text = nodeLabel(shown, layer.node);
+        for (const LayerOutput& output : layer.outputs)
+            text += '\n' + tensorLabel(shown, output.tensor);
+        if (run.recordOf({graph, layer.node}).isStale)
+            text += "\nStale: it ran before a tensor that it depends on was changed";
+        return qs(text);
+    }
+};
+
+namespace {
+
+class LayerPainter : public QStyledItemDelegate {
+public:
+    LayerPainter(const LayerTable& table, QObject* parent) : QStyledItemDelegate(parent), m_table(table) {}
+
+    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override
+    {
+        painter->save();
+        if (option.state.testFlag(QStyle::State_Selected))
+            painter->fillRect(option.rect, theme().selectedRow);
+        painter->setRenderHint(QPainter::Antialiasing);
+        const NodeId id = m_table.nodeAt(index.row());
+        const NodeRecord record = m_table.run.recordOf(id);
+        const bool isWaiting = m_table.run.isUnderWay() && !record.hasRun;
+        const QRect cell = option.rect.adjusted(4, 0, -2, 0);
+        const QString text = index.data().toString();
+
+        if (index.column() == Marks) {
+            paintMarks(*painter, option.rect, id);
+        } else if (index.column() == RunsOn && !text.isEmpty()) {
+            paintPartition(*painter, cell, text, m_table.placement()->partitionOfNode[id.node]);
+        } else if (index.column() == OwnError && !text.isEmpty()) {
+            paintError(*painter, cell, text, *m_table.ownErrorAt(index.row()));
+        } else {
+            QFont font = option.font;
+            font.setItalic(record.isStale);
+            painter->setFont(font);
+            painter->setPen(index.column() == Index || isWaiting || record.isStale ? theme().mutedText : theme().text);
+            painter->drawText(cell, Qt::AlignVCenter,
+                              painter->fontMetrics().elidedText(text, Qt::ElideRight, cell.width()));
+        }
+        painter->restore();
+    }
+
+private:
+    void paintMarks(QPainter& painter, const QRectF& cell, NodeId id) const
+    {
+        const QPointF centre = cell.center() + QPointF(2, 0);
+        painter.setPen(Qt::NoPen);
+        if (m_table.breakpoints.contains(id)) {
+            painter.setBrush(theme().error);
+            painter.drawEllipse(centre, 5, 5);
+        }
+        if (m_table.run.isUnderWay() && m_table.run.current() == id) {
+            painter.setBrush(theme().highlight);
+            painter.drawPolygon(
+                QPolygonF({centre + QPointF(-3, -5.5), centre + QPointF(7, 0), centre + QPointF(-3, 5.5)}));
+        }
+    }
+
+    static void paintPartition(QPainter& painter, const QRectF& cell, const QString& text, int partition)
+    {
+        const QColor colour = partition < 0 ? theme().mutedText : theme().partition(partition);
+        painter.setFont(interfaceFont(11, QFont::Medium));
+        const QRectF pill(cell.left(), cell.center().y() - 9, painter.fontMetrics().horizontalAdvance(text) + 14, 18);
+        painter.setPen(Qt::NoPen);
+        painter.setBrush(blend(theme().panel, colour, 0.18));
+        painter.drawRoundedRect(pill, 9, 9);
+        painter.setPen(colour);
+        painter.drawText(pill, Qt::AlignCenter, text);
+    }
+
+    static void paintError(QPainter& painter, const QRectF& cell, const QString& text, const OwnFigure& figure)
+    {
+        const double badness = std::isnan(figure.sqnrDb) ? 1 : std::clamp(1 - figure.sqnrDb / cleanDb, 0.0, 1.0);
+        const double length = std::isinf(figure.sqnrDb) && figure.sqnrDb > 0 ? 0 : 2 + badness * (cell.width() - 36);
+        const bool isError = figure.blamed == Severity::Error;
+        const bool isWarning = figure.blamed == Severity::Warning;
+        painter.setPen(Qt::NoPen);
+        painter.setBrush(isError ? theme().error : (isWarning ? theme().warning : theme().neutral));
+        painter.drawRoundedRect(QRectF(cell.left(), cell.center().y() - 3.5, length, 7), 2, 2);
+        painter.setFont(interfaceFont(13, isError ? QFont::DemiBold : QFont::Normal));
+        painter.setPen(isError ? theme().error : (length == 0 ? theme().mutedText : theme().text));
+        painter.drawText(cell.adjusted(length == 0 ? 0 : length + 5, 0, 0, 0), Qt::AlignVCenter, text);
+    }
+
+    const LayerTable& m_table;
+};
+
+} // namespace
+
+LayerList::LayerList(QWidget* parent) : QTableView(parent), m_table(new LayerTable(this))
+{
+    setModel(m_table);
+    setItemDelegate(new LayerPainter(*m_table, this));
+    setSelectionBehavior(SelectRows);
+    setSelectionMode(SingleSelection);
+    setShowGrid(false);
+    setTabKeyNavigation(false);
+    setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    verticalHeader()->hide();
+    verticalHeader()->setSectionResizeMode(QHeaderView::Fixed);
+    verticalHeader()->setDefaultSectionSize(rowPixels);
+    horizontalHeader()->setDefaultAlignment(Qt::AlignLeft | Qt::AlignVCenter);
+    horizontalHeader()->setHighlightSections(false);
+    horizontalHeader()->setSectionsClickable(false);
+    horizontalHeader()->setMinimumSectionSize(20);
+    connect(this, &QTableView::clicked, this, [this](const QModelIndex& index) {
+        if (index.column() == Marks)
+            emit breakpointToggled(m_table->nodeAt(index.row()));
+    });
+}
+
+void LayerList::fitColumns()
+{
+    horizontalHeader()->setSectionResizeMode(Operator, QHeaderView::Stretch);
+    const std::size_t nodes = m_table->layers.indexOfNode.size();
+    setColumnWidth(Marks, 22);
+    setColumnWidth(Index, fontMetrics().horizontalAdvance(QString(QString::number(nodes).size(), '0')) + 10);
+    setColumnWidth(RunsOn, fontMetrics().horizontalAdvance("Runs on") + 10);
+    setColumnWidth(OwnError, fontMetrics().horizontalAdvance("Own SQNR") + 14);
+    setColumnHidden(RunsOn, m_table->placement() == nullptr);
+    setColumnHidden(OwnError, m_table->ownErrors.empty() || graph() != 0);
+    viewport()->update();
+}
+
+void LayerList::setGraph(ModelPtr model, int graph, Layers layers)
+{
+    m_table->reset([&] {
+        if (model != m_table->model) {
+            m_table->delegation.reset();
+            m_table->ownErrors.clear();
+            m_table->run = {};
+        }
+        m_table->model = std::move(model);
+        m_table->graph = graph;
+        m_table->layers = std::move(layers);
+    });
+    fitColumns();
+}
+
+int LayerList::graph() const
+{
+    return m_table->graph;
+}
+
+void LayerList::setDelegation(std::shared_ptr<const Delegation> delegation)
+{
+    m_table->delegation = std::move(delegation);
+    fitColumns();
+}
+
+void LayerList::setComparison(const Comparison* comparison)
+{
+    std::map<int, OwnFigure>& figures = m_table->ownErrors;
+    figures.clear();
+    for (const LayerError& layer : comparison == nullptr ? std::span<const LayerError>() : comparison->layers) {
+        if (!layer.own)
+            continue;
+        OwnFigure& worst = figures.try_emplace(layer.node, OwnFigure{layer.own->sqnrDb}).first->second;
+        worst.sqnrDb = std::min(worst.sqnrDb, layer.own->sqnrDb);
+    }
+    for (const Finding& finding : comparison == nullptr ? std::span<const Finding>() : comparison->findings) {
+        if (const auto figure = figures.find(finding.node); figure != figures.end() && !figure->second.blamed)
+            figure->second.blamed = finding.severity;
+    }
+    fitColumns();
+}
+
+void LayerList::setRunState(RunState state)
+{
+    m_table->run = std::move(state);
+    viewport()->update();
+}
+
+void LayerList::setBreakpoints(std::set<NodeId> nodes)
+{
+    m_table->breakpoints = std::move(nodes);
+    viewport()->update();
+}
+
+void LayerList::setSelectedNode(int node)
+{
+    const QScopedValueRollback following(m_isFollowing, true);
+    const bool exists = node >= 0 && node < std::ssize(m_table->layers.indexOfNode);
+    setCurrentIndex(exists ? m_table->index(m_table->layers.indexOfNode[node], Operator) : QModelIndex());
+}
+
+void LayerList::currentChanged(const QModelIndex& current, const QModelIndex& previous)
+{
+    QTableView::currentChanged(current, previous);
+    if (current.isValid() && !m_isFollowing && current.row() != previous.row())
+        emit nodePicked(m_table->nodeAt(current.row()));
+}
+
+void LayerList::contextMenuEvent(QContextMenuEvent* event)
+{
+    const QModelIndex index = event->reason() == QContextMenuEvent::Mouse ? indexAt(event->pos()) : currentIndex();
+    if (index.isValid())
+        emit menuRequested(m_table->nodeAt(index.row()), event->globalPos());
+}
+
+} // namespace layerscope

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "engine/runtime/run_state.h"
+#include "model/graph/layers.h"
+
+#include <QTableView>
+
+#include <set>
+
+namespace layerscope {
+
+struct Comparison;
+struct Delegation;
+class LayerTable;
+
+/// One row for each layer of a graph: where the run stands, breakpoints, where it runs and its own error.
+class LayerList : public QTableView {
+    Q_OBJECT
+
+public:
+    explicit LayerList(QWidget* parent = nullptr);
+
+    void setGraph(ModelPtr model, int graph, Layers layers);
+    int graph() const;
+    void setDelegation(std::shared_ptr<const Delegation> delegation);
+    void setComparison(const Comparison* comparison);
+    void setRunState(RunState state);
+    void setBreakpoints(std::set<NodeId> nodes);
+    /// Without emitting `nodePicked`.
+    void setSelectedNode(int node);
+
+signals:
+    void nodePicked(layerscope::NodeId node);
+    void breakpointToggled(layerscope::NodeId node);
+    void menuRequested(layerscope::NodeId node, const QPoint& globalPosition);
+
+protected:
+    void currentChanged(const QModelIndex& current, const QModelIndex& previous) override;
+    void contextMenuEvent(QContextMenuEvent* event) override;
+
+private:
+    void fitColumns();
+
+    LayerTable* m_table;
+    bool m_isFollowing = false;
+};
+
+} // namespace layerscope
