@@ -6,6 +6,10 @@
 namespace layerscope {
 
 OpTable constantOperators();
+OpTable productOperators();
+OpTable poolOperators();
+OpTable einsumOperators();
+OpTable patchOperators();
 OpTable shapeOperators();
 OpTable slicingOperators();
 OpTable rearrangingOperators();

@@ -12,6 +12,10 @@ namespace {
 // clang-format off
 constexpr OpTable (*families[])() = {
     constantOperators,
+    productOperators,
+    poolOperators,
+    einsumOperators,
+    patchOperators,
     shapeOperators,
     slicingOperators,
     rearrangingOperators,

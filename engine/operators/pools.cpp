@@ -1,0 +1,288 @@
+#include "engine/kernels/pooling.h"
+#include "engine/operators/checks.h"
+#include "engine/operators/families.h"
+#include "engine/operators/sliding.h"
+#include "model/tensor/convert.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+using enum ElementType;
+
+/// A pool's geometry, and the steps that all pools share. Values in between are float64, with channels last.
+struct Pool {
+    PoolShape shape;
+    Channels order = Channels::Last;
+    Shape output;
+
+    Pool(const Images& input, Window window, Channels channelOrder)
+        : shape{std::move(window), input.channels}, order(channelOrder),
+          output(Images{input.count, input.channels, shape.window.sizes(&WindowAxis::output)}.shape(order))
+    {
+    }
+
+    Tensor read(const Tensor& input) const
+    {
+        const std::int64_t pixels = shape.window.inputPixels();
+        return convert(order == Channels::First ? withChannelsLast(input, shape.channels, pixels) : input, Float64);
+    }
+
+    void write(Frame& frame, const Tensor& values, ElementType type, std::size_t position = 0) const
+    {
+        const Tensor stored = convert(values, type);
+        const std::int64_t pixels = shape.window.outputPixels();
+        frame.setOutput(position, order == Channels::First ? withChannelsFirst(stored, shape.channels, pixels) : stored);
+    }
+
+    Tensor maxima(const Tensor& values, int threads, std::span<std::int64_t> pixels = {}) const
+    {
+        Tensor result = Tensor::uninitialized({Float64, output});
+        poolMaxima(shape, values.values<double>(), result.writable<double>(), pixels, threads);
+        return result;
+    }
+
+    Tensor sums(const Tensor& values, int threads) const
+    {
+        Tensor result = Tensor::uninitialized({Float64, output});
+        poolSums(shape, values.values<double>(), result.writable<double>(), threads);
+        return result;
+    }
+
+    Tensor means(const Tensor& values, int threads, bool countPadding = false) const
+    {
+        Tensor result = sums(values, threads);
+        if (result.count() == 0)
+            return result;
+        const std::vector<double> counts = tapCounts(shape.window, countPadding);
+        const std::span<double> all = result.writable<double>();
+        for (std::int64_t pixel = 0; pixel * shape.channels < result.count(); ++pixel) {
+            const double count = std::max(counts[pixel % counts.size()], 1.0);
+            for (double& value : all.subspan(pixel * shape.channels, shape.channels))
+                value /= count;
+        }
+        return result;
+    }
+};
+
+template <class Function>
+Tensor mapped(const Tensor& values, Function function)
+{
+    Tensor result = Tensor::uninitialized({Float64, values.shape()});
+    std::ranges::transform(values.values<double>(), result.writable<double>().begin(), function);
+    return result;
+}
+
+Tensor clamped(const Tensor& values, double lowest, double highest, ClipCounts& clipped)
+{
+    return mapped(values, [&](double value) {
+        clipped.below += value < lowest ? 1 : 0;
+        clipped.above += value > highest ? 1 : 0;
+        return std::min(std::max(value, lowest), highest);
+    });
+}
+
+// TFLite pools work on raw codes, and never rescale.
+
+using Pooling = Tensor (*)(const Pool&, const Tensor& values, const Frame&);
+
+Kernel tflitePool(const NodeView& node, Pooling pooling)
+{
+    const TensorSpec& input = node.input(0);
+    requireRank(input, 4, "the input");
+    requireType(input, {Float32, Int8, UInt8, Int16}, "the input");
+    const Images images = Images::of(input, Channels::Last, "the input");
+    const Shape kernel{node.attributes().integer("filter_height"), node.attributes().integer("filter_width")};
+    const Pool pool(images, tfliteWindow(node, images.sizes, kernel), Channels::Last);
+    const TensorSpec output{input.type, pool.output, node.declaredOutput().quantization};
+    FloatRange range = fusedActivation(node);
+    if (input.type != Float32 && output.quantization) {
+        const OutputRange codes = outputRange(output, range);
+        range = {static_cast<float>(codes.lowest), static_cast<float>(codes.highest)};
+    }
+    return {{output}, [=](Frame& frame) {
+                const Tensor pooled = pooling(pool, pool.read(frame.input(0)), frame);
+                pool.write(frame, clamped(pooled, range.lowest, range.highest, frame.clipped()), output.type);
+            }};
+}
+
+Kernel prepareAveragePool2d(const NodeView& node)
+{
+    return tflitePool(node, [](const Pool& pool, const Tensor& values, const Frame& frame) {
+        const Tensor means = pool.means(values, frame.threads());
+        return frame.input(0).type() == Float32 ? means : mapped(means, [](double mean) { return std::round(mean); });
+    });
+}
+
+Kernel prepareMaxPool2d(const NodeView& node)
+{
+    return tflitePool(node, [](const Pool& pool, const Tensor& values, const Frame& frame) {
+        return pool.maxima(values, frame.threads());
+    });
+}
+
+Kernel prepareL2Pool2d(const NodeView& node)
+{
+    requireType(node.input(0), {Float32}, "the input");
+    return tflitePool(node, [](const Pool& pool, const Tensor& values, const Frame& frame) {
+        const Tensor squares = mapped(values, [](double value) { return value * value; });
+        return mapped(pool.means(squares, frame.threads()), [](double mean) { return std::sqrt(mean); });
+    });
+}
+
+// ONNX
+
+Pool onnxPool(const NodeView& node)
+{
+    const Channels order = node.attributes().flag("channels_last") ? Channels::Last : Channels::First;
+    const Images images = Images::of(node.input(0), order, "the input");
+    const bool global = node.node().op.find("Global") != std::string::npos;
+    const Shape kernel = global ? images.sizes : node.attributes().integers("kernel_shape");
+    return {images, onnxWindow(node, images.sizes, kernel), order};
+}
+
+ElementType floatInput(const NodeView& node)
+{
+    requireType(node.input(0), {Float32, Float64}, "the input");
+    return node.input(0).type;
+}
+
+Kernel prepareAveragePool(const NodeView& node)
+{
+    const Pool pool = onnxPool(node);
+    const ElementType type = floatInput(node);
+    return {{{type, pool.output}}, [=, countPadding = node.attributes().flag("count_include_pad")](Frame& frame) {
+                pool.write(frame, pool.means(pool.read(frame.input(0)), frame.threads(), countPadding), type);
+            }};
+}
+
+Kernel prepareLpPool(const NodeView& node)
+{
+    const Pool pool = onnxPool(node);
+    const ElementType type = floatInput(node);
+    const double p = node.attributes().number("p", 2);
+    require(p > 0, "p is {}, expected a positive number", p);
+    return {{{type, pool.output}}, [=](Frame& frame) {
+                const Tensor powers = mapped(pool.read(frame.input(0)), [p](double x) { return std::pow(std::abs(x), p); });
+                const Tensor sums = pool.sums(powers, frame.threads());
+                pool.write(frame, mapped(sums, [p](double sum) { return std::pow(sum, 1 / p); }), type);
+            }};
+}
+
+/// The same pixel of an image, numbered with the first axis fastest.
+std::int64_t columnMajor(std::int64_t pixel, const Window& window)
+{
+    std::int64_t number = 0;
+    for (auto axis = window.axes.rbegin(); axis != window.axes.rend(); ++axis) {
+        number = number * axis->input + pixel % axis->input;
+        pixel /= axis->input;
+    }
+    return number;
+}
+
+/// Turns the pixels that `poolMaxima` found into indices of the whole input, whose channels are first.
+void pixelsToIndices(const PoolShape& shape, bool firstAxisFastest, std::span<std::int64_t> pixels)
+{
+    const std::int64_t perImage = shape.window.inputPixels();
+    for (std::int64_t i = 0; i < std::ssize(pixels); ++i) {
+        if (pixels[i] < 0)
+            continue;
+        const std::int64_t plane = pixels[i] / perImage * shape.channels + i % shape.channels;
+        const std::int64_t pixel = pixels[i] % perImage;
+        pixels[i] = plane * perImage + (firstAxisFastest ? columnMajor(pixel, shape.window) : pixel);
+    }
+}
+
+Kernel prepareMaxPool(const NodeView& node)
+{
+    requireType(node.input(0), {Float32, Float64, Int8, UInt8}, "the input");
+    const Pool pool = onnxPool(node);
+    const ElementType type = node.input(0).type;
+    if (!node.hasOutput(1)) {
+        return {{{type, pool.output}}, [=](Frame& frame) {
+                    pool.write(frame, pool.maxima(pool.read(frame.input(0)), frame.threads()), type);
+                }};
+    }
+    return {{{type, pool.output}, {Int64, pool.output}},
+            [=, firstAxisFastest = node.attributes().flag("storage_order")](Frame& frame) {
+                Tensor indices = Tensor::uninitialized({Int64, pool.output});
+                const std::span<std::int64_t> pixels = indices.writable<std::int64_t>();
+                pool.write(frame, pool.maxima(pool.read(frame.input(0)), frame.threads(), pixels), type);
+                pixelsToIndices(pool.shape, firstAxisFastest, pixels);
+                pool.write(frame, indices, Int64, 1);
+            }};
+}
+
+/// An omitted zero point is 0.
+double scalarInput(const Frame& frame, std::size_t position)
+{
+    const Tensor& input = frame.input(position);
+    require(!input || input.count() == 1, "input {} has {} values, expected one", position, input.count());
+    return input ? storedValueAt(input, 0) : 0;
+}
+
+Kernel prepareQLinearAveragePool(const NodeView& node)
+{
+    requireType(node.input(0), {Int8, UInt8}, "the input");
+    const Pool pool = onnxPool(node);
+    const ElementType type = node.input(0).type;
+    return {{{type, pool.output}}, [=, countPadding = node.attributes().flag("count_include_pad")](Frame& frame) {
+                const double factor = scalarInput(frame, 1) / scalarInput(frame, 3);
+                require(std::isfinite(factor), "the scales have the ratio {}, expected a finite one", factor);
+                const Tensor centred =
+                    mapped(pool.read(frame.input(0)), [zero = scalarInput(frame, 2)](double code) { return code - zero; });
+                const Tensor codes = mapped(pool.means(centred, frame.threads(), countPadding),
+                                            [factor, zero = scalarInput(frame, 4)](double mean) {
+                                                return std::nearbyint(mean * factor) + zero;
+                                            });
+                const CodeRange range = codeRangeOf(type);
+                pool.write(frame, clamped(codes, range.lowest, range.highest, frame.clipped()), type);
+            }};
+}
+
+Kernel prepareMaxUnpool(const NodeView& node)
+{
+    const ElementType type = floatInput(node);
+    requireType(node.input(1), {Int64}, "the indices");
+    require(node.input(1).shape == node.input(0).shape, "the indices have shape {}, expected {}",
+            shapeText(node.input(1).shape), shapeText(node.input(0).shape));
+    Images images = Images::of(node.input(0), Channels::First, "the input");
+    images.sizes = onnxTransposedWindow(node, images.sizes, node.attributes().integers("kernel_shape")).sizes(&WindowAxis::output);
+    const Shape shape = node.hasInput(2) ? node.integers(2) : images.shape(Channels::First);
+    return {{{type, shape}}, [=](Frame& frame) {
+                const Tensor values = convert(frame.input(0), Float64);
+                Tensor output = Tensor::zeros({Float64, shape});
+                const double* value = values.values<double>().data();
+                for (const std::int64_t index : frame.in<std::int64_t>(1)) {
+                    require(index >= 0 && index < output.count(), "an index is {}, expected 0 to {}", index, output.count() - 1);
+                    output.writable<double>()[index] = *value++;
+                }
+                frame.setOutput(0, convert(output, type));
+            }};
+}
+
+constexpr OpDefinition definitions[] = {
+    {Format::TfLite, "AVERAGE_POOL_2D", {1}, prepareAveragePool2d},
+    {Format::TfLite, "L2_POOL_2D", {1}, prepareL2Pool2d},
+    {Format::TfLite, "MAX_POOL_2D", {1}, prepareMaxPool2d},
+    {Format::Onnx, "AveragePool", {1}, prepareAveragePool},
+    {Format::Onnx, "GlobalAveragePool", {1}, prepareAveragePool},
+    {Format::Onnx, "GlobalLpPool", {1}, prepareLpPool},
+    {Format::Onnx, "GlobalMaxPool", {1}, prepareMaxPool},
+    {Format::Onnx, "LpPool", {1}, prepareLpPool},
+    {Format::Onnx, "MaxPool", {1}, prepareMaxPool},
+    {Format::Onnx, "MaxUnpool", {2, 3}, prepareMaxUnpool},
+    {Format::Onnx, "com.microsoft.QLinearAveragePool", {4, 5}, prepareQLinearAveragePool},
+    {Format::Onnx, "com.microsoft.QLinearGlobalAveragePool", {5}, prepareQLinearAveragePool},
+};
+
+} // namespace
+
+OpTable poolOperators()
+{
+    return definitions;
+}
+
+} // namespace layerscope

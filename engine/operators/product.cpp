@@ -1,0 +1,159 @@
+#include "engine/operators/product.h"
+
+#include "engine/operators/families.h"
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+/// An operand of a matrix product.
+struct Matrices {
+    Shape batch;
+    std::int64_t rows = 1;
+    std::int64_t columns = 1;
+};
+
+Matrices matricesOf(const Shape& shape, bool swapped)
+{
+    const std::int64_t rows = shape[shape.size() - 2];
+    return {{shape.begin(), shape.end() - 2}, swapped ? shape.back() : rows, swapped ? rows : shape.back()};
+}
+
+/// Sizes that do not fit are left for `broadcastTo` to refuse.
+Shape commonBatch(const Shape& a, const Shape& b)
+{
+    Shape common = a.size() >= b.size() ? a : b;
+    const Shape& shorter = a.size() >= b.size() ? b : a;
+    for (std::size_t back = 1; back <= shorter.size(); ++back) {
+        if (std::int64_t& size = common[common.size() - back]; size == 1)
+            size = shorter[shorter.size() - back];
+    }
+    return common;
+}
+
+std::int64_t channelOf(const Product& product, std::int64_t element)
+{
+    const bool first = product.outputOrder == Channels::First;
+    return (first ? element / product.shape.window.outputPixels() : element) % product.shape.outputChannels();
+}
+
+Kernel prepareProduct(const NodeView& node)
+{
+    return kernelOf(*describeProduct(node));
+}
+
+} // namespace
+
+Product matrixProduct(const TensorSpec& input, const TensorSpec& weights, bool swapInput, bool swapWeights)
+{
+    require(input.rank() > 0 && weights.rank() > 0, "the operands have shapes {} and {}, expected no scalar",
+            shapeText(input.shape), shapeText(weights.shape));
+    swapInput = swapInput && input.rank() > 1;
+    swapWeights = swapWeights && weights.rank() > 1;
+    const Matrices a = matricesOf(input.rank() > 1 ? input.shape : expandDims(input.shape, 0), swapInput);
+    const Matrices b = matricesOf(weights.rank() > 1 ? weights.shape : expandDims(weights.shape, 1), swapWeights);
+    require(a.columns == b.rows, "the operands have shapes {} and {}: rows of {} do not fit columns of {}",
+            shapeText(input.shape), shapeText(weights.shape), a.columns, b.rows);
+
+    const Shape batch = commonBatch(a.batch, b.batch);
+    Product product;
+    product.shape = {.window = {{{.input = a.rows, .output = a.rows}}}, .groupInputs = a.columns, .groupOutputs = b.columns};
+    product.strides = swapWeights ? WeightStrides{.output = b.rows, .input = 1} : WeightStrides{.output = 1, .input = b.columns};
+    product.inputOrder = swapInput ? Channels::First : Channels::Last;
+    if (elementCount(b.batch) == 1) {
+        product.shape.images = elementCount(batch);
+    } else {
+        product.inputMatrices = StridedView::of(a.batch).broadcastTo(batch);
+        product.weightMatrices = StridedView::of(b.batch).broadcastTo(batch);
+    }
+    product.output = {input.type, batch};
+    if (input.rank() > 1)
+        product.output.shape.push_back(a.rows);
+    if (weights.rank() > 1)
+        product.output.shape.push_back(b.columns);
+    return product;
+}
+
+void addBias(Product& product, const NodeView& node, std::size_t position, std::initializer_list<ElementType> types)
+{
+    if (!node.hasInput(position))
+        return;
+    const TensorSpec& bias = node.input(position);
+    requireType(bias, types, "the bias");
+    require(elementCount(bias.shape) == product.shape.outputChannels(), "the bias has shape {}, expected {} values",
+            shapeText(bias.shape), product.shape.outputChannels());
+    product.bias = position;
+}
+
+std::int64_t offsetAt(const StridedView& view, std::int64_t element)
+{
+    std::int64_t offset = view.offset;
+    for (std::size_t axis = view.shape.size(); axis-- > 0; element /= view.shape[axis])
+        offset += element % view.shape[axis] * view.strides[axis];
+    return offset;
+}
+
+Terms termsOf(const Product& product, std::int64_t element)
+{
+    const ConvShape& shape = product.shape;
+    const std::int64_t outputPixels = shape.window.outputPixels();
+    const std::int64_t inputPixels = shape.window.inputPixels();
+    const std::int64_t repeat = element / shape.outputCount();
+    const std::int64_t within = element % shape.outputCount();
+    const std::int64_t image = within / (outputPixels * shape.outputChannels());
+    const std::int64_t pixel = (product.outputOrder == Channels::First ? within : within / shape.outputChannels()) % outputPixels;
+    const std::int64_t channel = channelOf(product, element);
+    const std::int64_t group = channel / shape.groupOutputs;
+    const std::int64_t inputImage = offsetAt(product.inputMatrices, repeat) * shape.images + image;
+
+    Terms terms{channel, inputImage * outputPixels + pixel};
+    const std::int64_t firstWeight = offsetAt(product.weightMatrices, repeat) * shape.depth() * shape.outputChannels() +
+                                     group * product.strides.group + channel % shape.groupOutputs * product.strides.output;
+    for (std::int64_t tap = 0, taps = shape.window.tapCount(); tap < taps; ++tap) {
+        for (std::int64_t i = 0; i < shape.groupInputs; ++i)
+            terms.all.push_back({.weight = firstWeight + tap * product.strides.tap + i * product.strides.input});
+    }
+
+    const bool channelsFirst = product.inputOrder == Channels::First;
+    const std::int64_t pixelStride = channelsFirst ? 1 : shape.inputChannels();
+    const std::int64_t channelStride = channelsFirst ? inputPixels : 1;
+    const std::int64_t firstInput =
+        inputImage * inputPixels * shape.inputChannels() + group * shape.groupInputs * channelStride;
+    std::vector<Tap> taps;
+    shape.window.findTaps(pixel, taps);
+    for (const Tap& tap : taps) {
+        for (std::int64_t i = 0; i < shape.groupInputs; ++i)
+            terms.all[tap.index * shape.groupInputs + i].input = firstInput + tap.pixel * pixelStride + i * channelStride;
+    }
+    return terms;
+}
+
+std::int64_t biasIndexOf(const Product& product, const Shape& bias, std::int64_t element)
+{
+    if (product.biasIsPerChannel)
+        return channelOf(product, element);
+    return offsetAt(StridedView::of(bias).broadcastTo(product.output.shape), element);
+}
+
+std::optional<Product> describeProduct(const NodeView& node)
+{
+    const std::span<const ProductForm> forms = node.isTfLite() ? tfliteProductForms() : onnxProductForms();
+    const auto form = std::ranges::find(forms, node.node().qualifiedOp(), &ProductForm::name);
+    return form == forms.end() ? std::nullopt : std::optional(form->describe(node));
+}
+
+OpTable productOperators()
+{
+    static const std::vector<OpDefinition> definitions = [] {
+        std::vector<OpDefinition> all;
+        for (const ProductForm& form : tfliteProductForms())
+            all.push_back({Format::TfLite, form.name, form.inputs, prepareProduct});
+        for (const ProductForm& form : onnxProductForms())
+            all.push_back({Format::Onnx, form.name, form.inputs, prepareProduct});
+        return all;
+    }();
+    return definitions;
+}
+
+} // namespace layerscope
