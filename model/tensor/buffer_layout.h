@@ -106,6 +106,7 @@ public:
     std::int64_t batchPitch() const { return m_outerPitches.front(); }
     /// Of the batch, then of any axes between it and the last three.
     const Shape& outerPitches() const { return m_outerPitches; }
+    const Shape& outerSizes() const { return m_outerSizes; }
     /// The elements that one channel takes, or one interleaved image.
     std::int64_t planeSize() const { return m_planeSize; }
 

@@ -1,0 +1,70 @@
+#include "engine/analysis/tensor_profile.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace layerscope {
+namespace {
+
+double badnessOf(const ChannelFigures& channel)
+{
+    const double badness = channel.squaredError.value_or(channel.statistics.range.value_or(ValueRange()).width());
+    const bool isBroken = std::isnan(badness) || channel.statistics.finite() < channel.statistics.count;
+    return isBroken ? std::numeric_limits<double>::infinity() : badness;
+}
+
+} // namespace
+
+ComparedDistribution compareDistributions(const Tensor& tensor, const Tensor& reference, const std::stop_token& stop)
+{
+    ComparedDistribution compared{tensor.spec(), distributionOf(tensor, stop)};
+    if (!reference)
+        return compared;
+    compared.reference = Distribution{statisticsOf(reference, stop)};
+    if (const std::optional<ValueRange> range = compared.reference->statistics.range)
+        compared.reference->histogram = histogramAlignedWith(compared.own.histogram, reference, *range, stop);
+    return compared;
+}
+
+TensorProfile profileOf(const Tensor& values, const Tensor& reference, AxisOrder order, const std::stop_token& stop)
+{
+    TensorProfile profile{.values = values, .order = order, .channelAxis = channelAxisOf(values.spec(), order)};
+    if (reference && holdsNumbers(reference.type()) && reference.count() == values.count())
+        profile.reference = reference.reshaped(values.shape());
+    profile.distribution = compareDistributions(values, profile.reference, stop);
+    if (profile.channelAxis && values.count() > 0)
+        profile.channels = channelFigures(values, *profile.channelAxis, profile.reference, stop);
+    profile.worstFirst.resize(profile.channels.size());
+    std::iota(profile.worstFirst.begin(), profile.worstFirst.end(), 0);
+    std::ranges::stable_sort(profile.worstFirst, std::greater(), [&](std::int64_t channel) { return badnessOf(profile.channels[channel]); });
+    return profile;
+}
+
+RangePreview previewRange(const Distribution& distribution, const ValueRange& range, double levels)
+{
+    const Histogram& histogram = distribution.histogram;
+    const Statistics& statistics = distribution.statistics;
+    if (histogram.empty() || statistics.finite() == 0)
+        return {};
+    const auto total = static_cast<double>(statistics.finite());
+    const double step = range.width() / (levels - 1);
+    RangePreview preview;
+    for (std::size_t bin = 0; bin < histogram.counts.size(); ++bin) {
+        const double centre = std::clamp(histogram.centre(bin), statistics.range->low, statistics.range->high);
+        const double beyond = std::max(range.low - centre, centre - range.high);
+        if (beyond > step / 2) {
+            const double share = static_cast<double>(histogram.counts[bin]) / total;
+            preview.clippedShare += share;
+            preview.clippingError += share * beyond * beyond;
+        }
+    }
+    const double exact = range.low <= 0 && range.high >= 0 ? static_cast<double>(statistics.zeros) / total : 0;
+    preview.roundingError = std::max(1 - preview.clippedShare - exact, 0.0) * step * step / 12;
+    const double power = statistics.mean * statistics.mean + statistics.deviation * statistics.deviation;
+    const double noise = preview.clippingError + preview.roundingError;
+    preview.sqnrDb = noise == 0 ? std::numeric_limits<double>::infinity() : 10 * std::log10(power / noise);
+    return preview;
+}
+
+} // namespace layerscope
