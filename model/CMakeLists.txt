@@ -13,10 +13,13 @@ add_custom_command(OUTPUT ${generated}/onnx.pb.h ${generated}/onnx.pb.cc
                    COMMAND ${PROTOC} --cpp_out=${generated} onnx.proto
                    DEPENDS onnx/onnx.proto WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/onnx)
 file(MAKE_DIRECTORY ${generated})
+find_package(pugixml REQUIRED)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 
 add_floor(model -O2)
 target_sources(layerscope_model PRIVATE ${generated}/schema_generated.h ${generated}/onnx.pb.cc)
 target_include_directories(layerscope_model SYSTEM PRIVATE ${generated})
 target_link_libraries(layerscope_model PUBLIC fmt::fmt tl::expected nlohmann_json::nlohmann_json Threads::Threads
                       PRIVATE PkgConfig::ZIP PkgConfig::FLATBUFFERS PkgConfig::PROTOBUF)
+target_link_libraries(layerscope_model PRIVATE pugixml::pugixml PkgConfig::RE2)
 target_precompile_headers(layerscope_model PRIVATE ${STANDARD_HEADERS})

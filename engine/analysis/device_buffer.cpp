@@ -45,7 +45,8 @@ Window sameWindowOf(const Graph& graph, const Node& node)
         return {{options.integer("filter_height", 1), options.integer("filter_width", 1)}};
     const Shape weights = weightShape(graph, node, node.op == "QLinearConv" ? 3 : 1);
     if (options.text("padding") == "SAME" && weights.size() == 4)
-        return {{weights[1], weights[2]}, {options.integer("dilation_h_factor", 1), options.integer("dilation_w_factor", 1)}};
+        return {{weights[1], weights[2]},
+                {options.integer("dilation_h_factor", 1), options.integer("dilation_w_factor", 1)}};
     if (!options.text("auto_pad").starts_with("SAME"))
         return {};
     return {options.integers("kernel_shape", weights.size() == 4 ? Shape{weights[2], weights[3]} : Shape()),
@@ -59,7 +60,9 @@ Shape reachOf(const Graph& graph, const Node& node)
                         "QLinearConv", "ConvInteger", "MaxPool", "AveragePool", "LpPool", "QLinearAveragePool"}))
         return {0, 0};
     if (const Window window = sameWindowOf(graph, node); window.size.size() == 2 && window.dilation.size() == 2) {
-        const auto half = [&](int axis) { return checkedSum(checkedProduct(window.size[axis] - 1, window.dilation[axis]), 1) / 2; };
+        const auto half = [&](int axis) {
+            return checkedSum(checkedProduct(window.size[axis] - 1, window.dilation[axis]), 1) / 2;
+        };
         return {half(0), half(1)};
     }
     const Shape pads = node.attributes.integers("pads");
@@ -114,15 +117,20 @@ void describeQuantization(const TensorSpec& spec, TidlParams& params)
     for (const double step : quantization.scales)
         scale.values.push_back(1 / step);
     const bool allAlike = std::ranges::count(zeroPoints, zeroPoints.front()) == std::ssize(zeroPoints);
-    params[Field::TensorZeroPoint] = {ParamSource::File, {zeroPoints.begin(), allAlike ? zeroPoints.begin() + 1 : zeroPoints.end()}, "from the model"};
-    params[Field::TensorType] = {ParamSource::Computed, {allAlike && zeroPoints.front() == 0 ? 0.0 : 1.0}, "from the zero point"};
+    params[Field::TensorZeroPoint] = {ParamSource::File,
+                                      {zeroPoints.begin(), allAlike ? zeroPoints.begin() + 1 : zeroPoints.end()},
+                                      "from the model"};
+    params[Field::TensorType] = {
+        ParamSource::Computed, {allAlike && zeroPoints.front() == 0 ? 0.0 : 1.0}, "from the zero point"};
 }
 
 void describeRange(const TensorSpec& spec, const std::optional<ValueRange>& observed, TidlParams& params)
 {
     const std::optional<ValueRange> range = observed ? observed : representableRange(spec);
     const ParamSource source = range ? ParamSource::Computed : ParamSource::NotApplicable;
-    const std::string remark = observed ? "observed in these values" : range ? "what the codes can stand for" : "no finite value";
+    const std::string remark = observed ? "observed in these values"
+                               : range  ? "what the codes can stand for"
+                                        : "no finite value";
     params[Field::MinTensorValue] = {source, {range.value_or(ValueRange()).low}, remark};
     params[Field::MaxTensorValue] = {source, {range.value_or(ValueRange()).high}, remark};
 }
@@ -137,9 +145,10 @@ std::string_view nameOf(LayoutKind kind)
 
 std::string_view provenanceOf(LayoutKind kind)
 {
-    constexpr std::string_view texts[] = {"dense, as the model holds it",
-                                          "predicted from the consumers' kernels; TI's compiler may choose larger pitches",
-                                          "recorded in TIDL's artifacts", "as you set it"};
+    constexpr std::string_view texts[] = {
+        "dense, as the model holds it",
+        "predicted from the consumers' kernels; TI's compiler may choose larger pitches",
+        "recorded in TIDL's artifacts", "as you set it"};
     return texts[static_cast<std::size_t>(kind)];
 }
 
@@ -169,7 +178,8 @@ std::vector<DeviceBuffer> deviceBuffersOf(const Model& model, TensorId id, const
         std::swap(buffers[0], buffers[1]);
     for (const int named : {id.tensor, beforeQuantization(graph, id.tensor)}) {
         const TidlBuffer* known = artifacts == nullptr ? nullptr : artifacts->find(graph.tensors[named].name);
-        if (const std::optional<DeviceBuffer> recorded = known == nullptr ? std::nullopt : recordedBuffer(*known, spec, order)) {
+        if (const std::optional<DeviceBuffer> recorded =
+                known == nullptr ? std::nullopt : recordedBuffer(*known, spec, order)) {
             buffers.insert(buffers.begin(), *recorded);
             break;
         }
@@ -181,7 +191,8 @@ std::string packForDevice(const Tensor& tensor, const DeviceBuffer& buffer)
 {
     const BufferLayout& layout = buffer.layout;
     const bool converts = buffer.quantization || layout.type != tensor.type();
-    const Tensor stored = converts ? storeAs(realValues(tensor), {layout.type, {}, buffer.quantization}, Ties::AwayFromZero) : tensor;
+    const Tensor stored =
+        converts ? storeAs(realValues(tensor), {layout.type, {}, buffer.quantization}, Ties::AwayFromZero) : tensor;
     const double fill = stored.quantization() ? static_cast<double>(stored.quantization()->zeroPoint()) : 0;
     return BufferMap(layout).pack(stored.reinterpreted({stored.type(), layout.shape}), fill);
 }
@@ -199,7 +210,9 @@ TensorOrigin originOf(const Graph& graph, int tensor)
                                         "ConvTranspose", "Gemm", "MatMul"}))
         return origin;
     const auto quantizationAt = [&](std::size_t position) {
-        return node.input(position) == noIndex ? nullptr : graph.tensors[storedTensorOf(graph, node.input(position))].quantization;
+        return node.input(position) == noIndex
+                   ? nullptr
+                   : graph.tensors[storedTensorOf(graph, node.input(position))].quantization;
     };
     const QuantizationPtr input = quantizationAt(0);
     const QuantizationPtr weights = quantizationAt(listsScales ? 3 : 1);
@@ -227,11 +240,13 @@ TidlParams tidlParamsOf(const TensorSpec& spec, const TensorOrigin& origin, cons
     }
     params[Field::NumDim].remark = "short shapes are aligned to the right";
     if (origin.index)
-        params[Field::DataId] = {ParamSource::File, {static_cast<double>(*origin.index)}, "the model's tensor index; TIDL numbers its own"};
+        params[Field::DataId] = {
+            ParamSource::File, {static_cast<double>(*origin.index)}, "the model's tensor index; TIDL numbers its own"};
     if (origin.roundBits.empty())
         params[Field::RoundBits].remark = "not the output of a quantized convolution or product";
     else
-        params[Field::RoundBits] = {ParamSource::Computed, origin.roundBits, "the shift nearest to the layer's multiplier"};
+        params[Field::RoundBits] = {ParamSource::Computed, origin.roundBits,
+                                    "the shift nearest to the layer's multiplier"};
     describeQuantization(spec, params);
     describeRange(spec, observed, params);
     return params;

@@ -37,7 +37,8 @@ TensorProfile profileOf(const Tensor& values, const Tensor& reference, AxisOrder
         profile.channels = channelFigures(values, *profile.channelAxis, profile.reference, stop);
     profile.worstFirst.resize(profile.channels.size());
     std::iota(profile.worstFirst.begin(), profile.worstFirst.end(), 0);
-    std::ranges::stable_sort(profile.worstFirst, std::greater(), [&](std::int64_t channel) { return badnessOf(profile.channels[channel]); });
+    std::ranges::stable_sort(profile.worstFirst, std::greater(),
+                             [&](std::int64_t channel) { return badnessOf(profile.channels[channel]); });
     return profile;
 }
 

@@ -18,7 +18,8 @@ struct ComparedDistribution {
 };
 
 /// `reference` may have no value.
-ComparedDistribution compareDistributions(const Tensor& tensor, const Tensor& reference, const std::stop_token& stop = {});
+ComparedDistribution compareDistributions(const Tensor& tensor, const Tensor& reference,
+                                          const std::stop_token& stop = {});
 
 /// Everything that is measured for the inspector and for reports.
 struct TensorProfile {
@@ -36,7 +37,8 @@ struct TensorProfile {
 };
 
 /// A reference of another size or of no numeric type is left out.
-TensorProfile profileOf(const Tensor& values, const Tensor& reference, AxisOrder order, const std::stop_token& stop = {});
+TensorProfile profileOf(const Tensor& values, const Tensor& reference, AxisOrder order,
+                        const std::stop_token& stop = {});
 
 /// What quantizing to a range would cost, estimated from a histogram.
 struct RangePreview {

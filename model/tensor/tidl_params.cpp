@@ -70,7 +70,8 @@ const TidlFieldInfo& infoOf(Field field)
 std::int64_t unstitchedExtent(std::int64_t extent, std::int64_t images, std::int64_t gap)
 {
     const std::int64_t data = extent - checkedProduct(gap, images - 1);
-    require(data >= 0 && data % images == 0, "a size of {} does not hold {} images with gaps of {}", extent, images, gap);
+    require(data >= 0 && data % images == 0, "a size of {} does not hold {} images with gaps of {}", extent, images,
+            gap);
     return data / images;
 }
 
@@ -104,7 +105,9 @@ Shape TidlParam::integers() const
 
 void TidlParams::describeLayout(const BufferMap& map, ParamSource source, const std::string& remark)
 {
-    const auto set = [&](Field field, const Shape& values) { (*this)[field] = {source, {values.begin(), values.end()}, remark}; };
+    const auto set = [&](Field field, const Shape& values) {
+        (*this)[field] = {source, {values.begin(), values.end()}, remark};
+    };
     const BufferLayout& layout = map.layout();
     if (const std::optional<int> number = numberOfType(std::ranges::find(types, layout.type, &TidlType::type)))
         set(Field::ElementType, {*number});
@@ -151,7 +154,8 @@ BufferLayout TidlParams::layout() const
     require(rank >= 4 && pitches.size() == rank - 1, "{} dimensions and {} pitches, expected 4 and 3, or 6 and 5", rank,
             pitches.size());
     const Stitching stitching{std::max<std::int64_t>(at(Field::NumBatchW), 1),
-                              std::max<std::int64_t>(at(Field::NumBatchH), 1), at(Field::BatchPadW), at(Field::BatchPadH)};
+                              std::max<std::int64_t>(at(Field::NumBatchH), 1), at(Field::BatchPadW),
+                              at(Field::BatchPadH)};
     const std::int64_t stitched = checkedProduct(stitching.across, stitching.down);
     shape[0] = checkedProduct(shape[0], stitched);
     shape[rank - 2] = unstitchedExtent(shape[rank - 2], stitching.down, stitching.gapHeight);

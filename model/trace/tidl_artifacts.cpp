@@ -171,7 +171,8 @@ void applyNames(const std::map<std::int64_t, std::string>& names, std::size_t fi
         return;
     for (const auto& [dataId, name] : names) {
         artifacts.buffers.push_back({.name = name});
-        artifacts.buffers.back().params[Field::DataId] = {ParamSource::File, {static_cast<double>(dataId)}, "from layer_info.txt"};
+        artifacts.buffers.back().params[Field::DataId] = {
+            ParamSource::File, {static_cast<double>(dataId)}, "from layer_info.txt"};
     }
 }
 
@@ -198,8 +199,8 @@ void readArtifact(Artifact artifact, const Path& path, std::size_t firstBuffer, 
 
 const TidlBuffer* TidlArtifacts::find(std::string_view name) const
 {
-    const auto found =
-        std::ranges::find_if(buffers, [name](const TidlBuffer& buffer) { return buffer.layout && buffer.name == name; });
+    const auto found = std::ranges::find_if(
+        buffers, [name](const TidlBuffer& buffer) { return buffer.layout && buffer.name == name; });
     return found == buffers.end() ? nullptr : &*found;
 }
 
@@ -211,11 +212,13 @@ std::string TidlArtifacts::summary() const
     for (const TidlBuffer& buffer : buffers) {
         subgraphs.insert(buffer.subgraph);
         described += buffer.layer ? 1 : 0;
-        bordered += buffer.layer && buffer.params[Field::PadH].values[0] + buffer.params[Field::PadW].values[0] > 0 ? 1 : 0;
+        bordered +=
+            buffer.layer && buffer.params[Field::PadH].values[0] + buffer.params[Field::PadW].values[0] > 0 ? 1 : 0;
     }
     std::string text = plural(std::ssize(subgraphs), "subgraph");
     text += layers == 0 ? " · no net drawing, so no parameters of inner layers"
-                        : fmt::format(" · {}, {} with parameters, {} with a border", plural(layers, "layer"), described, bordered);
+                        : fmt::format(" · {}, {} with parameters, {} with a border", plural(layers, "layer"), described,
+                                      bordered);
     if (gigaMacs)
         text += fmt::format(" · {:.4f} GMACs", *gigaMacs);
     if (!ioFileBytes.empty())
@@ -237,11 +240,14 @@ TidlArtifacts readTidlArtifacts(const Path& path)
         subgraphs = filesBySubgraph(path);
     } else if (const std::optional<ArtifactName> name = classify(path)) {
         const Path folder = absolute(path).parent_path();
-        subgraphs[name->subgraph] = filesBySubgraph(folder.filename() == "tempDir" ? folder.parent_path() : folder)[name->subgraph];
+        subgraphs[name->subgraph] =
+            filesBySubgraph(folder.filename() == "tempDir" ? folder.parent_path() : folder)[name->subgraph];
         subgraphs[name->subgraph][name->artifact] = path;
     }
-    require(!subgraphs.empty(), "{}: found no TIDL artifacts, expected *_tidl_net.bin.svg, *_tidl_io_1.bin or "
-            "*_tidl_net.bin.layer_info.txt", path.string());
+    require(!subgraphs.empty(),
+            "{}: found no TIDL artifacts, expected *_tidl_net.bin.svg, *_tidl_io_1.bin or "
+            "*_tidl_net.bin.layer_info.txt",
+            path.string());
 
     TidlArtifacts artifacts;
     for (const auto& [subgraph, files] : subgraphs) {
@@ -264,7 +270,7 @@ TidlArtifacts readTidlArtifacts(const Path& path)
 std::map<std::int64_t, std::string> readLayerInfo(const Path& path)
 {
     // Low-latency builds put a multi-core mode before the name.
-    static const RE2 row(R"(-?\d+ +(-?\d+) +(?:\d+ +)?(\S.*))");
+    static const RE2 row(R"(-?\d+ +(-?\d+)(?: +(?:\d+ +)?(.*))?)");
     const std::string text = decodeText(readFile(path));
     std::map<std::int64_t, std::string> names;
     for (const std::string_view untrimmed : split(text, '\n')) {

@@ -27,9 +27,9 @@ constexpr Release releases[] = {{37272, 32, 32, false}, {94616, 32, 128, true}, 
 constexpr std::string_view inputArrays =
     "DataFormat ResizeType resizeWidth resizeHeight Width Height NumChannels +DIM2 +DIM1 ChannelPitch NumBatches PadL "
     "PadT PadR PadB PadCh rawDataInElementType ElementType ZeroPoint Layout DataId TensorScale DataName +BufSize";
-constexpr std::string_view outputArrays =
-    "Width Height +DIM2 +DIM1 NumChannels ChannelPitch NumBatches PadL PadT PadR PadB PadCh ElementType DataId DataName "
-    "TensorScale ZeroPoint Layout +BufSize +numValidTensorDims";
+constexpr std::string_view outputArrays = "Width Height +DIM2 +DIM1 NumChannels ChannelPitch NumBatches PadL PadT PadR "
+                                          "PadB PadCh ElementType DataId DataName "
+                                          "TensorScale ZeroPoint Layout +BufSize +numValidTensorDims";
 
 template <class Word>
 Word wordAt(std::string_view bytes, std::int64_t offset)
@@ -86,7 +86,8 @@ TidlBuffer bufferAt(const Arrays& arrays, std::int64_t slot, std::string kind)
     const ImageSize size{std::max<std::int64_t>(at("NumBatches"), 1), at("NumChannels"), at("Height"), at("Width")};
     BufferLayout layout = BufferLayout::dense(imageSpec(size, AxisOrder::Nchw, params.elementType()), AxisOrder::Nchw);
     if (arrays.has("DIM1"))
-        layout.shape.insert(layout.shape.begin() + 1, {std::max<std::int64_t>(at("DIM1"), 1), std::max<std::int64_t>(at("DIM2"), 1)});
+        layout.shape.insert(layout.shape.begin() + 1,
+                            {std::max<std::int64_t>(at("DIM1"), 1), std::max<std::int64_t>(at("DIM2"), 1)});
     layout.border = {at("PadL"), at("PadT"), at("PadR"), at("PadB")};
     layout.channelPadding = at("PadCh");
     layout.channelPitch = at("ChannelPitch");
