@@ -20,7 +20,8 @@ std::int32_t limited(double code, std::int32_t lowest, std::int32_t highest)
 template <class CodeOf>
 void encode(std::span<const float> values, std::span<std::uint8_t> codes, CodeOf codeOf)
 {
-    std::ranges::transform(values, codes.begin(), [&](float value) { return static_cast<std::uint8_t>(codeOf(value)); });
+    std::ranges::transform(values, codes.begin(),
+                           [&](float value) { return static_cast<std::uint8_t>(codeOf(value)); });
 }
 
 RunParameters quantizeRun(std::span<const float> values, DynamicScheme scheme, std::span<std::uint8_t> codes)
@@ -62,8 +63,9 @@ DynamicCodes quantizeDynamically(std::span<const float> values, std::int64_t run
     DynamicCodes result{Tensor::uninitialized({type, {std::ssize(values)}})};
     for (std::int64_t run = 0; run < runs; ++run) {
         const std::int64_t length = std::ssize(values) / runs;
-        const RunParameters parameters = quantizeRun(values.subspan(run * length, length), scheme,
-                                                     result.codes.writable<std::uint8_t>().subspan(run * length, length));
+        const RunParameters parameters =
+            quantizeRun(values.subspan(run * length, length), scheme,
+                        result.codes.writable<std::uint8_t>().subspan(run * length, length));
         result.scales.push_back(parameters.scale);
         result.zeroPoints.push_back(parameters.zeroPoint);
     }

@@ -50,7 +50,8 @@ struct Equation {
         const std::size_t arrow = text.find("->");
         const std::string_view left = std::string_view(text).substr(0, arrow);
         const auto terms = static_cast<std::size_t>(std::ranges::count(left, ',') + 1);
-        require(terms == node.inputCount(), "the equation has {} terms, but the node has {} inputs", terms, node.inputCount());
+        require(terms == node.inputCount(), "the equation has {} terms, but the node has {} inputs", terms,
+                node.inputCount());
         for (std::size_t start = 0; inputs.size() < terms; start = left.find(',', start) + 1)
             addInput(left.substr(start, left.find(',', start) - start), node.input(inputs.size()).shape);
 
@@ -58,7 +59,8 @@ struct Equation {
             chooseOutput();
             return;
         }
-        output = labelsOf(text.substr(arrow + 2), std::ranges::count_if(sizes, [](const auto& each) { return each.first < 0; }));
+        output = labelsOf(text.substr(arrow + 2),
+                          std::ranges::count_if(sizes, [](const auto& each) { return each.first < 0; }));
         for (const Label label : output) {
             require(sizes.contains(label) && std::ranges::count(output, label) == 1,
                     "the output's letter {} is repeated, or in no input", static_cast<char>(label));
@@ -85,7 +87,8 @@ private:
     {
         const std::int64_t spare = std::ssize(shape) - std::ssize(labelsOf(term, 0));
         const Labels& labels = inputs.emplace_back(labelsOf(term, spare));
-        require(labels.size() == shape.size(), "the term \"{}\" does not fit an input of shape {}", term, shapeText(shape));
+        require(labels.size() == shape.size(), "the term \"{}\" does not fit an input of shape {}", term,
+                shapeText(shape));
         for (std::size_t axis = 0; axis < shape.size(); ++axis) {
             std::int64_t& size = sizes.try_emplace(labels[axis], 1).first->second;
             require(size == 1 || shape[axis] == 1 || size == shape[axis], "axis {} of \"{}\" has size {}, expected {}",
@@ -133,7 +136,8 @@ Labels joined(Labels first, const Labels& second, const Labels& third)
 }
 
 /// Multiplies two tensors as batches of matrices, summing over each label that input `position` is the last to need.
-Labelled contract(const Labelled& a, const Labelled& b, const Equation& equation, std::size_t position, const Frame& frame)
+Labelled contract(const Labelled& a, const Labelled& b, const Equation& equation, std::size_t position,
+                  const Frame& frame)
 {
     Labels batch;
     Labels rows;
@@ -151,7 +155,8 @@ Labelled contract(const Labelled& a, const Labelled& b, const Equation& equation
     }
     const auto matrices = [&](const Labelled& tensor, const Labels& down, const Labels& across) {
         const auto count = [&](const Labels& labels) { return elementCount(equation.shapeOf(labels)); };
-        return arranged(tensor, joined(batch, down, across), equation).reshaped({count(batch), count(down), count(across)});
+        return arranged(tensor, joined(batch, down, across), equation)
+            .reshaped({count(batch), count(down), count(across)});
     };
     const Tensors operands{matrices(a, rows, summed), matrices(b, summed, columns)};
     const Kernel kernel = kernelOf(matrixProduct(operands[0].spec(), operands[1].spec()));
@@ -172,7 +177,8 @@ Kernel prepareEinsum(const NodeView& node)
                 if (equation.inputs.size() == 1)
                     result = contract(result, {convert(Tensor::of<float>({}, {1}), type)}, equation, 0, frame);
                 for (std::size_t position = 1; position < equation.inputs.size(); ++position)
-                    result = contract(result, {frame.input(position), equation.inputs[position]}, equation, position, frame);
+                    result =
+                        contract(result, {frame.input(position), equation.inputs[position]}, equation, position, frame);
                 frame.setOutput(0, arranged(result, equation.output, equation));
             }};
 }

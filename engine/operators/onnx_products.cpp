@@ -32,8 +32,13 @@ Product channelsFirstConvolution(const NodeView& node, const Images& input, Conv
     require(checkedProduct(shape.groups, shape.groupInputs) == input.channels,
             "the input has {} channels, but the weights take {} groups of {}", input.channels, shape.groups,
             shape.groupInputs);
-    const Images output{input.count, checkedProduct(shape.groups, shape.groupOutputs), shape.window.sizes(&WindowAxis::output)};
-    return {std::move(shape), strides, {node.input(0).type, output.shape(Channels::First)}, Channels::First, Channels::First};
+    const Images output{input.count, checkedProduct(shape.groups, shape.groupOutputs),
+                        shape.window.sizes(&WindowAxis::output)};
+    return {std::move(shape),
+            strides,
+            {node.input(0).type, output.shape(Channels::First)},
+            Channels::First,
+            Channels::First};
 }
 
 Product matrices(const NodeView& node, std::size_t weightPosition)
@@ -88,8 +93,8 @@ Product describeConvTranspose(const NodeView& node)
     const ConvShape shape{input.count, onnxTransposedWindow(node, input.sizes, kernelShape(node, weights)), groups,
                           weights.count / groups, weights.channels};
     const std::int64_t taps = shape.window.tapCount();
-    Product product = channelsFirstConvolution(node, input, shape,
-                                               {shape.groupOutputs * shape.depth(), taps, 1, shape.groupOutputs * taps});
+    Product product = channelsFirstConvolution(
+        node, input, shape, {shape.groupOutputs * shape.depth(), taps, 1, shape.groupOutputs * taps});
     addBias(product, node, 2, {node.input(0).type});
     return unquantized(product, node);
 }
@@ -128,7 +133,8 @@ void fuseActivation(Product& product, const NodeView& node, const std::vector<do
     else if (name == "Tanh")
         product.function = [](float x) { return std::tanh(x); };
     else
-        require(name.empty(), "the activation is {}, expected Relu, Clip, LeakyRelu, HardSigmoid, Sigmoid or Tanh", name);
+        require(name.empty(), "the activation is {}, expected Relu, Clip, LeakyRelu, HardSigmoid, Sigmoid or Tanh",
+                name);
 }
 
 Product describeFusedConv(const NodeView& node)
@@ -149,8 +155,9 @@ Product describeFusedGemm(const NodeView& node)
     Product product = describeGemm(node);
     const Attributes& attributes = node.attributes();
     const bool isHardSigmoid = attributes.text("activation") == "HardSigmoid";
-    fuseActivation(product, node,
-                   {attributes.number("activation_alpha", isHardSigmoid ? 0.2 : 0.01), attributes.number("activation_beta", 0.5)});
+    fuseActivation(
+        product, node,
+        {attributes.number("activation_alpha", isHardSigmoid ? 0.2 : 0.01), attributes.number("activation_beta", 0.5)});
     return product;
 }
 
@@ -201,7 +208,8 @@ Product quantized(Product product, const NodeView& node, Finish finish, Quantize
     // A matrix may have a scale for each row, either of one matrix or of the whole batch.
     const bool isMatrix = product.outputOrder == Channels::Last;
     const bool perBatchRow = node.hasInput(at.input.zeroPoint) && node.input(at.input.zeroPoint).rank() > 2;
-    const std::int64_t rows = perBatchRow ? elementsBetween(input.shape, 0, input.rank() - 1) : product.shape.window.outputPixels();
+    const std::int64_t rows =
+        perBatchRow ? elementsBetween(input.shape, 0, input.rank() - 1) : product.shape.window.outputPixels();
     checkAffine(node, at.input, input.type, isMatrix ? rows : 1, "the input");
     checkAffine(node, at.weights, weights.type, channels, "the weights");
 
@@ -321,7 +329,8 @@ struct BlockedWeights {
                 zeroPoints[block] = zeroPoint(frame.input(ZeroPoints), row, block);
             const std::int64_t firstBlock = row * blocks();
             for (std::int64_t k = 0; k < depth; ++k)
-                *weight++ = (field(codes, firstBlock * blockSize + k) - zeroPoints[blockOf[k]]) * scales[firstBlock + blockOf[k]];
+                *weight++ = (field(codes, firstBlock * blockSize + k) - zeroPoints[blockOf[k]]) *
+                            scales[firstBlock + blockOf[k]];
         }
         return weights;
     }
@@ -340,7 +349,8 @@ Product describeMatMulNBits(const NodeView& node)
     const Attributes& attributes = node.attributes();
     const BlockedWeights blocked{attributes.integer("N"), attributes.integer("K"), attributes.integer("bits", 4),
                                  attributes.integer("block_size")};
-    require(blocked.bits == 2 || blocked.bits == 4 || blocked.bits == 8, "bits is {}, expected 2, 4 or 8", blocked.bits);
+    require(blocked.bits == 2 || blocked.bits == 4 || blocked.bits == 8, "bits is {}, expected 2, 4 or 8",
+            blocked.bits);
     require(blocked.blockSize > 0 && blocked.blockSize <= 1 << 20 && blocked.blockSize % 8 == 0,
             "block_size is {}, expected a multiple of 8 up to 2^20", blocked.blockSize);
     const TensorSpec weights{Float32, {blocked.outputs, blocked.depth}};
@@ -354,7 +364,8 @@ Product describeMatMulNBits(const NodeView& node)
     if (node.hasInput(ZeroPoints) && node.input(ZeroPoints).type == Float32)
         requireValues(node.input(ZeroPoints), Float32, blocks, "the zero points");
     else if (node.hasInput(ZeroPoints))
-        requireValues(node.input(ZeroPoints), UInt8, blocked.outputs * blocked.zeroPointsPerRow() * blocked.bits / 8, "the zero points");
+        requireValues(node.input(ZeroPoints), UInt8, blocked.outputs * blocked.zeroPointsPerRow() * blocked.bits / 8,
+                      "the zero points");
     addBias(product, node, Bias, {Float32});
     product.decodeWeights = blocked;
     product.weightParameters = {Scales, ZeroPoints, BlockIndices};

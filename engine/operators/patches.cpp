@@ -20,8 +20,8 @@ Kernel prepareCol2Im(const NodeView& node)
     const std::int64_t taps = window.tapCount();
     const std::int64_t patches = window.outputPixels();
     require(input.shape[1] % taps == 0 && input.shape[2] == patches,
-            "the input has shape {}, expected a multiple of {} values in each of {} blocks", shapeText(input.shape), taps,
-            patches);
+            "the input has shape {}, expected a multiple of {} values in each of {} blocks", shapeText(input.shape),
+            taps, patches);
     const TensorSpec output{input.type, Images{input.shape[0], input.shape[1] / taps, image}.shape(Channels::First)};
     return {{output}, [=](Frame& frame) {
                 const Tensor columns = convert(frame.input(0), Float64);
@@ -63,7 +63,8 @@ struct Deformation {
         std::int64_t stride = 1;
         for (std::size_t i = axes.size(); i-- > 0;) {
             const WindowAxis& axis = axes[i];
-            const std::int64_t unmoved = pixel % axis.output * axis.stride - axis.padBefore + tap % axis.kernel * axis.dilation;
+            const std::int64_t unmoved =
+                pixel % axis.output * axis.stride - axis.padBefore + tap % axis.kernel * axis.dilation;
             const double position = static_cast<double>(unmoved) + offsets[i * shape.window.outputPixels()];
             std::vector<Share> finer;
             for (const double corner : {std::floor(position), std::floor(position) + 1}) {
@@ -99,7 +100,8 @@ struct Deformation {
                 const float mask = frame.input(Mask) ? frame.in<float>(Mask)[field * pixels + pixel] : 1;
                 for (const Share& share : neighbours(pixel, tap, offsets.subspan(pixel))) {
                     for (std::int64_t c = 0, plane = field / taps * channels; c < channels; ++c, ++plane)
-                        sampled[(plane * taps + tap) * pixels + pixel] += mask * share.weight * image[plane * inputPixels + share.pixel];
+                        sampled[(plane * taps + tap) * pixels + pixel] +=
+                            mask * share.weight * image[plane * inputPixels + share.pixel];
                 }
             }
         }
@@ -112,7 +114,8 @@ void requireFields(const TensorSpec& tensor, const Product& product, std::int64_
     requireType(tensor, {Float32}, role);
     Shape expected = product.output.shape;
     expected[1] = fields;
-    require(tensor.shape == expected, "the shape of {} is {}, expected {}", role, shapeText(tensor.shape), shapeText(expected));
+    require(tensor.shape == expected, "the shape of {} is {}, expected {}", role, shapeText(tensor.shape),
+            shapeText(expected));
 }
 
 Kernel prepareDeformConv(const NodeView& node)

@@ -34,7 +34,8 @@ struct Pool {
     {
         const Tensor stored = convert(values, type);
         const std::int64_t pixels = shape.window.outputPixels();
-        frame.setOutput(position, order == Channels::First ? withChannelsFirst(stored, shape.channels, pixels) : stored);
+        frame.setOutput(position,
+                        order == Channels::First ? withChannelsFirst(stored, shape.channels, pixels) : stored);
     }
 
     Tensor maxima(const Tensor& values, int threads, std::span<std::int64_t> pixels = {}) const
@@ -165,7 +166,8 @@ Kernel prepareLpPool(const NodeView& node)
     const double p = node.attributes().number("p", 2);
     require(p > 0, "p is {}, expected a positive number", p);
     return {{{type, pool.output}}, [=](Frame& frame) {
-                const Tensor powers = mapped(pool.read(frame.input(0)), [p](double x) { return std::pow(std::abs(x), p); });
+                const Tensor powers =
+                    mapped(pool.read(frame.input(0)), [p](double x) { return std::pow(std::abs(x), p); });
                 const Tensor sums = pool.sums(powers, frame.threads());
                 pool.write(frame, mapped(sums, [p](double sum) { return std::pow(sum, 1 / p); }), type);
             }};
@@ -231,8 +233,8 @@ Kernel prepareQLinearAveragePool(const NodeView& node)
     return {{{type, pool.output}}, [=, countPadding = node.attributes().flag("count_include_pad")](Frame& frame) {
                 const double factor = scalarInput(frame, 1) / scalarInput(frame, 3);
                 require(std::isfinite(factor), "the scales have the ratio {}, expected a finite one", factor);
-                const Tensor centred =
-                    mapped(pool.read(frame.input(0)), [zero = scalarInput(frame, 2)](double code) { return code - zero; });
+                const Tensor centred = mapped(pool.read(frame.input(0)),
+                                              [zero = scalarInput(frame, 2)](double code) { return code - zero; });
                 const Tensor codes = mapped(pool.means(centred, frame.threads(), countPadding),
                                             [factor, zero = scalarInput(frame, 4)](double mean) {
                                                 return std::nearbyint(mean * factor) + zero;
@@ -249,14 +251,16 @@ Kernel prepareMaxUnpool(const NodeView& node)
     require(node.input(1).shape == node.input(0).shape, "the indices have shape {}, expected {}",
             shapeText(node.input(1).shape), shapeText(node.input(0).shape));
     Images images = Images::of(node.input(0), Channels::First, "the input");
-    images.sizes = onnxTransposedWindow(node, images.sizes, node.attributes().integers("kernel_shape")).sizes(&WindowAxis::output);
+    images.sizes =
+        onnxTransposedWindow(node, images.sizes, node.attributes().integers("kernel_shape")).sizes(&WindowAxis::output);
     const Shape shape = node.hasInput(2) ? node.integers(2) : images.shape(Channels::First);
     return {{{type, shape}}, [=](Frame& frame) {
                 const Tensor values = convert(frame.input(0), Float64);
                 Tensor output = Tensor::zeros({Float64, shape});
                 const double* value = values.values<double>().data();
                 for (const std::int64_t index : frame.in<std::int64_t>(1)) {
-                    require(index >= 0 && index < output.count(), "an index is {}, expected 0 to {}", index, output.count() - 1);
+                    require(index >= 0 && index < output.count(), "an index is {}, expected 0 to {}", index,
+                            output.count() - 1);
                     output.writable<double>()[index] = *value++;
                 }
                 frame.setOutput(0, convert(output, type));

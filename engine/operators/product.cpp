@@ -58,8 +58,10 @@ Product matrixProduct(const TensorSpec& input, const TensorSpec& weights, bool s
 
     const Shape batch = commonBatch(a.batch, b.batch);
     Product product;
-    product.shape = {.window = {{{.input = a.rows, .output = a.rows}}}, .groupInputs = a.columns, .groupOutputs = b.columns};
-    product.strides = swapWeights ? WeightStrides{.output = b.rows, .input = 1} : WeightStrides{.output = 1, .input = b.columns};
+    product.shape = {
+        .window = {{{.input = a.rows, .output = a.rows}}}, .groupInputs = a.columns, .groupOutputs = b.columns};
+    product.strides =
+        swapWeights ? WeightStrides{.output = b.rows, .input = 1} : WeightStrides{.output = 1, .input = b.columns};
     product.inputOrder = swapInput ? Channels::First : Channels::Last;
     if (elementCount(b.batch) == 1) {
         product.shape.images = elementCount(batch);
@@ -102,14 +104,16 @@ Terms termsOf(const Product& product, std::int64_t element)
     const std::int64_t repeat = element / shape.outputCount();
     const std::int64_t within = element % shape.outputCount();
     const std::int64_t image = within / (outputPixels * shape.outputChannels());
-    const std::int64_t pixel = (product.outputOrder == Channels::First ? within : within / shape.outputChannels()) % outputPixels;
+    const std::int64_t pixel =
+        (product.outputOrder == Channels::First ? within : within / shape.outputChannels()) % outputPixels;
     const std::int64_t channel = channelOf(product, element);
     const std::int64_t group = channel / shape.groupOutputs;
     const std::int64_t inputImage = offsetAt(product.inputMatrices, repeat) * shape.images + image;
 
     Terms terms{channel, inputImage * outputPixels + pixel};
     const std::int64_t firstWeight = offsetAt(product.weightMatrices, repeat) * shape.depth() * shape.outputChannels() +
-                                     group * product.strides.group + channel % shape.groupOutputs * product.strides.output;
+                                     group * product.strides.group +
+                                     channel % shape.groupOutputs * product.strides.output;
     for (std::int64_t tap = 0, taps = shape.window.tapCount(); tap < taps; ++tap) {
         for (std::int64_t i = 0; i < shape.groupInputs; ++i)
             terms.all.push_back({.weight = firstWeight + tap * product.strides.tap + i * product.strides.input});
@@ -124,7 +128,8 @@ Terms termsOf(const Product& product, std::int64_t element)
     shape.window.findTaps(pixel, taps);
     for (const Tap& tap : taps) {
         for (std::int64_t i = 0; i < shape.groupInputs; ++i)
-            terms.all[tap.index * shape.groupInputs + i].input = firstInput + tap.pixel * pixelStride + i * channelStride;
+            terms.all[tap.index * shape.groupInputs + i].input =
+                firstInput + tap.pixel * pixelStride + i * channelStride;
     }
     return terms;
 }

@@ -130,7 +130,8 @@ private:
     }
 
     template <class T>
-    std::span<const T> inputOfRepeat(std::span<const T> all, std::int64_t repeat, std::int64_t unitsPerElement = 1) const
+    std::span<const T> inputOfRepeat(std::span<const T> all, std::int64_t repeat,
+                                     std::int64_t unitsPerElement = 1) const
     {
         const std::int64_t length = shape().inputCount() * unitsPerElement;
         return all.subspan(offsetAt(m_product.inputMatrices, repeat) * length, length);
@@ -138,7 +139,8 @@ private:
 
     PackedWeights pack(const Tensor& weights, std::int64_t repeat) const
     {
-        const std::int64_t first = offsetAt(m_product.weightMatrices, repeat) * shape().depth() * shape().outputChannels();
+        const std::int64_t first =
+            offsetAt(m_product.weightMatrices, repeat) * shape().depth() * shape().outputChannels();
         if (!m_scaling)
             return packWeights(shape(), weights.values<float>().subspan(first), m_product.strides);
         return packWeights(shape(), weights.values<std::int16_t>().subspan(first), m_product.strides,
@@ -242,7 +244,8 @@ private:
         const Codes codes = codesOf(m_product, *m_scaling, input);
         const Tensor& stored = frame.input(m_product.bias);
         const Tensor bias = isInteger(stored.type()) ? convert(stored, ElementType::Int32) : Tensor();
-        const auto start = bias && m_product.biasIsPerChannel ? bias.values<std::int32_t>() : std::span<const std::int32_t>();
+        const auto start =
+            bias && m_product.biasIsPerChannel ? bias.values<std::int32_t>() : std::span<const std::int32_t>();
 
         if (m_scaling->finish == Finish::FixedPoint) {
             if (!m_requantizer)
@@ -281,7 +284,8 @@ private:
             }
             std::ranges::transform(rowSums, factors, &output.writable<std::uint8_t>()[row * channels],
                                    [&](std::int32_t sum, float factor) {
-                                       return static_cast<std::uint8_t>(range.store(roundToEven(sum * factor), clipped));
+                                       return static_cast<std::uint8_t>(
+                                           range.store(roundToEven(sum * factor), clipped));
                                    });
         }
         frame.clipped() += clipped;

@@ -169,7 +169,8 @@ Product describeConv2d(const NodeView& node)
 {
     const Images input = imagesOf(node.input(0), 4);
     const Shape& weights = weightShape(node, 4);
-    const Product product = convolutionOutputsFirst(input, tfliteWindow(node, input.sizes, {weights[1], weights[2]}), weights);
+    const Product product =
+        convolutionOutputsFirst(input, tfliteWindow(node, input.sizes, {weights[1], weights[2]}), weights);
     const QuantizationPtr& quantization = node.input(1).quantization;
     const bool scalesDiffer = quantization && std::ranges::adjacent_find(quantization->scales, std::not_equal_to()) !=
                                                   quantization->scales.end();
