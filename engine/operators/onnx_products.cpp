@@ -222,7 +222,7 @@ Product quantized(Product product, const NodeView& node, Finish finish, Quantize
     product.weightParameters = {at.weights.zeroPoint};
     const CodeRange codes = finish == Finish::RoundedFloat ? codeRangeOf(product.output.type) : CodeRange();
     product.scaling = [=, alpha = std::exchange(product.alpha, 1)](const Frame& frame) {
-        Scaling scaling{.finish = finish,
+        ProductScaling scaling{.finish = finish,
                         .inputZeroPoints = listAt(frame, at.input.zeroPoint, 0),
                         .inputScales = listAt(frame, at.input.scale, 1.0F),
                         .weightZeroPoints = perChannel(listAt(frame, at.weights.zeroPoint, 0), channels, "zero points"),
@@ -233,7 +233,7 @@ Product quantized(Product product, const NodeView& node, Finish finish, Quantize
                 "the scale of the output is {}, expected a positive number", scaling.outputScale);
         for (float& scale : scaling.inputScales)
             scale *= alpha;
-        return std::make_shared<const Scaling>(std::move(scaling));
+        return std::make_shared<const ProductScaling>(std::move(scaling));
     };
     return product;
 }

@@ -28,7 +28,7 @@ enum class Finish : std::uint8_t {
 };
 
 /// The quantization of an integer product.
-struct Scaling {
+struct ProductScaling {
     Finish finish = Finish::Sums;
     /// One of each, or one for each row of the input. The fixed-point finishes do not read the scales.
     std::vector<std::int32_t> inputZeroPoints{0};
@@ -77,7 +77,7 @@ struct Product {
     std::function<float(float)> function;
 
     /// Set for an integer product. ONNX's scales are inputs that may change with each run.
-    std::function<std::shared_ptr<const Scaling>(const Frame&)> scaling;
+    std::function<std::shared_ptr<const ProductScaling>(const Frame&)> scaling;
     /// A float input that is quantized for the run, with a scale for each `dynamicPixels` output pixels (0: for all).
     std::optional<DynamicScheme> dynamic;
     std::int64_t dynamicPixels = 0;

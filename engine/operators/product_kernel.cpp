@@ -31,7 +31,7 @@ Tensor centred(const Tensor& codes, std::span<const std::int32_t> zeroPoints, st
     return wide;
 }
 
-Codes codesOf(const Product& product, const Scaling& scaling, const Tensor& input)
+Codes codesOf(const Product& product, const ProductScaling& scaling, const Tensor& input)
 {
     if (!product.dynamic) {
         const std::vector<std::int32_t>& zeroPoints = scaling.inputZeroPoints;
@@ -332,7 +332,7 @@ private:
 
     Product m_product;
     /// Of the current run.
-    std::shared_ptr<const Scaling> m_scaling;
+    std::shared_ptr<const ProductScaling> m_scaling;
     Tensors m_packedFrom;
     PackedWeights m_packed;
     /// Only TFLite scales in fixed point, and its scales never change.

@@ -27,12 +27,12 @@ const Quantization& weightQuantization(const TensorSpec& weights)
     return *weights.quantization;
 }
 
-void setScaling(Product& product, Scaling scaling)
+void setScaling(Product& product, ProductScaling scaling)
 {
-    product.scaling = [shared = std::make_shared<const Scaling>(std::move(scaling))](const Frame&) { return shared; };
+    product.scaling = [shared = std::make_shared<const ProductScaling>(std::move(scaling))](const Frame&) { return shared; };
 }
 
-Scaling weightScaling(const Product& product, const TensorSpec& weights, Finish finish)
+ProductScaling weightScaling(const Product& product, const TensorSpec& weights, Finish finish)
 {
     const std::int64_t channels = product.shape.outputChannels();
     return {.finish = finish,
@@ -91,7 +91,7 @@ void useIntegers(Product& product, const NodeView& node, Habits habits)
     require(quantization.blockSize == 0, "the weights are blockwise, which needs a float input");
 
     product.output = declaredSpec(node, product.output.shape);
-    Scaling scaling = weightScaling(product, weights, finishOf(product, node));
+    ProductScaling scaling = weightScaling(product, weights, finishOf(product, node));
     scaling.inputZeroPoints = {affine.zeroPoint};
     scaling.inputScales = {affine.scale};
     const bool likeUnsigned = quantization.isPerTensor() && (habits.isMatrix || weights.type == UInt8);

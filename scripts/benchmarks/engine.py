@@ -40,7 +40,10 @@ def require_same(case: str, ours: np.ndarray, theirs: np.ndarray) -> None:
 
 def tflite(model: Path, image: np.ndarray, resolver: Any, keep_tensors: bool) -> Any:
     interpreter = tf.lite.Interpreter(
-        str(model), num_threads=1, experimental_op_resolver_type=resolver, experimental_preserve_all_tensors=keep_tensors
+        str(model),
+        num_threads=1,
+        experimental_op_resolver_type=resolver,
+        experimental_preserve_all_tensors=keep_tensors,
     )
     interpreter.allocate_tensors()
     interpreter.set_tensor(interpreter.get_input_details()[0]["index"], image)
