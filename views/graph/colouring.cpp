@@ -1,0 +1,246 @@
+#include "views/graph/colouring.h"
+
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+constexpr double badDb = 20;
+constexpr double doubtfulDb = 30;
+constexpr double badClipping = 0.1;
+constexpr double doubtfulClipping = 0.01;
+
+constexpr auto choices = std::to_array<ColourChoice>({
+    {ColourBy::Operator, "operator", "Operator"},
+    {ColourBy::Delegation, "delegation", "Delegation"},
+    {ColourBy::OwnError, "error", "Own error"},
+    {ColourBy::TotalError, "total-error", "Total error"},
+    {ColourBy::Clipping, "clipping", "Clipping"},
+    {ColourBy::Macs, "macs", "MACs"},
+    {ColourBy::Memory, "memory", "Memory"},
+    {ColourBy::Time, "time", "Time"},
+});
+
+std::string textOfFigure(ColourBy by, double figure)
+{
+    switch (by) {
+    case ColourBy::Clipping: return percentText(figure);
+    case ColourBy::Macs: return countText(static_cast<std::int64_t>(std::min(figure, 9e18)));
+    case ColourBy::Memory: return bytesText(static_cast<std::int64_t>(std::min(figure, 9e18)));
+    case ColourBy::Time: return figure < 1 ? fmt::format("{:.0f} µs", figure * 1000) : fmt::format("{:.1f} ms", figure);
+    default: break;
+    }
+    if (!std::isfinite(figure))
+        return figure > 0 ? "exact" : fmt::format("{} dB", figure);
+    return fmt::format("{:.{}f} dB", figure, std::abs(figure) < 10 ? 1 : 0);
+}
+
+class Colourist {
+public:
+    Colourist(const Scene& scene, ColourBy by, const Measurements& measurements, const Theme& colours)
+        : m_scene(scene), m_measurements(measurements), m_colours(colours),
+          m_result{.by = by, .cards = std::vector<CardColour>(scene.cards.size(), {colours.neutral})}
+    {
+    }
+
+    Colouring colour()
+    {
+        switch (m_result.by) {
+        case ColourBy::Operator: byOperator(); break;
+        case ColourBy::Delegation: byDelegation(); break;
+        case ColourBy::OwnError: byError(&LayerError::own); break;
+        case ColourBy::TotalError: byError(&LayerError::total); break;
+        case ColourBy::Clipping: byClipping(); break;
+        case ColourBy::Macs: byCost(&Card::multiplyAdds, "No layer of known shape multiplies and adds."); break;
+        case ColourBy::Memory: byCost(&Card::bytes, "No tensor has a known size."); break;
+        case ColourBy::Time: byTime(); break;
+        }
+        return std::move(m_result);
+    }
+
+private:
+    std::span<const LayerError> comparedLayers() const
+    {
+        const bool compared = m_measurements.comparison && m_scene.request.graph == 0;
+        return compared ? m_measurements.comparison->layers : std::span<const LayerError>();
+    }
+
+    template <class Combine>
+    void addFigure(int node, double value, Combine combine)
+    {
+        if (const int card = m_scene.cardOfNode(node); card >= 0) {
+            std::optional<double>& figure = m_result.cards[card].figure;
+            figure = figure ? combine(*figure, value) : value;
+        }
+    }
+
+    /// A card of several layers shows its worst.
+    void takeErrors(std::optional<ErrorFigures> LayerError::* kind)
+    {
+        for (const LayerError& layer : comparedLayers()) {
+            if (layer.*kind)
+                addFigure(layer.node, (layer.*kind)->sqnrDb, [](double a, double b) { return std::isnan(a) || a < b ? a : b; });
+        }
+    }
+
+    bool hasFigures(const char* hint)
+    {
+        if (std::ranges::none_of(m_result.cards, [](const CardColour& card) { return card.figure.has_value(); }))
+            m_result.hint = hint;
+        return m_result.hint.empty();
+    }
+
+    void byOperator()
+    {
+        takeErrors(&LayerError::own);
+        const LegendEntry families[] = {
+            {m_colours.accent, "weighted"},         {m_colours.partitions[3], "activation"},
+            {m_colours.partitions[0], "pool, norm"}, {m_colours.partitions[4], "arithmetic"},
+            {m_colours.partitions[1], "quantization"}, {m_colours.warning, "control"},
+            {m_colours.neutral, "other"},
+        };
+        std::set<std::size_t> used;
+        for (std::size_t card = 0; card < m_scene.folds.all.size(); ++card) {
+            const auto family = static_cast<std::size_t>(m_scene.cards[card].family);
+            m_result.cards[card].colour = families[family].colour;
+            used.insert(family);
+        }
+        for (const std::size_t family : used)
+            m_result.legend.push_back(families[family]);
+    }
+
+    void byDelegation()
+    {
+        takeErrors(&LayerError::own);
+        const GraphDelegation* delegation = m_scene.request.graphDelegation();
+        if (delegation == nullptr) {
+            m_result.hint = "Choose a target, or open a delegate's log.";
+            return;
+        }
+        for (std::size_t card = 0; card < m_scene.folds.all.size(); ++card) {
+            const int partition = m_scene.cards[card].partition;
+            m_result.cards[card].colour = partition < 0 ? m_colours.warning : m_colours.partition(partition);
+            m_result.cards[card].heat = partition < 0 ? 0.5F : 0;
+        }
+        const std::size_t count = delegation->partitions.size();
+        const std::size_t listed = std::min(count, m_colours.partitions.size());
+        for (std::size_t index = 0; index < listed; ++index) {
+            m_result.legend.push_back({m_colours.partitions[index],
+                                       fmt::format("partition {}{}", index + 1, index + listed < count ? ", …" : "")});
+        }
+        const bool predicted = m_scene.request.delegation->provenance == Provenance::Predicted;
+        m_result.legend.push_back({m_colours.warning, predicted ? "CPU, as predicted" : "CPU, as recorded"});
+    }
+
+    template <class IsBad, class IsDoubtful>
+    void grade(IsBad isBad, IsDoubtful isDoubtful)
+    {
+        for (CardColour& card : m_result.cards) {
+            if (card.figure && isBad(*card.figure))
+                card = {m_colours.error, 1, card.figure};
+            else if (card.figure && isDoubtful(*card.figure))
+                card = {m_colours.warning, 0.5F, card.figure};
+        }
+    }
+
+    void byError(std::optional<ErrorFigures> LayerError::* kind)
+    {
+        takeErrors(kind);
+        if (!hasFigures(m_scene.request.graph == 0 ? "Choose an input, and what to compare against."
+                                                   : "Only the main graph is compared."))
+            return;
+        grade([](double db) { return std::isnan(db) || db < badDb; }, [](double db) { return db < doubtfulDb; });
+        m_result.legend = {{m_colours.error, fmt::format("SQNR under {} dB", badDb)},
+                           {m_colours.warning, fmt::format("under {} dB", doubtfulDb)},
+                           {m_colours.neutral, "higher"}};
+    }
+
+    void byClipping()
+    {
+        const auto larger = [](double a, double b) { return std::max(a, b); };
+        for (const auto& [node, share] : m_measurements.clippedShare)
+            addFigure(node, share, larger);
+        for (const LayerError& layer : comparedLayers()) {
+            if (layer.clippedShare)
+                addFigure(layer.node, *layer.clippedShare, larger);
+        }
+        if (!hasFigures("Run a quantized model to see what it clips."))
+            return;
+        grade([](double share) { return share > badClipping; }, [](double share) { return share > doubtfulClipping; });
+        m_result.legend = {{m_colours.error, "over " + percentText(badClipping) + " clipped"},
+                           {m_colours.warning, "over " + percentText(doubtfulClipping)},
+                           {m_colours.neutral, "less"}};
+    }
+
+    void byCost(std::int64_t Card::* cost, const char* hint)
+    {
+        for (std::size_t card = 0; card < m_scene.folds.all.size(); ++card) {
+            if (m_scene.cards[card].*cost > 0)
+                m_result.cards[card].figure = static_cast<double>(m_scene.cards[card].*cost);
+        }
+        if (hasFigures(hint))
+            shadeByShare();
+    }
+
+    void byTime()
+    {
+        for (const auto& [node, milliseconds] : m_measurements.milliseconds)
+            addFigure(node, milliseconds, std::plus<>());
+        if (hasFigures("Run the model to time its layers."))
+            shadeByShare();
+    }
+
+    QColor shade(double share) const
+    {
+        return share < 0.5 ? blend(m_colours.neutral, m_colours.warning, 2 * share)
+                           : blend(m_colours.warning, m_colours.error, 2 * share - 1);
+    }
+
+    void shadeByShare()
+    {
+        double most = std::numeric_limits<double>::min();
+        for (const CardColour& card : m_result.cards)
+            most = std::max(most, card.figure.value_or(0));
+        for (CardColour& card : m_result.cards) {
+            const double share = card.figure.value_or(0) / most;
+            card = {shade(share), static_cast<float>(share), card.figure};
+        }
+        for (const double share : {1.0, 0.5, 0.0})
+            m_result.legend.push_back({shade(share), textOfFigure(m_result.by, share * most)});
+    }
+
+    const Scene& m_scene;
+    const Measurements& m_measurements;
+    const Theme& m_colours;
+    Colouring m_result;
+};
+
+} // namespace
+
+std::span<const ColourChoice> colourChoices()
+{
+    return choices;
+}
+
+ColourBy defaultColouring(const SceneRequest& request, const Measurements& measurements)
+{
+    if (measurements.comparison && request.graph == 0)
+        return ColourBy::OwnError;
+    return request.delegation ? ColourBy::Delegation : ColourBy::Operator;
+}
+
+std::string Colouring::figureText(int card) const
+{
+    return cards[card].figure ? textOfFigure(by, *cards[card].figure) : std::string();
+}
+
+Colouring colourCards(const Scene& scene, ColourBy by, const Measurements& measurements, const Theme& colours)
+{
+    return Colourist(scene, by, measurements, colours).colour();
+}
+
+} // namespace layerscope

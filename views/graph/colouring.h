@@ -1,0 +1,61 @@
+#pragma once
+
+#include "engine/analysis/comparison.h"
+#include "views/common/theme.h"
+#include "views/graph/scene.h"
+
+#include <map>
+
+namespace layerscope {
+
+enum class ColourBy : std::uint8_t { Operator, Delegation, OwnError, TotalError, Clipping, Macs, Memory, Time };
+
+struct ColourChoice {
+    ColourBy by;
+    /// The value of `--colour-by`.
+    std::string_view name;
+    std::string_view title;
+};
+
+/// In the order of `ColourBy`.
+std::span<const ColourChoice> colourChoices();
+
+/// What has been measured. Every part may be missing.
+struct Measurements {
+    std::shared_ptr<const Comparison> comparison;
+    /// By node of the graph that is shown.
+    std::map<int, double> milliseconds;
+    std::map<int, double> clippedShare;
+};
+
+/// The most telling colouring for what is known.
+ColourBy defaultColouring(const SceneRequest& request, const Measurements& measurements);
+
+struct CardColour {
+    QColor colour;
+    /// How much it should stand out, from 0 to 1. Where cards share a pixel, the hottest is drawn.
+    float heat = 0;
+    /// The figure that the card shows.
+    std::optional<double> figure;
+};
+
+struct LegendEntry {
+    QColor colour;
+    std::string text;
+};
+
+struct Colouring {
+    ColourBy by = ColourBy::Operator;
+    std::vector<CardColour> cards;
+    std::vector<LegendEntry> legend;
+    /// What to do to get figures, if there are none.
+    std::string hint;
+
+    /// "7.9 dB", or "" for a card without a figure.
+    std::string figureText(int card) const;
+};
+
+/// By operator or delegation, the figure is the layer's own SQNR.
+Colouring colourCards(const Scene& scene, ColourBy by, const Measurements& measurements, const Theme& colours);
+
+} // namespace layerscope

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "model/graph/model.h"
+
+#include <set>
+#include <span>
+
+namespace layerscope {
+
+/// Which nodes of one graph share a card. A partition wins over a scope, and a scope over those inside it.
+struct Folding {
+    /// Whether a layer takes in its QuantizeLinear and DequantizeLinear nodes, and the nodes that only make its weights.
+    bool layers = true;
+    /// The main nodes of layers that are drawn the other way.
+    std::set<int> exceptions;
+    std::set<std::string, std::less<>> scopes;
+    std::set<int> partitions;
+
+    bool operator==(const Folding&) const = default;
+};
+
+/// The nodes of one card.
+struct Fold {
+    enum class Kind : std::uint8_t { Layer, Scope, Partition };
+
+    Kind kind = Kind::Layer;
+    /// The main node of its first layer.
+    int node = noIndex;
+    /// In execution order.
+    std::vector<int> nodes;
+    std::string scope;
+    /// -1 unless all of its layers are in one.
+    int partition = -1;
+};
+
+struct Folds {
+    std::vector<Fold> all;
+    std::vector<int> indexOfNode;
+    /// For each node, the main node of its layer, whether or not that is folded.
+    std::vector<int> mainNode;
+    /// For each node, whether it computes from constants alone.
+    std::vector<bool> makesWeights;
+};
+
+/// `partitionOfNode` is empty without a delegation.
+Folds foldNodes(const Graph& graph, const Folding& folding, std::span<const int> partitionOfNode);
+
+/// "encoder/layer.3" for a node named "/encoder/layer.3/MatMul". A node without such a name goes by its output's.
+std::string_view scopeOf(const Graph& graph, int node);
+
+/// The innermost scope around a fold that holds more than that fold, or "".
+std::string scopeAround(const Graph& graph, const Folds& folds, int fold);
+
+/// Every scope that is worth a card: it holds several layers, and fewer than the scope around it.
+std::set<std::string, std::less<>> allScopes(const Graph& graph);
+
+} // namespace layerscope

@@ -1,0 +1,206 @@
+#include "views/graph/graph_export.h"
+
+#include "model/base/error.h"
+#include "model/base/text.h"
+#include "views/common/qt_text.h"
+#include "views/graph/scene_painter.h"
+
+#include <QBuffer>
+#include <QImage>
+#include <QPainter>
+#include <QPdfWriter>
+#include <QSvgGenerator>
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+constexpr double headerHeight = 36;
+/// What image viewers and PDF readers can be relied on to open.
+constexpr double longestPngSide = 32'000;
+constexpr double mostPngPixels = 64e6;
+constexpr double longestPdfSide = 14'400;
+/// A cut between pages or columns moves up by at most this much, to fall between two ranks.
+constexpr double cutSlack = 80;
+
+/// The graph under a line with its legend, in strips that go side by side or on pages.
+class Sheet {
+public:
+    explicit Sheet(const GraphPicture& picture) : m_scene(*picture.scene), m_bounds(m_scene.layout.bounds)
+    {
+        const ColourBy by = picture.colourBy.value_or(defaultColouring(m_scene.request, picture.measurements));
+        m_look = {.colours = picture.colours,
+                  .colouring = colourCards(m_scene, by, picture.measurements, *picture.colours),
+                  .marks = std::vector<CardMarks>(m_scene.cards.size())};
+        if (!m_scene.notice.empty()) {
+            m_look.colouring.legend.clear();
+            m_look.colouring.hint = m_scene.notice;
+        }
+        const double spare = std::ceil(std::max(legendWidth(m_look.colouring) + 12 - m_bounds.width(), 0.0) / 2);
+        m_bounds.left -= spare;
+        m_bounds.right += spare;
+    }
+
+    const QColor& background() const { return m_look.colours->canvas; }
+    double width() const { return m_bounds.width(); }
+    double height() const { return m_bounds.height() + headerHeight; }
+
+    /// None is taller than `tallest` with its header.
+    std::vector<Box> strips(double tallest) const
+    {
+        std::vector<Box> strips{m_bounds};
+        while (strips.back().height() + headerHeight > tallest) {
+            Box rest = strips.back();
+            rest.top = strips.back().bottom = cutAbove(rest.top + tallest - headerHeight);
+            strips.push_back(rest);
+        }
+        return strips;
+    }
+
+    /// The strips that come closest to filling an area of this shape.
+    std::vector<Box> columnsFor(QSizeF area) const
+    {
+        const double count = std::round(std::sqrt(height() / width() * area.width() / area.height()));
+        return strips(count < 2 ? height() : std::ceil(height() / count) + headerHeight + cutSlack);
+    }
+
+    QSizeF sizeOf(std::span<const Box> strips) const
+    {
+        return {width() * static_cast<double>(strips.size()),
+                std::ranges::max(strips, {}, &Box::height).height() + headerHeight};
+    }
+
+    void paint(QPainter& painter, std::span<const Box> strips, Detail detail) const
+    {
+        painter.fillRect(QRectF({}, sizeOf(strips)), background());
+        double left = 0;
+        for (const Box& strip : strips) {
+            painter.save();
+            painter.translate(left - strip.left, headerHeight - strip.top);
+            if (strip != m_bounds)
+                painter.setClipRect(rectOf(strip), Qt::IntersectClip);
+            paintScene(painter, m_scene, m_look, strip, detail);
+            painter.restore();
+            left += width();
+        }
+        painter.save();
+        painter.translate(6, 8);
+        paintLegend(painter, m_look.colouring, *m_look.colours);
+        painter.restore();
+    }
+
+private:
+    double cutAbove(double y) const
+    {
+        double cut = y;
+        for (const Box& card : m_scene.layout.nodes) {
+            if (card.top - 8 < y && y < card.bottom + 8)
+                cut = std::min(cut, card.top - 8);
+        }
+        return cut;
+    }
+
+    const Scene& m_scene;
+    Box m_bounds;
+    SceneLook m_look;
+};
+
+std::string writePng(const Sheet& sheet, const Path& path)
+{
+    const std::vector<Box> strips = sheet.height() <= longestPngSide ? sheet.strips(longestPngSide) : sheet.columnsFor({1, 1});
+    const QSizeF size = sheet.sizeOf(strips);
+    const double scale = std::min({2.0, longestPngSide / std::max(size.width(), size.height()),
+                                   std::sqrt(mostPngPixels / (size.width() * size.height()))});
+    QImage image((size * scale).toSize().expandedTo({1, 1}), QImage::Format_RGB32);
+    require(!image.isNull(), "{}: there is not enough memory for the picture", path.string());
+    image.fill(sheet.background());
+    const Detail detail = std::max(detailAt(scale), Detail::Shapes);
+    {
+        QPainter painter(&image);
+        painter.scale(scale, scale);
+        sheet.paint(painter, strips, detail);
+    }
+    QBuffer buffer;
+    require(image.save(&buffer, "PNG"), "{}: the picture could not be encoded", path.string());
+    writeFile(path, buffer.data().toStdString());
+    if (detail != Detail::Full)
+        return "the graph is too large for a PNG with all of its text; an .svg or a .pdf keeps it";
+    return strips.size() > 1 ? fmt::format("the graph is cut into {} columns, to fit a PNG", strips.size()) : "";
+}
+
+std::string writePdf(const Sheet& sheet, const Path& path)
+{
+    const double scale = std::min(0.75, longestPdfSide / sheet.width());
+    const std::vector<Box> pages = sheet.strips(longestPdfSide / scale);
+    QBuffer buffer;
+    buffer.open(QIODevice::WriteOnly);
+    QPdfWriter writer(&buffer);
+    writer.setCreator("Layerscope");
+    writer.setResolution(72);
+    writer.setPageSize(QPageSize(sheet.sizeOf(pages) * scale, QPageSize::Point, {}, QPageSize::ExactMatch));
+    writer.setPageMargins({});
+    QPainter painter(&writer);
+    painter.scale(scale, scale);
+    for (const Box& page : pages) {
+        if (&page != &pages.front())
+            writer.newPage();
+        painter.fillRect(QRectF({}, sheet.sizeOf(pages)), sheet.background());
+        sheet.paint(painter, {&page, 1}, Detail::Full);
+    }
+    painter.end();
+    writeFile(path, buffer.data().toStdString());
+    return pages.size() > 1 ? fmt::format("the graph goes on over {} pages", pages.size()) : "";
+}
+
+} // namespace
+
+std::string graphSvg(const GraphPicture& picture)
+{
+    const Sheet sheet(picture);
+    const std::vector<Box> whole = sheet.strips(sheet.height());
+    QBuffer buffer;
+    QSvgGenerator generator;
+    generator.setOutputDevice(&buffer);
+    generator.setResolution(96);
+    generator.setSize(sheet.sizeOf(whole).toSize());
+    generator.setViewBox(QRect({}, generator.size()));
+    generator.setTitle("Model graph");
+    generator.setDescription("Drawn by Layerscope");
+    QPainter painter(&generator);
+    sheet.paint(painter, whole, Detail::Full);
+    painter.end();
+    // Qt names only the first font, and a browser without it would fall back on a serif.
+    const QByteArray family = "font-family=\"" + interfaceFont().family().toUtf8();
+    return buffer.buffer().replace(family + '"', family + ", Arial, sans-serif\"").toStdString();
+}
+
+void paintGraph(QPainter& painter, const GraphPicture& picture, const QRectF& area)
+{
+    const Sheet sheet(picture);
+    const std::vector<Box> strips = sheet.columnsFor(area.size());
+    const QSizeF size = sheet.sizeOf(strips);
+    const double naturalScale = painter.device()->logicalDpiX() / 96.0;
+    const double scale = std::min({area.width() / size.width(), area.height() / size.height(), naturalScale});
+    painter.save();
+    painter.translate(area.center().x() - size.width() * scale / 2, area.top());
+    painter.scale(scale, scale);
+    // Vector output can be magnified, so its text is kept well below the size at which a screen drops it.
+    sheet.paint(painter, strips, scale / naturalScale > 0.1 ? Detail::Full : Detail::Shapes);
+    painter.restore();
+}
+
+std::string writeGraph(const GraphPicture& picture, const Path& path)
+{
+    const std::string extension = lowercase(path.extension().string());
+    if (extension == ".png")
+        return writePng(Sheet(picture), path);
+    if (extension == ".pdf")
+        return writePdf(Sheet(picture), path);
+    require(extension == ".svg", "{}: the name should end in .svg, .png or .pdf", path.string());
+    writeFile(path, graphSvg(picture));
+    return {};
+}
+
+} // namespace layerscope

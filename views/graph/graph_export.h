@@ -1,0 +1,30 @@
+#pragma once
+
+#include "views/graph/colouring.h"
+
+#include <QRectF>
+
+class QPainter;
+
+namespace layerscope {
+
+/// A whole graph with its legend, for a file or a report. It needs a QGuiApplication, and may be used on any thread.
+/// For example: `GraphPicture{buildScene({.model = model, .delegation = delegation}), {.comparison = comparison}}`.
+struct GraphPicture {
+    ScenePtr scene;
+    Measurements measurements;
+    /// Otherwise `defaultColouring`.
+    std::optional<ColourBy> colourBy;
+    const Theme* colours = &lightTheme();
+};
+
+/// A document in which text stays text.
+std::string graphSvg(const GraphPicture& picture);
+
+/// Fits the graph into `area`. A tall graph is cut into columns, which are read from left to right.
+void paintGraph(QPainter& painter, const GraphPicture& picture, const QRectF& area);
+
+/// As .svg, .png or .pdf. Returns what the user should know about the result, or "".
+std::string writeGraph(const GraphPicture& picture, const Path& path);
+
+} // namespace layerscope
