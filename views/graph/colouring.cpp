@@ -83,7 +83,8 @@ private:
     {
         for (const LayerError& layer : comparedLayers()) {
             if (layer.*kind)
-                addFigure(layer.node, (layer.*kind)->sqnrDb, [](double a, double b) { return std::isnan(a) || a < b ? a : b; });
+                addFigure(layer.node, (layer.*kind)->sqnrDb,
+                          [](double a, double b) { return std::isnan(a) || a < b ? a : b; });
         }
     }
 
@@ -98,9 +99,12 @@ private:
     {
         takeErrors(&LayerError::own);
         const LegendEntry families[] = {
-            {m_colours.accent, "weighted"},         {m_colours.partitions[3], "activation"},
-            {m_colours.partitions[0], "pool, norm"}, {m_colours.partitions[4], "arithmetic"},
-            {m_colours.partitions[1], "quantization"}, {m_colours.warning, "control"},
+            {m_colours.accent, "weighted"},
+            {m_colours.partitions[3], "activation"},
+            {m_colours.partitions[0], "pool, norm"},
+            {m_colours.partitions[4], "arithmetic"},
+            {m_colours.partitions[1], "quantization"},
+            {m_colours.warning, "control"},
             {m_colours.neutral, "other"},
         };
         std::set<std::size_t> used;

@@ -9,7 +9,8 @@ namespace layerscope {
 
 /// Which nodes of one graph share a card. A partition wins over a scope, and a scope over those inside it.
 struct Folding {
-    /// Whether a layer takes in its QuantizeLinear and DequantizeLinear nodes, and the nodes that only make its weights.
+    /// Whether a layer takes in its QuantizeLinear and DequantizeLinear nodes, and the nodes that only make its
+    /// weights.
     bool layers = true;
     /// The main nodes of layers that are drawn the other way.
     std::set<int> exceptions;

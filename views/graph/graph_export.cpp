@@ -109,7 +109,8 @@ private:
 
 std::string writePng(const Sheet& sheet, const Path& path)
 {
-    const std::vector<Box> strips = sheet.height() <= longestPngSide ? sheet.strips(longestPngSide) : sheet.columnsFor({1, 1});
+    const std::vector<Box> strips =
+        sheet.height() <= longestPngSide ? sheet.strips(longestPngSide) : sheet.columnsFor({1, 1});
     const QSizeF size = sheet.sizeOf(strips);
     const double scale = std::min({2.0, longestPngSide / std::max(size.width(), size.height()),
                                    std::sqrt(mostPngPixels / (size.width() * size.height()))});

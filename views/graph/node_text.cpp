@@ -136,7 +136,7 @@ std::string valuesText(const TensorInfo& tensor)
         for (const std::int64_t number : toIntegers(value))
             values.push_back(std::to_string(number));
     } else {
-        for (const float number : realValues(value))
+        for (const double number : toDoubles(realValues(value)))
             values.push_back(numberText(number));
     }
     return tensor.shape->empty() ? values.at(0) : fmt::format("[{}]", fmt::join(values, ", "));
@@ -147,7 +147,8 @@ std::string weightText(const TensorInfo& tensor, bool withValues)
     if (!tensor.shape)
         return "⟨?⟩";
     if (withValues && tensor.constant && tensor.hasFixedShape()) {
-        const auto text = attempt([&] { return elementCount(*tensor.shape) > mostValuesShown ? "" : valuesText(tensor); });
+        const auto text =
+            attempt([&] { return elementCount(*tensor.shape) > mostValuesShown ? std::string() : valuesText(tensor); });
         if (text && !text->empty())
             return *text;
     }

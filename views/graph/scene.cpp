@@ -191,7 +191,8 @@ private:
         // Two bundles a tensor: the wires that stay on their side of a boundary, and those that cross.
         for (const int to : targets) {
             Wire wire = wireOf(index, from, to);
-            m_layout.edges.push_back({from, to, 2 * index + (wire.crossesBoundary ? 1 : 0), textWidth(wire.label, 6.6)});
+            m_layout.edges.push_back(
+                {from, to, 2 * index + (wire.crossesBoundary ? 1 : 0), textWidth(wire.label, 6.6)});
             m_scene.cards[from].outgoing.push_back(static_cast<int>(m_scene.wires.size()));
             m_scene.cards[to].incoming.push_back(static_cast<int>(m_scene.wires.size()));
             m_scene.wires.push_back(std::move(wire));
@@ -234,7 +235,8 @@ private:
         const int producer = m_graph.tensors[tensor].producer;
         const Node& node = m_graph.nodes[producer];
         const bool runsWithReader = node.op == "DequantizeLinear" && node.input(0) != noIndex &&
-                                    producer != m_scene.cards[from].node && partitionOf(producer) == partitionOf(reader);
+                                    producer != m_scene.cards[from].node &&
+                                    partitionOf(producer) == partitionOf(reader);
         return runsWithReader ? node.input(0) : tensor;
     }
 

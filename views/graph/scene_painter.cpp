@@ -202,7 +202,8 @@ private:
         m_painter.setPen(Qt::NoPen);
         for (const Route* route : routes) {
             const Point tip = route->points.back();
-            const QPointF corners[] = {{tip.x, tip.y}, {tip.x - 4, tip.y - arrowLength}, {tip.x + 4, tip.y - arrowLength}};
+            const QPointF corners[] = {
+                {tip.x, tip.y}, {tip.x - 4, tip.y - arrowLength}, {tip.x + 4, tip.y - arrowLength}};
             m_painter.setBrush(colourOf(m_scene.wires[route->edge]));
             m_painter.drawConvexPolygon(corners, 3);
         }
@@ -215,7 +216,8 @@ private:
             const Wire& wire = m_scene.wires[route->edge];
             const Box& box = *route->label;
             const bool leftOfWire = box.right < std::max(route->points[0].x, route->points[1].x);
-            writer.write(wire.label, box.left - (leftOfWire ? 12 : 0), box.right + (leftOfWire ? 0 : 12), box.bottom - 3,
+            writer.write(wire.label, box.left - (leftOfWire ? 12 : 0), box.right + (leftOfWire ? 0 : 12),
+                         box.bottom - 3,
                          wire.crossesBoundary ? m_colours.warning : faded(m_colours.mutedText, wire.from),
                          leftOfWire ? Qt::AlignRight : Qt::AlignLeft);
         }
@@ -244,11 +246,13 @@ private:
     void paintBody(int card)
     {
         const CardColour& colour = m_look.colouring.cards[card];
-        const double tint = 0.2 * colour.heat + (m_detail == Detail::Full ? 0 : (m_detail == Detail::Titles ? 0.22 : 0.7));
+        const double tint =
+            0.2 * colour.heat + (m_detail == Detail::Full ? 0 : (m_detail == Detail::Titles ? 0.22 : 0.7));
         const QColor fill = isTerminal(card) ? m_colours.panel : blend(m_colours.card, colour.colour, tint);
-        const QColor border = isTerminal(card) || card == m_look.hovered
-                                  ? m_colours.neutral
-                                  : blend(blend(m_colours.border, m_colours.neutral, 0.25), colour.colour, 0.6 * colour.heat);
+        const QColor border =
+            isTerminal(card) || card == m_look.hovered
+                ? m_colours.neutral
+                : blend(blend(m_colours.border, m_colours.neutral, 0.25), colour.colour, 0.6 * colour.heat);
         const QRectF rect = rectOf(m_layout.nodes[card]);
         m_painter.setBrush(faded(fill, card));
         if (m_detail == Detail::Shapes) {
@@ -345,7 +349,8 @@ private:
         if (card == m_look.selected)
             paintRing(card, m_colours.highlight, 0);
         if (marks.changed || marks.stale)
-            paintBadge(box, marks.changed ? "changed" : "stale", marks.changed ? m_colours.accent : m_colours.mutedText);
+            paintBadge(box, marks.changed ? "changed" : "stale",
+                       marks.changed ? m_colours.accent : m_colours.mutedText);
         if (marks.breakpoint) {
             m_painter.setPen(QPen(m_colours.canvas, 2));
             m_painter.setBrush(m_colours.error);

@@ -24,7 +24,8 @@ std::int64_t inversions(const std::vector<int>& values, std::size_t limit)
     return count;
 }
 
-/// The barycentre heuristic. A lane that goes on into the next row is its own neighbour there, so lanes keep their order.
+/// The barycentre heuristic. A lane that goes on into the next row is its own neighbour there, so lanes keep their
+/// order.
 class Sweeper {
 public:
     explicit Sweeper(LayeredGraph& layered) : m_layered(layered), m_position(layered.items.size()) {}
