@@ -166,8 +166,10 @@ private:
     void byClipping()
     {
         const auto larger = [](double a, double b) { return std::max(a, b); };
-        for (const auto& [node, share] : m_measurements.clippedShare)
-            addFigure(node, share, larger);
+        for (int node = 0; node < std::ssize(m_measurements.run) && comparedLayers().empty(); ++node) {
+            if (m_measurements.run[node].hasRun)
+                addFigure(node, m_measurements.run[node].clippedShare, larger);
+        }
         for (const LayerError& layer : comparedLayers()) {
             if (layer.clippedShare)
                 addFigure(layer.node, *layer.clippedShare, larger);
@@ -192,8 +194,10 @@ private:
 
     void byTime()
     {
-        for (const auto& [node, milliseconds] : m_measurements.milliseconds)
-            addFigure(node, milliseconds, std::plus<>());
+        for (int node = 0; node < std::ssize(m_measurements.run); ++node) {
+            if (m_measurements.run[node].hasRun)
+                addFigure(node, m_measurements.run[node].milliseconds, std::plus<>());
+        }
         if (hasFigures("Run the model to time its layers."))
             shadeByShare();
     }

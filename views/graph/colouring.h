@@ -1,10 +1,9 @@
 #pragma once
 
 #include "engine/analysis/comparison.h"
+#include "engine/runtime/run_state.h"
 #include "views/common/theme.h"
 #include "views/graph/scene.h"
-
-#include <map>
 
 namespace layerscope {
 
@@ -24,8 +23,7 @@ std::span<const ColourChoice> colourChoices();
 struct Measurements {
     std::shared_ptr<const Comparison> comparison;
     /// By node of the graph that is shown.
-    std::map<int, double> milliseconds;
-    std::map<int, double> clippedShare;
+    std::vector<NodeRecord> run;
 };
 
 /// The most telling colouring for what is known.

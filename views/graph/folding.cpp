@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace layerscope {
 namespace {
@@ -65,11 +66,35 @@ std::vector<int> findMainNodes(const Graph& graph, const std::vector<bool>& make
     return mainNode;
 }
 
-std::string_view outermostFolded(std::string_view scope, const Folding& folding)
+std::unordered_set<std::string_view> foldedScopes(const Graph& graph, const Folding& folding,
+                                                  const std::vector<int>& mainNode)
+{
+    std::unordered_map<std::string_view, std::int64_t> layersIn;
+    for (const int node : graph.order) {
+        if (!folding.rule.scopes || mainNode[node] != node)
+            continue;
+        ++layersIn[""];
+        for (std::string_view scope = scopeOf(graph, node); !scope.empty(); scope = parentOf(scope))
+            ++layersIn[scope];
+    }
+    std::unordered_set<std::string_view> scopes;
+    for (const auto& [scope, count] : layersIn) {
+        // A scope that holds most of the graph would fold it into next to nothing.
+        if (count > 1 && count < layersIn.at(parentOf(scope)) && 10 * count < 9 * layersIn.at(""))
+            scopes.insert(scope);
+    }
+    for (const std::string& scope : folding.scopes) {
+        if (scopes.erase(scope) == 0)
+            scopes.insert(scope);
+    }
+    return scopes;
+}
+
+std::string_view outermostOf(std::string_view scope, const std::unordered_set<std::string_view>& folded)
 {
     std::string_view outermost;
-    for (; !scope.empty(); scope = parentOf(scope)) {
-        if (folding.scopes.contains(scope))
+    for (; !scope.empty() && !folded.empty(); scope = parentOf(scope)) {
+        if (folded.contains(scope))
             outermost = scope;
     }
     return outermost;
@@ -83,9 +108,10 @@ Folds foldNodes(const Graph& graph, const Folding& folding, std::span<const int>
     folds.mainNode = findMainNodes(graph, folds.makesWeights);
     const auto leaderOf = [&](int node) {
         const int main = folds.mainNode[node];
-        return folding.layers != folding.exceptions.contains(main) ? main : node;
+        return folding.rule.layers != folding.layers.contains(main) ? main : node;
     };
 
+    const std::unordered_set<std::string_view> scopes = foldedScopes(graph, folding, folds.mainNode);
     std::map<std::pair<int, std::string_view>, int> shared;
     for (const int node : graph.order) {
         if (leaderOf(node) != node)
@@ -94,10 +120,10 @@ Folds foldNodes(const Graph& graph, const Folding& folding, std::span<const int>
         const int next = static_cast<int>(folds.all.size());
         Fold fold{.node = node, .partition = partition};
         int index = next;
-        if (folding.partitions.contains(partition)) {
+        if (partition >= 0 && folding.rule.partitions != folding.partitions.contains(partition)) {
             fold.kind = Fold::Kind::Partition;
             index = shared.try_emplace({partition, {}}, next).first->second;
-        } else if (const auto scope = outermostFolded(scopeOf(graph, folds.mainNode[node]), folding); !scope.empty()) {
+        } else if (const auto scope = outermostOf(scopeOf(graph, folds.mainNode[node]), scopes); !scope.empty()) {
             fold.kind = Fold::Kind::Scope;
             fold.scope = scope;
             index = shared.try_emplace({-1, scope}, next).first->second;
@@ -138,23 +164,6 @@ std::string scopeAround(const Graph& graph, const Folds& folds, int fold)
     while (!scope.empty() && std::ranges::none_of(folds.all, isCompanion))
         scope = parentOf(scope);
     return std::string(scope);
-}
-
-std::set<std::string, std::less<>> allScopes(const Graph& graph)
-{
-    const Folds layers = foldNodes(graph, {}, {});
-    std::unordered_map<std::string_view, std::size_t> counts{{"", layers.all.size()}};
-    for (const Fold& layer : layers.all) {
-        for (std::string_view scope = scopeOf(graph, layer.node); !scope.empty(); scope = parentOf(scope))
-            ++counts[scope];
-    }
-    std::set<std::string, std::less<>> scopes;
-    for (const auto& [scope, count] : counts) {
-        // A scope that holds most of the graph would fold it into next to nothing.
-        if (count > 1 && count < counts.at(parentOf(scope)) && 10 * count < 9 * layers.all.size())
-            scopes.emplace(scope);
-    }
-    return scopes;
 }
 
 } // namespace layerscope

@@ -7,13 +7,21 @@
 
 namespace layerscope {
 
-/// Which nodes of one graph share a card. A partition wins over a scope, and a scope over those inside it.
-struct Folding {
-    /// Whether a layer takes in its QuantizeLinear and DequantizeLinear nodes, and the nodes that only make its
-    /// weights.
+/// What is folded throughout a graph. A partition wins over a scope, and a scope over those inside it.
+struct FoldRule {
+    /// A layer takes in its QuantizeLinear and DequantizeLinear nodes, and the nodes that only make its weights.
     bool layers = true;
-    /// The main nodes of layers that are drawn the other way.
-    std::set<int> exceptions;
+    /// Every name scope that holds several layers, and fewer than the scope around it.
+    bool scopes = false;
+    bool partitions = false;
+
+    bool operator==(const FoldRule&) const = default;
+};
+
+/// Which nodes of one graph share a card: a rule, and what is drawn against it. A layer goes by its main node.
+struct Folding {
+    FoldRule rule;
+    std::set<int> layers;
     std::set<std::string, std::less<>> scopes;
     std::set<int> partitions;
 
@@ -51,8 +59,5 @@ std::string_view scopeOf(const Graph& graph, int node);
 
 /// The innermost scope around a fold that holds more than that fold, or "".
 std::string scopeAround(const Graph& graph, const Folds& folds, int fold);
-
-/// Every scope that is worth a card: it holds several layers, and fewer than the scope around it.
-std::set<std::string, std::less<>> allScopes(const Graph& graph);
 
 } // namespace layerscope

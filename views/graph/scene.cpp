@@ -248,6 +248,15 @@ private:
     LayoutGraph m_layout;
 };
 
+int terminalOf(const Scene& scene, int tensor, Card::Kind kind)
+{
+    for (std::size_t card = scene.folds.all.size(); card < scene.cards.size() && tensor != noIndex; ++card) {
+        if (scene.cards[card].tensor == tensor && scene.cards[card].kind == kind)
+            return static_cast<int>(card);
+    }
+    return -1;
+}
+
 std::string noticeAbout(const Graph& graph)
 {
     if (graph.nodes.empty())
@@ -278,10 +287,28 @@ int Scene::cardOfTensor(int tensor) const
     const TensorInfo& info = graph().tensors[tensor];
     if (info.producer != noIndex)
         return cardOfNode(info.producer);
-    const auto terminal = std::ranges::find(cards.begin() + std::ssize(folds.all), cards.end(), tensor, &Card::tensor);
-    if (terminal != cards.end())
-        return static_cast<int>(terminal - cards.begin());
+    if (const int input = terminalOf(*this, tensor, Card::Kind::Input); input >= 0)
+        return input;
     return info.consumers.empty() ? -1 : cardOfNode(info.consumers.front());
+}
+
+int Scene::cardOf(const GraphPlace& place) const
+{
+    if (place.graph != request.graph)
+        return -1;
+    if (const int input = terminalOf(*this, place.tensor, Card::Kind::Input); input >= 0)
+        return input;
+    if (place.node != noIndex)
+        return cardOfNode(place.node);
+    const int output = terminalOf(*this, place.tensor, Card::Kind::Output);
+    return output >= 0 ? output : cardOfTensor(place.tensor);
+}
+
+GraphPlace Scene::placeOf(int card) const
+{
+    if (card < 0)
+        return {request.graph};
+    return {request.graph, cards[card].node, cards[card].node == noIndex ? cards[card].tensor : noIndex};
 }
 
 ScenePtr buildScene(SceneRequest request, const std::stop_token& stop)

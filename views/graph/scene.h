@@ -2,6 +2,7 @@
 
 #include "engine/delegation/delegation.h"
 #include "views/graph/folding.h"
+#include "views/graph/graph_place.h"
 #include "views/graph/layout/layout.h"
 #include "views/graph/node_text.h"
 
@@ -72,6 +73,9 @@ struct Scene {
     /// These give -1 if there is none.
     int cardOfNode(int node) const;
     int cardOfTensor(int tensor) const;
+    /// The input's card, the node's, the output's or the tensor's: the first that there is.
+    int cardOf(const GraphPlace& place) const;
+    GraphPlace placeOf(int card) const;
 };
 
 using ScenePtr = std::shared_ptr<const Scene>;

@@ -1,0 +1,50 @@
+#include "app/commands/commands.h"
+#include "app/workspace/graph_settings.h"
+#include "app/workspace/open_model.h"
+#include "model/base/text.h"
+#include "views/graph/graph_export.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+namespace layerscope {
+namespace {
+
+ExitStatus drawGraph(const Settings& settings, const Console& console)
+{
+    require(settings.has("output"), "-o is missing: name a .svg, .png or .pdf file to write");
+    const Path output = settings.text("output");
+    GraphPicture picture{.colourBy = chosenColouring(settings)};
+    const ModelPtr model = openModel(settings);
+    const SceneRequest request{
+        .model = model,
+        .graph = static_cast<int>(settings.integer("graph", 0, std::ssize(model->graphs) - 1).value_or(0)),
+        .folding = {chosenFoldRule(settings, {.layers = false})},
+    };
+    picture.scene = buildScene(request, console.progress.stop);
+    for (const std::string& note : {picture.scene->notice, writeGraph(picture, output)}) {
+        if (!note.empty())
+            console.note(note);
+    }
+    const auto nodes = std::ssize(picture.scene->graph().nodes);
+    if (settings.has("json"))
+        console.printJson({{"output", output.string()}, {"nodes", nodes}});
+    else
+        console.print(fmt::format("Drew {} in {}", plural(nodes, "node"), output.string()));
+    return ExitStatus::Done;
+}
+
+} // namespace
+
+Command graphCommand()
+{
+    return {.name = "graph",
+            .summary = "Draw every node as .svg, .png or .pdf",
+            .positionals = {modelArgument},
+            .options = {outputOption("FILE", "The picture to write"),
+                        {"graph", OptionKind::Text, "N", "Draw only this graph of the model (0 is the main one)"}},
+            .run = drawGraph,
+            .draws = true};
+}
+
+} // namespace layerscope

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "app/workspace/settings.h"
+#include "views/graph/colouring.h"
+
+namespace layerscope {
+
+OptionTable graphOptions();
+
+/// No value leaves the choice to `defaultColouring`.
+std::optional<ColourBy> chosenColouring(const Settings& settings);
+
+FoldRule chosenFoldRule(const Settings& settings, FoldRule fallback);
+/// The value of `--fold` that gives this rule.
+std::string foldRuleText(FoldRule rule);
+
+} // namespace layerscope
