@@ -7,6 +7,7 @@ std::vector<Command> allCommands()
     return {
         // clang-format off
         infoCommand(),
+        graphCommand(),
         runCommand(),
         operatorsCommand(),
         // clang-format on

@@ -7,6 +7,7 @@ namespace layerscope {
 std::vector<Command> allCommands();
 
 // Each is defined in the file of its name.
+Command graphCommand();
 Command infoCommand();
 Command runCommand();
 Command operatorsCommand();

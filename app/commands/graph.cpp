@@ -16,17 +16,20 @@ ExitStatus drawGraph(const Settings& settings, const Console& console)
     const Path output = settings.text("output");
     GraphPicture picture{.colourBy = chosenColouring(settings)};
     const ModelPtr model = openModel(settings);
-    const SceneRequest request{
-        .model = model,
-        .graph = static_cast<int>(settings.integer("graph", 0, std::ssize(model->graphs) - 1).value_or(0)),
-        .folding = {chosenFoldRule(settings, {.layers = false})},
-    };
+    const std::optional<std::int64_t> only = settings.integer("graph", 0, std::ssize(model->graphs) - 1);
+    SceneRequest request{.model = model,
+                         .graph = static_cast<int>(only.value_or(0)),
+                         .folding = {chosenFoldRule(settings, {.layers = false})}};
     picture.scene = buildScene(request, console.progress.stop);
+    auto nodes = std::ssize(picture.scene->graph().nodes);
+    for (request.graph = 1; !only && request.graph < std::ssize(model->graphs); ++request.graph) {
+        picture.subgraphs.push_back(buildScene(request, console.progress.stop));
+        nodes += std::ssize(model->graphs[request.graph].nodes);
+    }
     for (const std::string& note : {picture.scene->notice, writeGraph(picture, output)}) {
         if (!note.empty())
             console.note(note);
     }
-    const auto nodes = std::ssize(picture.scene->graph().nodes);
     if (settings.has("json"))
         console.printJson({{"output", output.string()}, {"nodes", nodes}});
     else

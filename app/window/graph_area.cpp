@@ -49,13 +49,16 @@ void connectView(Shell& shell, GraphView& view)
         const Selection& selection = workspace.selection();
         view.setSelection({selection.graph, selection.node, selection.tensor});
     });
-    QObject::connect(&workspace, &Workspace::delegationChanged, &view, [&] { view.setDelegation(workspace.delegation()); });
-    QObject::connect(&workspace, &Workspace::comparisonChanged, &view, [&] { view.setComparison(workspace.comparison()); });
+    QObject::connect(&workspace, &Workspace::delegationChanged, &view,
+                     [&] { view.setDelegation(workspace.delegation()); });
+    QObject::connect(&workspace, &Workspace::comparisonChanged, &view,
+                     [&] { view.setComparison(workspace.comparison()); });
     QObject::connect(&workspace, &Workspace::modelChanged, &view, showRun);
     QObject::connect(&debugger, &Debugger::stateChanged, &view, showRun);
     QObject::connect(&debugger, &Debugger::breakpointsChanged, &view, showRun);
 
-    QObject::connect(&view, &GraphView::placePicked, &workspace, [&](const GraphPlace& place) { selectPlace(workspace, place); });
+    QObject::connect(&view, &GraphView::placePicked, &workspace,
+                     [&](const GraphPlace& place) { selectPlace(workspace, place); });
     QObject::connect(&view, &GraphView::menuRequested, &shell, [&](const QPoint& position) {
         if (workspace.selection().node != noIndex)
             shell.showLayerMenu(workspace.selection().nodeId(), position);
@@ -73,7 +76,8 @@ QAction* addTo(QMenu& submenu, Shell& shell, const QString& text, const QKeySequ
     return action;
 }
 
-void addSwitch(Shell& shell, const QString& text, const QKeySequence& key, bool isOn, const std::function<void(bool)>& set)
+void addSwitch(Shell& shell, const QString& text, const QKeySequence& key, bool isOn,
+               const std::function<void(bool)>& set)
 {
     QAction* action = shell.addCommand(Menu::View, text, key, [] {});
     action->setCheckable(true);
@@ -95,7 +99,7 @@ void addMoves(Shell& shell, GraphView& view)
     addTo(go, shell, "&Into the subgraph", {"Alt+Down"}, [&] { view.enterOrUnfold(); });
     addTo(go, shell, "&Out of the subgraph", {"Alt+Up"}, [&] { view.leaveGraph(); });
     addSwitch(shell, "&Highlight what feeds and is fed", {"Ctrl+H"}, false, [&](bool on) { view.setTracing(on); });
-    addSwitch(shell, "&Minimap", {"Ctrl+M"}, true, [&](bool on) { canvas.setMinimapShown(on); });
+    addSwitch(shell, "&Minimap", {"Ctrl+Alt+M"}, true, [&](bool on) { canvas.setMinimapShown(on); });
 }
 
 /// Calls `read(settings)` whenever a graph option changes. A value that it refuses is reported.
@@ -119,8 +123,8 @@ void addFolding(Shell& shell, GraphView& view)
     addTo(menu, shell, "Fold or unfold its &partition", {"Ctrl+\\"}, [&] { view.togglePartitionFold(); });
     menu.addSeparator();
     const std::tuple<const char*, const char*, bool FoldRule::*> rules[] = {
-        {"All QDQ &layers and weights", "Ctrl+Alt+L", &FoldRule::layers},
-        {"All name &scopes", "Ctrl+Alt+S", &FoldRule::scopes},
+        {"All QDQ &layers and weights", "Ctrl+Alt+Q", &FoldRule::layers},
+        {"All name &scopes", "Ctrl+Alt+N", &FoldRule::scopes},
         {"&All partitions", "Ctrl+Alt+P", &FoldRule::partitions},
     };
     std::vector<std::pair<QAction*, bool FoldRule::*>> switches;
@@ -148,7 +152,9 @@ void addColouring(Shell& shell, GraphView& view)
     auto* group = new QActionGroup(&menu);
     const auto add = [&](std::string_view title, const Settings::Values& values) {
         const QKeySequence key(QString("Alt+%1").arg(group->actions().size()));
-        group->addAction(addTo(menu, shell, qs(title), key, [&workspace, values] { workspace.setOption("colour-by", values); }))
+        group
+            ->addAction(
+                addTo(menu, shell, qs(title), key, [&workspace, values] { workspace.setOption("colour-by", values); }))
             ->setCheckable(true);
     };
     add("Automatic", {});
@@ -182,14 +188,15 @@ void addExport(Shell& shell, GraphView& view)
 {
     auto* job = new Job(&view);
     shell.workspace().track(*job);
-    shell.addCommand(Menu::File, "Export &graph…", {"Ctrl+Shift+G"}, [&shell, &view, job] {
+    shell.addCommand(Menu::File, "Export &graph…", {"Ctrl+G"}, [&shell, &view, job] {
         const GraphPicture picture = view.picture();
         require(picture.scene != nullptr, "the graph is not laid out yet");
         const QString name = qs(picture.scene->request.model->path.stem().string()) + ".svg";
         const auto path = shell.askSavePath("Export graph", name, "SVG (*.svg);;PNG (*.png);;PDF (*.pdf)");
         if (!path)
             return;
-        job->start([picture, path](const Progress& progress) {
+        job->start(
+            [picture, path](const Progress& progress) {
                 progress.report("Drawing the graph", 0);
                 return writeGraph(picture, *path);
             },
@@ -219,7 +226,8 @@ void addNodePanel(Shell& shell)
     for (const auto signal : {&Workspace::modelChanged, &Workspace::selectionChanged, &Workspace::delegationChanged})
         QObject::connect(&workspace, signal, panel, show);
     QObject::connect(&workspace.debugger(), &Debugger::stateChanged, panel, show);
-    QObject::connect(panel, &PropertyTree::linkPicked, panel, [&](const GraphPlace& link) { followLink(workspace, link); });
+    QObject::connect(panel, &PropertyTree::linkPicked, panel,
+                     [&](const GraphPlace& link) { followLink(workspace, link); });
 }
 
 void addModelPanel(Shell& shell)
@@ -230,12 +238,14 @@ void addModelPanel(Shell& shell)
     shell.addPanel(Side::Right, 20, "Model", panel);
     QObject::connect(&workspace, &Workspace::modelChanged, panel, [&workspace, panel, job] {
         panel->setSheet({});
-        job->start([model = workspace.model()](const Progress&) { return model ? modelSheet(*model) : PropertySheet(); },
-                   [panel](Result<PropertySheet> sheet) {
-                       panel->setSheet(sheet ? std::move(*sheet) : PropertySheet{"Model", sheet.error().message()});
-                   });
+        job->start(
+            [model = workspace.model()](const Progress&) { return model ? modelSheet(*model) : PropertySheet(); },
+            [panel](Result<PropertySheet> sheet) {
+                panel->setSheet(sheet ? std::move(*sheet) : PropertySheet{"Model", sheet.error().message()});
+            });
     });
-    QObject::connect(panel, &PropertyTree::linkPicked, panel, [&](const GraphPlace& link) { followLink(workspace, link); });
+    QObject::connect(panel, &PropertyTree::linkPicked, panel,
+                     [&](const GraphPlace& link) { followLink(workspace, link); });
 }
 
 } // namespace

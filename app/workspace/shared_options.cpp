@@ -1,6 +1,7 @@
 #include "app/workspace/shared_options.h"
 
 #include "app/workspace/engine_settings.h"
+#include "app/workspace/graph_settings.h"
 #include "app/workspace/input_settings.h"
 #include "app/workspace/open_model.h"
 #include "app/workspace/run_settings.h"
@@ -16,6 +17,7 @@ std::vector<OptionGroup> sharedOptions()
         {"Engine", engineOptions()},
         {"Running", runOptions()},
         {"Debugger", debuggerOptions()},
+        {"Graph", graphOptions()},
         // clang-format on
     };
 }

@@ -127,7 +127,8 @@ void GraphCanvas::showTop()
 void GraphCanvas::fit()
 {
     if (m_scene)
-        setViewpoint({pointOf(m_scene->layout.bounds.centre()) - QPointF(0, controlsHeight / 2 / fittingZoom()), fittingZoom()});
+        setViewpoint(
+            {pointOf(m_scene->layout.bounds.centre()) - QPointF(0, controlsHeight / 2 / fittingZoom()), fittingZoom()});
 }
 
 void GraphCanvas::zoomBy(double factor)
@@ -223,7 +224,8 @@ bool GraphCanvas::event(QEvent* event)
 {
     if (event->type() == QEvent::ToolTip && m_scene) {
         const auto* help = static_cast<QHelpEvent*>(event);
-        const std::string text = describePoint(*m_scene, m_look.colouring, toScene(help->pos()), wireReach / m_view.zoom);
+        const std::string text =
+            describePoint(*m_scene, m_look.colouring, toScene(help->pos()), wireReach / m_view.zoom);
         QToolTip::showText(help->globalPos(), text.empty() ? QString() : plainToolTip(qs(text)), this);
         return true;
     }

@@ -50,9 +50,11 @@ std::string graphTitle(const Model& model, int graph)
 {
     if (const NodeId caller = callerOf(model, graph); caller.node != noIndex) {
         const Graph& outer = model.graphs[caller.graph];
-        return printable(fmt::format("{} of {}", roleOf(outer.nodes[caller.node], graph), nodeLabel(outer, caller.node)));
+        return printable(
+            fmt::format("{} of {}", roleOf(outer.nodes[caller.node], graph), nodeLabel(outer, caller.node)));
     }
-    if (const auto found = std::ranges::find(model.signatures, graph, &Signature::graph); found != model.signatures.end())
+    if (const auto found = std::ranges::find(model.signatures, graph, &Signature::graph);
+        found != model.signatures.end())
         return printable(found->key);
     return graph == 0 ? "main" : printable(fmt::format("graph {} {}", graph, model.graphs[graph].name));
 }

@@ -3,6 +3,7 @@
 #include "model/base/error.h"
 #include "model/base/text.h"
 #include "views/common/qt_text.h"
+#include "views/graph/graph_controls.h"
 #include "views/graph/scene_painter.h"
 
 #include <QBuffer>
@@ -18,6 +19,7 @@ namespace layerscope {
 namespace {
 
 constexpr double headerHeight = 36;
+constexpr double titleHeight = 72;
 /// What image viewers and PDF readers can be relied on to open.
 constexpr double longestPngSide = 32'000;
 constexpr double mostPngPixels = 64e6;
@@ -25,25 +27,40 @@ constexpr double longestPdfSide = 14'400;
 /// A cut between pages or columns moves up by at most this much, to fall between two ranks.
 constexpr double cutSlack = 80;
 
-/// The graph under a line with its legend, in strips that go side by side or on pages.
+/// One graph's place on the sheet.
+struct Figure {
+    const Scene* scene = nullptr;
+    SceneLook look;
+    /// From the scene's units to the sheet's.
+    Point shift;
+    /// Empty for the first.
+    QString title;
+};
+
+/// The graphs one below another under a line with the legend, in strips that go side by side or on pages.
 class Sheet {
 public:
-    explicit Sheet(const GraphPicture& picture) : m_scene(*picture.scene), m_bounds(m_scene.layout.bounds)
+    explicit Sheet(const GraphPicture& picture) : m_colours(*picture.colours)
     {
-        const ColourBy by = picture.colourBy.value_or(defaultColouring(m_scene.request, picture.measurements));
-        m_look = {.colours = picture.colours,
-                  .colouring = colourCards(m_scene, by, picture.measurements, *picture.colours),
-                  .marks = std::vector<CardMarks>(m_scene.cards.size())};
-        if (!m_scene.notice.empty()) {
-            m_look.colouring.legend.clear();
-            m_look.colouring.hint = m_scene.notice;
+        const ColourBy by = picture.colourBy.value_or(defaultColouring(picture.scene->request, picture.measurements));
+        add(*picture.scene, colourCards(*picture.scene, by, picture.measurements, m_colours));
+        m_legend = {.legend = m_figures.front().look.colouring.legend, .hint = m_figures.front().look.colouring.hint};
+        for (const ScenePtr& scene : picture.subgraphs)
+            add(*scene, colourCards(*scene, by, {}, m_colours));
+        for (const Figure& figure : m_figures) {
+            for (const LegendEntry& entry : figure.look.colouring.legend) {
+                if (by == ColourBy::Operator &&
+                    std::ranges::count(m_legend.legend, entry.text, &LegendEntry::text) == 0)
+                    m_legend.legend.push_back(entry);
+            }
         }
-        const double spare = std::ceil(std::max(legendWidth(m_look.colouring) + 12 - m_bounds.width(), 0.0) / 2);
-        m_bounds.left -= spare;
-        m_bounds.right += spare;
+        if (!picture.scene->notice.empty())
+            m_legend = {.hint = picture.scene->notice};
+        m_bounds.right = std::ceil(std::max(m_bounds.right, legendWidth(m_legend) / 2.0 + 6));
+        m_bounds.left = -m_bounds.right;
     }
 
-    const QColor& background() const { return m_look.colours->canvas; }
+    const QColor& background() const { return m_colours.canvas; }
     double width() const { return m_bounds.width(); }
     double height() const { return m_bounds.height() + headerHeight; }
 
@@ -81,30 +98,70 @@ public:
             painter.translate(left - strip.left, headerHeight - strip.top);
             if (strip != m_bounds)
                 painter.setClipRect(rectOf(strip), Qt::IntersectClip);
-            paintScene(painter, m_scene, m_look, strip, detail);
+            for (const Figure& figure : m_figures)
+                paintFigure(painter, figure, strip, detail);
             painter.restore();
             left += width();
         }
         painter.save();
         painter.translate(6, 8);
-        paintLegend(painter, m_look.colouring, *m_look.colours);
+        paintLegend(painter, m_legend, m_colours);
         painter.restore();
     }
 
 private:
+    void add(const Scene& scene, Colouring colouring)
+    {
+        const Box& box = scene.layout.bounds;
+        const bool isFirst = m_figures.empty();
+        const double top = m_bounds.bottom + (isFirst ? 0 : titleHeight);
+        const std::string title =
+            fmt::format("Graph {}: {}", scene.request.graph, graphTitle(*scene.request.model, scene.request.graph));
+        m_figures.push_back({&scene,
+                             {&m_colours, std::move(colouring), std::vector<CardMarks>(scene.cards.size())},
+                             {-std::round(box.centre().x), top - box.top},
+                             isFirst ? QString() : qs(title)});
+        m_bounds.bottom = top + box.height();
+        m_bounds.right = std::max(m_bounds.right, box.width() / 2);
+    }
+
+    void paintFigure(QPainter& painter, const Figure& figure, const Box& strip, Detail detail) const
+    {
+        const Point shift = figure.shift;
+        const Box visible{strip.left - shift.x, strip.top - shift.y, strip.right - shift.x, strip.bottom - shift.y};
+        const Box& bounds = figure.scene->layout.bounds;
+        if (!bounds.grown(titleHeight).overlaps(visible))
+            return;
+        painter.save();
+        painter.translate(shift.x, shift.y);
+        if (!figure.title.isEmpty()) {
+            const QRectF line(visible.left, bounds.top - titleHeight / 2, visible.width(), titleHeight / 2);
+            painter.setPen(m_colours.border);
+            painter.drawLine(line.topLeft(), line.topRight());
+            painter.setPen(m_colours.text);
+            painter.setFont(interfaceFont(15, QFont::DemiBold));
+            painter.drawText(line, Qt::AlignCenter, figure.title);
+        }
+        paintScene(painter, *figure.scene, figure.look, visible, detail);
+        painter.restore();
+    }
+
     double cutAbove(double y) const
     {
         double cut = y;
-        for (const Box& card : m_scene.layout.nodes) {
-            if (card.top - 8 < y && y < card.bottom + 8)
-                cut = std::min(cut, card.top - 8);
+        for (const Figure& figure : m_figures) {
+            for (const Box& card : figure.scene->layout.nodes) {
+                if (card.top + figure.shift.y - 8 < y && y < card.bottom + figure.shift.y + 8)
+                    cut = std::min(cut, card.top + figure.shift.y - 8);
+            }
         }
         return cut;
     }
 
-    const Scene& m_scene;
+    const Theme& m_colours;
+    std::vector<Figure> m_figures;
+    Colouring m_legend;
     Box m_bounds;
-    SceneLook m_look;
 };
 
 std::string writePng(const Sheet& sheet, const Path& path)

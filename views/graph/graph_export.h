@@ -16,6 +16,8 @@ struct GraphPicture {
     /// Otherwise `defaultColouring`.
     std::optional<ColourBy> colourBy;
     const Theme* colours = &lightTheme();
+    /// Other graphs of the model, each drawn under its title below the first.
+    std::vector<ScenePtr> subgraphs;
 };
 
 /// A document in which text stays text.

@@ -98,7 +98,9 @@ std::vector<GraphPlace> searchModel(const Model& model, const QString& query, co
     const Matcher matches(text);
     for (int graph = 0; graph < std::ssize(model.graphs); ++graph)
         searchGraph(model, graph, matches, stop, hits);
-    const auto isRepeat = [&](const GraphPlace& hit) { return index >= 0 && (hit.node == index || hit.tensor == index); };
+    const auto isRepeat = [&](const GraphPlace& hit) {
+        return index >= 0 && (hit.node == index || hit.tensor == index);
+    };
     hits.erase(std::remove_if(hits.begin() + byIndex, hits.end(), isRepeat), hits.end());
     return hits;
 }
@@ -138,7 +140,8 @@ void SearchField::search()
     m_picksFirst = false;
     if (!m_model)
         return;
-    m_job->start([model = m_model, query = text()](const Progress& progress) { return searchModel(*model, query, progress.stop); },
+    m_job->start([model = m_model,
+                  query = text()](const Progress& progress) { return searchModel(*model, query, progress.stop); },
                  [this](Result<std::vector<GraphPlace>> hits) {
                      m_hits = std::move(hits).value_or(std::vector<GraphPlace>());
                      m_current = -1;

@@ -12,8 +12,8 @@ namespace layerscope {
 
 class Job;
 
-/// "8" or "#8" finds the node and the tensor of that index. Anything else is looked for in operators and names, whatever
-/// their case, both as it stands and as a regular expression. A node stands for the outputs that it makes.
+/// "8" or "#8" finds the node and the tensor of that index. Anything else is looked for in operators and names,
+/// whatever their case, both as it stands and as a regular expression. A node stands for the outputs that it makes.
 std::vector<GraphPlace> searchModel(const Model& model, const QString& query, const std::stop_token& stop = {});
 
 /// Searches as the user types, and lists what it finds below itself. It needs only the model, not its layout.

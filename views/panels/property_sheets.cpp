@@ -19,8 +19,8 @@ std::string quantizationText(const Quantization& quantization)
     if (quantization.isPerTensor())
         return fmt::format("scale {} · zero point {}", numberText(quantization.scale()), quantization.zeroPoint());
     const auto [least, most] = std::ranges::minmax(quantization.scales);
-    return fmt::format("{} scales on axis {}: {} … {}", quantization.scales.size(), quantization.axis, numberText(least),
-                       numberText(most));
+    return fmt::format("{} scales on axis {}: {} … {}", quantization.scales.size(), quantization.axis,
+                       numberText(least), numberText(most));
 }
 
 std::string originOf(const Graph& graph, const TensorInfo& tensor)
@@ -37,7 +37,8 @@ std::string declaredText(const TensorInfo& tensor)
     std::vector<std::string> sizes;
     for (std::size_t axis = 0; axis < tensor.declaredShape->size(); ++axis) {
         const bool isNamed = axis < tensor.dimensionNames.size() && !tensor.dimensionNames[axis].empty();
-        sizes.push_back(isNamed ? tensor.dimensionNames[axis] : shapeText(std::span(*tensor.declaredShape).subspan(axis, 1)));
+        sizes.push_back(isNamed ? tensor.dimensionNames[axis]
+                                : shapeText(std::span(*tensor.declaredShape).subspan(axis, 1)));
     }
     return fmt::format("{}", fmt::join(sizes, "×"));
 }
@@ -54,7 +55,8 @@ Rows tensorRows(const Model& model, int graphIndex, const std::vector<int>& tens
             continue;
         }
         const TensorInfo& tensor = graph.tensors[index];
-        rows.push_back({fmt::format("{}  {}", position, tensorLabel(graph, index)), "", GraphPlace{graphIndex, noIndex, index}});
+        rows.push_back(
+            {fmt::format("{}  {}", position, tensorLabel(graph, index)), "", GraphPlace{graphIndex, noIndex, index}});
         const std::string size = tensor.byteSize() > 0 ? " · " + bytesText(tensor.byteSize()) : "";
         rows.push_back({fmt::format("    tensor #{}", index), typeAndShapeText(tensor) + size});
         if (ownNode == noIndex && tensor.declaredShape && tensor.declaredShape != tensor.shape)
@@ -93,8 +95,9 @@ Rows delegationRows(const Delegation* delegation, NodeId id)
         return {};
     const int partition = graph.partitionOfNode[id.node];
     Rows rows{{delegation->provenance == Provenance::Predicted ? "Predicted for" : "Recorded in", delegation->source},
-              {"Runs on", partition < 0 ? "CPU" : fmt::format("partition {} → node {}", partition + 1,
-                                                                graph.partitions[partition].delegateNode)}};
+              {"Runs on", partition < 0 ? "CPU"
+                                        : fmt::format("partition {} → node {}", partition + 1,
+                                                      graph.partitions[partition].delegateNode)}};
     if (id.node < std::ssize(graph.reasons) && !graph.reasons[id.node].empty())
         rows.push_back({"Because", graph.reasons[id.node]});
     return rows;
@@ -132,13 +135,16 @@ Rows sizeRows(const Model& model)
         for (const TensorInfo& tensor : graph.tensors)
             weights += tensor.constant ? static_cast<double>(tensor.byteSize()) : 0;
         for (const Capture& capture : graph.captures)
-            weights -= graph.tensors[capture.inner].constant ? static_cast<double>(graph.tensors[capture.inner].byteSize()) : 0;
+            weights -= graph.tensors[capture.inner].constant
+                           ? static_cast<double>(graph.tensors[capture.inner].byteSize())
+                           : 0;
     }
     const auto whole = [](double sum) { return static_cast<std::int64_t>(std::min(sum, 9e18)); };
     Rows rows{{"Nodes", fmt::format("{} in {}", nodes, plural(std::ssize(model.graphs), "graph"))},
               {"Weights", bytesText(whole(weights))}};
     if (multiplies > 0)
-        rows.push_back({"Multiply-adds", countText(whole(multiplies)) + (model.graphs.size() > 1 ? " in the main graph" : "")});
+        rows.push_back(
+            {"Multiply-adds", countText(whole(multiplies)) + (model.graphs.size() > 1 ? " in the main graph" : "")});
     return rows;
 }
 
@@ -153,7 +159,8 @@ Rows signatureRows(const Model& model)
         for (const auto& [way, entries] : {std::pair("in", &signature.inputs), std::pair("out", &signature.outputs)}) {
             for (const NamedIndex& entry : *entries) {
                 if (entry.index >= 0 && entry.index < std::ssize(graph.tensors))
-                    rows.push_back({fmt::format("    {} {}", way, entry.name), typeAndShapeText(graph.tensors[entry.index])});
+                    rows.push_back(
+                        {fmt::format("    {} {}", way, entry.name), typeAndShapeText(graph.tensors[entry.index])});
             }
         }
     }

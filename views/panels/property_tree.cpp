@@ -54,12 +54,14 @@ PropertyTree::PropertyTree(const QString& name, const QString& hint, QWidget* pa
     m_tree->setSelectionMode(QAbstractItemView::ExtendedSelection);
     m_tree->header()->resizeSection(0, nameWidth);
     m_tree->setContextMenuPolicy(Qt::ActionsContextMenu);
-    m_tree->addAction("Copy", QKeySequence::Copy, this, &PropertyTree::copySelection)->setShortcutContext(Qt::WidgetShortcut);
+    m_tree->addAction("Copy", QKeySequence::Copy, this, &PropertyTree::copySelection)
+        ->setShortcutContext(Qt::WidgetShortcut);
 
     // Queued, since following a link replaces the item that was clicked.
     const auto follow = [this](QTreeWidgetItem* item) {
         if (const QVariant link = item->data(0, linkRole); link.isValid())
-            QMetaObject::invokeMethod(this, [this, link] { emit linkPicked(link.value<GraphPlace>()); }, Qt::QueuedConnection);
+            QMetaObject::invokeMethod(
+                this, [this, link] { emit linkPicked(link.value<GraphPlace>()); }, Qt::QueuedConnection);
     };
     connect(m_tree, &QTreeWidget::itemClicked, this, follow);
     connect(m_tree, &QTreeWidget::itemActivated, this, follow);
