@@ -181,7 +181,7 @@ private:
         return static_cast<std::int64_t>(last - first);
     }
 
-    void stage(Tap tap, std::int64_t taps, std::int64_t group, std::int64_t pixels, Staged* rows) const
+    void stage(WindowTap tap, std::int64_t taps, std::int64_t group, std::int64_t pixels, Staged* rows) const
     {
         stageRows({.from = inputAt(tap.pixel, group),
                    .fromStride = m_shape.window.runStep() * m_shape.inputChannels() * m_elementBytes,
@@ -201,7 +201,7 @@ private:
     bool m_simulated;
     std::int64_t m_elementBytes;
     bool m_pointwise;
-    std::vector<Tap> m_taps;
+    std::vector<WindowTap> m_taps;
     std::vector<Staged> m_staged;
 };
 

@@ -19,11 +19,11 @@ void forEachTap(const PoolShape& shape, std::int64_t outputs, int threads, Visit
     const std::int64_t step = shape.window.runStep();
     parallelFor(threads, outputs / shape.channels, divideUp(outputsWorthAThread, shape.channels),
                 [&](std::int64_t pixel, std::int64_t last) {
-                    std::vector<Tap> taps;
+                    std::vector<WindowTap> taps;
                     while (pixel < last) {
                         const std::int64_t length = std::min(shape.window.findTaps(pixel, taps), last - pixel);
                         for (std::int64_t i = 0; i < length; ++i, ++pixel) {
-                            for (const Tap& tap : taps)
+                            for (const WindowTap& tap : taps)
                                 visit(pixel, tap.pixel + i * step);
                         }
                     }

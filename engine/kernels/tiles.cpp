@@ -162,7 +162,7 @@ HWY_INLINE void convolvePixels(const DepthwiseRun<CellOf<Sum>>& run, std::int64_
     HWY_UNROLL(4)
     for (int p = 0; p < Pixels; ++p)
         sums[p] = loadUpTo(d, run.initial + channel, width);
-    for (const Tap& tap : run.taps) {
+    for (const WindowTap& tap : run.taps) {
         const auto weight = hn::Load(d, weights + tap.index * panelWidth);
         const In* first = input + tap.pixel * run.channels;
         HWY_UNROLL(4)

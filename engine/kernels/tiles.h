@@ -37,7 +37,7 @@ void multiplyTile(const ProductTile<std::int32_t>& tile, bool saturatePairs);
 template <class Cell>
 struct DepthwiseRun {
     const std::byte* input = nullptr;
-    std::span<const Tap> taps;
+    std::span<const WindowTap> taps;
     std::int64_t pixels = 0;
     std::int64_t step = 0;
     std::int64_t channels = 0;

@@ -55,10 +55,10 @@ bool Window::isPointwise() const
     });
 }
 
-std::int64_t Window::findTaps(std::int64_t outputPixel, std::vector<Tap>& taps) const
+std::int64_t Window::findTaps(std::int64_t outputPixel, std::vector<WindowTap>& taps) const
 {
     taps.assign(1, {});
-    Tap stride{1, 1};
+    WindowTap stride{1, 1};
     std::int64_t rest = outputPixel;
     for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
         const std::ptrdiff_t inner = std::ssize(taps);
@@ -70,7 +70,7 @@ std::int64_t Window::findTaps(std::int64_t outputPixel, std::vector<Tap>& taps) 
         stride = {stride.index * axis->kernel, stride.pixel * axis->input};
         rest /= axis->output;
     }
-    for (Tap& tap : taps)
+    for (WindowTap& tap : taps)
         tap.pixel += rest * stride.pixel;
     return transposed || axes.empty() ? 1 : runLength(axes.back(), outputPixel % axes.back().output);
 }

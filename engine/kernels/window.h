@@ -33,7 +33,7 @@ struct WindowAxis {
 };
 
 /// A tap that lies inside the input.
-struct Tap {
+struct WindowTap {
     /// Row-major in the kernel.
     std::int64_t index = 0;
     /// The input pixel that it reads.
@@ -57,7 +57,7 @@ struct Window {
 
     /// Lists the taps of an output pixel, in kernel order. Returns how many output pixels from this one on (at least
     /// one) have those same taps, each `runStep` input pixels further than the one before.
-    std::int64_t findTaps(std::int64_t outputPixel, std::vector<Tap>& taps) const;
+    std::int64_t findTaps(std::int64_t outputPixel, std::vector<WindowTap>& taps) const;
     std::int64_t runStep() const { return axes.empty() ? 1 : axes.back().stride; }
 
 private:

@@ -30,11 +30,11 @@ Kernel prepareCol2Im(const NodeView& node)
                 const std::span<double> to = images.writable<double>();
                 const std::int64_t planes = output.shape[0] * output.shape[1];
                 const std::int64_t pixels = window.inputPixels();
-                std::vector<Tap> inside;
+                std::vector<WindowTap> inside;
                 for (std::int64_t patch = 0; patch < patches && planes > 0; ++patch) {
                     window.findTaps(patch, inside);
                     for (std::int64_t plane = 0; plane < planes; ++plane) {
-                        for (const Tap& tap : inside)
+                        for (const WindowTap& tap : inside)
                             to[plane * pixels + tap.pixel] += from[(plane * taps + tap.index) * patches + patch];
                     }
                 }

@@ -124,9 +124,9 @@ Terms termsOf(const Product& product, std::int64_t element)
     const std::int64_t channelStride = channelsFirst ? inputPixels : 1;
     const std::int64_t firstInput =
         inputImage * inputPixels * shape.inputChannels() + group * shape.groupInputs * channelStride;
-    std::vector<Tap> taps;
+    std::vector<WindowTap> taps;
     shape.window.findTaps(pixel, taps);
-    for (const Tap& tap : taps) {
+    for (const WindowTap& tap : taps) {
         for (std::int64_t i = 0; i < shape.groupInputs; ++i)
             terms.all[tap.index * shape.groupInputs + i].input =
                 firstInput + tap.pixel * pixelStride + i * channelStride;
