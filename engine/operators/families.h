@@ -6,6 +6,12 @@
 namespace layerscope {
 
 OpTable constantOperators();
+OpTable unaryOperators();
+OpTable binaryOperators();
+OpTable conversionOperators();
+OpTable reductionOperators();
+OpTable softmaxOperators();
+OpTable normalizationOperators();
 OpTable productOperators();
 OpTable poolOperators();
 OpTable einsumOperators();

@@ -1,5 +1,6 @@
 #include "engine/operators/moving.h"
 
+#include "model/onnx/read_onnx.h"
 #include "model/tensor/convert.h"
 
 #include <fmt/format.h>
@@ -85,20 +86,6 @@ Shape joinedShapes(Shape first, const Shape& second)
     return first;
 }
 
-Shape commonShape(const Shape& a, const Shape& b)
-{
-    if (a.size() < b.size())
-        return commonShape(b, a);
-    Shape common = a;
-    for (std::size_t axis = 0; axis < b.size(); ++axis) {
-        std::int64_t& size = common[a.size() - b.size() + axis];
-        if (size != b[axis] && size != 1 && b[axis] != 1)
-            fail("the shapes {} and {} cannot be broadcast together", shapeText(a), shapeText(b));
-        size = size == 1 ? b[axis] : size;
-    }
-    return common;
-}
-
 std::size_t choiceOf(const NodeView& node, std::string_view attribute, std::initializer_list<std::string_view> choices)
 {
     const std::string written = node.attributes().text(attribute, *choices.begin());
@@ -110,13 +97,10 @@ std::size_t choiceOf(const NodeView& node, std::string_view attribute, std::init
 
 ElementType typeAttribute(const NodeView& node, std::string_view attribute, ElementType fallback)
 {
-    using enum ElementType;
-    static constexpr ElementType byNumber[] = {Unknown, Float32, UInt8,     Int8,       UInt16,  Int16,
-                                               Int32,   Int64,   String,    Bool,       Float16, Float64,
-                                               UInt32,  UInt64,  Complex64, Complex128, BFloat16};
     const std::int64_t number = node.attributes().integer(attribute);
-    require(number >= 0 && number < std::ssize(byNumber), "{} is {}, expected a type from 1 to 16", attribute, number);
-    return number == 0 ? fallback : byNumber[number];
+    const ElementType type = elementTypeOfOnnx(number);
+    require(number == 0 || type != ElementType::Unknown, "{} is {}, expected the number of a type", attribute, number);
+    return number == 0 ? fallback : type;
 }
 
 void requireDimensions(const TensorSpec& tensor, const Shape& shape, std::string_view role)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/kernels/blocks.h"
 #include "engine/kernels/strided_copy.h"
 #include "engine/operators/checks.h"
 
@@ -28,8 +29,6 @@ Shape countingUpTo(std::size_t count);
 /// The sizes in [first, last).
 Shape axesBetween(const Shape& shape, std::size_t first, std::size_t last);
 Shape joinedShapes(Shape first, const Shape& second);
-/// The smallest shape that both can be broadcast to.
-Shape commonShape(const Shape& a, const Shape& b);
 
 /// The position of a text attribute's value among `choices`, of which the first is the default.
 std::size_t choiceOf(const NodeView& node, std::string_view attribute, std::initializer_list<std::string_view> choices);

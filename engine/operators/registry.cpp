@@ -12,6 +12,12 @@ namespace {
 // clang-format off
 constexpr OpTable (*families[])() = {
     constantOperators,
+    unaryOperators,
+    binaryOperators,
+    conversionOperators,
+    reductionOperators,
+    softmaxOperators,
+    normalizationOperators,
     productOperators,
     poolOperators,
     einsumOperators,

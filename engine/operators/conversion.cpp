@@ -1,0 +1,357 @@
+#include "engine/kernels/vector_math.h"
+#include "engine/operators/elementwise.h"
+#include "engine/operators/families.h"
+
+namespace layerscope {
+namespace {
+
+bool isComplex(ElementType type)
+{
+    return type == ElementType::Complex64 || type == ElementType::Complex128;
+}
+
+ElementType partOf(ElementType complex)
+{
+    return complex == ElementType::Complex64 ? ElementType::Float32 : ElementType::Float64;
+}
+
+/// As `convert`; a complex number gives its real part, and a real one gains an imaginary part of 0.
+Tensor castTensor(const Tensor& values, ElementType type, Overflow overflow)
+{
+    const std::int64_t count = values.count();
+    if (isComplex(values.type())) {
+        const Tensor parts = values.reinterpreted({partOf(values.type()), {count, 2}});
+        if (isComplex(type))
+            return convert(parts, partOf(type));
+        return convert(copyOfView(parts, {{count}, {2}}), type, overflow);
+    }
+    if (!isComplex(type))
+        return convert(values, type, overflow);
+    Tensor parts = Tensor::zeros({partOf(type), {count, 2}});
+    copyStrided(convert(values, partOf(type)), StridedView::of({count}), parts, {{count}, {2}});
+    return parts;
+}
+
+Overflow overflowOf(const NodeView& node)
+{
+    return node.attributes().flag("saturate", true) ? Overflow::Saturate : Overflow::NonFinite;
+}
+
+/// The power of two at or above, or at or below, the size of a value.
+double powerOfTwoNear(double value, bool up)
+{
+    if (value == 0 || !std::isfinite(value))
+        return value;
+    const double below = std::ldexp(1.0, std::ilogb(value));
+    return up && below < std::abs(value) ? 2 * below : below;
+}
+
+Kernel casting(const NodeView& node, ElementType type)
+{
+    const ElementType from = node.input(0).type;
+    require(sizeOf(from) > 0 && sizeOf(type) > 0, "it casts {} to {}, expected numbers or booleans", nameOf(from),
+            nameOf(type));
+    const Overflow overflow = overflowOf(node);
+    const std::size_t mode = choiceOf(node, "round_mode", {"up", "down", "nearest"});
+    return computing({type, node.input(0).shape}, [=](Frame& frame) {
+        Tensor values = frame.input(0);
+        if (type == ElementType::Float8E8M0 && mode < 2) {
+            values = mapReals([=](double x) { return powerOfTwoNear(x, mode == 0); },
+                              convert(values, ElementType::Float64), workersOf(frame));
+        }
+        return castTensor(values, type, overflow);
+    });
+}
+
+Kernel prepareCast(const NodeView& node)
+{
+    return casting(node,
+                   node.isTfLite() ? node.declaredOutput().type : typeAttribute(node, "to", ElementType::Unknown));
+}
+
+Kernel prepareCastLike(const NodeView& node)
+{
+    return casting(node, node.input(1).type);
+}
+
+void requireCodeType(ElementType type, std::string_view role)
+{
+    require((isInteger(type) && bitsOf(type) <= 32) || (isFloat(type) && bitsOf(type) <= 8),
+            "the type of {} is {}, expected an integer of up to 32 bits, float8 or float4", role, nameOf(type));
+}
+
+Scaling scalingOf(const TensorSpec& tensor, std::string_view role)
+{
+    requireCodeType(tensor.type, role);
+    require(tensor.quantization != nullptr, "{} is {} without a scale, expected a quantized tensor", role,
+            nameOf(tensor.type));
+    if (tensor.quantization->isPerTensor())
+        affineOf(tensor, role);
+    return Scaling::of(*tensor.quantization, tensor.shape);
+}
+
+Kernel prepareQuantize(const NodeView& node)
+{
+    const TensorSpec output = declaredSpec(node, node.input(0).shape);
+    if (isFloat(node.input(0).type)) {
+        return computing(output, [scaling = scalingOf(output, "the output"), type = output.type](Frame& frame) {
+            return quantizeTensor(frame.input(0), scaling, {type, Ties::AwayFromZero}, workersOf(frame));
+        });
+    }
+    requireCodeType(node.input(0).type, "the input");
+    const CodeScales scales(node);
+    const CodeFormula formula{CodeFormula::Kind::Rescale,
+                              Multiplier::of(double{scales.input.scale} / scales.output.scale)};
+    return computing(output, [=](Frame& frame) {
+        const CodeOperand input = scales.operand(frame);
+        return combineCodes(formula, frame.arithmetic().rounding, input, input, scales.codes, workersOf(frame));
+    });
+}
+
+Kernel prepareDequantize(const NodeView& node)
+{
+    const TensorSpec& input = node.input(0);
+    const TensorSpec output{ElementType::Float32, input.shape};
+    if (isFloat(input.type)) {
+        // Usually float16 weights. The same result each time spares the next node from packing them again.
+        return computing(output, [kept = DerivedFrom<Tensor>()](Frame& frame) mutable {
+            return kept.get(frame.input(0), [&] { return realValues(frame.input(0)); });
+        });
+    }
+    return computing(output, [scaling = scalingOf(input, "the input"), kept = DerivedFrom<Tensor>(),
+                              isWeights = static_cast<bool>(node.graph().tensors[node.node().input(0)].constant)](
+                                 Frame& frame) mutable {
+        const auto compute = [&] { return dequantizeTensor(frame.input(0), scaling, workersOf(frame)); };
+        return isWeights ? kept.get(frame.input(0), compute) : compute();
+    });
+}
+
+Kernel prepareFakeQuant(const NodeView& node)
+{
+    requireType(node.input(0), {ElementType::Float32}, "the input");
+    const auto least = static_cast<float>(node.attributes().number("min"));
+    const auto most = static_cast<float>(node.attributes().number("max"));
+    const std::int64_t bits = node.attributes().integer("num_bits");
+    require(least < most, "its range is {} to {}, expected min below max", least, most);
+    require(bits >= 2 && bits <= 16, "num_bits is {}, expected 2 to 16", bits);
+    const float first = node.attributes().flag("narrow_range") ? 1 : 0;
+    const auto last = static_cast<float>((1 << bits) - 1);
+    const float scale = (most - least) / (last - first);
+    // The range moves a little, so that 0 is one of its levels.
+    const float zeroPoint = std::round(std::clamp(first - least / scale, first, last));
+    const float lowest = (first - zeroPoint) * scale;
+    const float highest = (last - zeroPoint) * scale;
+    return computingLikeInput(node, [=](Frame& frame) {
+        const Tensor within = clamped(frame.input(0), scalarOf(ElementType::Float32, lowest),
+                                      scalarOf(ElementType::Float32, highest), workersOf(frame));
+        const auto level = [=](double x) {
+            return std::round((static_cast<float>(x) - lowest) * (1 / scale)) * scale + lowest;
+        };
+        return mapReals(level, within, workersOf(frame));
+    });
+}
+
+/// An ONNX scale input and the optional zero point after it. They are read at each run, since they may be computed.
+class ScaleInputs {
+public:
+    ScaleInputs(const NodeView& node, std::size_t position, const Shape& values) : m_position(position)
+    {
+        const TensorSpec& scale = node.input(position);
+        requireFloat(scale, "the scale");
+        const std::int64_t count = elementCount(scale.shape);
+        if (node.hasInput(position + 1)) {
+            const Shape& zeroPoints = node.input(position + 1).shape;
+            require(elementCount(zeroPoints) == count, "the shape of the zero point is {}, expected the scale's {}",
+                    shapeText(zeroPoints), shapeText(scale.shape));
+        }
+        if (count == 1)
+            return;
+        m_axis = unsignedAxis(values.size(), node.attributes().integer("axis", 1));
+        m_axisSize = values[m_axis];
+        m_blockSize = node.attributes().integer("block_size");
+        require(m_blockSize >= 0, "block_size is {}, expected 0 or more", m_blockSize);
+        m_shape = m_blockSize > 0 ? values : Shape(values.size(), 1);
+        m_shape[m_axis] = m_blockSize > 0 ? (checkedSum(m_axisSize, m_blockSize) - 1) / m_blockSize : m_axisSize;
+        requireDimensions(scale, m_blockSize > 0 ? m_shape : Shape{m_axisSize}, "the scale");
+    }
+
+    Scaling read(const Frame& frame) const
+    {
+        const Tensor& zeroPoints = frame.input(m_position + 1);
+        return {spread(frame.input(m_position)),
+                zeroPoints ? spread(zeroPoints) : Tensor::zeros({ElementType::Float32})};
+    }
+
+    Tensor dequantize(const Tensor& codes, Frame& frame) const
+    {
+        return dequantizeTensor(codes, read(frame), workersOf(frame));
+    }
+
+private:
+    Tensor spread(const Tensor& parameters) const
+    {
+        Tensor floats = convert(parameters, ElementType::Float32).reshaped(m_shape);
+        if (m_blockSize == 0)
+            return floats;
+        Shape blocks = countingUpTo(m_axisSize);
+        for (std::int64_t& block : blocks)
+            block /= m_blockSize;
+        Shape shape = m_shape;
+        shape[m_axis] = m_axisSize;
+        return takeAlong(floats, m_axis, blocks).reshaped(shape);
+    }
+
+    std::size_t m_position;
+    Shape m_shape;
+    std::size_t m_axis = 0;
+    std::int64_t m_axisSize = 0;
+    std::int64_t m_blockSize = 0;
+};
+
+/// Codes that carry their scale, if they have just one, so that they can be shown as real values.
+Tensor quantizeAndLabel(const Tensor& values, const Scaling& scaling, CodeFormat format, Frame& frame)
+{
+    Tensor codes = quantizeTensor(values, scaling, format, workersOf(frame));
+    if (scaling.scales.count() != 1 || !isInteger(format.type))
+        return codes;
+    return codes.withQuantization(
+        perTensorQuantization(scaling.scales.values<float>()[0], wholeSteps(scaling.zeroPoints.values<float>()[0])));
+}
+
+Kernel prepareQuantizeLinear(const NodeView& node)
+{
+    const Shape& shape = node.input(0).shape;
+    const ElementType type =
+        node.hasInput(2) ? node.input(2).type : typeAttribute(node, "output_dtype", ElementType::UInt8);
+    requireCodeType(type, "the output");
+    const CodeFormat format{type, Ties::ToEven, overflowOf(node)};
+    return computing({type, shape}, [scales = ScaleInputs(node, 1, shape), format](Frame& frame) {
+        return quantizeAndLabel(frame.input(0), scales.read(frame), format, frame);
+    });
+}
+
+Kernel prepareDequantizeLinear(const NodeView& node)
+{
+    const TensorSpec& input = node.input(0);
+    requireCodeType(input.type, "the input");
+    if (node.hasInput(2))
+        requireType(node.input(2), {input.type}, "the zero point");
+    const ElementType scaleType = node.input(1).type;
+    const ElementType type =
+        typeAttribute(node, "output_dtype", bitsOf(scaleType) > 8 ? scaleType : ElementType::Float32);
+    const bool isWeights = static_cast<bool>(node.graph().tensors[node.node().input(0)].constant);
+    return computing({type, input.shape}, [scales = ScaleInputs(node, 1, input.shape), type, isWeights,
+                                           sources = Tensors(3), kept = Tensor()](Frame& frame) mutable {
+        const auto compute = [&] { return convert(scales.dequantize(frame.input(0), frame), type); };
+        if (!isWeights)
+            return compute();
+        // The same result each time spares the next node from packing its weights again.
+        Tensors inputs{frame.input(0), frame.input(1), frame.input(2)};
+        if (!std::ranges::equal(inputs, sources, &Tensor::sharesValuesWith)) {
+            kept = compute();
+            sources = std::move(inputs);
+        }
+        return kept;
+    });
+}
+
+Kernel prepareDynamicQuantizeLinear(const NodeView& node)
+{
+    requireType(node.input(0), {ElementType::Float32}, "the input");
+    const auto run = [](Frame& frame) {
+        const auto [lowest, highest] = rangeWithZero(frame.in<float>(0));
+        const float scale = highest > lowest ? (highest - lowest) / 255 : 1;
+        const float zeroPoint = std::fmin(std::fmax(std::rint(-lowest / scale), 0.0F), 255.0F);
+        const Scaling scaling{scalarOf(ElementType::Float32, scale), scalarOf(ElementType::Float32, zeroPoint)};
+        frame.setOutput(0, quantizeAndLabel(frame.input(0), scaling, {ElementType::UInt8}, frame));
+        frame.setOutput(1, scaling.scales);
+        frame.setOutput(2, scalarOf(ElementType::UInt8, zeroPoint));
+    };
+    return {{{ElementType::UInt8, node.input(0).shape}, {ElementType::Float32}, {ElementType::UInt8}}, run};
+}
+
+/// One of ONNX Runtime's QLinear operators: from `first` on come `count` times codes, scale and zero point, and then
+/// the output's scale and zero point. It dequantizes, applies `function` and quantizes.
+Kernel betweenCodes(const NodeView& node, std::size_t first, std::size_t count,
+                    std::function<Tensor(const Tensors&, Frame&)> function)
+{
+    const ElementType type = node.input(first).type;
+    Shape shape = node.input(0).shape;
+    std::vector<ScaleInputs> inputs;
+    const auto oneScaleAt = [&](std::size_t position) {
+        requireOneElement(node.input(position), ElementType::Float32, "a scale");
+        return ScaleInputs(node, position, {});
+    };
+    for (std::size_t position = first; position < first + 3 * count; position += 3) {
+        requireType(node.input(position), {ElementType::Int8, ElementType::UInt8}, "an operand");
+        shape = commonShape(shape, node.input(position).shape);
+        inputs.push_back(oneScaleAt(position + 1));
+    }
+    const ScaleInputs output = oneScaleAt(first + 3 * count);
+    return computing({type, shape}, [=, function = std::move(function)](Frame& frame) {
+        Tensors reals;
+        for (std::size_t i = 0; i < count; ++i)
+            reals.push_back(inputs[i].dequantize(frame.input(first + 3 * i), frame));
+        return quantizeAndLabel(function(reals, frame), output.read(frame), {type}, frame);
+    });
+}
+
+template <const BinaryFunction& function>
+Kernel prepareQLinearBinary(const NodeView& node)
+{
+    return betweenCodes(node, 0, 2,
+                        [](const Tensors& x, Frame& frame) { return combine(function, x[0], x[1], workersOf(frame)); });
+}
+
+template <Curve::Kind kind>
+Kernel prepareQLinearCurve(const NodeView& node)
+{
+    const Curve curve{kind, static_cast<float>(node.attributes().number("alpha", 0.01))};
+    return betweenCodes(node, 0, 1,
+                        [=](const Tensors& x, Frame& frame) { return mapCurve(curve, x[0], workersOf(frame)); });
+}
+
+Kernel prepareQLinearSoftmax(const NodeView& node)
+{
+    const RowLayout rows = softmaxRows(node, node.attributes().integer("opset", 13));
+    return betweenCodes(
+        node, 0, 1, [=](const Tensors& x, Frame& frame) { return softmaxOf(x[0], rows, 1, false, workersOf(frame)); });
+}
+
+Kernel prepareQLinearWhere(const NodeView& node)
+{
+    requireType(node.input(0), {ElementType::Bool}, "the condition");
+    return betweenCodes(node, 1, 2, [](const Tensors& x, Frame& frame) {
+        return selected(frame.input(0), x[0], x[1], workersOf(frame));
+    });
+}
+
+constexpr OpDefinition definitions[] = {
+    {Format::TfLite, "CAST", {1}, prepareCast, Halves::Native},
+    {Format::TfLite, "DEQUANTIZE", {1}, prepareDequantize, Halves::Native},
+    {Format::TfLite, "FAKE_QUANT", {1}, prepareFakeQuant},
+    {Format::TfLite, "QUANTIZE", {1}, prepareQuantize, Halves::Native},
+    {Format::TfLite, "STABLEHLO_CONVERT", {1}, prepareCast, Halves::Native},
+    {Format::Onnx, "Cast", {1}, prepareCast, Halves::Native},
+    {Format::Onnx, "CastLike", {2}, prepareCastLike, Halves::Native},
+    {Format::Onnx, "DequantizeLinear", {2, 3}, prepareDequantizeLinear, Halves::Native},
+    {Format::Onnx, "DynamicQuantizeLinear", {1}, prepareDynamicQuantizeLinear},
+    {Format::Onnx, "QuantizeLinear", {2, 3}, prepareQuantizeLinear, Halves::Native},
+    {Format::Onnx, "com.microsoft.DequantizeLinear", {2, 3}, prepareDequantizeLinear, Halves::Native},
+    {Format::Onnx, "com.microsoft.QLinearAdd", {7, 8}, prepareQLinearBinary<binary::add>},
+    {Format::Onnx, "com.microsoft.QLinearLeakyRelu", {4, 5}, prepareQLinearCurve<Curve::Kind::LeakyRelu>},
+    {Format::Onnx, "com.microsoft.QLinearMul", {7, 8}, prepareQLinearBinary<binary::multiply>},
+    {Format::Onnx, "com.microsoft.QLinearSigmoid", {4, 5}, prepareQLinearCurve<Curve::Kind::Sigmoid>},
+    {Format::Onnx, "com.microsoft.QLinearSoftmax", {4, 5}, prepareQLinearSoftmax},
+    {Format::Onnx, "com.microsoft.QLinearWhere", {8, 9}, prepareQLinearWhere},
+    {Format::Onnx, "com.microsoft.QuantizeLinear", {2, 3}, prepareQuantizeLinear, Halves::Native},
+};
+
+} // namespace
+
+OpTable conversionOperators()
+{
+    return definitions;
+}
+
+} // namespace layerscope

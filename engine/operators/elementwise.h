@@ -1,0 +1,48 @@
+#pragma once
+
+#include "engine/kernels/quantizing.h"
+#include "engine/kernels/tensor_math.h"
+#include "engine/operators/moving.h"
+
+/// What the element-wise, reducing and normalizing operators have in common.
+namespace layerscope {
+
+Workers workersOf(Frame& frame);
+
+/// A kernel whose one output is what `compute` returns.
+Kernel computing(TensorSpec output, std::function<Tensor(Frame&)> compute);
+/// The same, with the first input's type and shape.
+Kernel computingLikeInput(const NodeView& node, std::function<Tensor(Frame&)> compute);
+
+/// The common shape of all inputs.
+Shape broadcastInputs(const NodeView& node);
+/// Throws unless the inputs from `first` on have one type, which it returns.
+ElementType sharedInputType(const NodeView& node, std::size_t first = 0);
+void requireFloat(const TensorSpec& tensor, std::string_view role);
+/// Throws unless `tensor` can be broadcast to `shape` without enlarging it.
+void requireBroadcastsTo(const TensorSpec& tensor, const Shape& shape, std::string_view role);
+
+/// Whether the node is one of TFLite's with codes as its first input. ONNX's plain operators ignore scales.
+bool worksOnCodes(const NodeView& node);
+
+/// The parameters of a quantized TFLite node: those of its first input, and of its output.
+struct CodeScales {
+    Affine input;
+    Affine output;
+    CodeOutput codes;
+
+    explicit CodeScales(const NodeView& node, FloatRange activation = {});
+
+    CodeOperand operand(const Frame& frame) const { return {frame.input(0), input.zeroPoint}; }
+};
+
+/// The rows that a softmax works along: one axis, or before ONNX's opset 13 all axes from it on.
+RowLayout softmaxRows(const NodeView& node, std::int64_t opset);
+
+/// The int64 position of each row's largest or smallest value. It keeps the reduced axis, with size 1.
+Tensor positionsOfExtremes(const Tensor& values, const RowLayout& rows, bool largest, bool last, Workers workers);
+
+/// A quantized kernel that turns each row along the last axis into steps.
+Kernel mappingCodeRows(const NodeView& node, const CodeScales& scales, RowSteps steps);
+
+} // namespace layerscope

@@ -1,0 +1,301 @@
+#include "engine/kernels/vector_math.h"
+#include "engine/operators/elementwise.h"
+#include "engine/operators/families.h"
+
+namespace layerscope {
+namespace {
+
+double epsilonOf(const NodeView& node, double fallback = 1e-5)
+{
+    return node.attributes().number("epsilon", fallback);
+}
+
+/// In the working type. The moments are float32, with one for each row.
+struct Standardized {
+    Tensor values;
+    Tensor means;
+    Tensor inverseDeviations;
+};
+
+Standardized standardized(const Tensor& values, const RowLayout& rows, Standardization how, Workers workers)
+{
+    const Tensor source = rows.gather(convert(values, workingType(values.type())));
+    Tensor result = Tensor::uninitialized(source.spec());
+    Tensor means = Tensor::zeros({ElementType::Float32, {rows.count()}});
+    Tensor inverseDeviations = means.clone();
+    rows.forEachRow(workers, [&](std::int64_t index, ClipCounts&) {
+        const auto run = [&]<class T>(T) {
+            return standardize(rows.row(source.values<T>(), index), how, rows.row(result.writable<T>(), index));
+        };
+        const RowMoments moments = source.type() == ElementType::Float32 ? run(float{}) : run(double{});
+        means.writable<float>()[index] = static_cast<float>(moments.mean);
+        inverseDeviations.writable<float>()[index] = static_cast<float>(moments.inverseDeviation);
+    });
+    return {rows.scatter(result), means, inverseDeviations};
+}
+
+/// The bias may have no value.
+Tensor scaledAndShifted(const Tensor& values, const Tensor& scale, const Tensor& bias, Workers workers)
+{
+    const Tensor scaled = combine(binary::multiply, values, scale, workers);
+    return bias ? combine(binary::add, scaled, bias, workers) : scaled;
+}
+
+/// Checks the input, and that each later input can be broadcast to it.
+const TensorSpec& inputWithParameters(const NodeView& node)
+{
+    const TensorSpec& input = node.input(0);
+    requireFloat(input, "the input");
+    node.input(1);
+    for (std::size_t position = 1; position < node.inputCount(); ++position) {
+        if (node.hasInput(position))
+            requireBroadcastsTo(node.input(position), input.shape, fmt::format("input {}", position));
+    }
+    return input;
+}
+
+template <bool centres>
+Kernel prepareLayerNormalization(const NodeView& node)
+{
+    const TensorSpec& input = inputWithParameters(node);
+    const RowLayout rows = RowLayout::from(input.shape, node.attributes().integer("axis", -1));
+    const TensorSpec moments{typeAttribute(node, "stash_type", ElementType::Float32), rows.reducedShape(true)};
+    const Standardization how{epsilonOf(node), centres};
+    const auto run = [=, type = input.type](Frame& frame) {
+        const Standardized unit = standardized(frame.input(0), rows, how, workersOf(frame));
+        frame.setOutput(0,
+                        convert(scaledAndShifted(unit.values, frame.input(1), frame.input(2), workersOf(frame)), type));
+        frame.setOutput(1, convert(centres ? unit.means : unit.inverseDeviations, moments.type));
+        frame.setOutput(2, convert(unit.inverseDeviations, moments.type));
+    };
+    return {{{input.type, input.shape}, moments, moments}, run};
+}
+
+/// The inputs are x, the skip, the scale, the shift (only if it centres) and a bias for the sum.
+template <bool centres>
+Kernel prepareSkipLayerNormalization(const NodeView& node)
+{
+    const TensorSpec& input = inputWithParameters(node);
+    node.input(2);
+    const RowLayout rows(input.shape, {-1});
+    const TensorSpec output{input.type, input.shape};
+    const TensorSpec moments{ElementType::Float32, rows.reducedShape(true)};
+    const auto run = [rows, how = Standardization{epsilonOf(node, 1e-12), centres}](Frame& frame) {
+        const Workers workers = workersOf(frame);
+        Tensor sum = combine(binary::add, frame.input(0), frame.input(1), workers);
+        if (const Tensor& bias = frame.input(centres ? 4 : 3))
+            sum = combine(binary::add, sum, bias, workers);
+        const Standardized unit = standardized(sum, rows, how, workers);
+        frame.setOutput(0, scaledAndShifted(unit.values, frame.input(2), centres ? frame.input(3) : Tensor(), workers));
+        frame.setOutput(1, unit.means);
+        frame.setOutput(2, unit.inverseDeviations);
+        frame.setOutput(3, sum);
+    };
+    return {{output, moments, moments, output}, run};
+}
+
+/// Checks an input [N, C, ...] whose later inputs are lists of `count`, and gives the shape that lays those along C.
+Shape perChannelShape(const NodeView& node, std::optional<std::int64_t> count = {})
+{
+    const TensorSpec& input = node.input(0);
+    requireFloat(input, "the input");
+    requireLeastRank(input, 2, "the input");
+    Shape shape(input.rank() - 1, 1);
+    shape[0] = count.value_or(input.shape[1]);
+    for (std::size_t position = 1; position < node.inputCount(); ++position)
+        requireDimensions(node.input(position), {shape[0]}, fmt::format("input {}", position));
+    return shape;
+}
+
+Kernel normalizingGroups(const NodeView& node, std::int64_t groups, bool scalesByGroup)
+{
+    const Shape parameters = perChannelShape(node, scalesByGroup ? std::optional(groups) : std::nullopt);
+    const Shape& shape = node.input(0).shape;
+    require(groups > 0 && shape[1] % groups == 0, "it has {} groups, expected a divisor of the {} channels", groups,
+            shape[1]);
+    const Shape grouped{shape[0], groups, elementsAfter(shape, 0) / groups};
+    const Shape scaled = scalesByGroup ? grouped : shape;
+    const Shape along = scalesByGroup ? Shape{groups, 1} : parameters;
+    return computingLikeInput(node, [=, rows = RowLayout(grouped, {2}), epsilon = epsilonOf(node)](Frame& frame) {
+        const Tensor unit = standardized(frame.input(0).reshaped(grouped), rows, {epsilon}, workersOf(frame)).values;
+        const Tensor result = scaledAndShifted(unit.reshaped(scaled), frame.input(1).reshaped(along),
+                                               frame.input(2).reshaped(along), workersOf(frame));
+        return convert(result, frame.input(0).type());
+    });
+}
+
+Kernel prepareInstanceNormalization(const NodeView& node)
+{
+    return normalizingGroups(node, perChannelShape(node)[0], false);
+}
+
+Kernel prepareGroupNormalization(const NodeView& node)
+{
+    // Opset 18 has a scale for each group; 21 corrected that to one for each channel.
+    const std::int64_t groups = node.attributes().integer("num_groups");
+    return normalizingGroups(node, groups, node.version() < 21 && node.input(1).shape == Shape{groups});
+}
+
+Tensor squaredDistances(const Tensor& values, const Tensor& means, Workers workers)
+{
+    return mapCurve({Curve::Kind::Square}, combine(binary::subtract, values, means, workers), workers);
+}
+
+/// In training mode it uses the batch's own moments, and gives the running ones moved toward them.
+Kernel prepareBatchNormalization(const NodeView& node)
+{
+    const TensorSpec& input = node.input(0);
+    const bool isSpatial = node.attributes().flag("spatial", true) || node.input(1).rank() == 1;
+    const Shape along =
+        isSpatial ? perChannelShape(node) : axesBetween(inputWithParameters(node).shape, 1, input.rank());
+    Shape others = countingUpTo(input.rank());
+    std::erase(others, 1);
+    const RowLayout rows(input.shape, others);
+    const bool trains = isSpatial && node.attributes().flag("training_mode");
+    const double momentum = node.attributes().number("momentum", 0.9);
+    const auto run = [=, epsilon = epsilonOf(node)](Frame& frame) {
+        const Workers workers = workersOf(frame);
+        const Tensor& x = frame.input(0);
+        const auto parameter = [&](std::size_t i) { return convert(frame.input(i), x.type()).reshaped(along); };
+        const Tensor mean = trains ? meanOf(x, rows, workers).reshaped(along) : parameter(3);
+        const Tensor variance =
+            trains ? meanOf(squaredDistances(x, mean, workers), rows, workers).reshaped(along) : parameter(4);
+        const Tensor deviation = mapReals([=](double v) { return std::sqrt(v + epsilon); }, variance, workers);
+        const Tensor gain = combine(binary::divide, parameter(1), deviation, workers);
+        const Tensor shift =
+            combine(binary::subtract, parameter(2), combine(binary::multiply, mean, gain, workers), workers);
+        frame.setOutput(0, scaledAndShifted(x, gain, shift, workers));
+        for (std::size_t i = 0; trains && i < 2; ++i) {
+            const Tensor& batch = i == 0 ? mean : variance;
+            const Tensor gap = combine(binary::subtract, parameter(3 + i), batch, workers);
+            frame.setOutput(1 + i, scaledAndShifted(gap, scalarOf(x.type(), momentum), batch, workers));
+        }
+    };
+    std::vector<TensorSpec> outputs{{input.type, input.shape}};
+    outputs.resize(trains ? 3 : 1, {input.type, node.input(3).shape});
+    return {outputs, run};
+}
+
+Kernel prepareMeanVarianceNormalization(const NodeView& node)
+{
+    requireFloat(node.input(0), "the input");
+    const RowLayout rows(node.input(0).shape, node.attributes().integers("axes", {0, 2, 3}));
+    // ONNX adds 1e-9 to the deviation. Its square under the root does the same where it matters, on a constant row.
+    return computingLikeInput(node, [=](Frame& frame) {
+        return convert(standardized(frame.input(0), rows, {1e-18}, workersOf(frame)).values, frame.input(0).type());
+    });
+}
+
+/// Divides each row by its L1 or L2 norm, or by `least` if that is larger. A row of zeros stays as it is.
+Kernel dividingByNorm(const NodeView& node, std::int64_t order, double least)
+{
+    requireFloat(node.input(0), "the input");
+    require(order == 1 || order == 2, "p is {}, expected 1 or 2", order);
+    const RowLayout rows(node.input(0).shape, {node.attributes().integer("axis", -1)});
+    return computingLikeInput(node, [=](Frame& frame) {
+        const Workers workers = workersOf(frame);
+        const Tensor& x = frame.input(0);
+        const Tensor terms = order == 1 ? mapReals([](double v) { return std::abs(v); }, x, workers)
+                                        : mapCurve({Curve::Kind::Square}, x, workers);
+        const auto divisorOf = [=](double sum) {
+            const double norm = std::max(order == 1 ? sum : std::sqrt(sum), least);
+            return norm == 0 ? 1 : norm;
+        };
+        return combine(binary::divide, x, mapReals(divisorOf, reduce(folds::sum, terms, rows, workers), workers),
+                       workers);
+    });
+}
+
+Kernel prepareLpNormalization(const NodeView& node)
+{
+    return dividingByNorm(node, node.attributes().integer("p", 2), 0);
+}
+
+Kernel prepareL2Normalization(const NodeView& node)
+{
+    if (!worksOnCodes(node))
+        return dividingByNorm(node, 2, 1e-6);
+    requireType(node.input(0), {ElementType::Int8, ElementType::UInt8}, "the quantized input");
+    const bool isSigned = node.input(0).type == ElementType::Int8;
+    return mappingCodeRows(node, CodeScales(node), [=](auto row, Rounding rounding, auto steps) {
+        std::int64_t squares = 0;
+        for (const std::int32_t x : row)
+            squares += x * x;
+        // The output's scale is 2^−7. The two types raise their codes at different points, and so round differently.
+        Multiplier factor = inverseSquareRoot(squares);
+        factor.exponent += isSigned ? 7 : 0;
+        for (std::size_t i = 0; i < row.size(); ++i)
+            steps[i] = factor.apply(isSigned ? row[i] : 128 * row[i], rounding);
+    });
+}
+
+/// x / (bias + alpha × the sum of squares over neighbouring channels)^beta.
+struct LocalResponse {
+    std::int64_t before;
+    std::int64_t after;
+    double bias;
+    double alpha;
+    double beta;
+};
+
+Kernel normalizingLocally(const NodeView& node, std::int64_t axis, LocalResponse how)
+{
+    requireFloat(node.input(0), "the input");
+    return computingLikeInput(node, [how, rows = RowLayout(node.input(0).shape, {axis})](Frame& frame) {
+        const Tensor source = rows.gather(convert(frame.input(0), ElementType::Float64));
+        Tensor result = Tensor::uninitialized(source.spec());
+        rows.forEachRow(workersOf(frame), [&](std::int64_t index, ClipCounts&) {
+            const std::span<const double> row = rows.row(source.values<double>(), index);
+            const std::span<double> target = rows.row(result.writable<double>(), index);
+            for (std::int64_t i = 0; i < rows.length(); ++i) {
+                const std::int64_t last = i + std::min(how.after, rows.length() - 1 - i);
+                double squares = 0;
+                for (std::int64_t j = i - std::min(how.before, i); j <= last; ++j)
+                    squares += row[j] * row[j];
+                target[i] = row[i] * std::pow(how.bias + how.alpha * squares, -how.beta);
+            }
+        });
+        return convert(rows.scatter(result), frame.input(0).type());
+    });
+}
+
+Kernel prepareLocalResponse(const NodeView& node)
+{
+    const Attributes& given = node.attributes();
+    if (node.isTfLite()) {
+        const std::int64_t radius = given.integer("radius");
+        require(radius >= 0, "the radius is {}, expected 0 or more", radius);
+        return normalizingLocally(node, -1,
+                                  {radius, radius, given.number("bias"), given.number("alpha"), given.number("beta")});
+    }
+    const std::int64_t size = given.integer("size");
+    require(size > 0, "the size is {}, expected 1 or more", size);
+    const double alpha = given.number("alpha", 1e-4) / static_cast<double>(size);
+    return normalizingLocally(node, 1,
+                              {(size - 1) / 2, size / 2, given.number("bias", 1), alpha, given.number("beta", 0.75)});
+}
+
+constexpr OpDefinition definitions[] = {
+    {Format::TfLite, "L2_NORMALIZATION", {1}, prepareL2Normalization},
+    {Format::TfLite, "LOCAL_RESPONSE_NORMALIZATION", {1}, prepareLocalResponse},
+    {Format::Onnx, "BatchNormalization", {5}, prepareBatchNormalization},
+    {Format::Onnx, "GroupNormalization", {3}, prepareGroupNormalization},
+    {Format::Onnx, "InstanceNormalization", {3}, prepareInstanceNormalization},
+    {Format::Onnx, "LRN", {1}, prepareLocalResponse},
+    {Format::Onnx, "LayerNormalization", {2, 3}, prepareLayerNormalization<true>, Halves::Native},
+    {Format::Onnx, "LpNormalization", {1}, prepareLpNormalization},
+    {Format::Onnx, "MeanVarianceNormalization", {1}, prepareMeanVarianceNormalization},
+    {Format::Onnx, "RMSNormalization", {2}, prepareLayerNormalization<false>, Halves::Native},
+    {Format::Onnx, "SimplifiedLayerNormalization", {2}, prepareLayerNormalization<false>, Halves::Native},
+    {Format::Onnx, "com.microsoft.SkipLayerNormalization", {3, 5}, prepareSkipLayerNormalization<true>},
+    {Format::Onnx, "com.microsoft.SkipSimplifiedLayerNormalization", {3, 4}, prepareSkipLayerNormalization<false>},
+};
+
+} // namespace
+
+OpTable normalizationOperators()
+{
+    return definitions;
+}
+
+} // namespace layerscope
