@@ -47,7 +47,7 @@ Tensor lookUpBytes(const std::function<std::int64_t(std::int32_t)>& steps, const
 
 } // namespace
 
-Scaling Scaling::of(const Quantization& quantization, const Shape& shape)
+ScaleTensors ScaleTensors::of(const Quantization& quantization, const Shape& shape)
 {
     const ScaleIndexer indexOf(quantization, shape);
     Shape spread;
@@ -57,7 +57,7 @@ Scaling Scaling::of(const Quantization& quantization, const Shape& shape)
         spread[axis] = shape[axis];
     }
     const TensorSpec spec{ElementType::Float32, spread};
-    Scaling result{Tensor::uninitialized(spec), Tensor::uninitialized(spec)};
+    ScaleTensors result{Tensor::uninitialized(spec), Tensor::uninitialized(spec)};
     const std::span<float> scales = result.scales.writable<float>();
     const std::span<float> zeroPoints = result.zeroPoints.writable<float>();
     for (std::int64_t i = 0; i < result.scales.count(); ++i) {
@@ -68,7 +68,7 @@ Scaling Scaling::of(const Quantization& quantization, const Shape& shape)
     return result;
 }
 
-Tensor dequantizeTensor(const Tensor& codes, const Scaling& scaling, Workers workers)
+Tensor dequantizeTensor(const Tensor& codes, const ScaleTensors& scaling, Workers workers)
 {
     if (!isByte(codes.type())) {
         const Tensor steps =
@@ -82,7 +82,7 @@ Tensor dequantizeTensor(const Tensor& codes, const Scaling& scaling, Workers wor
     return mapBlocks({codes, scaling.scales, scaling.zeroPoints}, ElementType::Float32, workers, fill);
 }
 
-Tensor quantizeTensor(const Tensor& values, const Scaling& scaling, CodeFormat format, Workers workers)
+Tensor quantizeTensor(const Tensor& values, const ScaleTensors& scaling, CodeFormat format, Workers workers)
 {
     const Tensors inputs{convert(values, ElementType::Float32), scaling.scales, scaling.zeroPoints};
     if (isFloat(format.type)) {

@@ -7,15 +7,15 @@
 namespace layerscope {
 
 /// Scales and zero points as float32 tensors that broadcast to the codes.
-struct Scaling {
+struct ScaleTensors {
     Tensor scales;
     Tensor zeroPoints;
 
     /// Throws if the number of scales does not fit the shape.
-    static Scaling of(const Quantization& quantization, const Shape& shape);
+    static ScaleTensors of(const Quantization& quantization, const Shape& shape);
 };
 
-Tensor dequantizeTensor(const Tensor& codes, const Scaling& scaling, Workers workers);
+Tensor dequantizeTensor(const Tensor& codes, const ScaleTensors& scaling, Workers workers);
 
 struct CodeFormat {
     /// An integer type of at most 32 bits, or a small float.
@@ -25,7 +25,7 @@ struct CodeFormat {
 };
 
 /// Counts the integer codes that it clips. NaN becomes the zero point.
-Tensor quantizeTensor(const Tensor& values, const Scaling& scaling, CodeFormat format, Workers workers);
+Tensor quantizeTensor(const Tensor& values, const ScaleTensors& scaling, CodeFormat format, Workers workers);
 
 /// Codes of at most 32 bits.
 struct CodeOperand {

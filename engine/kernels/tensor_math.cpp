@@ -30,7 +30,7 @@ Tensor sumFloats(const Tensor& values, const RowLayout& rows, Workers workers)
     return sums;
 }
 
-Tensor reduceWide(const Fold& fold, const Tensor& values, const Tensor& start, const RowLayout& rows, Workers workers)
+Tensor reduceWide(const FoldRule& fold, const Tensor& values, const Tensor& start, const RowLayout& rows, Workers workers)
 {
     if (fold.function == &binary::add && values.type() == ElementType::Float32)
         return sumFloats(values, rows, workers);
@@ -153,14 +153,14 @@ Tensor extremeOf(ElementType type, bool highest)
     return Tensor::of<std::int64_t>({}, {highest ? range.highest : range.lowest});
 }
 
-Tensor Fold::startFor(ElementType type) const
+Tensor FoldRule::startFor(ElementType type) const
 {
     if (start == Start::Lowest || start == Start::Highest)
         return extremeOf(type, start == Start::Highest);
     return convert(Tensor::of<std::int64_t>({}, {start == Start::One ? 1 : 0}), workingType(type));
 }
 
-Tensor reduce(const Fold& fold, const Tensor& values, const RowLayout& rows, Workers workers)
+Tensor reduce(const FoldRule& fold, const Tensor& values, const RowLayout& rows, Workers workers)
 {
     return convert(reduceWide(fold, widened(values), fold.startFor(values.type()), rows, workers), values.type());
 }

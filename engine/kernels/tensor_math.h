@@ -44,7 +44,7 @@ Tensor selected(const Tensor& condition, const Tensor& a, const Tensor& b, Worke
 Tensor extremeOf(ElementType type, bool highest);
 
 /// A function to run along rows, and the value that it starts from.
-struct Fold {
+struct FoldRule {
     enum class Start : std::uint8_t { Zero, One, Lowest, Highest };
 
     const BinaryFunction* function;
@@ -56,15 +56,15 @@ struct Fold {
 
 namespace folds {
 
-inline constexpr Fold sum{&binary::add, Fold::Start::Zero};
-inline constexpr Fold product{&binary::multiply, Fold::Start::One};
-inline constexpr Fold maximum{&binary::maximum, Fold::Start::Lowest};
-inline constexpr Fold minimum{&binary::minimum, Fold::Start::Highest};
+inline constexpr FoldRule sum{&binary::add, FoldRule::Start::Zero};
+inline constexpr FoldRule product{&binary::multiply, FoldRule::Start::One};
+inline constexpr FoldRule maximum{&binary::maximum, FoldRule::Start::Lowest};
+inline constexpr FoldRule minimum{&binary::minimum, FoldRule::Start::Highest};
 
 } // namespace folds
 
 /// These two keep the reduced axes, with size 1. The mean of integers is cut toward zero.
-Tensor reduce(const Fold& fold, const Tensor& values, const RowLayout& rows, Workers workers);
+Tensor reduce(const FoldRule& fold, const Tensor& values, const RowLayout& rows, Workers workers);
 Tensor meanOf(const Tensor& values, const RowLayout& rows, Workers workers);
 
 /// Of beta × values along the rows. `logarithmic` gives the logarithm of each probability.

@@ -80,14 +80,14 @@ void requireCodeType(ElementType type, std::string_view role)
             "the type of {} is {}, expected an integer of up to 32 bits, float8 or float4", role, nameOf(type));
 }
 
-Scaling scalingOf(const TensorSpec& tensor, std::string_view role)
+ScaleTensors scalingOf(const TensorSpec& tensor, std::string_view role)
 {
     requireCodeType(tensor.type, role);
     require(tensor.quantization != nullptr, "{} is {} without a scale, expected a quantized tensor", role,
             nameOf(tensor.type));
     if (tensor.quantization->isPerTensor())
         affineOf(tensor, role);
-    return Scaling::of(*tensor.quantization, tensor.shape);
+    return ScaleTensors::of(*tensor.quantization, tensor.shape);
 }
 
 Kernel prepareQuantize(const NodeView& node)
@@ -175,7 +175,7 @@ public:
         requireDimensions(scale, m_blockSize > 0 ? m_shape : Shape{m_axisSize}, "the scale");
     }
 
-    Scaling read(const Frame& frame) const
+    ScaleTensors read(const Frame& frame) const
     {
         const Tensor& zeroPoints = frame.input(m_position + 1);
         return {spread(frame.input(m_position)),
@@ -209,7 +209,7 @@ private:
 };
 
 /// Codes that carry their scale, if they have just one, so that they can be shown as real values.
-Tensor quantizeAndLabel(const Tensor& values, const Scaling& scaling, CodeFormat format, Frame& frame)
+Tensor quantizeAndLabel(const Tensor& values, const ScaleTensors& scaling, CodeFormat format, Frame& frame)
 {
     Tensor codes = quantizeTensor(values, scaling, format, workersOf(frame));
     if (scaling.scales.count() != 1 || !isInteger(format.type))
@@ -262,7 +262,7 @@ Kernel prepareDynamicQuantizeLinear(const NodeView& node)
         const auto [lowest, highest] = rangeWithZero(frame.in<float>(0));
         const float scale = highest > lowest ? (highest - lowest) / 255 : 1;
         const float zeroPoint = std::fmin(std::fmax(std::rint(-lowest / scale), 0.0F), 255.0F);
-        const Scaling scaling{scalarOf(ElementType::Float32, scale), scalarOf(ElementType::Float32, zeroPoint)};
+        const ScaleTensors scaling{scalarOf(ElementType::Float32, scale), scalarOf(ElementType::Float32, zeroPoint)};
         frame.setOutput(0, quantizeAndLabel(frame.input(0), scaling, {ElementType::UInt8}, frame));
         frame.setOutput(1, scaling.scales);
         frame.setOutput(2, scalarOf(ElementType::UInt8, zeroPoint));

@@ -40,7 +40,7 @@ Kernel prepareReduction(const NodeView& node)
     return reducing(node, reducer);
 }
 
-template <const Fold& fold>
+template <const FoldRule& fold>
 Tensor folded(const Tensor& values, const RowLayout& rows, Workers workers)
 {
     return reduce(fold, values, rows, workers);
@@ -139,7 +139,7 @@ Kernel prepareArgExtreme(const NodeView& node)
         });
 }
 
-Kernel accumulating(const NodeView& node, const Fold& fold)
+Kernel accumulating(const NodeView& node, const FoldRule& fold)
 {
     require(!worksOnCodes(node), "the input is quantized, expected floats or plain integers");
     const RowLayout rows(node.input(0).shape, {node.integer(1)});
@@ -164,14 +164,14 @@ Kernel accumulating(const NodeView& node, const Fold& fold)
     });
 }
 
-template <const Fold& fold>
+template <const FoldRule& fold>
 Kernel prepareCumulative(const NodeView& node)
 {
     return accumulating(node, fold);
 }
 
 /// Folds the slices that have one segment number into one. Slices with a negative number are left out.
-Kernel foldingSegments(const NodeView& node, const Fold& fold, std::int64_t segments)
+Kernel foldingSegments(const NodeView& node, const FoldRule& fold, std::int64_t segments)
 {
     const TensorSpec& data = node.input(0);
     const TensorSpec& numbers = node.input(1);
@@ -203,7 +203,7 @@ Kernel foldingSegments(const NodeView& node, const Fold& fold, std::int64_t segm
     });
 }
 
-template <const Fold& fold>
+template <const FoldRule& fold>
 Kernel prepareUnsortedSegments(const NodeView& node)
 {
     return foldingSegments(node, fold, node.integer(2));
