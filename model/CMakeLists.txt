@@ -1,6 +1,7 @@
 pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(FLATBUFFERS REQUIRED IMPORTED_TARGET flatbuffers)
 pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET protobuf-lite)
+find_library(CSV_LIBRARY csv REQUIRED)
 find_program(FLATC flatc REQUIRED)
 find_program(PROTOC protoc REQUIRED)
 
@@ -9,6 +10,9 @@ add_custom_command(OUTPUT ${generated}/schema_generated.h ${generated}/schema_bf
                    COMMAND ${FLATC} --cpp --scoped-enums --binary --schema --bfbs-gen-embed --no-warnings
                            -o ${generated} schema.fbs
                    DEPENDS tflite/schema.fbs WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tflite)
+add_custom_command(OUTPUT ${generated}/metadata_generated.h
+                   COMMAND ${FLATC} --cpp --scoped-enums --no-warnings -o ${generated} metadata.fbs
+                   DEPENDS tflite/metadata.fbs WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tflite)
 add_custom_command(OUTPUT ${generated}/onnx.pb.h ${generated}/onnx.pb.cc
                    COMMAND ${PROTOC} --cpp_out=${generated} onnx.proto
                    DEPENDS onnx/onnx.proto WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/onnx)
@@ -17,9 +21,10 @@ find_package(pugixml REQUIRED)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 
 add_floor(model -O2)
-target_sources(layerscope_model PRIVATE ${generated}/schema_generated.h ${generated}/onnx.pb.cc)
+target_sources(layerscope_model PRIVATE ${generated}/schema_generated.h ${generated}/metadata_generated.h
+               ${generated}/onnx.pb.cc)
 target_include_directories(layerscope_model SYSTEM PRIVATE ${generated})
 target_link_libraries(layerscope_model PUBLIC fmt::fmt tl::expected nlohmann_json::nlohmann_json Threads::Threads
-                      PRIVATE PkgConfig::ZIP PkgConfig::FLATBUFFERS PkgConfig::PROTOBUF)
+                      PRIVATE PkgConfig::ZIP PkgConfig::FLATBUFFERS PkgConfig::PROTOBUF ${CSV_LIBRARY})
 target_link_libraries(layerscope_model PRIVATE pugixml::pugixml PkgConfig::RE2)
 target_precompile_headers(layerscope_model PRIVATE ${STANDARD_HEADERS})

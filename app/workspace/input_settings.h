@@ -2,7 +2,7 @@
 
 #include "app/workspace/settings.h"
 #include "engine/input/input_set.h"
-#include "model/graph/model.h"
+#include "engine/input/preprocess.h"
 
 namespace layerscope {
 
@@ -10,6 +10,11 @@ OptionTable inputOptions();
 
 /// The graph of the signature that the option "signature" names, or else the main one.
 int entryGraph(const Model& model, const Settings& settings);
+
+ImageChoices imageChoices(const Settings& settings);
+
+/// In any format that Qt reads, turned upright unless the settings say otherwise. Any thread may call it.
+Picture readPicture(const Path& file, const Settings& settings);
 
 /// What `--input` gives, in the order of the entry graph's inputs, and seeded noise for any input that it leaves out.
 InputSet loadInputs(const ModelPtr& model, const Settings& settings);

@@ -2,16 +2,12 @@
 
 #include "model/graph/model.h"
 #include "model/graph/model_file.h"
+#include "model/tensor/named_tensor.h"
 
 namespace layerscope {
 
 /// The graphs, not yet connected. Use `readModel`.
 Model readOnnx(const ModelFilePtr& file);
-
-struct NamedTensor {
-    std::string name;
-    Tensor value;
-};
 
 /// A .pb file of one TensorProto, as ONNX's test data sets have them.
 NamedTensor parseOnnxTensor(std::string_view bytes);

@@ -1,11 +1,9 @@
 #pragma once
 
 #include "model/graph/model_file.h"
+#include "model/tflite/flat_lists.h"
 
 #include <schema_generated.h>
-
-#include <string>
-#include <vector>
 
 namespace layerscope::tfl {
 
@@ -28,29 +26,5 @@ private:
     std::shared_ptr<std::byte> m_skeleton;
     const std::uint8_t* m_start = nullptr;
 };
-
-/// A FlatBuffer leaves out what is empty.
-template <class T>
-std::uint32_t countOf(const flatbuffers::Vector<T>* values)
-{
-    return values ? values->size() : 0;
-}
-
-template <class To, class From>
-std::vector<To> listOf(const flatbuffers::Vector<From>* values)
-{
-    return values ? std::vector<To>(values->begin(), values->end()) : std::vector<To>();
-}
-
-template <class Table>
-std::vector<const Table*> tablesOf(const flatbuffers::Vector<flatbuffers::Offset<Table>>* tables)
-{
-    return listOf<const Table*>(tables);
-}
-
-inline std::string textOf(const flatbuffers::String* text)
-{
-    return text ? text->str() : std::string();
-}
 
 } // namespace layerscope::tfl

@@ -106,6 +106,18 @@ bool addFlexMap(std::string_view bytes, Attributes& attributes)
     return true;
 }
 
+/// MediaPipe stores the runtime's own struct, where padding 1 is SAME and 2 is VALID.
+bool addWindowStruct(std::string_view bytes, Attributes& attributes)
+{
+    std::int32_t fields[3] = {};
+    if (bytes.copy(reinterpret_cast<char*>(fields), sizeof fields) < sizeof fields || fields[0] < 1 || fields[0] > 2)
+        return false;
+    attributes.set("padding", fields[0] == 1 ? "SAME" : "VALID");
+    attributes.set("stride_w", std::int64_t{fields[1]});
+    attributes.set("stride_h", std::int64_t{fields[2]});
+    return true;
+}
+
 } // namespace
 
 const reflection::Schema& schema()
@@ -133,8 +145,10 @@ void addOptions(const reflection::Object& type, const flatbuffers::Table& option
         addFlexMap(attributes.text("composite_attributes"), attributes);
 }
 
-void addCustomOptions(std::string_view bytes, Attributes& attributes)
+void addCustomOptions(std::string_view op, std::string_view bytes, Attributes& attributes)
 {
+    if (op == "Convolution2DTransposeBias" && addWindowStruct(bytes, attributes))
+        return;
     if (!bytes.empty() && !addFlexMap(bytes, attributes))
         attributes.set("custom_options", std::string(bytes));
 }

@@ -21,7 +21,8 @@ const reflection::Object* unionMember(const char* unionName, int tag);
 /// Every field of a verified options table, with defaults for those that it leaves out.
 void addOptions(const reflection::Object& type, const flatbuffers::Table& options, Attributes& attributes);
 
-/// The entries of a FlexBuffer map. Any other bytes become the text attribute "custom_options".
-void addCustomOptions(std::string_view bytes, Attributes& attributes);
+/// The entries of a FlexBuffer map, or the fields of a known C struct. Any other bytes become the text attribute
+/// "custom_options".
+void addCustomOptions(std::string_view op, std::string_view bytes, Attributes& attributes);
 
 } // namespace layerscope::tfl

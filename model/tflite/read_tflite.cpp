@@ -4,6 +4,7 @@
 #include "model/base/text.h"
 #include "model/tensor/convert.h"
 #include "model/tflite/flat_model.h"
+#include "model/tflite/metadata.h"
 #include "model/tflite/options.h"
 #include "model/tflite/sparsity.h"
 
@@ -249,7 +250,7 @@ private:
         if (builtin == tfl::BuiltinOperator::CUSTOM) {
             node.op = textOf(code.custom_code());
             node.domain = customDomain;
-            tfl::addCustomOptions(m_file->read(m_flat.rangeOfCustomOptions(stored)), node.attributes);
+            tfl::addCustomOptions(node.op, m_file->read(m_flat.rangeOfCustomOptions(stored)), node.attributes);
         } else if (node.op.empty()) {
             node.op = fmt::format("BUILTIN_{}", static_cast<int>(builtin));
         }
@@ -267,7 +268,10 @@ private:
             // The runtime ignores metadata, so a damaged entry must not keep the model from opening.
             const ByteRange range =
                 attempt([&] { return m_flat.rangeOfBuffer(entry->buffer()); }).value_or(ByteRange());
-            model.properties.push_back({name, metadataText(range)});
+            if (name == "TFLITE_METADATA" && std::cmp_less(range.size, limits::modelBytesInMemory))
+                readTfLiteMetadata(m_file->read(range), m_file->path(), model);
+            else
+                model.properties.push_back({name, metadataText(range)});
         }
     }
 

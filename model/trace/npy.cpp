@@ -4,6 +4,7 @@
 #include "model/base/text.h"
 #include "model/tensor/convert.h"
 #include "model/tensor/packed.h"
+#include "model/trace/zip_archive.h"
 
 #include <fmt/format.h>
 
@@ -121,6 +122,22 @@ Tensor readNpy(const Path& path)
 {
     const std::string bytes = readFile(path);
     return naming(path.string(), [&] { return parseNpy(bytes); });
+}
+
+std::vector<NamedTensor> readNpz(const Path& path)
+{
+    constexpr std::string_view extension = ".npy";
+    ZipReader archive(path);
+    std::vector<NamedTensor> arrays;
+    for (const std::string& name : archive.names()) {
+        if (!name.ends_with(extension))
+            continue;
+        const std::string bytes = archive.read(name);
+        arrays.push_back({name.substr(0, name.size() - extension.size()),
+                          naming(path.string() + ": " + printable(name), [&] { return parseNpy(bytes); })});
+    }
+    require(!arrays.empty(), "{}: the archive holds no .npy arrays", path.string());
+    return arrays;
 }
 
 ElementType npyTypeFor(ElementType type)

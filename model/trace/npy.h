@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/base/files.h"
-#include "model/tensor/tensor.h"
+#include "model/tensor/named_tensor.h"
 
 #include <string>
 #include <string_view>
@@ -11,6 +11,8 @@ namespace layerscope {
 /// Any version, byte order and element order of NumPy's format, for booleans and numbers.
 Tensor parseNpy(std::string_view bytes);
 Tensor readNpy(const Path& path);
+/// Every array of an .npz file, in its order, under the names that `numpy.load` gives them.
+std::vector<NamedTensor> readNpz(const Path& path);
 
 /// The type itself if NumPy has it; else float32 for a float, and the next wider type for an integer.
 ElementType npyTypeFor(ElementType type);

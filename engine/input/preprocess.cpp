@@ -1,0 +1,144 @@
+#include "engine/input/preprocess.h"
+
+#include "model/base/error.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+constexpr int rgb = 3;
+
+/// The source pixels that make up one resized pixel.
+struct Taps {
+    int first = 0;
+    std::vector<float> weights;
+};
+
+/// A stretch of one of the source's axes, in pixels.
+struct Extent {
+    double start = 0;
+    double length = 0;
+};
+
+std::vector<Taps> tapsAlong(int sourceSize, Extent extent, int targetSize, Resampling resampling)
+{
+    const double step = extent.length / targetSize;
+    const double reach = resampling == Resampling::Antialias ? std::max(step, 1.0) : 1.0;
+    std::vector<Taps> all;
+    for (int target = 0; target < targetSize; ++target) {
+        const double centre = extent.start + (target + 0.5) * step;
+        if (resampling == Resampling::Nearest) {
+            all.push_back({std::clamp(static_cast<int>(centre), 0, sourceSize - 1), {1}});
+            continue;
+        }
+        Taps taps{.first = std::max(static_cast<int>(centre - reach + 0.5), 0)};
+        const int end = std::min(static_cast<int>(centre + reach + 0.5), sourceSize);
+        float sum = 0;
+        for (int source = taps.first; source < end; ++source) {
+            taps.weights.push_back(static_cast<float>(std::max(1 - std::abs(source + 0.5 - centre) / reach, 0.0)));
+            sum += taps.weights.back();
+        }
+        for (float& weight : taps.weights)
+            weight /= sum;
+        all.push_back(std::move(taps));
+    }
+    return all;
+}
+
+/// Fills a rectangle of `target`, whose size is that of the two lists of taps.
+void resample(const Picture& source, const std::vector<Taps>& across, const std::vector<Taps>& down, Picture& target)
+{
+    const std::size_t left = (target.width - across.size()) / 2;
+    const std::size_t top = (target.height - down.size()) / 2;
+    std::vector<float> line(static_cast<std::size_t>(source.width) * rgb);
+    for (std::size_t y = 0; y < down.size(); ++y) {
+        std::ranges::fill(line, 0.0F);
+        for (std::size_t tap = 0; tap < down[y].weights.size(); ++tap) {
+            const std::uint8_t* row = &source.pixels[(down[y].first + tap) * line.size()];
+            for (std::size_t at = 0; at < line.size(); ++at)
+                line[at] += down[y].weights[tap] * static_cast<float>(row[at]);
+        }
+        std::uint8_t* out = &target.pixels[((top + y) * target.width + left) * rgb];
+        for (const Taps& taps : across) {
+            for (int channel = 0; channel < rgb; ++channel) {
+                float sum = 0;
+                for (std::size_t tap = 0; tap < taps.weights.size(); ++tap)
+                    sum += taps.weights[tap] * line[(taps.first + tap) * rgb + channel];
+                *out++ = static_cast<std::uint8_t>(std::min(std::lround(sum), 255L));
+            }
+        }
+    }
+}
+
+/// ITU-R BT.601 luma, which Pillow, OpenCV and TensorFlow all use.
+void makeGrey(Picture& picture)
+{
+    for (auto pixel = picture.pixels.begin(); pixel != picture.pixels.end(); pixel += rgb)
+        std::fill_n(pixel, rgb,
+                    static_cast<std::uint8_t>((299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2] + 500) / 1000));
+}
+
+float ofColour(const std::vector<float>& values, int colour)
+{
+    return values[values.size() == 1 ? 0 : colour];
+}
+
+} // namespace
+
+Picture fitPicture(const Picture& picture, const Preprocessing& plan)
+{
+    const std::int64_t width = plan.size.width < 0 ? picture.width : plan.size.width;
+    const std::int64_t height = plan.size.height < 0 ? picture.height : plan.size.height;
+    const std::int64_t bytes = byteSizeOf({ElementType::UInt8, {height, width, rgb}});
+    require(bytes > 0 && std::in_range<int>(bytes) && !picture.pixels.empty(),
+            "a picture of {}×{} cannot be made into {}×{}", picture.width, picture.height, width, height);
+    Picture fitted{static_cast<int>(width), static_cast<int>(height),
+                   std::vector<std::uint8_t>(bytes, plan.letterboxFill)};
+
+    const double zoomAcross = static_cast<double>(width) / picture.width;
+    const double zoomDown = static_cast<double>(height) / picture.height;
+    const auto tapsFor = [&](int sourceSize, int targetSize) {
+        Extent extent{0, static_cast<double>(sourceSize)};
+        if (plan.fit == Fit::Crop) {
+            extent.length = targetSize / std::max(zoomAcross, zoomDown);
+            extent.start = (sourceSize - extent.length) / 2;
+        } else if (plan.fit == Fit::Letterbox) {
+            targetSize =
+                std::clamp(static_cast<int>(std::lround(sourceSize * std::min(zoomAcross, zoomDown))), 1, targetSize);
+        }
+        return tapsAlong(sourceSize, extent, targetSize, plan.resampling);
+    };
+    resample(picture, tapsFor(picture.width, fitted.width), tapsFor(picture.height, fitted.height), fitted);
+    if (plan.colours == Colours::Grey)
+        makeGrey(fitted);
+    return fitted;
+}
+
+Tensor normalizePicture(const Picture& fitted, const Preprocessing& plan)
+{
+    const ImageSize size{plan.size.batch, plan.size.channels, fitted.height, fitted.width};
+    Tensor tensor = Tensor::uninitialized(imageSpec(size, plan.order, ElementType::Float32));
+    const std::span<float> values = tensor.writable<float>();
+    const std::int64_t area = size.height * size.width;
+    const bool isPlanar = plan.order == AxisOrder::Nchw;
+    for (int channel = 0; channel < size.channels; ++channel) {
+        const int colour = plan.colours == Colours::Bgr ? rgb - 1 - channel : channel;
+        const float mean = ofColour(plan.normalization.mean, colour);
+        const float deviation = ofColour(plan.normalization.deviation, colour);
+        for (std::int64_t pixel = 0; pixel < area; ++pixel) {
+            values[isPlanar ? channel * area + pixel : pixel * size.channels + channel] =
+                (static_cast<float>(fitted.pixels[pixel * rgb + colour]) - mean) / deviation;
+        }
+    }
+    const std::int64_t perPicture = area * size.channels;
+    for (std::int64_t copy = 1; copy < size.batch; ++copy)
+        std::ranges::copy(values.first(perPicture), values.begin() + copy * perPicture);
+
+    if (plan.rank == 2)
+        return tensor.reshaped({size.height, size.width});
+    return plan.rank == 3 ? tensor.reshaped({tensor.shape().begin() + 1, tensor.shape().end()}) : tensor;
+}
+
+} // namespace layerscope
