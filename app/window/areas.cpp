@@ -9,6 +9,9 @@ void addAllAreas(Shell& shell)
     addGraphArea(shell);
     addLayersArea(shell);
     addDebuggerArea(shell);
+    addBreakpointsArea(shell);
+    addChangesArea(shell);
+    addProfileArea(shell);
 
     // Last: it ends the menus, and shows the start page.
     addApplicationArea(shell);

@@ -12,6 +12,9 @@ void addFileArea(Shell& shell);
 void addGraphArea(Shell& shell);
 void addLayersArea(Shell& shell);
 void addDebuggerArea(Shell& shell);
+void addBreakpointsArea(Shell& shell);
+void addChangesArea(Shell& shell);
+void addProfileArea(Shell& shell);
 void addApplicationArea(Shell& shell);
 
 } // namespace layerscope

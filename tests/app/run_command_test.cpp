@@ -1,0 +1,106 @@
+#include "model/trace/npy.h"
+#include "tests/app/run_program.h"
+#include "tests/support/paths.h"
+
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+namespace layerscope::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+std::string sampleModel()
+{
+    return samplePath("shapes_int8.tflite").string();
+}
+
+Json printedBy(std::vector<std::string> arguments)
+{
+    arguments.emplace_back("--json");
+    const ProgramOutput output = runProgram(arguments);
+    EXPECT_EQ(output.status, ExitStatus::Done) << output.err;
+    return parseJson(output.out);
+}
+
+TEST(InfoCommand, ListsNodesInputsAndOutputs)
+{
+    const Json graph = printedBy({"info", sampleModel()})["graphs"][0];
+    EXPECT_EQ(graph["nodes"].size(), 20);
+    EXPECT_EQ(graph["nodes"][8]["op"], "AVERAGE_POOL_2D");
+    EXPECT_EQ(graph["inputs"][0]["shape"], Json({1, 48, 48, 3}));
+    EXPECT_EQ(graph["outputs"][0]["name"], "probabilities");
+}
+
+TEST(InfoCommand, AnUnusableFileIsNamedWithItsCause)
+{
+    const ScratchFolder scratch;
+    writeFile(scratch / "empty.onnx", "");
+    writeFile(scratch / "pointer.onnx", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n");
+    for (const auto& [name, cause] : {std::pair("absent.onnx", "no such file"), {"empty.onnx", "empty"}, {"pointer.onnx", "LFS"}}) {
+        const ProgramOutput output = runProgram({"info", (scratch / name).string()});
+        EXPECT_EQ(output.status, ExitStatus::BadInput);
+        EXPECT_THAT(output.err, AllOf(HasSubstr(name), HasSubstr(cause)));
+    }
+}
+
+TEST(RunCommand, ClassifiesAnImage)
+{
+    const Json result = printedBy({"run", sampleModel(), "--input", samplePath("images/circle_1.png").string(), "--labels",
+                                   samplePath("labels.txt").string(), "--repeat", "3"});
+    EXPECT_EQ(result["outputs"][0]["top"][0]["label"], "circle");
+    EXPECT_TRUE(result["stopped_at"].is_null());
+    EXPECT_GT(result["run_ms"], 0);
+}
+
+TEST(RunCommand, ABreakpointEndsTheDumpAfterItsNode)
+{
+    const ScratchFolder scratch;
+    const Json result = printedBy({"run", sampleModel(), "--break", "op=ADD", "--dump", (scratch / "dump").string()});
+    EXPECT_EQ(result["stopped_at"], 7);
+    EXPECT_EQ(parseJson(readFile(scratch / "dump/trace.json"))["tensors"].size(), 8);
+}
+
+TEST(RunCommand, AStreamRunsEverySample)
+{
+    const ScratchFolder scratch;
+    printedBy({"run", sampleModel(), "--input", samplePath("images").string(), "--stream", "--dump", (scratch / "dump").string()});
+    EXPECT_EQ(parseJson(readFile(scratch / "dump/trace.json"))["tensors"].back()["invocation"], 11);
+}
+
+TEST(RunCommand, WrongUsageIsExitTwo)
+{
+    const ScratchFolder scratch;
+    writeNpy(scratch / "small.npy", Tensor::zeros({ElementType::Int8, {1, 4, 4, 3}}));
+    const auto refusal = [](const std::string& option, const std::string& value) {
+        const ProgramOutput output = runProgram({"run", sampleModel(), option, value});
+        EXPECT_EQ(output.status, ExitStatus::BadInput) << option;
+        return output.err;
+    };
+    EXPECT_THAT(refusal("--input", (scratch / "small.npy").string()), AllOf(HasSubstr("small.npy"), HasSubstr("1×48×48×3")));
+    EXPECT_THAT(refusal("--threads", "many"), HasSubstr("--threads is \"many\""));
+    EXPECT_THAT(refusal("--memory-budget", "5 parsecs"), HasSubstr("512M"));
+    EXPECT_THAT(refusal("--dim", "batch=2"), HasSubstr("no input has a dimension"));
+    EXPECT_THAT(refusal("--unheard-of", "1"), HasSubstr("--unheard-of"));
+}
+
+TEST(RunCommand, ACompiledNodeIsExitThreeUntilItsOutputIsSupplied)
+{
+    SKIP_WITHOUT_CORPUS();
+    const ScratchFolder scratch;
+    const std::string model = corpusPath("evidence/vela/branchy_int8_vela.tflite").string();
+    const ProgramOutput blocked = runProgram({"run", model, "--dump", (scratch / "dump").string()});
+    EXPECT_EQ(blocked.status, ExitStatus::CannotRun);
+    EXPECT_THAT(blocked.err, HasSubstr("node #0 ethos-u"));
+    EXPECT_TRUE(exists(scratch / "dump/trace.json"));
+
+    const Json graph = printedBy({"info", model})["graphs"][0];
+    const int output = graph["nodes"][0]["outputs"][0];
+    writeNpy(scratch / "out.npy", Tensor::zeros({ElementType::Float32, graph["tensors"][output]["shape"].get<Shape>()}));
+    const std::string supply = fmt::format("#{}={}", output, (scratch / "out.npy").string());
+    EXPECT_EQ(printedBy({"run", model, "--supply", supply, "--break", "node=1"})["stopped_at"], 1);
+}
+
+} // namespace
+} // namespace layerscope::test

@@ -1,0 +1,155 @@
+#include "views/plots/run_profile_plot.h"
+
+#include "model/base/text.h"
+#include "views/common/qt_text.h"
+#include "views/plots/plot_style.h"
+
+#include <fmt/core.h>
+#include <qcustomplot.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+/// Past this, neighbours merge into one bar that shows the slowest of them.
+constexpr std::size_t mostBars = 1000;
+constexpr double bytesPerKiB = 1024;
+
+/// Positions along the axis are labelled with the node that runs there.
+class NodeTicker : public QCPAxisTickerFixed {
+public:
+    explicit NodeTicker(const std::vector<ProfileEntry>& entries) : m_entries(entries) { setScaleStrategy(ssMultiples); }
+
+protected:
+    QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/, int /*precision*/) override
+    {
+        return tick >= 0 && tick < static_cast<double>(m_entries.size()) ? QString::number(m_entries[static_cast<std::size_t>(tick)].node) : QString();
+    }
+
+private:
+    const std::vector<ProfileEntry>& m_entries;
+};
+
+double timeOf(const ProfileEntry& entry)
+{
+    return std::isnan(entry.milliseconds) ? 0 : entry.milliseconds;
+}
+
+} // namespace
+
+RunProfilePlot::RunProfilePlot(QWidget* parent) : QWidget(parent), m_plot(new QCustomPlot), m_summary(plainLabel({}, "muted"))
+{
+    m_summary->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    m_summary->setIndent(10);
+    m_summary->setToolTip("Times are those of Layerscope's engine on this computer, not of a device.<br>"
+                          "Memory is what tensors that are still needed take, without weights, alignment or scratch space.");
+    m_plot->xAxis->setTicker(QSharedPointer<NodeTicker>::create(m_entries));
+    m_plot->yAxis->setLabel("ms (bars)");
+    m_plot->yAxis2->setLabel("KiB (line)");
+    m_plot->yAxis2->setVisible(true);
+    auto* stack = new QVBoxLayout(this);
+    stack->setContentsMargins(0, 6, 0, 0);
+    stack->setSpacing(0);
+    stack->addWidget(m_summary);
+    stack->addWidget(m_plot, 1);
+
+    connect(m_plot, &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
+        if (const ProfileEntry* entry = entryAt(event->position()))
+            emit nodePicked(entry->node);
+    });
+    connect(m_plot, &QCustomPlot::mouseMove, this, [this](const QMouseEvent* event) {
+        const ProfileEntry* entry = entryAt(event->position());
+        if (entry == nullptr)
+            return;
+        const std::string time = std::isnan(entry->milliseconds) ? "not run" : fmt::format("{:.3f} ms", entry->milliseconds);
+        m_plot->setToolTip(plainToolTip(entry->label + qs(fmt::format("\n{} · {} live", time, bytesText(entry->liveBytes)))));
+    });
+}
+
+const ProfileEntry* RunProfilePlot::entryAt(const QPointF& pixel) const
+{
+    const std::int64_t position = std::llround(m_plot->xAxis->pixelToCoord(pixel.x()));
+    return position >= 0 && position < std::ssize(m_entries) ? &m_entries[position] : nullptr;
+}
+
+void RunProfilePlot::setProfile(std::vector<ProfileEntry> entries, bool sizesKnown)
+{
+    m_entries = std::move(entries);
+    summarize(sizesKnown);
+    redraw();
+}
+
+void RunProfilePlot::setSelectedNode(int node)
+{
+    m_selectedNode = node;
+    redraw();
+}
+
+QString RunProfilePlot::summary() const
+{
+    return m_summary->text();
+}
+
+void RunProfilePlot::summarize(bool sizesKnown)
+{
+    if (m_entries.empty()) {
+        m_summary->setText("This graph has nothing to run.");
+        return;
+    }
+    const ProfileEntry& fullest = *std::ranges::max_element(m_entries, {}, &ProfileEntry::liveBytes);
+    const ProfileEntry& slowest = *std::ranges::max_element(m_entries, {}, timeOf);
+    double total = 0;
+    for (const ProfileEntry& entry : m_entries)
+        total += timeOf(entry);
+    QString text = QString("Live tensors peak at %1%2 in %3").arg(sizesKnown ? "" : "no less than ", qs(bytesText(fullest.liveBytes)), fullest.label);
+    text += total > 0 ? QString(" · %1 ms so far, most in %2").arg(total, 0, 'f', 2).arg(slowest.label) : " · Continue (F5) to time each layer";
+    m_summary->setText(text);
+}
+
+void RunProfilePlot::redraw()
+{
+    m_plot->clearPlottables();
+    m_plot->clearItems();
+    stylePlot(*m_plot, theme());
+    auto* times = new QCPBars(m_plot->xAxis, m_plot->yAxis);
+    QCPGraph* memory = m_plot->addGraph(m_plot->xAxis, m_plot->yAxis2);
+    const std::size_t merged = m_entries.size() / mostBars + 1;
+    times->setWidth(0.7 * static_cast<double>(merged));
+    times->setPen(Qt::NoPen);
+    times->setBrush(theme().neutral);
+    memory->setPen(QPen(theme().accent, 1.6));
+    memory->setLineStyle(QCPGraph::lsStepCenter);
+
+    double slowest = 0;
+    double fullest = 0;
+    for (std::size_t first = 0; first < m_entries.size(); first += merged) {
+        const auto group = std::span(m_entries).subspan(first, std::min(merged, m_entries.size() - first));
+        const double time = timeOf(*std::ranges::max_element(group, {}, timeOf));
+        const double size = static_cast<double>(std::ranges::max_element(group, {}, &ProfileEntry::liveBytes)->liveBytes) / bytesPerKiB;
+        times->addData(static_cast<double>(first), time);
+        memory->addData(static_cast<double>(first), size);
+        slowest = std::max(slowest, time);
+        fullest = std::max(fullest, size);
+    }
+    if (const auto selected = std::ranges::find(m_entries, m_selectedNode, &ProfileEntry::node); selected != m_entries.end()) {
+        auto* marker = new QCPItemStraightLine(m_plot);
+        marker->point1->setCoords(static_cast<double>(selected - m_entries.begin()), 0);
+        marker->point2->setCoords(marker->point1->key(), 1);
+        marker->setPen(QPen(theme().highlight, 1, Qt::DashLine));
+    }
+    m_plot->xAxis->setRange(-0.6, static_cast<double>(m_entries.size()) - 0.4);
+    m_plot->yAxis->setRange(0, slowest > 0 ? 1.1 * slowest : 1);
+    m_plot->yAxis2->setRange(0, fullest > 0 ? 1.1 * fullest : 1);
+    m_plot->replot(QCustomPlot::rpQueuedReplot);
+}
+
+void RunProfilePlot::changeEvent(QEvent* event)
+{
+    if (event->type() == QEvent::PaletteChange)
+        redraw();
+    QWidget::changeEvent(event);
+}
+
+} // namespace layerscope
