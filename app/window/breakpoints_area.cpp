@@ -17,18 +17,20 @@ namespace layerscope {
 namespace {
 
 /// Ties a list to a repeatable option. `check` throws for a value that must not be added.
-void editOption(EditableList& list, Workspace& workspace, std::string_view option, std::function<void(const std::string&)> check)
+void editOption(EditableList& list, Workspace& workspace, std::string_view option,
+                std::function<void(const std::string&)> check)
 {
-    QObject::connect(&list, &EditableList::added, &list, [&list, &workspace, option, check = std::move(check)](const QString& text) {
-        const std::string value = text.toStdString();
-        if (const Result<void> checked = attempt([&] { check(value); }); !checked) {
-            workspace.reportFailure(checked.error());
-            return;
-        }
-        if (std::ranges::count(workspace.settings().list(option), value) == 0)
-            workspace.toggleOption(option, value);
-        list.clearField();
-    });
+    QObject::connect(&list, &EditableList::added, &list,
+                     [&list, &workspace, option, check = std::move(check)](const QString& text) {
+                         const std::string value = text.toStdString();
+                         if (const Result<void> checked = attempt([&] { check(value); }); !checked) {
+                             workspace.reportFailure(checked.error());
+                             return;
+                         }
+                         if (std::ranges::count(workspace.settings().list(option), value) == 0)
+                             workspace.toggleOption(option, value);
+                         list.clearField();
+                     });
     QObject::connect(&list, &EditableList::removed, &list, [&workspace, option](int row) {
         if (const Settings::Values values = workspace.settings().list(option); row >= 0 && row < std::ssize(values))
             workspace.toggleOption(option, values[row]);
@@ -64,7 +66,8 @@ QStringList conditionsFor(const Model& model)
         for (const Node& node : graph.nodes)
             operators.insert("op=" + qs(node.op));
     }
-    return QStringList{"nonfinite", "clipped>0.01", "sqnr<20", "outside=-100,100"} + QStringList(operators.begin(), operators.end());
+    return QStringList{"nonfinite", "clipped>0.01", "sqnr<20", "outside=-100,100"} +
+           QStringList(operators.begin(), operators.end());
 }
 
 QString callStackText(const Model& model, const RunState& state)
@@ -85,14 +88,17 @@ void addBreakpointPanel(Shell& shell)
     Workspace& workspace = shell.workspace();
     Debugger& debugger = workspace.debugger();
     auto* list = new EditableList({"Breakpoints"}, "Add a condition",
-                                  "Click left of a layer's number, or type a condition:\n\nop=CONV_2D\nnonfinite\nclipped>0.01\nsqnr<20\noutside=-100,100");
+                                  "Click left of a layer's number, or type a "
+                                  "condition:\n\nop=CONV_2D\nnonfinite\nclipped>0.01\nsqnr<20\noutside=-100,100");
     QLabel* stack = plainLabel({}, "muted");
     stack->setWordWrap(true);
     list->layout()->addWidget(stack);
     shell.addPanel(Side::Left, 20, "Breakpoints", list);
 
-    editOption(*list, workspace, "break", [&workspace](const std::string& text) { checkBreakpoint(parseBreakpoint(text), *workspace.model()); });
-    QObject::connect(&workspace, &Workspace::modelChanged, list, [list, &workspace] { list->setSuggestions(conditionsFor(*workspace.model())); });
+    editOption(*list, workspace, "break",
+               [&workspace](const std::string& text) { checkBreakpoint(parseBreakpoint(text), *workspace.model()); });
+    QObject::connect(&workspace, &Workspace::modelChanged, list,
+                     [list, &workspace] { list->setSuggestions(conditionsFor(*workspace.model())); });
     QObject::connect(&debugger, &Debugger::breakpointsChanged, list, [list, &workspace] {
         if (workspace.model())
             list->setRows(breakpointRows(workspace));
@@ -101,17 +107,20 @@ void addBreakpointPanel(Shell& shell)
         stack->setText(workspace.model() ? callStackText(*workspace.model(), workspace.debugger().state()) : QString());
     });
     QObject::connect(list, &EditableList::picked, list, [&workspace](int row) {
-        const Result<Breakpoint> breakpoint = checkedBreakpoint(*workspace.model(), workspace.settings().list("break").at(row));
+        const Result<Breakpoint> breakpoint =
+            checkedBreakpoint(*workspace.model(), workspace.settings().list("break").at(row));
         if (breakpoint && breakpoint->kind == Breakpoint::Kind::Node)
             workspace.selectNode(breakpoint->node);
     });
 
-    shell.addCommand(Menu::Debug, "&Toggle a breakpoint", Qt::Key_F9, [&] { debugger.toggleBreakpoint(workspace.selection().nodeId()); });
+    shell.addCommand(Menu::Debug, "&Toggle a breakpoint", Qt::Key_F9,
+                     [&] { debugger.toggleBreakpoint(workspace.selection().nodeId()); });
     shell.addCommand(Menu::Debug, "Break on a co&ndition…", Qt::SHIFT | Qt::Key_F9, [&shell, list] {
         shell.showPanel(list);
         list->setFocus();
     });
-    shell.addCommand(Menu::Debug, "Remove all breakpoints", Qt::CTRL | Qt::SHIFT | Qt::Key_F9, [&workspace] { workspace.setOption("break", {}); });
+    shell.addCommand(Menu::Debug, "Remove all breakpoints", Qt::CTRL | Qt::SHIFT | Qt::Key_F9,
+                     [&workspace] { workspace.setOption("break", {}); });
 }
 
 /// A name or "#index" in the main graph, or "GRAPH:#index".
@@ -132,7 +141,8 @@ std::string watchText(const Model& model, TensorId id)
     return !name.empty() && findTensor(model.main(), name) == id.tensor ? name : fmt::format("#{}", id.tensor);
 }
 
-QStringList watchRow(const Model& model, const std::string& text, const TensorSource& source, const RunState& state, const std::stop_token& stop)
+QStringList watchRow(const Model& model, const std::string& text, const TensorSource& source, const RunState& state,
+                     const std::stop_token& stop)
 {
     const Result<TensorId> id = attempt([&] { return watchedTensor(model, text); });
     if (!id)
@@ -148,7 +158,8 @@ QStringList watchRow(const Model& model, const std::string& text, const TensorSo
     else if (state.recordOf({id->graph, graph.tensors[id->tensor].producer}).isStale)
         label.prepend("(stale) ");
     const Statistics figures = statisticsOf(value, stop);
-    std::string range = figures.range ? numberText(figures.range->low) + " … " + numberText(figures.range->high) : "none";
+    std::string range =
+        figures.range ? numberText(figures.range->low) + " … " + numberText(figures.range->high) : "none";
     if (figures.finite() < figures.count)
         range += fmt::format(", {} not finite", figures.count - figures.finite());
     return {label, qs(range), qs(numberText(figures.mean)), qs(percentText(figures.shareOf(figures.zeros)))};
@@ -160,13 +171,15 @@ void addWatchPanel(Shell& shell)
     auto* list = new EditableList({"Tensor", "Range", "Mean", "Zeros"}, "Watch a tensor, by name or #index",
                                   "Tensors that you watch stay in view here while you step.");
     shell.addPanel(Side::BottomRight, 20, "Watches", list);
-    editOption(*list, workspace, "watch", [&workspace](const std::string& text) { watchedTensor(*workspace.model(), text); });
+    editOption(*list, workspace, "watch",
+               [&workspace](const std::string& text) { watchedTensor(*workspace.model(), text); });
 
     const auto refresh = [list, &workspace, job = new Job(list)] {
         if (!workspace.model())
             return;
-        job->start([model = workspace.model(), watches = workspace.settings().list("watch"), source = workspace.debugger().tensors(),
-                    state = workspace.debugger().state()](const Progress& progress) {
+        job->start(
+            [model = workspace.model(), watches = workspace.settings().list("watch"),
+             source = workspace.debugger().tensors(), state = workspace.debugger().state()](const Progress& progress) {
                 QList<QStringList> rows;
                 for (const std::string& text : watches)
                     rows.push_back(watchRow(*model, text, source, state, progress.stop));
@@ -180,14 +193,17 @@ void addWatchPanel(Shell& shell)
             refresh();
     });
     QObject::connect(list, &EditableList::picked, list, [&workspace](int row) {
-        attempt([&] { workspace.selectTensor(watchedTensor(*workspace.model(), workspace.settings().list("watch").at(row))); });
+        attempt([&] {
+            workspace.selectTensor(watchedTensor(*workspace.model(), workspace.settings().list("watch").at(row)));
+        });
     });
 
-    QAction* watch = shell.addCommand(Menu::Debug, "&Watch the selected tensor", Qt::CTRL | Qt::ALT | Qt::Key_W, [&shell, &workspace, list] {
-        require(workspace.selection().tensor != noIndex, "select a layer or a tensor to watch");
-        workspace.toggleOption("watch", watchText(*workspace.model(), workspace.selection().tensorId()));
-        shell.showPanel(list);
-    });
+    QAction* watch = shell.addCommand(
+        Menu::Debug, "&Watch the selected tensor", Qt::CTRL | Qt::ALT | Qt::Key_W, [&shell, &workspace, list] {
+            require(workspace.selection().tensor != noIndex, "select a layer or a tensor to watch");
+            workspace.toggleOption("watch", watchText(*workspace.model(), workspace.selection().tensorId()));
+            shell.showPanel(list);
+        });
     shell.addLayerMenuItems([watch](QMenu& menu, NodeId) { menu.addAction(watch); });
 }
 

@@ -29,7 +29,8 @@ const Tensor& computed(const Tensor& value)
     return value;
 }
 
-std::optional<std::string> ask(Shell& shell, const QString& title, const QString& question, const std::string& suggestion)
+std::optional<std::string> ask(Shell& shell, const QString& title, const QString& question,
+                               const std::string& suggestion)
 {
     bool accepted = false;
     const QString text = QInputDialog::getText(&shell, title, question, QLineEdit::Normal, qs(suggestion), &accepted);
@@ -43,7 +44,8 @@ void changeOneValue(Shell& shell)
     const TensorInfo& info = workspace.model()->graphs[id.graph].tensors[id.tensor];
     const std::int64_t picked = std::max<std::int64_t>(workspace.selection().element, 0);
     const std::string place = info.hasFixedShape() ? positionText(positionOf(*info.shape, picked)) : "[0]";
-    const auto answer = ask(shell, "Change one value", "The element's index, and its new value in real units:", place + " = 0");
+    const auto answer =
+        ask(shell, "Change one value", "The element's index, and its new value in real units:", place + " = 0");
     if (!answer)
         return;
     const auto parts = split(*answer, '=');
@@ -66,7 +68,7 @@ void zeroChannel(Shell& shell)
     workspace.debugger().change(id, [format = workspace.model()->format, channel = *channel](const Tensor& tensor) {
         require(computed(tensor).rank() > 0, "a scalar has no channels");
         const std::size_t axis = channelAxisOf(tensor.spec(), axisOrderOf(format, tensor.shape())).value_or(0);
-return withChannelZeroed(tensor, axis, channel);
+        return withChannelZeroed(tensor, axis, channel);
     });
 }
 
@@ -74,10 +76,11 @@ void loadFromFile(Shell& shell)
 {
     const TensorId id = selectedTensor(shell.workspace());
     if (const auto path = shell.askFile("Values for the tensor", "NumPy arrays (*.npy)")) {
-        shell.workspace().debugger().change(id, [model = shell.workspace().model(), id, path = *path](const Tensor& current) {
-            const Tensor array = readNpy(path);
-            return naming(path.string(), [&] { return fittedTo(*model, id, array, current); });
-        });
+        shell.workspace().debugger().change(
+            id, [model = shell.workspace().model(), id, path = *path](const Tensor& current) {
+                const Tensor array = readNpy(path);
+                return naming(path.string(), [&] { return fittedTo(*model, id, array, current); });
+            });
     }
 }
 
@@ -85,7 +88,8 @@ void takeReference(Workspace& workspace)
 {
     const TensorId id = selectedTensor(workspace);
     const std::shared_ptr<const Comparison>& comparison = workspace.comparison();
-    const Tensor reference = comparison && comparison->reference ? comparison->reference->find({id.graph, id.tensor}) : Tensor();
+    const Tensor reference =
+        comparison && comparison->reference ? comparison->reference->find({id.graph, id.tensor}) : Tensor();
     require(static_cast<bool>(reference), "the comparison has no values for this tensor");
     workspace.debugger().change(id, [reference](const Tensor&) { return realValues(reference); });
 }
@@ -107,18 +111,23 @@ void addChangesArea(Shell& shell)
     const QList<QAction*> changes{
         shell.addCommand(Menu::Debug, "Change one &value…", modifiers | Qt::Key_V, [&shell] { changeOneValue(shell); }),
         shell.addCommand(Menu::Debug, "&Zero a channel…", modifiers | Qt::Key_C, [&shell] { zeroChannel(shell); }),
-        shell.addCommand(Menu::Debug, "Load values from a &file…", modifiers | Qt::Key_O, [&shell] { loadFromFile(shell); }),
-        shell.addCommand(Menu::Debug, "Take the reference's values", modifiers | Qt::Key_R, [&workspace] { takeReference(workspace); }),
-        shell.addCommand(Menu::Debug, "&Undo the last change", modifiers | Qt::Key_Z, [&workspace] { workspace.debugger().undoChange(); }),
+        shell.addCommand(Menu::Debug, "Load values from a &file…", modifiers | Qt::Key_O,
+                         [&shell] { loadFromFile(shell); }),
+        shell.addCommand(Menu::Debug, "Take the reference's values", modifiers | Qt::Key_R,
+                         [&workspace] { takeReference(workspace); }),
+        shell.addCommand(Menu::Debug, "&Undo the last change", modifiers | Qt::Key_Z,
+                         [&workspace] { workspace.debugger().undoChange(); }),
     };
-    shell.addCommand(Menu::Debug, "Suppl&y outputs from a trace…", modifiers | Qt::Key_Y, [&shell] { supplyFromTrace(shell); });
+    shell.addCommand(Menu::Debug, "Suppl&y outputs from a trace…", modifiers | Qt::Key_Y,
+                     [&shell] { supplyFromTrace(shell); });
     shell.menu(Menu::Debug)->addSeparator();
     shell.addLayerMenuItems([changes](QMenu& menu, NodeId) { menu.addMenu("Change its output")->addActions(changes); });
 
-    QObject::connect(&workspace, &Workspace::failed, &shell, [&shell, &workspace, load = changes[2]](const QString& message) {
-        if (workspace.debugger().blockedAt().node != noIndex && message.startsWith("node "))
-            shell.showNotice("Stopped at " + message + ".", "Load its output…", [load] { load->trigger(); });
-    });
+    QObject::connect(
+        &workspace, &Workspace::failed, &shell, [&shell, &workspace, load = changes[2]](const QString& message) {
+            if (workspace.debugger().blockedAt().node != noIndex && message.startsWith("node "))
+                shell.showNotice("Stopped at " + message + ".", "Load its output…", [load] { load->trigger(); });
+        });
 }
 
 } // namespace layerscope

@@ -53,8 +53,12 @@ void addProfileArea(Shell& shell)
         if (!workspace.model())
             return;
         *shownGraph = workspace.selection().graph;
-        job->start([model = workspace.model(), graph = *shownGraph, state = workspace.debugger().state()](const Progress&) { return profileOf(*model, graph, state); },
-                   [plot](const Result<Profile>& profile) { plot->setProfile(profile ? profile->entries : std::vector<ProfileEntry>(), !profile || profile->sizesKnown); });
+        job->start([model = workspace.model(), graph = *shownGraph,
+                    state = workspace.debugger().state()](const Progress&) { return profileOf(*model, graph, state); },
+                   [plot](const Result<Profile>& profile) {
+                       plot->setProfile(profile ? profile->entries : std::vector<ProfileEntry>(),
+                                        !profile || profile->sizesKnown);
+                   });
     };
     QObject::connect(&workspace.debugger(), &Debugger::stateChanged, plot, refresh);
     QObject::connect(&workspace, &Workspace::selectionChanged, plot, [plot, &workspace, shownGraph, refresh] {

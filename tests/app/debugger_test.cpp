@@ -25,12 +25,16 @@ class DebuggerWindow : public WindowTest {
 protected:
     int current() { return workspace.debugger().state().current().node; }
     std::string status() { return child<QLabel>("runStatus").text().toStdString(); }
-    Tensor outputOf(int node) { return workspace.debugger().tensors()({0, workspace.model()->main().nodes[node].outputs[0]}, {}); }
+    Tensor outputOf(int node)
+    {
+        return workspace.debugger().tensors()({0, workspace.model()->main().nodes[node].outputs[0]}, {});
+    }
 
     void clickCell(int row, int column)
     {
         auto& list = child<LayerList>();
-        QTest::mouseClick(list.viewport(), Qt::LeftButton, {}, list.visualRect(list.model()->index(row, column)).center());
+        QTest::mouseClick(list.viewport(), Qt::LeftButton, {},
+                          list.visualRect(list.model()->index(row, column)).center());
         settle();
     }
 
@@ -87,7 +91,9 @@ TEST_F(DebuggerWindow, ARunStopsAtClickedAndTypedBreakpointsAndAtAPartitionsEnd)
 TEST_F(DebuggerWindow, AWatchShowsAChangeAndItsUndoing)
 {
     openSample({{"watch", {"block1/expand"}}});
-    const auto watched = [this] { return listNamed("Watches").findChild<QTreeWidget*>()->topLevelItem(0)->text(0).toStdString(); };
+    const auto watched = [this] {
+        return listNamed("Watches").findChild<QTreeWidget*>()->topLevelItem(0)->text(0).toStdString();
+    };
     press(Qt::Key_F5);
     const Tensor before = outputOf(1);
     clickCell(0, 2);

@@ -38,7 +38,8 @@ TEST(InfoCommand, AnUnusableFileIsNamedWithItsCause)
     const ScratchFolder scratch;
     writeFile(scratch / "empty.onnx", "");
     writeFile(scratch / "pointer.onnx", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n");
-    for (const auto& [name, cause] : {std::pair("absent.onnx", "no such file"), {"empty.onnx", "empty"}, {"pointer.onnx", "LFS"}}) {
+    for (const auto& [name, cause] :
+         {std::pair("absent.onnx", "no such file"), {"empty.onnx", "empty"}, {"pointer.onnx", "LFS"}}) {
         const ProgramOutput output = runProgram({"info", (scratch / name).string()});
         EXPECT_EQ(output.status, ExitStatus::BadInput);
         EXPECT_THAT(output.err, AllOf(HasSubstr(name), HasSubstr(cause)));
@@ -47,8 +48,8 @@ TEST(InfoCommand, AnUnusableFileIsNamedWithItsCause)
 
 TEST(RunCommand, ClassifiesAnImage)
 {
-    const Json result = printedBy({"run", sampleModel(), "--input", samplePath("images/circle_1.png").string(), "--labels",
-                                   samplePath("labels.txt").string(), "--repeat", "3"});
+    const Json result = printedBy({"run", sampleModel(), "--input", samplePath("images/circle_1.png").string(),
+                                   "--labels", samplePath("labels.txt").string(), "--repeat", "3"});
     EXPECT_EQ(result["outputs"][0]["top"][0]["label"], "circle");
     EXPECT_TRUE(result["stopped_at"].is_null());
     EXPECT_GT(result["run_ms"], 0);
@@ -65,7 +66,8 @@ TEST(RunCommand, ABreakpointEndsTheDumpAfterItsNode)
 TEST(RunCommand, AStreamRunsEverySample)
 {
     const ScratchFolder scratch;
-    printedBy({"run", sampleModel(), "--input", samplePath("images").string(), "--stream", "--dump", (scratch / "dump").string()});
+    printedBy({"run", sampleModel(), "--input", samplePath("images").string(), "--stream", "--dump",
+               (scratch / "dump").string()});
     EXPECT_EQ(parseJson(readFile(scratch / "dump/trace.json"))["tensors"].back()["invocation"], 11);
 }
 
@@ -78,7 +80,8 @@ TEST(RunCommand, WrongUsageIsExitTwo)
         EXPECT_EQ(output.status, ExitStatus::BadInput) << option;
         return output.err;
     };
-    EXPECT_THAT(refusal("--input", (scratch / "small.npy").string()), AllOf(HasSubstr("small.npy"), HasSubstr("1×48×48×3")));
+    EXPECT_THAT(refusal("--input", (scratch / "small.npy").string()),
+                AllOf(HasSubstr("small.npy"), HasSubstr("1×48×48×3")));
     EXPECT_THAT(refusal("--threads", "many"), HasSubstr("--threads is \"many\""));
     EXPECT_THAT(refusal("--memory-budget", "5 parsecs"), HasSubstr("512M"));
     EXPECT_THAT(refusal("--dim", "batch=2"), HasSubstr("no input has a dimension"));
@@ -97,7 +100,8 @@ TEST(RunCommand, ACompiledNodeIsExitThreeUntilItsOutputIsSupplied)
 
     const Json graph = printedBy({"info", model})["graphs"][0];
     const int output = graph["nodes"][0]["outputs"][0];
-    writeNpy(scratch / "out.npy", Tensor::zeros({ElementType::Float32, graph["tensors"][output]["shape"].get<Shape>()}));
+    writeNpy(scratch / "out.npy",
+             Tensor::zeros({ElementType::Float32, graph["tensors"][output]["shape"].get<Shape>()}));
     const std::string supply = fmt::format("#{}={}", output, (scratch / "out.npy").string());
     EXPECT_EQ(printedBy({"run", model, "--supply", supply, "--break", "node=1"})["stopped_at"], 1);
 }

@@ -48,7 +48,8 @@ void WindowTest::press(QKeyCombination keys)
 {
     shell.activateWindow();
     QApplication::processEvents();
-    QTest::keyClick(shell.focusWidget() == nullptr ? &shell : shell.focusWidget(), keys.key(), keys.keyboardModifiers());
+    QTest::keyClick(shell.focusWidget() == nullptr ? &shell : shell.focusWidget(), keys.key(),
+                    keys.keyboardModifiers());
     settle();
 }
 

@@ -47,7 +47,8 @@ EditableList::EditableList(const QStringList& columns, const QString& placeholde
     });
     connect(remove, &QToolButton::clicked, this, [this] { emit removed(m_rows->currentIndex().row()); });
     new QShortcut(QKeySequence::Delete, m_rows, remove, &QToolButton::click, Qt::WidgetShortcut);
-    connect(m_rows, &QTreeWidget::currentItemChanged, remove, [remove](const QTreeWidgetItem* item) { remove->setEnabled(item != nullptr); });
+    connect(m_rows, &QTreeWidget::currentItemChanged, remove,
+            [remove](const QTreeWidgetItem* item) { remove->setEnabled(item != nullptr); });
     for (const auto signal : {&QTreeWidget::clicked, &QTreeWidget::activated})
         connect(m_rows, signal, this, [this](const QModelIndex& index) { emit picked(index.row()); });
 }

@@ -15,7 +15,8 @@ class EditableList : public QWidget {
 
 public:
     /// With a single column there is no header. `hint` shows while there are no rows.
-    EditableList(const QStringList& columns, const QString& placeholder, const QString& hint, QWidget* parent = nullptr);
+    EditableList(const QStringList& columns, const QString& placeholder, const QString& hint,
+                 QWidget* parent = nullptr);
 
     void setRows(const QList<QStringList>& rows);
     void setSuggestions(const QStringList& suggestions);

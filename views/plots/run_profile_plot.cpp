@@ -20,12 +20,17 @@ constexpr double bytesPerKiB = 1024;
 /// Positions along the axis are labelled with the node that runs there.
 class NodeTicker : public QCPAxisTickerFixed {
 public:
-    explicit NodeTicker(const std::vector<ProfileEntry>& entries) : m_entries(entries) { setScaleStrategy(ssMultiples); }
+    explicit NodeTicker(const std::vector<ProfileEntry>& entries) : m_entries(entries)
+    {
+        setScaleStrategy(ssMultiples);
+    }
 
 protected:
     QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/, int /*precision*/) override
     {
-        return tick >= 0 && tick < static_cast<double>(m_entries.size()) ? QString::number(m_entries[static_cast<std::size_t>(tick)].node) : QString();
+        return tick >= 0 && tick < static_cast<double>(m_entries.size())
+                   ? QString::number(m_entries[static_cast<std::size_t>(tick)].node)
+                   : QString();
     }
 
 private:
@@ -39,12 +44,14 @@ double timeOf(const ProfileEntry& entry)
 
 } // namespace
 
-RunProfilePlot::RunProfilePlot(QWidget* parent) : QWidget(parent), m_plot(new QCustomPlot), m_summary(plainLabel({}, "muted"))
+RunProfilePlot::RunProfilePlot(QWidget* parent)
+    : QWidget(parent), m_plot(new QCustomPlot), m_summary(plainLabel({}, "muted"))
 {
     m_summary->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     m_summary->setIndent(10);
-    m_summary->setToolTip("Times are those of Layerscope's engine on this computer, not of a device.<br>"
-                          "Memory is what tensors that are still needed take, without weights, alignment or scratch space.");
+    m_summary->setToolTip(
+        "Times are those of Layerscope's engine on this computer, not of a device.<br>"
+        "Memory is what tensors that are still needed take, without weights, alignment or scratch space.");
     m_plot->xAxis->setTicker(QSharedPointer<NodeTicker>::create(m_entries));
     m_plot->yAxis->setLabel("ms (bars)");
     m_plot->yAxis2->setLabel("KiB (line)");
@@ -63,8 +70,10 @@ RunProfilePlot::RunProfilePlot(QWidget* parent) : QWidget(parent), m_plot(new QC
         const ProfileEntry* entry = entryAt(event->position());
         if (entry == nullptr)
             return;
-        const std::string time = std::isnan(entry->milliseconds) ? "not run" : fmt::format("{:.3f} ms", entry->milliseconds);
-        m_plot->setToolTip(plainToolTip(entry->label + qs(fmt::format("\n{} · {} live", time, bytesText(entry->liveBytes)))));
+        const std::string time =
+            std::isnan(entry->milliseconds) ? "not run" : fmt::format("{:.3f} ms", entry->milliseconds);
+        m_plot->setToolTip(
+            plainToolTip(entry->label + qs(fmt::format("\n{} · {} live", time, bytesText(entry->liveBytes)))));
     });
 }
 
@@ -103,8 +112,10 @@ void RunProfilePlot::summarize(bool sizesKnown)
     double total = 0;
     for (const ProfileEntry& entry : m_entries)
         total += timeOf(entry);
-    QString text = QString("Live tensors peak at %1%2 in %3").arg(sizesKnown ? "" : "no less than ", qs(bytesText(fullest.liveBytes)), fullest.label);
-    text += total > 0 ? QString(" · %1 ms so far, most in %2").arg(total, 0, 'f', 2).arg(slowest.label) : " · Continue (F5) to time each layer";
+    QString text = QString("Live tensors peak at %1%2 in %3")
+                       .arg(sizesKnown ? "" : "no less than ", qs(bytesText(fullest.liveBytes)), fullest.label);
+    text += total > 0 ? QString(" · %1 ms so far, most in %2").arg(total, 0, 'f', 2).arg(slowest.label)
+                      : " · Continue (F5) to time each layer";
     m_summary->setText(text);
 }
 
@@ -127,13 +138,15 @@ void RunProfilePlot::redraw()
     for (std::size_t first = 0; first < m_entries.size(); first += merged) {
         const auto group = std::span(m_entries).subspan(first, std::min(merged, m_entries.size() - first));
         const double time = timeOf(*std::ranges::max_element(group, {}, timeOf));
-        const double size = static_cast<double>(std::ranges::max_element(group, {}, &ProfileEntry::liveBytes)->liveBytes) / bytesPerKiB;
+        const double size =
+            static_cast<double>(std::ranges::max_element(group, {}, &ProfileEntry::liveBytes)->liveBytes) / bytesPerKiB;
         times->addData(static_cast<double>(first), time);
         memory->addData(static_cast<double>(first), size);
         slowest = std::max(slowest, time);
         fullest = std::max(fullest, size);
     }
-    if (const auto selected = std::ranges::find(m_entries, m_selectedNode, &ProfileEntry::node); selected != m_entries.end()) {
+    if (const auto selected = std::ranges::find(m_entries, m_selectedNode, &ProfileEntry::node);
+        selected != m_entries.end()) {
         auto* marker = new QCPItemStraightLine(m_plot);
         marker->point1->setCoords(static_cast<double>(selected - m_entries.begin()), 0);
         marker->point2->setCoords(marker->point1->key(), 1);
