@@ -1,7 +1,9 @@
 find_package(hwy REQUIRED)
 find_package(TBB REQUIRED)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 
 add_floor(engine -O2)
 target_link_libraries(layerscope_engine PUBLIC layerscope_model hwy::hwy)
 target_link_libraries(layerscope_engine PRIVATE TBB::tbb)
+target_link_libraries(layerscope_engine PRIVATE PkgConfig::RE2)
 target_precompile_headers(layerscope_engine PRIVATE ${STANDARD_HEADERS})

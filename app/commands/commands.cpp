@@ -9,6 +9,9 @@ std::vector<Command> allCommands()
         infoCommand(),
         graphCommand(),
         runCommand(),
+        delegationCommand(),
+        targetProfileCommand(),
+        captureScriptCommand(),
         operatorsCommand(),
         // clang-format on
     };

@@ -10,6 +10,9 @@ std::vector<Command> allCommands();
 Command graphCommand();
 Command infoCommand();
 Command runCommand();
+Command delegationCommand();
+Command targetProfileCommand();
+Command captureScriptCommand();
 Command operatorsCommand();
 
 } // namespace layerscope

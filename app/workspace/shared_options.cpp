@@ -1,5 +1,6 @@
 #include "app/workspace/shared_options.h"
 
+#include "app/workspace/delegation_settings.h"
 #include "app/workspace/engine_settings.h"
 #include "app/workspace/graph_settings.h"
 #include "app/workspace/input_settings.h"
@@ -14,6 +15,7 @@ std::vector<OptionGroup> sharedOptions()
         // clang-format off
         {"Input", inputOptions()},
         {"Model", modelOptions()},
+        {"Delegation", delegationOptions()},
         {"Engine", engineOptions()},
         {"Running", runOptions()},
         {"Debugger", debuggerOptions()},

@@ -1,0 +1,109 @@
+#include "app/commands/commands.h"
+#include "app/workspace/delegation_settings.h"
+#include "app/workspace/open_model.h"
+#include "engine/delegation/delegation_json.h"
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+namespace layerscope {
+namespace {
+
+void printSection(const TextRows& rows, const Console& console)
+{
+    if (rows.size() == 1)
+        return;
+    console.print("");
+    console.printTable(rows);
+}
+
+void printRemarks(TextRows rows, const std::vector<NodeRemark>& remarks, const Console& console)
+{
+    for (const NodeRemark& remark : remarks)
+        rows.push_back({remark.title, remark.text});
+    printSection(rows, console);
+}
+
+void printListing(const DelegationListing& listing, const Console& console)
+{
+    console.print(fmt::format("{}: {}", listing.heading, summaryText(listing.summary)));
+    for (const std::string& note : listing.notes)
+        console.print(note);
+    if (!listing.comparedWith.empty() && listing.disagreements.empty())
+        console.print(fmt::format("Every placed node is where {} was predicted to put it.", listing.comparedWith));
+    TextRows rows{{"Partition", "Runs as", "MACs", "In", "Out", "Nodes"}};
+    for (const PartitionRow& row : listing.partitions)
+        rows.push_back({row.label, row.kernel, shareText(row.cost.macs, listing.summary.macs),
+                        bytesText(row.cost.bytesIn), bytesText(row.cost.bytesOut), row.nodes});
+    printSection(rows, console);
+    printRemarks({{"Not delegated", "Reason"}}, listing.cpuNodes, console);
+    printRemarks({{"Blockers, by gain", ""}}, listing.blockers, console);
+    printRemarks({{"Against " + listing.comparedWith, ""}}, listing.disagreements, console);
+}
+
+ExitStatus showDelegation(const Settings& settings, const Console& console)
+{
+    const ModelPtr model = openModel(settings);
+    if (settings.has("deny-list"))
+        writeFile(settings.text("deny-list"), denyListOf(*model, settings));
+    if (settings.has("all-targets")) {
+        const std::vector<TargetOutcome> outcomes = compareTargets(*model, settings, console.progress);
+        if (settings.has("json"))
+            console.printJson({{"provenance", nameOf(Provenance::Predicted)}, {"targets", targetsJson(outcomes)}});
+        else
+            console.printTable(targetTable(outcomes));
+        return ExitStatus::Done;
+    }
+    const std::optional<Delegation> delegation = delegationOf(*model, settings, console.progress);
+    require(delegation.has_value(), "{}: the file does not say what ran where; give --target or --evidence",
+            model->path.string());
+    if (settings.has("json"))
+        console.printJson(delegationJson(*model, *delegation));
+    else
+        printListing(listDelegation(*model, *delegation), console);
+    return ExitStatus::Done;
+}
+
+ExitStatus writeProfile(const Settings& settings, const Console& /*console*/)
+{
+    writeFile(settings.text("output"), profileText(settings.text("name")));
+    return ExitStatus::Done;
+}
+
+ExitStatus writeCaptureScript(const Settings& settings, const Console& /*console*/)
+{
+    writeFile(settings.text("output"), captureScript());
+    return ExitStatus::Done;
+}
+
+} // namespace
+
+Command delegationCommand()
+{
+    return {.name = "delegation",
+            .summary = "Show what an accelerator takes, why not the rest, and what that costs",
+            .positionals = {modelArgument},
+            .options = {{"all-targets", OptionKind::Flag, "", "Compare the predictions for every target"},
+                        {"deny-list", OptionKind::File, "FILE", "Write the denied nodes in the target's syntax"}},
+            .run = showDelegation};
+}
+
+Command targetProfileCommand()
+{
+    return {.name = "target-profile",
+            .summary = "Write out a built-in target's profile, to edit",
+            .positionals = {{"name", OptionKind::Text, "NAME", "A built-in target, such as xnnpack"}},
+            .options = {outputOption("FILE", "The .json file to write")},
+            .run = writeProfile};
+}
+
+Command captureScriptCommand()
+{
+    return {.name = "capture-script",
+            .summary = "Write out the Python script that records delegation and tensors on a device",
+            .options = {outputOption("FILE", "The .py file to write")},
+            .run = writeCaptureScript};
+}
+
+} // namespace layerscope

@@ -1,0 +1,66 @@
+#include "engine/delegation/evidence.h"
+
+#include "engine/delegation/record.h"
+#include "model/read_model.h"
+
+namespace layerscope {
+namespace {
+
+using namespace evidence;
+
+constexpr std::int64_t largestText = std::int64_t{512} << 20;
+
+std::optional<Delegation> readText(const Model& model, const Path& path)
+{
+    const std::string bytes = readFile(path, largestText);
+    if (std::optional<Delegation> record = readJsonRecord(model, bytes))
+        return record;
+    const Lines lines = linesOf(bytes);
+    // The most telling kind first, since one log may hold several.
+    for (const auto read :
+         {readInterpreterDump, readVelaLog, readEdgeTpuLog, readTidlLog, readOnnxRuntimeLog, readDelegateLog}) {
+        if (std::optional<Delegation> record = read(model, lines))
+            return record;
+    }
+    return std::nullopt;
+}
+
+std::optional<Delegation> readTextOrFolder(const Model& model, const Path& path)
+{
+    if (path.filename() == "allowedNode.txt")
+        return readTidlArtifacts(model, std::filesystem::absolute(path).parent_path());
+    if (!std::filesystem::is_directory(path))
+        return readText(model, path);
+    if (std::filesystem::exists(path / "delegation.json"))
+        return readText(model, path / "delegation.json");
+    return readTidlArtifacts(model, path);
+}
+
+} // namespace
+
+Delegation readEvidence(const Model& model, const Path& path)
+{
+    if (!std::filesystem::is_directory(path) && looksLikeModel(path)) {
+        const Model compiled = readModel(path);
+        return naming(path.string(), [&] { return readCompiledModel(model, compiled); });
+    }
+    return naming(path.string(), [&] {
+        std::optional<Delegation> record = readTextOrFolder(model, path);
+        require(record.has_value(),
+                "found no record of delegation; expected an interpreter dump, a delegate's or compiler's log, ONNX "
+                "Runtime's verbose log or profile, TIDL's artifacts, a capture or a compiled model");
+        return *std::move(record);
+    });
+}
+
+bool isEvidence(const Model& model, const Path& path)
+{
+    const auto isReadable = [&] {
+        return std::filesystem::is_directory(path) || (!looksLikeModel(path) && fileSize(path) <= largestText);
+    };
+    // A reader throws only once it has recognised its kind.
+    return attempt(isReadable).value_or(false) &&
+           attempt([&] { return readTextOrFolder(model, path).has_value(); }).value_or(true);
+}
+
+} // namespace layerscope

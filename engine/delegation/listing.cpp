@@ -1,0 +1,64 @@
+#include "engine/delegation/listing.h"
+
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+
+namespace layerscope {
+namespace {
+
+void listGraph(const Model& model, int graph, const GraphDelegation& placed, DelegationListing& listing)
+{
+    for (int index = 0; index < std::ssize(placed.partitions); ++index) {
+        const Partition& partition = placed.partitions[index];
+        listing.partitions.push_back(
+            {.label = graph == 0 ? fmt::format("P{}", index + 1) : fmt::format("{}:P{}", graph, index + 1),
+             .index = index,
+             .firstNode = {graph, partition.nodes.empty() ? noIndex : partition.nodes.front()},
+             .nodeCount = std::ssize(partition.nodes),
+             .nodes = rangesText(partition.nodes),
+             .kernel = fmt::format("node {}, {}", partition.delegateNode, partition.delegateName),
+             .cost = costOf(model.graphs[graph], partition)});
+    }
+    for (int node = 0; node < std::ssize(placed.causes); ++node) {
+        if (!placed.isNodeDelegated[node])
+            listing.cpuNodes.push_back({{graph, node}, nodeLabel(model, {graph, node}), placed.reasons[node]});
+    }
+}
+
+} // namespace
+
+DelegationListing listDelegation(const Model& model, const Delegation& delegation)
+{
+    DelegationListing listing{.heading = fmt::format("{}, {}", delegation.source, nameOf(delegation.provenance)),
+                              .summary = summarize(model, delegation),
+                              .comparedWith = delegation.comparedWith,
+                              .notes = delegation.notes};
+    for (int graph = 0; graph < std::ssize(delegation.graphs); ++graph)
+        listGraph(model, graph, delegation.graphs[graph], listing);
+    for (const Blocker& blocker : delegation.blockers) {
+        const NodeId node{blocker.graph, blocker.nodes.front()};
+        listing.blockers.push_back({node, blockerLabel(model, blocker),
+                                    fmt::format("{}. Removing it gains {}.",
+                                                delegation.graphs[node.graph].reasons[node.node], gainText(blocker))});
+    }
+    for (const Disagreement& disagreement : delegation.disagreements) {
+        const NodeId node{disagreement.graph, disagreement.node};
+        listing.disagreements.push_back({node, nodeLabel(model, node), disagreementText(disagreement)});
+    }
+    return listing;
+}
+
+TextRows targetTable(std::span<const TargetOutcome> outcomes)
+{
+    TextRows rows{{"Target (predicted)", "Nodes", "MACs", "Partitions", "Crossing", "First blocker"}};
+    for (const TargetOutcome& outcome : outcomes) {
+        const DelegationSummary& summary = outcome.summary;
+        rows.push_back({outcome.title, fmt::format("{} of {}", summary.delegatedNodes, summary.nodes),
+                        shareText(summary.delegatedMacs, summary.macs), std::to_string(summary.partitions),
+                        bytesText(summary.boundaryBytes), outcome.topBlocker});
+    }
+    return rows;
+}
+
+} // namespace layerscope

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "engine/delegation/delegation.h"
+#include "model/graph/model.h"
+
+#include <span>
+
+namespace layerscope {
+
+/// What a delegate, or the evidence, says of one node.
+struct Verdict {
+    Cause cause = Cause::None;
+    std::string reason;
+    /// The same for all nodes that one rule refuses.
+    std::string rule;
+    /// The node only unpacks weights, which the delegate does itself unless a refused node reads them too.
+    bool isFolded = false;
+};
+
+struct PartitionLimits {
+    /// 0 for no limit.
+    int maxPartitions = 0;
+    int minNodes = 0;
+    /// Keeps the earliest partitions instead of the largest, as a compiler does that stops at its first refusal.
+    bool keepsFirst = false;
+};
+
+/// What one delegate would take of a graph.
+struct Offer {
+    std::string delegateName;
+    /// Starts each reason when there are several delegates.
+    std::string title;
+    PartitionLimits limits;
+    /// For each node.
+    std::vector<Verdict> verdicts;
+    /// The verdicts are facts, so ONNX nodes keep their own instead of taking their QDQ unit's.
+    bool isRecord = false;
+};
+
+/// Applies the delegates in order, each to what the earlier ones left, as TFLite or ONNX Runtime does.
+GraphDelegation partition(const Graph& graph, Format format, std::span<const Offer> offers);
+
+/// Completes partitions of which only the names and nodes are known; no node may be in two. The verdicts explain
+/// the other nodes. Without a plan, it orders the nodes as their data allows.
+GraphDelegation assemble(const Graph& graph, std::vector<Partition> partitions, const std::vector<Verdict>& verdicts,
+                         std::vector<int> plan = {});
+
+/// For each node, the one that ONNX Runtime places it with: a DequantizeLinear or Constant goes with its reader and a
+/// QuantizeLinear with its producer. Any other node stands for itself.
+std::vector<int> unitLeaders(const Graph& graph);
+
+} // namespace layerscope

@@ -1,0 +1,213 @@
+#include "engine/delegation/summary.h"
+
+#include "engine/analysis/cost.h"
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace layerscope {
+namespace {
+
+constexpr std::size_t mostBlockerFindings = 3;
+/// A blocker that holds back this share of the MACs is a warning rather than a note.
+constexpr double seriousShare = 0.1;
+
+/// Weights, what is unpacked from them, and a compiler's scratch buffers stay where they are between runs.
+bool crossesOnEachRun(const Graph& graph, int tensor)
+{
+    constexpr int longestUnpacking = 2;
+    for (int step = 0; step < longestUnpacking && graph.tensors[tensor].producer != noIndex; ++step) {
+        const Node& producer = graph.nodes[graph.tensors[tensor].producer];
+        const bool unpacks =
+            producer.op == "DEQUANTIZE" || producer.op == "DENSIFY" || producer.op == "DequantizeLinear";
+        if (!unpacks || producer.input(0) == noIndex)
+            break;
+        tensor = producer.input(0);
+    }
+    const TensorInfo& info = graph.tensors[tensor];
+    return !info.constant && (info.producer != noIndex || std::ranges::count(graph.inputs, tensor) > 0);
+}
+
+std::int64_t crossingBytes(const Graph& graph, const std::vector<int>& tensors)
+{
+    std::int64_t bytes = 0;
+    for (const int tensor : tensors)
+        bytes += crossesOnEachRun(graph, tensor) ? graph.tensors[tensor].byteSize() : 0;
+    return bytes;
+}
+
+Finding blockerFinding(const Model& model, const Delegation& delegation, const Blocker& blocker, std::int64_t macs)
+{
+    const int node = blocker.nodes.front();
+    const std::string label = blockerLabel(model, blocker);
+    const bool isSerious = macs > 0 && blocker.macsGained >= seriousShare * macs;
+    return {.severity = isSerious ? Severity::Warning : Severity::Note,
+            .kind = "delegation-blocker",
+            .graph = blocker.graph,
+            .node = node,
+            .title = isSerious
+                         ? fmt::format("{}: {} of the MACs stay on the CPU", label, shareText(blocker.macsGained, macs))
+                         : fmt::format("{}: not delegated", label),
+            .message = fmt::format("{} ({}): {}. Delegating it would give {}.", delegation.source,
+                                   nameOf(delegation.provenance), delegation.graphs[blocker.graph].reasons[node],
+                                   gainText(blocker)),
+            .remedy = "Export the model with an operator, or with parameters, that the target accepts.",
+            .evidence = Evidence::Partitions};
+}
+
+Finding disagreementFinding(const Model& model, const Delegation& delegation)
+{
+    const Disagreement& first = delegation.disagreements.front();
+    return {.kind = "delegation-disagreement",
+            .graph = first.graph,
+            .node = first.node,
+            .title = fmt::format("{} not placed as predicted", plural(std::ssize(delegation.disagreements), "node")),
+            .message = fmt::format("The record departs from the prediction for {}. The first is {}: {}.",
+                                   delegation.comparedWith, nodeLabel(model, {first.graph, first.node}),
+                                   disagreementText(first)),
+            .remedy = "Trust the record. If the device runs another release, copy the profile and edit its rules.",
+            .evidence = Evidence::Partitions};
+}
+
+} // namespace
+
+PartitionCost costOf(const Graph& graph, const Partition& partition)
+{
+    PartitionCost cost{.bytesIn = crossingBytes(graph, partition.inputs),
+                       .bytesOut = crossingBytes(graph, partition.outputs)};
+    for (const int node : partition.nodes)
+        cost.macs += multiplyAdds(graph, node);
+    return cost;
+}
+
+DelegationSummary summarize(const Graph& graph, const GraphDelegation& delegation)
+{
+    DelegationSummary summary{.nodes = std::ssize(graph.nodes),
+                              .unknownNodes = std::ranges::count(delegation.causes, Cause::Unknown),
+                              .partitions = std::ssize(delegation.partitions)};
+    for (const Partition& partition : delegation.partitions) {
+        const PartitionCost cost = costOf(graph, partition);
+        summary.delegatedNodes += std::ssize(partition.nodes);
+        summary.delegatedMacs += cost.macs;
+        summary.boundaryBytes += cost.bytesIn + cost.bytesOut;
+    }
+    summary.macs = summary.delegatedMacs;
+    for (int node = 0; node < summary.nodes; ++node)
+        summary.macs += delegation.isNodeDelegated[node] ? 0 : multiplyAdds(graph, node);
+    return summary;
+}
+
+DelegationSummary summarize(const Model& model, const Delegation& delegation)
+{
+    DelegationSummary total;
+    for (std::size_t graph = 0; graph < delegation.graphs.size(); ++graph) {
+        const DelegationSummary part = summarize(model.graphs[graph], delegation.graphs[graph]);
+        total.nodes += part.nodes;
+        total.delegatedNodes += part.delegatedNodes;
+        total.unknownNodes += part.unknownNodes;
+        total.macs += delegation.isOpaque ? 0 : part.macs;
+        total.delegatedMacs += part.delegatedMacs;
+        total.partitions += part.partitions;
+        total.boundaryBytes += part.boundaryBytes;
+    }
+    return total;
+}
+
+std::string_view nameOf(Provenance provenance)
+{
+    return provenance == Provenance::Predicted ? "predicted" : "recorded";
+}
+
+std::string_view nameOf(Cause cause)
+{
+    constexpr auto names = std::to_array<std::string_view>(
+        {"delegated", "unsupported", "dropped", "stranded", "denied", "unexplained", "unknown"});
+    return names[static_cast<std::size_t>(cause)];
+}
+
+std::string summaryText(const DelegationSummary& summary)
+{
+    std::string text = fmt::format("{} of {}", summary.delegatedNodes, plural(summary.nodes, "node"));
+    if (summary.macs > 0)
+        text += fmt::format(", {} of MACs", shareText(summary.delegatedMacs, summary.macs));
+    text += ", " + plural(summary.partitions, "partition");
+    if (summary.unknownNodes > 0)
+        text += fmt::format(", {} not placed", plural(summary.unknownNodes, "node"));
+    return text;
+}
+
+std::string shareText(std::int64_t part, std::int64_t whole)
+{
+    return whole > 0 ? percentText(static_cast<double>(part) / static_cast<double>(whole)) : "–";
+}
+
+std::string rangesText(std::span<const int> indices)
+{
+    constexpr std::size_t mostRanges = 12;
+    std::vector<std::string> ranges;
+    for (std::size_t first = 0; first < indices.size() && ranges.size() <= mostRanges;) {
+        std::size_t last = first;
+        while (last + 1 < indices.size() && indices[last + 1] == indices[last] + 1)
+            ++last;
+        if (ranges.size() == mostRanges)
+            ranges.emplace_back("…");
+        else
+            ranges.push_back(last > first ? fmt::format("{}-{}", indices[first], indices[last])
+                                          : std::to_string(indices[first]));
+        first = last + 1;
+    }
+    return fmt::format("{}", fmt::join(ranges, ", "));
+}
+
+std::string nodeLabel(const Model& model, NodeId node)
+{
+    const std::string label = nodeLabel(model.graphs[node.graph], node.node);
+    return node.graph == 0 ? label : fmt::format("{} of graph {}", label, node.graph);
+}
+
+std::string blockerLabel(const Model& model, const Blocker& blocker)
+{
+    const std::string first = nodeLabel(model, {blocker.graph, blocker.nodes.front()});
+    return blocker.nodes.size() == 1 ? first : fmt::format("{} and {} more", first, blocker.nodes.size() - 1);
+}
+
+std::string gainText(const Blocker& blocker)
+{
+    if (blocker.nodesGained <= 0 && blocker.macsGained <= 0)
+        return "nothing by itself";
+    std::string text = fmt::format("{:+} node{}", blocker.nodesGained, blocker.nodesGained == 1 ? "" : "s");
+    if (blocker.macsGained != 0)
+        text += fmt::format(", {}{} MACs", blocker.macsGained > 0 ? "+" : "-", countText(std::abs(blocker.macsGained)));
+    if (const std::int64_t saved = blocker.partitionsSaved; saved != 0)
+        text += fmt::format(", {} {}", plural(std::abs(saved), "partition"), saved > 0 ? "fewer" : "more");
+    if (const std::int64_t saved = blocker.boundaryBytesSaved; saved != 0)
+        text += fmt::format(", {} {} at boundaries", bytesText(std::abs(saved)), saved > 0 ? "less" : "more");
+    return text;
+}
+
+std::string disagreementText(const Disagreement& disagreement)
+{
+    if (disagreement.isRecordedDelegated)
+        return fmt::format("recorded as delegated, but predicted on the CPU ({})", disagreement.predictedReason);
+    return "recorded on the CPU, but predicted as delegated";
+}
+
+Findings delegationFindings(const Model& model, const Delegation& delegation)
+{
+    const std::int64_t macs = summarize(model, delegation).macs;
+    Findings findings;
+    for (const Blocker& blocker : delegation.blockers) {
+        const bool gains =
+            blocker.macsGained > 0 || blocker.partitionsSaved > 0 || blocker.nodesGained > std::ssize(blocker.nodes);
+        if (gains && findings.size() < mostBlockerFindings)
+            findings.push_back(blockerFinding(model, delegation, blocker, macs));
+    }
+    if (!delegation.disagreements.empty())
+        findings.push_back(disagreementFinding(model, delegation));
+    return findings;
+}
+
+} // namespace layerscope
