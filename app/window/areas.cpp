@@ -6,6 +6,7 @@ void addAllAreas(Shell& shell)
 {
     // Menus list their items in this order.
     addFileArea(shell);
+    addInputArea(shell);
     addGraphArea(shell);
     addLayersArea(shell);
     addDebuggerArea(shell);

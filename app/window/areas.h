@@ -9,6 +9,7 @@ void addAllAreas(Shell& shell);
 
 // Each is defined in the file of its name, and wires one part's views to the workspace.
 void addFileArea(Shell& shell);
+void addInputArea(Shell& shell);
 void addGraphArea(Shell& shell);
 void addLayersArea(Shell& shell);
 void addDebuggerArea(Shell& shell);

@@ -98,6 +98,17 @@ int entryGraph(const Model& model, const Settings& settings)
     fail("--signature is \"{}\", but the model has {}", key, known.empty() ? "none" : known);
 }
 
+Settings::Values inputArguments(const Graph& graph, const std::vector<Path>& paths)
+{
+    Settings::Values arguments;
+    for (std::size_t position = 0; position < paths.size(); ++position) {
+        const std::string prefix = paths.size() == 1 ? "" : fmt::format("#{}=", graph.inputs.at(position));
+        if (!paths[position].empty())
+            arguments.push_back(prefix + paths[position].string());
+    }
+    return arguments;
+}
+
 ImageChoices imageChoices(const Settings& settings)
 {
     ImageChoices choices{.colours = choiceOf<Colours>(settings, "colours", colourNames),

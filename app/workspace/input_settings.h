@@ -11,6 +11,9 @@ OptionTable inputOptions();
 /// The graph of the signature that the option "signature" names, or else the main one.
 int entryGraph(const Model& model, const Settings& settings);
 
+/// The values of `--input` that give each of the graph's inputs its path. An empty path leaves one to noise.
+Settings::Values inputArguments(const Graph& graph, const std::vector<Path>& paths);
+
 ImageChoices imageChoices(const Settings& settings);
 
 /// In any format that Qt reads, turned upright unless the settings say otherwise. Any thread may call it.

@@ -162,6 +162,14 @@ ProtoModel::ProtoModel(ModelFilePtr file) : m_file(std::move(file))
     require(parse(withoutWeights(*m_file, {0, m_file->size()}, pathToWeights), m_root),
             "{}, or whose graphs nest more than {} deep", damaged, limits::graphNesting);
     require(m_root.has_graph(), "{}: it has no graph", damaged);
+    for (const FunctionProto& function : m_root.functions())
+        m_functions[{domainOf(function.domain()), function.name(), function.overload()}] = &function;
+}
+
+const FunctionProto* ProtoModel::functionCalledBy(const NodeProto& node) const
+{
+    const auto found = m_functions.find({domainOf(node.domain()), node.op_type(), node.overload()});
+    return found == m_functions.end() ? nullptr : found->second;
 }
 
 Tensor ProtoModel::decode(const TensorProto& tensor) const

@@ -4,6 +4,7 @@
 
 #include <onnx.pb.h>
 
+#include <array>
 #include <map>
 #include <mutex>
 
@@ -16,6 +17,9 @@ public:
 
     const ModelProto& root() const { return m_root; }
 
+    /// Null for a node that calls no local function.
+    const FunctionProto* functionCalledBy(const NodeProto& node) const;
+
     /// Any thread may decode. Throws if the data is missing or does not fit the shape.
     Tensor decode(const TensorProto& tensor) const;
     Tensor decode(const SparseTensorProto& tensor) const;
@@ -26,6 +30,8 @@ public:
 private:
     ModelFilePtr m_file;
     ModelProto m_root;
+    /// By domain, name and overload.
+    std::map<std::array<std::string, 3>, const FunctionProto*> m_functions;
     mutable std::mutex m_mutex;
     mutable std::map<std::string, ModelFilePtr> m_externalFiles;
 };

@@ -193,11 +193,7 @@ int opsetOf(const std::string& domain, const Context& context)
 
 class Reader {
 public:
-    explicit Reader(const ModelFilePtr& file) : m_proto(std::make_shared<const ProtoModel>(file))
-    {
-        for (const FunctionProto& function : m_proto->root().functions())
-            m_functions[{domainOf(function.domain()), function.name(), function.overload()}] = &function;
-    }
+    explicit Reader(const ModelFilePtr& file) : m_proto(std::make_shared<const ProtoModel>(file)) {}
 
     Model read()
     {
@@ -315,12 +311,10 @@ private:
                 node.attributes.set(std::string(name), tensorValue(value->t()));
         }
 
-        if (const auto called = m_functions.find({node.domain, node.op, stored.overload()});
-            called != m_functions.end()) {
-            const FunctionProto& function = *called->second;
+        if (const FunctionProto* function = m_proto->functionCalledBy(stored)) {
             node.callsFunction = true;
             node.subgraphs = {
-                readFunction(function, node, {&function.opset_import(), attributes, &function, &context})};
+                readFunction(*function, node, {&function->opset_import(), attributes, function, &context})};
         } else {
             readSubgraphs(scope, node, attributes, context);
         }
@@ -405,8 +399,6 @@ private:
     }
 
     std::shared_ptr<const ProtoModel> m_proto;
-    /// By domain, name and overload.
-    std::map<std::array<std::string, 3>, const FunctionProto*> m_functions;
     std::set<std::string> m_externalData;
     Model m_model;
     int m_depth = 0;

@@ -1,0 +1,194 @@
+#include "app/window/areas.h"
+#include "app/window/input_editor.h"
+#include "app/window/shell.h"
+#include "app/workspace/input_settings.h"
+#include "app/workspace/workspace.h"
+#include "engine/input/array_files.h"
+#include "engine/input/open_inputs.h"
+#include "model/base/text.h"
+#include "views/common/chooser.h"
+#include "views/common/qt_text.h"
+
+#include <QMenu>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+constexpr std::size_t mostSamplesInMenu = 30;
+
+std::size_t shownSample(const Workspace& workspace)
+{
+    const std::int64_t picked = parseInteger(workspace.settings().text("pick")).value_or(0);
+    return std::clamp<std::int64_t>(picked, 0, std::ssize(workspace.inputs()->names) - 1);
+}
+
+/// Without a file the workspace has no inputs until it is asked for noise, which must wait until it has loaded.
+void applyInputs(Workspace& workspace, const Settings& settings)
+{
+    workspace.apply(settings);
+    if (settings.has("input"))
+        return;
+    if (workspace.isLoading())
+        QObject::connect(&workspace, &Workspace::changed, &workspace, &Workspace::ensureInputs,
+                         Qt::SingleShotConnection);
+    else
+        workspace.ensureInputs();
+}
+
+void useNoise(Workspace& workspace)
+{
+    Settings settings = workspace.settings();
+    settings.set("input", {});
+    applyInputs(workspace, settings);
+}
+
+void edit(Shell& shell, const Settings& settings)
+{
+    auto* editor = new InputEditor(shell.workspace().model(), settings, &shell);
+    editor->setAttribute(Qt::WA_DeleteOnClose);
+    QObject::connect(editor, &QDialog::accepted, &shell,
+                     [&shell, editor] { applyInputs(shell.workspace(), editor->settings()); });
+    editor->open();
+}
+
+/// With several inputs, files fill those that have none, one after another. After that, they start again.
+void useFile(Shell& shell, const Path& path)
+{
+    Workspace& workspace = shell.workspace();
+    const int entry = entryGraph(*workspace.model(), workspace.settings());
+    Settings::Values arguments = workspace.settings().list("input");
+    const std::vector<Path> assigned = assignInputs(*workspace.model(), entry, arguments);
+    if (std::ranges::count(assigned, Path()) == 0)
+        arguments.clear();
+    arguments.push_back(path.string());
+    workspace.setOption("input", std::move(arguments));
+}
+
+bool looksLikeLabels(const Path& path)
+{
+    return lowercase(path.extension().string()) == ".txt" &&
+           lowercase(path.stem().string()).find("label") != std::string::npos;
+}
+
+bool looksLikeInput(const Path& path)
+{
+    if (!is_directory(path))
+        return inputFileKindOf(path) != InputFileKind::Unknown && lowercase(path.extension().string()) != ".txt";
+    // Only a glance: a dropped folder may be huge.
+    constexpr int mostEntries = 200;
+    std::filesystem::recursive_directory_iterator entry(path);
+    for (int seen = 0; entry != std::filesystem::end(entry) && seen < mostEntries; ++entry, ++seen) {
+        if (!entry->is_directory() && looksLikeInput(entry->path()))
+            return !exists(path / "trace.json");
+    }
+    return false;
+}
+
+void pickSample(Workspace& workspace, std::size_t sample)
+{
+    workspace.setOption("pick", sample == 0 ? Settings::Values() : Settings::Values{std::to_string(sample)});
+}
+
+void stepSample(Shell& shell, bool forward)
+{
+    Workspace& workspace = shell.workspace();
+    const std::size_t count = workspace.inputs() ? workspace.inputs()->names.size() : 0;
+    if (count < 2)
+        shell.showNotice("Choose a folder as the input to have several samples.");
+    else
+        pickSample(workspace, (shownSample(workspace) + (forward ? 1 : count - 1)) % count);
+}
+
+/// Of a large data set, those around the one that is shown.
+void addSamples(QMenu& menu, Workspace& workspace)
+{
+    if (!workspace.inputs() || workspace.inputs()->names.size() < 2)
+        return;
+    const std::vector<std::string>& names = workspace.inputs()->names;
+    const std::size_t shown = shownSample(workspace);
+    const std::size_t first = shown - std::min(shown, mostSamplesInMenu / 2);
+    for (std::size_t sample = first; sample < std::min(names.size(), first + mostSamplesInMenu); ++sample) {
+        QAction* action = menu.addAction(qs(printable(names[sample])).replace("&", "&&"), &workspace,
+                                         [&workspace, sample] { pickSample(workspace, sample); });
+        action->setCheckable(true);
+        action->setChecked(sample == shown);
+    }
+}
+
+void showChoice(Chooser& chooser, const Workspace& workspace)
+{
+    const std::shared_ptr<const InputSet>& inputs = workspace.inputs();
+    if (!inputs) {
+        chooser.setChoice("none");
+        chooser.setToolTip("Choose or drop a picture, an array or a folder of them");
+        return;
+    }
+    const std::size_t shown = shownSample(workspace);
+    QString text = qs(printable(inputs->names[shown]));
+    if (inputs->names.size() > 1)
+        text += qs(fmt::format(" ({} of {})", shown + 1, inputs->names.size()));
+    chooser.setChoice(text);
+    for (const std::string& line : inputs->assumptions)
+        text += "\n• " + qs(line);
+    chooser.setToolTip(plainToolTip(text));
+}
+
+void announceAssumptions(Shell& shell)
+{
+    const std::shared_ptr<const InputSet>& inputs = shell.workspace().inputs();
+    if (!inputs || inputs->isNoise || inputs->assumptions.empty())
+        return;
+    QStringList lines;
+    for (const std::string& line :
+         std::span(inputs->assumptions).first(std::min<std::size_t>(inputs->assumptions.size(), 3)))
+        lines << qs(line);
+    shell.showNotice("Input: " + lines.join("; ") + '.', "Edit input…",
+                     [&shell] { edit(shell, shell.workspace().settings()); });
+}
+
+} // namespace
+
+void addInputArea(Shell& shell)
+{
+    Workspace& workspace = shell.workspace();
+    const auto use = [&shell](const std::optional<Path>& path) {
+        if (path)
+            useFile(shell, *path);
+    };
+    const QString filter = "Pictures and arrays (*.png *.jpg *.jpeg *.bmp *.gif *.webp *.tif *.tiff *.tga *.ppm *.pgm "
+                           "*.npy *.npz *.pb *.bin *.raw *.csv *.tsv);;All files (*)";
+    const QList<QAction*> actions{
+        shell.addCommand(Menu::File, "Choose &input…", Qt::CTRL | Qt::Key_I,
+                         [&shell, use, filter] { use(shell.askFile("Input", filter)); }),
+        shell.addCommand(Menu::File, "Choose a &folder of inputs…", Qt::CTRL | Qt::SHIFT | Qt::Key_I,
+                         [&shell, use] { use(shell.askFolder("A folder of inputs")); }),
+        shell.addCommand(Menu::File, "Use seeded &noise", Qt::CTRL | Qt::ALT | Qt::SHIFT | Qt::Key_I,
+                         [&workspace] { useNoise(workspace); }),
+        shell.addCommand(Menu::File, "Edit input and &preprocessing…", Qt::CTRL | Qt::ALT | Qt::Key_I,
+                         [&shell] { edit(shell, shell.workspace().settings()); }),
+        shell.addCommand(Menu::File, "Next sample", Qt::ALT | Qt::Key_PageDown, [&shell] { stepSample(shell, true); }),
+        shell.addCommand(Menu::File, "Previous sample", Qt::ALT | Qt::Key_PageUp,
+                         [&shell] { stepSample(shell, false); }),
+    };
+    shell.menu(Menu::File)->addSeparator();
+    shell.addOpener({"Use as the input", 10, looksLikeInput, use});
+    shell.addOpener({"Use as class labels", 10, looksLikeLabels,
+                     [&workspace](const Path& path) { workspace.setOption("labels", {path.string()}); }});
+
+    Chooser* chooser = shell.addChooser(10, "Input");
+    QMenu* menu = chooser->menu();
+    QObject::connect(menu, &QMenu::aboutToShow, &shell, [&workspace, menu, actions] {
+        menu->clear();
+        menu->addActions(actions);
+        menu->addSeparator();
+        addSamples(*menu, workspace);
+    });
+    showChoice(*chooser, workspace);
+    QObject::connect(&workspace, &Workspace::changed, chooser,
+                     [&workspace, chooser] { showChoice(*chooser, workspace); });
+    QObject::connect(&workspace, &Workspace::inputsChanged, &shell, [&shell] { announceAssumptions(shell); });
+}
+
+} // namespace layerscope

@@ -1,0 +1,405 @@
+#include "app/window/input_editor.h"
+
+#include "app/workspace/input_settings.h"
+#include "engine/analysis/statistics.h"
+#include "engine/input/array_files.h"
+#include "engine/input/feed.h"
+#include "engine/input/open_inputs.h"
+#include "model/base/text.h"
+#include "views/common/job.h"
+#include "views/common/qt_text.h"
+
+#include <QCheckBox>
+#include <QComboBox>
+#include <QDialogButtonBox>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QGroupBox>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QScrollArea>
+#include <QSpinBox>
+#include <fmt/format.h>
+
+namespace layerscope {
+namespace {
+
+constexpr int pictureSide = 216;
+
+QImage thumbnailOf(const Picture& picture)
+{
+    const QImage image(picture.pixels.data(), picture.width, picture.height, qsizetype{3} * picture.width,
+                       QImage::Format_RGB888);
+    const bool isEnlarged = std::max(picture.width, picture.height) < pictureSide;
+    return image
+        .scaled(pictureSide, pictureSide, Qt::KeepAspectRatio,
+                isEnlarged ? Qt::FastTransformation : Qt::SmoothTransformation)
+        .copy();
+}
+
+QString valuesText(const Graph& graph, const Sample& sample)
+{
+    constexpr std::size_t mostLines = 4;
+    QStringList lines;
+    for (std::size_t position = 0; position < std::min(sample.tensors.size(), mostLines); ++position) {
+        const Tensor& tensor = sample.tensors[position];
+        std::string line = fmt::format("{}: {} {}", tensorLabel(graph, graph.inputs[position]), nameOf(tensor.type()),
+                                       shapeText(tensor.shape()));
+        if (const Statistics statistics = holdsNumbers(tensor.type()) ? statisticsOf(tensor) : Statistics();
+            statistics.range) {
+            line += fmt::format(", from {} to {}, mean {}", numberText(statistics.range->low),
+                                numberText(statistics.range->high), numberText(statistics.mean));
+        }
+        lines << qs(line);
+    }
+    return lines.join('\n');
+}
+
+QString flagsText(const Settings& settings)
+{
+    QStringList words;
+    for (const Option& option : inputOptions()) {
+        for (const std::string& value : settings.list(option.name)) {
+            words << "--" + qs(option.name);
+            const bool isPlain = value.find_first_of(" \t'\"\\$`#&;|<>()[]{}*?!~") == std::string::npos;
+            if (option.kind != OptionKind::Flag)
+                words << (isPlain ? qs(value) : '\'' + qs(value).replace("'", R"('\'')") + '\'');
+        }
+    }
+    return words.join(' ');
+}
+
+QString helpFor(std::string_view name)
+{
+    const OptionTable options = inputOptions();
+    return plainToolTip(qs(fmt::format("--{}: {}", name, std::ranges::find(options, name, &Option::name)->help)));
+}
+
+QLabel* wrappingLabel(const char* role, const char* accessibleName)
+{
+    QLabel* label = plainLabel({}, role);
+    label->setWordWrap(true);
+    label->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    label->setAccessibleName(accessibleName);
+    label->setMinimumWidth(1);
+    return label;
+}
+
+QScrollArea* scrolling(QWidget* content)
+{
+    auto* area = new QScrollArea;
+    area->setWidget(content);
+    area->setWidgetResizable(true);
+    area->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    return area;
+}
+
+} // namespace
+
+struct InputEditor::Preview {
+    std::size_t samples = 1;
+    QString sampleName;
+    QString values;
+    QStringList assumptions;
+    /// The rest is set if an input is a picture.
+    QImage source;
+    QImage fitted;
+    QString sourceCaption;
+    QString fittedCaption;
+    Normalization normalization;
+};
+
+InputEditor::InputEditor(ModelPtr model, Settings settings, QWidget* parent)
+    : QDialog(parent), m_model(std::move(model)), m_settings(std::move(settings)), m_job(new Job(this))
+{
+    setWindowTitle("Input");
+    auto* options = new QWidget;
+    auto* optionsLayout = new QVBoxLayout(options);
+    optionsLayout->setContentsMargins(0, 0, 8, 0);
+    optionsLayout->addWidget(buildFiles());
+    optionsLayout->addWidget(buildPictureOptions());
+    optionsLayout->addStretch();
+    auto* columns = new QHBoxLayout;
+    columns->addWidget(scrolling(options), 1);
+    columns->addWidget(scrolling(buildPreview()), 1);
+
+    m_flags = new QLineEdit;
+    m_flags->setReadOnly(true);
+    m_flags->setAccessibleName("The same as flags");
+    auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
+    m_use = buttons->addButton("Use this input", QDialogButtonBox::AcceptRole);
+    m_use->setDefault(true);
+    connect(buttons, &QDialogButtonBox::accepted, this, &QDialog::accept);
+    connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
+    auto* footer = new QHBoxLayout;
+    footer->addWidget(plainLabel("As flags", "muted"));
+    footer->addWidget(m_flags, 1);
+    footer->addWidget(buttons);
+
+    auto* layout = new QVBoxLayout(this);
+    layout->addLayout(columns, 1);
+    layout->addLayout(footer);
+    resize(1020, 590);
+    refresh();
+}
+
+QWidget* InputEditor::buildFiles()
+{
+    auto* group = new QGroupBox("Files");
+    auto* form = new QFormLayout(group);
+    const int entry = entryGraph(*m_model, m_settings);
+    const Graph& graph = m_model->graphs[entry];
+    const auto assigned = attempt([&] { return assignInputs(*m_model, entry, m_settings.list("input")); });
+    for (const int input : graph.inputs) {
+        const QString name = fontMetrics().elidedText(qs(tensorLabel(graph, input)), Qt::ElideMiddle, 110);
+        QLineEdit* path = addPathRow(*form, name, "Seeded noise", true);
+        path->setToolTip(plainToolTip(qs(inputLabel(graph, input))));
+        path->setText(assigned ? qs((*assigned)[m_paths.size()].string()) : QString());
+        connect(path, &QLineEdit::textChanged, this, &InputEditor::readPaths);
+        m_paths.push_back(path);
+    }
+
+    const std::int64_t known = std::ssize(m_model->hints.labels);
+    QLineEdit* labels =
+        addPathRow(*form, "Labels", known > 0 ? qs(fmt::format("{} from the metadata", known)) : "None", false);
+    labels->setText(qs(m_settings.text("labels")));
+    labels->setToolTip(helpFor("labels"));
+    connect(labels, &QLineEdit::textChanged, this, [this](const QString& text) { setOption("labels", text); });
+    addText(*form, "Noise seed", "seed", "0");
+    return group;
+}
+
+QLineEdit* InputEditor::addPathRow(QFormLayout& form, const QString& caption, const QString& placeholder,
+                                   bool takesFolder)
+{
+    auto* path = new QLineEdit;
+    path->setPlaceholderText(placeholder);
+    path->setAccessibleName(caption);
+    auto* row = new QHBoxLayout;
+    row->addWidget(path, 1);
+    const auto addButton = [&](const QString& text, bool isFolder) {
+        auto* button = new QPushButton(text);
+        button->setAutoDefault(false);
+        button->setAccessibleName(caption + ": " + text);
+        row->addWidget(button);
+        connect(button, &QPushButton::clicked, this, [this, path, caption, isFolder] {
+            const QString start = path->text().isEmpty() ? qs(m_model->path.parent_path().string()) : path->text();
+            const QString chosen = isFolder ? QFileDialog::getExistingDirectory(this, caption, start)
+                                            : QFileDialog::getOpenFileName(this, caption, start);
+            if (!chosen.isEmpty())
+                path->setText(chosen);
+        });
+    };
+    addButton("File…", false);
+    if (takesFolder)
+        addButton("Folder…", true);
+    form.addRow(plainLabel(caption), row);
+    return path;
+}
+
+QWidget* InputEditor::buildPictureOptions()
+{
+    m_pictureOptions = new QGroupBox("Pictures");
+    auto* form = new QFormLayout(m_pictureOptions);
+    addChoice(*form, "Fit", "resize",
+              {{"Stretch", "stretch"}, {"Crop the centre", "crop"}, {"Letterbox", "letterbox"}});
+    addChoice(*form, "Filter", "resample",
+              {{"Antialiased, as Pillow", "antialias"},
+               {"Bilinear, as OpenCV and TensorFlow", "bilinear"},
+               {"Nearest", "nearest"}});
+    addText(*form, "Letterbox grey", "letterbox-fill", "114");
+    const Graph& graph = m_model->graphs[entryGraph(*m_model, m_settings)];
+    if (std::ranges::any_of(graph.inputs, [&](int input) {
+            return graph.tensors[input].declaredShape != assumedShape(graph.tensors[input]);
+        }))
+        addText(*form, "Width, height", "image-size", "The picture's own, where the model leaves them open");
+    addChoice(*form, "Colours", "colours", {{"RGB", "rgb"}, {"BGR", "bgr"}, {"Grey", "grey"}});
+    addChoice(*form, "Layout", "image-layout", {{"By the input's shape", ""}, {"NHWC", "nhwc"}, {"NCHW", "nchw"}});
+
+    Choices presets{{"From the model", ""}};
+    for (const NormalizationPreset& preset : normalizationPresets())
+        presets.emplace_back(qs(preset.summary), preset.name);
+    QComboBox* preset = addChoice(*form, "Normalization", "normalize", presets);
+    m_mean = addText(*form, "Mean", "mean", {});
+    m_deviation = addText(*form, "Deviation", "std", {});
+    for (QLineEdit* field : {m_mean, m_deviation}) {
+        connect(preset, &QComboBox::activated, field, &QLineEdit::clear);
+        // Typing one of the two must not change the other from what it shows.
+        connect(field, &QLineEdit::textEdited, this,
+                [other = field == m_mean ? m_deviation : m_mean](const QString& text) {
+                    if (!text.isEmpty() && other->text().isEmpty())
+                        other->setText(other->placeholderText());
+                });
+    }
+
+    auto* upright = new QCheckBox("Turn photos upright by their EXIF orientation");
+    upright->setChecked(!m_settings.has("ignore-exif"));
+    connect(upright, &QCheckBox::toggled, this, [this](bool on) { setOption("ignore-exif", on ? "" : "true"); });
+    form->addRow(upright);
+    return m_pictureOptions;
+}
+
+QComboBox* InputEditor::addChoice(QFormLayout& form, const QString& caption, std::string_view option,
+                                  const Choices& choices)
+{
+    auto* box = new QComboBox;
+    for (const auto& [text, value] : choices)
+        box->addItem(text, qs(value));
+    box->setCurrentIndex(std::max(box->findData(qs(lowercase(m_settings.text(option)))), 0));
+    box->setAccessibleName(caption);
+    box->setToolTip(helpFor(option));
+    connect(box, &QComboBox::currentIndexChanged, this, [this, box, option](int index) {
+        setOption(option, index == 0 ? QString() : box->currentData().toString());
+    });
+    form.addRow(caption, box);
+    return box;
+}
+
+QLineEdit* InputEditor::addText(QFormLayout& form, const QString& caption, std::string_view option,
+                                const QString& placeholder)
+{
+    auto* field = new QLineEdit(qs(m_settings.text(option)));
+    field->setPlaceholderText(placeholder);
+    field->setAccessibleName(caption);
+    field->setToolTip(helpFor(option));
+    connect(field, &QLineEdit::textChanged, this, [this, option](const QString& text) { setOption(option, text); });
+    form.addRow(caption, field);
+    return field;
+}
+
+QWidget* InputEditor::buildPreview()
+{
+    m_sampleName = wrappingLabel("title", "Sample name");
+    m_sample = new QSpinBox;
+    m_sample->setPrefix("Sample ");
+    m_sample->setAccessibleName("Sample");
+    m_sample->setMaximum(std::numeric_limits<int>::max());
+    m_sample->setValue(qs(m_settings.text("pick")).toInt());
+    m_sample->hide();
+    connect(m_sample, &QSpinBox::valueChanged, this,
+            [this](int sample) { setOption("pick", sample == 0 ? "" : QString::number(sample)); });
+    auto* heading = new QHBoxLayout;
+    heading->addWidget(m_sampleName, 1);
+    heading->addWidget(m_sample);
+
+    m_pictures = new QWidget;
+    auto* grid = new QGridLayout(m_pictures);
+    grid->setContentsMargins({});
+    const auto addPicture = [grid](int column, QLabel*& picture, QLabel*& caption, const char* name) {
+        picture = new QLabel;
+        picture->setProperty("role", "card");
+        picture->setFixedSize(pictureSide + 12, pictureSide + 12);
+        picture->setAlignment(Qt::AlignCenter);
+        picture->setAccessibleName(name);
+        caption = plainLabel({}, "muted");
+        grid->addWidget(picture, 0, column);
+        grid->addWidget(caption, 1, column, Qt::AlignHCenter);
+    };
+    addPicture(0, m_source, m_sourceCaption, "The picture");
+    addPicture(1, m_fitted, m_fittedCaption, "The picture as the model gets it");
+    m_pictures->hide();
+
+    m_problem = wrappingLabel("error", "Problem");
+    m_values = wrappingLabel("", "Values");
+    m_assumptions = wrappingLabel("muted", "What was assumed");
+    auto* preview = new QWidget;
+    auto* layout = new QVBoxLayout(preview);
+    layout->setSpacing(10);
+    layout->addLayout(heading);
+    for (QWidget* part : std::initializer_list<QWidget*>{m_problem, m_pictures, m_values, m_assumptions})
+        layout->addWidget(part);
+    layout->addStretch();
+    return preview;
+}
+
+void InputEditor::setOption(std::string_view option, const QString& value)
+{
+    m_settings.set(option, value.isEmpty() ? Settings::Values() : Settings::Values{value.toStdString()});
+    refresh();
+}
+
+void InputEditor::readPaths()
+{
+    std::vector<Path> paths;
+    for (const QLineEdit* path : m_paths)
+        paths.emplace_back(path->text().toStdString());
+    m_settings.set("input", inputArguments(m_model->graphs[entryGraph(*m_model, m_settings)], paths));
+    m_sample->setValue(0);
+    refresh();
+}
+
+InputEditor::Preview InputEditor::previewOf(const ModelPtr& model, const Settings& settings)
+{
+    const int entry = entryGraph(*model, settings);
+    const Graph& graph = model->graphs[entry];
+    const InputSet inputs = loadInputs(model, settings);
+    const std::size_t picked = settings.integer("pick", 0, std::ssize(inputs.names) - 1).value_or(0);
+    Preview preview{inputs.names.size(), qs(printable(inputs.names[picked])), valuesText(graph, inputs.load(picked))};
+    for (const std::string& line : inputs.assumptions)
+        preview.assumptions << "• " + qs(line);
+
+    const std::vector<Path> paths = assignInputs(*model, entry, settings.list("input"));
+    for (std::size_t position = 0; position < paths.size() && preview.source.isNull(); ++position) {
+        const std::vector<Path> files = inputFilesIn(paths[position]);
+        const Path& file = files[std::min(picked, files.size() - 1)];
+        if (inputFileKindOf(file) != InputFileKind::Picture)
+            continue;
+        const Preprocessing plan = planPreprocessing(*model, graph, graph.inputs[position], imageChoices(settings));
+        const Picture source = readPicture(file, settings);
+        const Picture fitted = fitPicture(source, plan);
+        preview.source = thumbnailOf(source);
+        preview.fitted = plan.colours == Colours::Bgr ? thumbnailOf(fitted).rgbSwapped() : thumbnailOf(fitted);
+        preview.sourceCaption = qs(fmt::format("The picture, {}×{}", source.width, source.height));
+        preview.fittedCaption = qs(fmt::format("As the model gets it, {}×{}", fitted.width, fitted.height));
+        preview.normalization = plan.normalization;
+    }
+    return preview;
+}
+
+void InputEditor::refresh()
+{
+    m_flags->setText(flagsText(m_settings));
+    m_job->start([model = m_model, settings = m_settings](const Progress&) { return previewOf(model, settings); },
+                 [this](const Result<Preview>& preview) {
+                     if (preview)
+                         showPreview(*preview);
+                     else
+                         showProblem(qs(printable(preview.error().message())));
+                 });
+}
+
+void InputEditor::showPreview(const Preview& preview)
+{
+    m_problem->hide();
+    m_use->setEnabled(true);
+    m_sampleName->setText(preview.sampleName);
+    m_sample->setMaximum(static_cast<int>(preview.samples) - 1);
+    m_sample->setVisible(preview.samples > 1);
+    m_values->setText(preview.values);
+    m_assumptions->setText(preview.assumptions.isEmpty() ? "Nothing was assumed."
+                                                         : "What was assumed\n" + preview.assumptions.join('\n'));
+
+    const bool hasPicture = !preview.source.isNull();
+    m_pictureOptions->setEnabled(hasPicture);
+    m_pictures->setVisible(hasPicture);
+    m_source->setPixmap(QPixmap::fromImage(preview.source));
+    m_fitted->setPixmap(QPixmap::fromImage(preview.fitted));
+    m_sourceCaption->setText(preview.sourceCaption);
+    m_fittedCaption->setText(preview.fittedCaption);
+    m_mean->setPlaceholderText(qs(fmt::format("{:.6g}", fmt::join(preview.normalization.mean, ", "))));
+    m_deviation->setPlaceholderText(qs(fmt::format("{:.6g}", fmt::join(preview.normalization.deviation, ", "))));
+}
+
+void InputEditor::showProblem(const QString& message)
+{
+    m_problem->setText(message);
+    m_problem->show();
+    m_use->setEnabled(false);
+    m_sampleName->setText("This input cannot be used");
+    m_pictureOptions->setEnabled(true);
+    m_pictures->hide();
+    m_values->clear();
+    m_assumptions->clear();
+}
+
+} // namespace layerscope

@@ -1,0 +1,179 @@
+#include "engine/reproducer/reproducer.h"
+
+#include "model/base/text.h"
+#include "model/graph/model_file.h"
+#include "model/read_model.h"
+#include "model/tensor/convert.h"
+#include "model/write_model.h"
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+/// As the model stores the tensor: a device may have recorded real values, or codes with a scale of its own.
+Tensor deviceValue(const Model& model, const ReproducerRequest& request, int tensor)
+{
+    const Tensor recorded =
+        request.device ? request.device->find({.graph = request.graph, .tensor = tensor}) : Tensor();
+    const TensorInfo& info = model.graphs[request.graph].tensors[tensor];
+    if (!recorded || info.type == ElementType::Unknown ||
+        recorded.spec() == TensorSpec{info.type, recorded.shape(), info.quantization})
+        return recorded;
+    return storeAs(realValues(recorded), {info.type, recorded.shape(), info.quantization},
+                   model.format == Format::Onnx ? Ties::ToEven : Ties::AwayFromZero);
+}
+
+/// Gives how many of the inputs are the device's.
+int gatherValues(const Model& model, const ReproducerRequest& request, Cut& cut)
+{
+    const Graph& graph = model.graphs[cut.graph];
+    const auto hostValue = [&](int tensor) {
+        const Tensor value = request.valueOf(tensor);
+        require(static_cast<bool>(value), "\"{}\" has no value to feed these nodes with", tensorLabel(graph, tensor));
+        return value;
+    };
+    int fromDevice = 0;
+    for (const int input : cut.inputs) {
+        const Tensor recorded = deviceValue(model, request, input);
+        fromDevice += recorded ? 1 : 0;
+        cut.values[input] = recorded ? recorded : hostValue(input);
+    }
+    for (const int frozen : cut.frozen)
+        cut.values[frozen] = hostValue(frozen);
+    for (const int output : cut.outputs) {
+        // A node that the engine cannot run is worth a reproducer too.
+        if (const Result<Tensor> value = attempt([&] { return hostValue(output); }))
+            cut.values[output] = *value;
+    }
+    return fromDevice;
+}
+
+ModelPtr writtenModel(const Model& model, const Cut& cut, const Disguise& disguise)
+{
+    const Path name = model.format == Format::TfLite ? "model.tflite" : "model.onnx";
+    return std::make_shared<const Model>(
+        readModel(std::make_shared<const ModelFile>(name, writeModel(model, cut, disguise))));
+}
+
+Tensors outputsOf(const ModelPtr& model, const Tensors& inputs, const ExecutionOptions& execution,
+                  const std::stop_token& stop)
+{
+    const Tensors values = runModel(model, inputs, execution, stop);
+    Tensors outputs;
+    for (const int output : model->main().outputs)
+        outputs.push_back(values[output] ? values[output] : model->main().tensors[output].constantValue());
+    return outputs;
+}
+
+/// The variable that an operand is or stands for, or "".
+std::string variableOf(const Graph& graph, int tensor)
+{
+    if (tensor == noIndex)
+        return {};
+    const TensorInfo& info = graph.tensors[tensor];
+    if (info.type != ElementType::Resource || info.producer == noIndex)
+        return info.isVariable ? fmt::format("#{}", tensor) : "";
+    const Attributes& handle = graph.nodes[info.producer].attributes;
+    return handle.text("container") + '/' + handle.text("shared_name");
+}
+
+/// The written model starts from fresh state, which is only right if no node left out has written that state first.
+/// Gives whether the nodes have any.
+bool checkState(const Graph& graph, const Cut& cut)
+{
+    const std::set<int> chosen(cut.nodes.begin(), cut.nodes.end());
+    std::map<std::string, int> outsideWriters;
+    bool hasState = false;
+    for (const int index : graph.order) {
+        const Node& node = graph.nodes[index];
+        for (const int input : node.inputs) {
+            const std::string variable = variableOf(graph, input);
+            if (variable.empty())
+                continue;
+            if (!chosen.contains(index)) {
+                if (node.op != "READ_VARIABLE")
+                    outsideWriters[variable] = index;
+                continue;
+            }
+            hasState = true;
+            if (node.op == "ASSIGN_VARIABLE")
+                outsideWriters.erase(variable);
+            if (const auto writer = outsideWriters.find(variable); writer != outsideWriters.end()) {
+                fail("node {} reads recurrent state that node {} has written; add that node to those extracted",
+                     nodeLabel(graph, index), nodeLabel(graph, writer->second));
+            }
+        }
+    }
+    return hasState;
+}
+
+std::vector<std::string> notesOn(const ReproducerRequest& request, const Cut& cut, bool hasState, int inputsFromDevice)
+{
+    std::vector<std::string> notes;
+    std::vector<int> added = cut.nodes;
+    std::erase_if(added, [asked = std::set(request.nodes.begin(), request.nodes.end())](int node) {
+        return asked.contains(node);
+    });
+    if (!added.empty())
+        notes.push_back(fmt::format("nodes {} are added, as they name and initialize variables", nodeListText(added)));
+    if (hasState)
+        notes.emplace_back(
+            "the nodes keep recurrent state: the expected outputs are those of the first run after loading");
+    if (!cut.frozen.empty())
+        notes.push_back(fmt::format("stored as weights: {} that other nodes compute from weights",
+                                    plural(std::ssize(cut.frozen), "tensor")));
+    if (request.device)
+        notes.push_back(fmt::format("the device recorded {} of the {}; any others are the host's", inputsFromDevice,
+                                    plural(std::ssize(cut.inputs), "input")));
+    if (request.scramble)
+        notes.emplace_back(
+            "names and weights are replaced; shapes, options, scales, single numbers and the inputs are not");
+    if (request.scramble && request.device)
+        notes.emplace_back("the device's outputs are left out, as they belong to the real weights");
+    return notes;
+}
+
+} // namespace
+
+Reproducer makeReproducer(const ModelPtr& model, const ReproducerRequest& request, const std::stop_token& stop)
+{
+    Reproducer made{.cut = cutOut(*model, request.graph, request.nodes)};
+    const bool hasState = checkState(model->graphs[request.graph], made.cut);
+    const int inputsFromDevice = gatherValues(*model, request, made.cut);
+    throwIfCancelled(stop);
+    made.notes = notesOn(request, made.cut, hasState, inputsFromDevice);
+    made.model = writtenModel(*model, made.cut, request.scramble ? scrambling(model) : Disguise());
+    for (const int input : made.cut.inputs)
+        made.inputs.push_back(made.cut.values.at(input));
+    for (const int output : made.cut.outputs)
+        made.device.push_back(request.scramble ? Tensor() : deviceValue(*model, request, output));
+
+    const Result<Tensors> expected =
+        attempt([&] { return outputsOf(made.model, made.inputs, request.execution, stop); });
+    throwIfCancelled(stop);
+    if (expected)
+        made.expected = *expected;
+    else
+        made.failure = expected.error();
+    return made;
+}
+
+std::vector<int> smallestPiece(const Model& model, TensorId tensor, const Trace& device)
+{
+    const Graph& graph = model.graphs.at(tensor.graph);
+    const auto isRecorded = [&](int index) {
+        return static_cast<bool>(device.find({.graph = tensor.graph, .tensor = index}));
+    };
+    return nodesComputing(graph, tensor.tensor, [&](int operand) {
+        // A runtime only fuses a layer into an integer kernel if its DequantizeLinear nodes are there.
+        const int producer = graph.tensors[operand].producer;
+        const int codes = producer != noIndex && graph.nodes[producer].op == "DequantizeLinear"
+                              ? graph.nodes[producer].input(0)
+                              : noIndex;
+        const bool hasCodes = codes != noIndex && (graph.tensors[codes].constant || isRecorded(codes));
+        return isRecorded(operand) && !hasCodes;
+    });
+}
+
+} // namespace layerscope

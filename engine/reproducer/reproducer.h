@@ -1,0 +1,42 @@
+#pragma once
+
+#include "engine/runtime/executor.h"
+#include "model/graph/cut.h"
+#include "model/trace/trace.h"
+
+#include <optional>
+
+namespace layerscope {
+
+struct ReproducerRequest {
+    int graph = 0;
+    std::vector<int> nodes;
+    /// A tensor's value in a fresh run of the whole model. It throws if the run cannot get that far.
+    std::function<Tensor(int)> valueOf;
+    /// If there is one, the nodes are fed what the device gave them, and its outputs are kept.
+    std::shared_ptr<const Trace> device;
+    bool scramble = false;
+    ExecutionOptions execution;
+};
+
+/// A model of a few nodes, with what goes in and what should come out.
+struct Reproducer {
+    Cut cut;
+    /// As it reads back from the bytes that were written, which `model->file` holds.
+    ModelPtr model;
+    Tensors inputs;
+    /// What the engine computes for the written model. Empty if it cannot, and `failure` says why.
+    Tensors expected;
+    /// One for each output; no value where the device's is not known.
+    Tensors device;
+    std::optional<Error> failure;
+    std::vector<std::string> notes;
+};
+
+/// Throws if the nodes' inputs cannot be had, or if they depend on recurrent state that other nodes have written.
+Reproducer makeReproducer(const ModelPtr& model, const ReproducerRequest& request, const std::stop_token& stop = {});
+
+/// The fewest nodes that compute the tensor from others that the device recorded.
+std::vector<int> smallestPiece(const Model& model, TensorId tensor, const Trace& device);
+
+} // namespace layerscope

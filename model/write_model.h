@@ -1,0 +1,17 @@
+#pragma once
+
+#include "model/graph/cut.h"
+
+#include <string>
+
+namespace layerscope {
+
+/// A file in the model's own format that holds just the cut, with the subgraphs, functions and weights that it uses.
+/// Its nodes, inputs and outputs are in the cut's order. The model must have been read from a file.
+std::string writeModel(const Model& model, const Cut& cut, const Disguise& disguise = {});
+
+/// Replaces weights by seeded noise with the same mean, deviation and range, and names by numbers. Shapes, axes,
+/// indices, scales, zero points and single numbers stay, since the model would not run, or not alike, without them.
+Disguise scrambling(const ModelPtr& model);
+
+} // namespace layerscope
