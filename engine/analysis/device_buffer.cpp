@@ -83,13 +83,6 @@ Shape widestReach(const Graph& graph, int tensor, int depth)
     return widest;
 }
 
-/// The float tensor that a QuantizeLinear made this one from, or else the tensor itself.
-int beforeQuantization(const Graph& graph, int tensor)
-{
-    const int producer = graph.tensors[tensor].producer;
-    return producer != noIndex && isLinearConversion(graph.nodes[producer]) ? graph.nodes[producer].input(0) : tensor;
-}
-
 /// The recorded layout, spelled for this tensor. TIDL's sizes may be in its own order, or in the tensor's.
 std::optional<DeviceBuffer> recordedBuffer(const TidlBuffer& buffer, const TensorSpec& spec, AxisOrder order)
 {
@@ -150,6 +143,13 @@ std::string_view provenanceOf(LayoutKind kind)
         "predicted from the consumers' kernels; TI's compiler may choose larger pitches",
         "recorded in TIDL's artifacts", "as you set it"};
     return texts[static_cast<std::size_t>(kind)];
+}
+
+int beforeQuantization(const Graph& graph, int tensor)
+{
+    const int producer = graph.tensors[tensor].producer;
+    const bool isQuantized = producer != noIndex && graph.nodes[producer].op == "QuantizeLinear" && graph.nodes[producer].input(0) != noIndex;
+    return isQuantized ? graph.nodes[producer].input(0) : tensor;
 }
 
 int storedTensorOf(const Graph& graph, int tensor)

@@ -51,6 +51,8 @@ TensorOrigin originOf(const Graph& graph, int tensor);
 TidlParams tidlParamsOf(const TensorSpec& spec, const TensorOrigin& origin, const DeviceBuffer& buffer,
                         const std::optional<ValueRange>& observed);
 
+/// The float tensor that a QuantizeLinear made this one from, or else the tensor itself.
+int beforeQuantization(const Graph& graph, int tensor);
 /// The codes behind a dequantized tensor, or else the tensor itself.
 int storedTensorOf(const Graph& graph, int tensor);
 

@@ -4,6 +4,7 @@
 #include "model/base/limits.h"
 #include "model/base/text.h"
 #include "model/tensor/convert.h"
+#include "model/tensor/packed.h"
 
 #include <algorithm>
 #include <cstring>
@@ -47,20 +48,6 @@ void copyStrided(std::byte* to, std::int64_t toStep, const std::byte* from, std:
     }
     for (std::int64_t i = 0; i < count; ++i)
         std::memcpy(to + i * toStep * size, from + i * fromStep * size, size);
-}
-
-std::string packedBytes(const Tensor& flat)
-{
-    const int bits = bitsOf(flat.type());
-    if (bits >= 8)
-        return {reinterpret_cast<const char*>(flat.bytes().data()), flat.bytes().size()};
-    std::string bytes(ceilDivide(flat.count() * bits, 8), '\0');
-    std::int64_t bit = 0;
-    for (const std::uint8_t code : flat.values<std::uint8_t>()) {
-        bytes[bit / 8] = static_cast<char>(bytes[bit / 8] | (code & ((1 << bits) - 1)) << bit % 8);
-        bit += bits;
-    }
-    return bytes;
 }
 
 } // namespace
@@ -331,16 +318,7 @@ Tensor elementsIn(std::string_view bytes, ElementType type)
     const int bits = bitsOf(type);
     require(bits > 0, "a file cannot hold elements of type {}", nameOf(type));
     const TensorSpec spec{type, {std::ssize(bytes) * 8 / bits}};
-    if (bits >= 8)
-        return Tensor::copyOf(spec, std::as_bytes(std::span(bytes)).first(byteSizeOf(spec)));
-    Tensor flat = Tensor::uninitialized(spec);
-    const int sign = isSignedInteger(type) ? 1 << (bits - 1) : 0;
-    std::int64_t bit = 0;
-    for (std::uint8_t& code : flat.writable<std::uint8_t>()) {
-        code = static_cast<std::uint8_t>(((bytes[bit / 8] >> bit % 8 & ((1 << bits) - 1)) ^ sign) - sign);
-        bit += bits;
-    }
-    return flat;
+    return fromPackedBytes(spec, bytes.substr(0, packedSizeOf(spec)));
 }
 
 } // namespace layerscope

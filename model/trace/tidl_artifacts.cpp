@@ -176,6 +176,13 @@ void applyNames(const std::map<std::int64_t, std::string>& names, std::size_t fi
     }
 }
 
+std::optional<std::int64_t> nodeCountIn(const Path& path)
+{
+    std::int64_t count = 0;
+    const bool isGiven = exists(path) && RE2::PartialMatch(decodeText(readFile(path)), R"(numGraphNodes=(\d+))", &count);
+    return isGiven ? std::optional(count) : std::nullopt;
+}
+
 void readArtifact(Artifact artifact, const Path& path, std::size_t firstBuffer, TidlArtifacts& artifacts)
 {
     if (artifact == Artifact::LayerInfo) {
@@ -215,7 +222,7 @@ std::string TidlArtifacts::summary() const
         bordered +=
             buffer.layer && buffer.params[Field::PadH].values[0] + buffer.params[Field::PadW].values[0] > 0 ? 1 : 0;
     }
-    std::string text = plural(std::ssize(subgraphs), "subgraph");
+    std::string text = (nodes ? plural(*nodes, "node") + " · " : "") + plural(std::ssize(subgraphs), "subgraph");
     text += layers == 0 ? " · no net drawing, so no parameters of inner layers"
                         : fmt::format(" · {}, {} with parameters, {} with a border", plural(layers, "layer"), described,
                                       bordered);
@@ -235,13 +242,14 @@ bool isTidlArtifacts(const Path& path)
 TidlArtifacts readTidlArtifacts(const Path& path)
 {
     const bool isFolder = is_directory(path);
+    const Path beside = isFolder ? path : absolute(path).parent_path();
+    const Path folder = beside.filename() == "tempDir" ? beside.parent_path() : beside;
     std::map<std::string, SubgraphFiles> subgraphs;
     if (isFolder) {
         subgraphs = filesBySubgraph(path);
     } else if (const std::optional<ArtifactName> name = classify(path)) {
-        const Path folder = absolute(path).parent_path();
         subgraphs[name->subgraph] =
-            filesBySubgraph(folder.filename() == "tempDir" ? folder.parent_path() : folder)[name->subgraph];
+            filesBySubgraph(folder)[name->subgraph];
         subgraphs[name->subgraph][name->artifact] = path;
     }
     require(!subgraphs.empty(),
@@ -249,7 +257,7 @@ TidlArtifacts readTidlArtifacts(const Path& path)
             "*_tidl_net.bin.layer_info.txt",
             path.string());
 
-    TidlArtifacts artifacts;
+    TidlArtifacts artifacts{.nodes = nodeCountIn(folder / "onnxrtMetaData.txt")};
     for (const auto& [subgraph, files] : subgraphs) {
         const std::size_t firstBuffer = artifacts.buffers.size();
         for (const auto& [artifact, file] : files) {

@@ -32,6 +32,8 @@ struct TidlArtifacts {
     /// Each subgraph's layers in order, then its io buffers.
     std::vector<TidlBuffer> buffers;
     std::int64_t layers = 0;
+    /// Of the ONNX graph that was compiled.
+    std::optional<std::int64_t> nodes;
     /// From the net logs.
     std::optional<double> gigaMacs;
     /// The sizes of the io files, which tell the release.
@@ -41,7 +43,7 @@ struct TidlArtifacts {
 
     /// The first with this name that has a layout, or null.
     const TidlBuffer* find(std::string_view name) const;
-    /// "140 layers, 139 with parameters, 90 with a border · 4.6149 GMACs · io file of 37272 bytes"
+    /// "196 nodes · 1 subgraph · 140 layers, 139 with parameters, 90 with a border · 4.6149 GMACs  · …"
     std::string summary() const;
 };
 

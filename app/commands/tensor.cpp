@@ -1,0 +1,204 @@
+#include "app/commands/commands.h"
+#include "app/workspace/input_settings.h"
+#include "app/workspace/open_model.h"
+#include "app/workspace/run_settings.h"
+#include "app/workspace/tensor_settings.h"
+#include "model/base/text.h"
+#include "views/tensor/save_tensor.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <numeric>
+
+namespace layerscope {
+namespace {
+
+constexpr std::size_t histogramRows = 16;
+constexpr double longestBar = 40;
+
+using Rows = std::vector<std::vector<std::string>>;
+
+/// Runs the model only as far as the tensor, and not at all for a weight.
+Tensor valuesOf(const ModelPtr& model, TensorId id, const Settings& settings, const Console& console)
+{
+    const Graph& graph = model->graphs[id.graph];
+    const TensorInfo& info = graph.tensors[id.tensor];
+    if (info.constant)
+        return info.constantValue();
+    const InputSet inputs = loadInputs(model, settings);
+    for (const std::string& assumption : inputs.assumptions)
+        console.note(assumption);
+    Run run(model, inputs, settings);
+    if (info.producer != noIndex) {
+        run.interpreter().run([&](const Step& step) {
+            console.progress.report("Running", step.progress);
+            return step.id == NodeId{id.graph, info.producer};
+        });
+    }
+    Tensor values = run.interpreter().value(id);
+    require(static_cast<bool>(values), "{} has no values: no node computes it", tensorLabel(graph, id.tensor));
+    return values;
+}
+
+DeviceBuffer chosenBuffer(const TensorSubject& subject, const Model& model, const Settings& settings)
+{
+    if (settings.differsIn(layoutOptions(), {})) {
+        require(!settings.has("layout"), "--layout cannot be combined with flags that spell a layout out");
+        const RawFormat format = rawFormatOf(settings, subject.spec.type, subject.spec.shape, axisOrderOf(model.format, subject.spec.shape));
+        require(!format.inferLinePitch, "--line-pitch auto needs a file to look at; give a number");
+        return {LayoutKind::Custom, format.layout};
+    }
+    const std::string name = settings.text("layout", nameOf(subject.buffers.front().kind));
+    const auto found = std::ranges::find(subject.buffers, name, [](const DeviceBuffer& buffer) { return nameOf(buffer.kind); });
+    require(found != subject.buffers.end() || name != "recorded", "no --artifacts record a buffer for {}", subject.name);
+    require(found != subject.buffers.end(), "--layout is \"{}\", expected dense, tidl or recorded", name);
+    return *found;
+}
+
+Json statisticsJson(const Statistics& statistics)
+{
+    const ValueRange range = statistics.range.value_or(ValueRange{NAN, NAN});
+    return {{"min", range.low},
+            {"max", range.high},
+            {"mean", statistics.mean},
+            {"std", statistics.deviation},
+            {"count", statistics.count},
+            {"zeros", statistics.zeros},
+            {"nan", statistics.nans},
+            {"inf", statistics.infinities},
+            {"at_lowest_code", statistics.atLowestCode},
+            {"at_highest_code", statistics.atHighestCode},
+            {"levels_used", statistics.levelsUsed ? Json(*statistics.levelsUsed) : Json()}};
+}
+
+Json histogramJson(const Histogram& histogram)
+{
+    return {{"edges", histogram.edges}, {"counts", histogram.counts}};
+}
+
+Json tensorJson(const TensorSubject& subject, const TidlParams& params, const DeviceBuffer& buffer)
+{
+    const TensorSpec& spec = subject.spec;
+    Json document{{"name", subject.name}, {"index", *subject.origin.index}, {"type", nameOf(spec.type)}, {"shape", spec.shape}, {"quantization", nullptr}};
+    if (spec.quantization) {
+        document["quantization"] = {{"scales", spec.quantization->scales}, {"zero_points", spec.quantization->zeroPoints},
+                                    {"axis", spec.quantization->axis}, {"block_size", spec.quantization->blockSize}};
+    }
+    for (const TidlFieldInfo& info : tidlFields()) {
+        const TidlParam& param = params[info.field];
+        const Json values = info.isWhole ? Json(param.integers()) : Json(param.values);
+        document["params"][std::string(info.name)] = values.size() == 1 ? values.front() : values;
+        document["param_sources"][std::string(info.name)] = params.sourceText(info.field);
+    }
+    document["layout_kind"] = nameOf(buffer.kind);
+    document["layout"] = layoutJson(BufferMap(buffer.layout));
+    const Distribution distribution = subject.profile ? subject.profile->distribution.own : Distribution();
+    document["stats"] = statisticsJson(distribution.statistics);
+    document["histogram"] = histogramJson(distribution.histogram);
+    if (subject.profile && spec.quantization && !spec.quantization->isPerTensor())
+        document["code_histogram"] = histogramJson(distributionOf(subject.profile->values.withQuantization({})).histogram);
+    return document;
+}
+
+Rows histogramTable(const Histogram& histogram)
+{
+    const std::size_t bins = histogram.counts.size();
+    const std::size_t step = (bins + histogramRows - 1) / histogramRows;
+    std::vector<std::int64_t> counts;
+    for (std::size_t bin = 0; bin < bins; ++bin) {
+        counts.resize(bin / step + 1);
+        counts.back() += histogram.counts[bin];
+    }
+    const auto tallest = static_cast<double>(std::ranges::max(counts));
+    Rows rows{{"From", "To", "Count"}};
+    for (std::size_t row = 0; row < counts.size(); ++row) {
+        rows.push_back({numberText(histogram.edges[row * step]), numberText(histogram.edges[std::min((row + 1) * step, bins)]), std::to_string(counts[row]),
+                        std::string(static_cast<std::size_t>(std::ceil(longestBar * static_cast<double>(counts[row]) / tallest)), '#')});
+    }
+    return rows;
+}
+
+void printReadable(const TensorSubject& subject, const TidlParams& params, const DeviceBuffer& buffer, const Console& console)
+{
+    console.print(subject.name);
+    console.print(subject.description());
+    console.print("");
+    Rows figures;
+    for (const TensorFigure& figure : figuresOf(subject))
+        figures.push_back({figure.name, figure.value});
+    figures.push_back({"Memory", bufferText(BufferMap(buffer.layout))});
+    figures.push_back({"", std::string(provenanceOf(buffer.kind))});
+    console.printTable(figures);
+    console.print("");
+    Rows fields{{"Field", "Value", "Source", "Meaning"}};
+    for (const TidlFieldInfo& info : tidlFields())
+        fields.push_back({std::string(info.name), params.text(info.field), params.sourceText(info.field), std::string(info.meaning)});
+    console.printTable(fields);
+    if (subject.profile && !subject.profile->distribution.own.histogram.empty()) {
+        console.print("");
+        console.printTable(histogramTable(subject.profile->distribution.own.histogram));
+    }
+}
+
+double measuringMilliseconds(const Tensor& values, std::int64_t repeats)
+{
+    std::vector<double> times;
+    for (std::int64_t repeat = 0; repeat < repeats; ++repeat) {
+        const auto start = std::chrono::steady_clock::now();
+        distributionOf(values);
+        times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+    }
+    std::ranges::sort(times);
+    return times[times.size() / 2];
+}
+
+ExitStatus showTensor(const Settings& settings, const Console& console)
+{
+    const ModelPtr model = openModel(settings);
+    const int graph = entryGraph(*model, settings);
+    const TensorId id{graph, naming(model->path.string(), [&] { return findTensor(model->graphs[graph], settings.text("tensor")); })};
+    TensorSources sources{.artifacts = loadArtifacts(artifactsPath(settings))};
+    sources.values = valuesOf(model, id, settings, console);
+    const TensorSubject subject = describeTensor(*model, id, sources, console.progress.stop);
+    const DeviceBuffer buffer = chosenBuffer(subject, *model, settings);
+    const TidlParams params = tidlParamsOf(subject.spec, subject.origin, buffer, subject.observedRange());
+    if (sources.artifacts && subject.buffers.front().kind != LayoutKind::Recorded)
+        console.note(fmt::format("the artifacts record no buffer of this size for {}", subject.name));
+    if (!subject.profile)
+        console.note(subject.absence);
+    if (settings.has("save")) {
+        require(subject.profile != nullptr, "{} cannot be saved", subject.name);
+        saveTensor(settings.text("save"), *subject.profile, buffer, settings.has("real"));
+    }
+    if (!settings.has("json")) {
+        printReadable(subject, params, buffer, console);
+        return ExitStatus::Done;
+    }
+    Json document = tensorJson(subject, params, buffer);
+    if (const std::optional<std::int64_t> repeats = settings.integer("repeat", 1, 1000))
+        document["stats_ms"] = measuringMilliseconds(sources.values, *repeats);
+    console.printJson(document);
+    return ExitStatus::Done;
+}
+
+} // namespace
+
+Command tensorCommand()
+{
+    Command command{
+        .name = "tensor",
+        .summary = "Show one tensor's parameters, range and histogram, or save it",
+        .positionals = {modelArgument, {"tensor", OptionKind::Text, "TENSOR", "A name, or #index"}},
+        .options = {{"save", OptionKind::File, "FILE", "Write it as .npy, .csv or .png; with any other ending, raw in the layout"},
+                    {"real", OptionKind::Flag, "", "Save real values instead of stored ones, in .npy and .csv"},
+                    {"repeat", OptionKind::Text, "N", "With --json: time the statistics and histogram, as stats_ms"},
+                    {"layout", OptionKind::Text, "KIND", "dense, tidl (predicted) or recorded (from --artifacts); or use the flags below"}},
+        .run = showTensor};
+    command.options.insert(command.options.end(), layoutOptions().begin(), layoutOptions().end());
+    return command;
+}
+
+} // namespace layerscope

@@ -1,0 +1,357 @@
+#include "app/window/areas.h"
+#include "app/window/shell.h"
+#include "app/workspace/debugger.h"
+#include "app/workspace/run_settings.h"
+#include "app/workspace/tensor_settings.h"
+#include "app/workspace/workspace.h"
+#include "model/base/text.h"
+#include "views/common/job.h"
+#include "views/common/qt_text.h"
+#include "views/tensor/inspector_panel.h"
+#include "views/tensor/raw_dump_dialog.h"
+#include "views/tensor/tidl_browser.h"
+
+#include <QAction>
+#include <QMenu>
+#include <QTimer>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+/// Work that takes longer than this first shows what the file says.
+constexpr int patienceMilliseconds = 150;
+
+/// The value of `--inspect`: a tensor of the main graph, or "GRAPH:#index".
+TensorId lockedTensor(const Model& model, const std::string& text)
+{
+    const std::size_t colon = text.find(":#");
+    const std::optional<std::int64_t> graph = colon == std::string::npos ? std::nullopt : parseInteger(text.substr(0, colon));
+    if (!graph)
+        return {0, findTensor(model.main(), text)};
+    require(*graph >= 0 && *graph < std::ssize(model.graphs), "graph {}, expected 0 to {}", *graph, model.graphs.size() - 1);
+    return {static_cast<int>(*graph), findTensor(model.graphs[*graph], text.substr(colon + 1))};
+}
+
+/// The layer's outputs, then its inputs and weights as they are stored, then `shown` if it is none of these.
+std::vector<InspectorPanel::Operand> operandsOf(const Graph& graph, const Layer* layer, int shown)
+{
+    std::vector<InspectorPanel::Operand> operands;
+    const auto add = [&](int tensor, const std::string& role) {
+        if (tensor != noIndex && std::ranges::count(operands, tensor, &InspectorPanel::Operand::tensor) == 0)
+            operands.push_back({tensor, qs(role)});
+    };
+    if (layer != nullptr) {
+        for (std::size_t i = 0; i < layer->outputs.size(); ++i)
+            add(layer->outputs[i].measured, layer->outputs.size() == 1 ? "Output" : fmt::format("Output {}", i));
+        const std::vector<int> inputs = graph.nodes[layer->node].operands();
+        for (std::size_t i = 0; i < inputs.size(); ++i) {
+            if (inputs[i] != noIndex)
+                add(storedTensorOf(graph, inputs[i]), operandName(graph, layer->node, i));
+        }
+        for (const LayerOutput& output : layer->outputs)
+            add(output.tensor, "Unrounded");
+    }
+    add(shown, "Selected");
+    return operands;
+}
+
+void showDialog(QDialog* dialog)
+{
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->show();
+}
+
+/// Keeps the panel on the selected or the locked tensor.
+class Inspection : public QObject {
+public:
+    explicit Inspection(Shell& shell) : QObject(&shell), m_shell(shell), m_workspace(shell.workspace())
+    {
+        shell.addPanel(Side::Right, 0, "Tensor", m_panel);
+        m_patience.setSingleShot(true);
+        m_patience.setInterval(patienceMilliseconds);
+        connect(&m_patience, &QTimer::timeout, this, [this] { showWithoutValues("Computing…"); });
+        connect(&m_workspace, &Workspace::modelChanged, this, [this] {
+            m_locked.reset();
+            m_id = m_shownId = {};
+        });
+        connect(&m_workspace, &Workspace::changed, this, &Inspection::applySettings);
+        connect(&m_workspace, &Workspace::selectionChanged, this, [this] { follow(false); });
+        connect(&m_workspace, &Workspace::comparisonChanged, this, [this] { follow(true); });
+        connect(&m_workspace.debugger(), &Debugger::stateChanged, this, [this] { follow(true); });
+        connect(&m_workspace, &Workspace::evidenceRequested, this, &Inspection::showEvidence);
+        connect(m_panel, &InspectorPanel::operandPicked, this, &Inspection::pickOperand);
+        connect(m_panel, &InspectorPanel::elementPicked, this, &Inspection::pickElement);
+        connect(m_panel, &InspectorPanel::lockToggled, this, [this](bool locked) { lockTo(locked ? m_id : TensorId()); });
+        connect(m_panel, &InspectorPanel::artifactsWanted, this, &Inspection::askForArtifacts);
+        m_panel->offerArtifacts();
+        addCommands();
+        addOpeners();
+    }
+
+private:
+    void addCommands()
+    {
+        m_shell.addGlobalCommand(Menu::File, "Open raw &dump…", QKeySequence("Ctrl+J"), [this] {
+            if (const std::optional<Path> path = m_shell.askFile("Open a raw dump"))
+                openRawDump(*path);
+        });
+        m_shell.addGlobalCommand(Menu::File, "Open TIDL &artifacts…", QKeySequence("Ctrl+Shift+J"), [this] {
+            if (const std::optional<Path> path = m_shell.askFolder("Open TIDL's artifacts folder"))
+                browseArtifacts(*path);
+        });
+        m_shell.addCommand(Menu::File, "Import TIDL &layouts…", QKeySequence("Ctrl+Alt+J"), [this] { askForArtifacts(); });
+        m_shell.addCommand(Menu::File, "Save &tensor…", QKeySequence("Ctrl+Shift+L"), [this] {
+            require(m_panel->state().subject && m_panel->state().subject->profile, "Select a tensor that has values first");
+            m_panel->askToSave();
+        });
+
+        QMenu* pages = m_shell.menu(Menu::View)->addMenu("&Tensor");
+        for (int index = 0; index <= static_cast<int>(InspectorPage::Parameters); ++index) {
+            const auto page = static_cast<InspectorPage>(index);
+            pages->addAction(InspectorPanel::titleOf(page), QKeySequence(QString("Ctrl+%1").arg(index + 1)), this, [this, page] { showPage(page); });
+        }
+        pages->addSeparator();
+        m_lock = pages->addAction("&Lock to this tensor", QKeySequence("Ctrl+L"), this, [this] { lockTo(m_locked ? TensorId() : m_id); });
+        m_lock->setCheckable(true);
+        pages->addAction("&Next tensor of the layer", QKeySequence("Ctrl+7"), m_panel, &InspectorPanel::pickNextOperand);
+    }
+
+    void addOpeners()
+    {
+        m_shell.addOpener({"Show TIDL's real buffers for this model", -5, isTidlArtifacts,
+                           [this](const Path& path) { useArtifacts(path); }});
+        m_shell.addOpener({"Browse the TIDL artifacts on their own", -6, isTidlArtifacts,
+                           [this](const Path& path) { browseArtifacts(path); }, false});
+        const auto isRaw = [](const Path& path) {
+            constexpr std::string_view endings[] = {".bin", ".raw", ".y", ".dat", ".dump"};
+            return is_regular_file(path) && std::ranges::count(endings, lowercase(path.extension().string())) > 0;
+        };
+        m_shell.addOpener({"Open as a raw dump", -10, isRaw, [this](const Path& path) { openRawDump(path); }, false});
+    }
+
+    void openRawDump(const Path& path)
+    {
+        fileSize(path);
+        const TensorSubjectPtr& subject = m_panel->state().subject;
+        const bool suggests = subject && !subject->buffers.empty() && holdsNumbers(subject->spec.type);
+        showDialog(new RawDumpDialog(path, suggests ? std::optional(subject->spec) : std::nullopt,
+                                     suggests ? axisOrderOf(m_workspace.model()->format, subject->spec.shape) : AxisOrder::Nchw, &m_shell));
+    }
+
+    void browseArtifacts(const Path& path)
+    {
+        m_browsing->start([path](const Progress&) { return readTidlArtifacts(path); },
+                          [this, path](Result<TidlArtifacts> artifacts) {
+                              if (artifacts)
+                                  showDialog(new TidlBrowser(path, std::move(*artifacts), &m_shell));
+                              else
+                                  m_workspace.reportFailure(artifacts.error());
+                          });
+    }
+
+    void askForArtifacts()
+    {
+        if (const std::optional<Path> path = m_shell.askFolder("TIDL's artifacts folder for this model"))
+            useArtifacts(*path);
+    }
+
+    void useArtifacts(const Path& path)
+    {
+        m_workspace.setOption("artifacts", {path.string()});
+        showPage(InspectorPage::Memory);
+    }
+
+    void applySettings(const Settings& before, bool modelOrInputs)
+    {
+        const Settings& settings = m_workspace.settings();
+        if (modelOrInputs || settings.list("inspect") != before.list("inspect")) {
+            m_locked.reset();
+            if (settings.has("inspect") && m_workspace.model()) {
+                const auto find = [&] { return lockedTensor(*m_workspace.model(), settings.text("inspect")); };
+                if (const Result<TensorId> id = attempt([&] { return naming("--inspect", find); }))
+                    m_locked = *id;
+                else
+                    m_workspace.reportFailure(id.error());
+            }
+            m_lock->setChecked(m_locked.has_value());
+            m_panel->setLocked(m_locked.has_value());
+            follow(modelOrInputs);
+        }
+        if (const Path path = artifactsPath(settings); modelOrInputs || path != artifactsPath(before)) {
+            m_importing->start([path](const Progress&) { return loadArtifacts(path); },
+                               [this](const Result<std::shared_ptr<const TidlArtifacts>>& artifacts) { takeArtifacts(artifacts); });
+        }
+    }
+
+    void takeArtifacts(const Result<std::shared_ptr<const TidlArtifacts>>& artifacts)
+    {
+        if (!artifacts)
+            m_workspace.reportFailure(artifacts.error());
+        if (std::exchange(m_artifacts, artifacts.value_or(nullptr)) == artifacts.value_or(nullptr) || !m_workspace.model())
+            return;
+        const auto isRecorded = [this](const TensorInfo& tensor) { return m_artifacts->find(tensor.name) != nullptr; };
+        if (m_artifacts && m_workspace.settings().has("artifacts") && std::ranges::none_of(m_workspace.model()->main().tensors, isRecorded))
+            m_shell.showNotice("These TIDL artifacts record no buffer for any tensor of this model.");
+        follow(true);
+    }
+
+    void lockTo(TensorId id)
+    {
+        m_lock->setChecked(m_locked.has_value());
+        m_workspace.setOption("inspect", id.tensor == noIndex ? Settings::Values() : Settings::Values{fmt::format("{}:#{}", id.graph, id.tensor)});
+    }
+
+    void pickOperand(int tensor)
+    {
+        if (m_locked)
+            lockTo({m_id.graph, tensor});
+        else
+            m_workspace.select({m_id.graph, nodeShown(), tensor});
+    }
+
+    void pickElement(std::int64_t element)
+    {
+        if (m_shownId == m_id && (element != noIndex || m_workspace.selection().tensorId() == m_id))
+            m_workspace.select({m_id.graph, nodeShown(), m_id.tensor, element});
+    }
+
+    void showPage(InspectorPage page)
+    {
+        if (!m_workspace.model())
+            return;
+        m_shell.showPanel(m_panel);
+        m_panel->showPage(page);
+    }
+
+    void showEvidence(const Finding& finding)
+    {
+        constexpr std::pair<Evidence, InspectorPage> pages[] = {{Evidence::Histogram, InspectorPage::Histogram},
+                                                                {Evidence::Channels, InspectorPage::Channels},
+                                                                {Evidence::Values, InspectorPage::Values}};
+        const auto* page = std::ranges::find(pages, finding.evidence, &std::pair<Evidence, InspectorPage>::first);
+        if (page == std::end(pages))
+            return;
+        if (m_locked)
+            lockTo({});
+        showPage(page->second);
+    }
+
+    /// The selected node if the tensor is its own; else the tensor's producer, or its first consumer.
+    int nodeShown() const
+    {
+        const Selection& selection = m_workspace.selection();
+        if (selection.tensorId() == m_id && selection.node != noIndex)
+            return selection.node;
+        const TensorInfo& info = m_workspace.model()->graphs[m_id.graph].tensors[m_id.tensor];
+        const int node = info.producer != noIndex || info.consumers.empty() ? info.producer : info.consumers.front();
+        return node == noIndex ? node : m_workspace.layers(m_id.graph).of(node).node;
+    }
+
+    void follow(bool valuesChanged)
+    {
+        const TensorId wanted = m_locked.value_or(m_workspace.selection().tensorId());
+        const bool isOther = std::exchange(m_id, wanted) != wanted;
+        if (!m_workspace.model() || m_id.tensor == noIndex) {
+            m_job->cancel();
+            m_patience.stop();
+            m_shownId = {};
+            m_panel->setSubject(nullptr, "Select a layer or a tensor to see its values, range and memory.");
+        } else if (isOther || valuesChanged) {
+            fetch(isOther);
+        } else if (m_shownId == m_id) {
+            showChoices();
+        }
+    }
+
+    /// Null if it is about other values than those of the debugger.
+    std::shared_ptr<const Comparison> comparison() const
+    {
+        const std::shared_ptr<const Comparison>& compared = m_workspace.comparison();
+        const RunState& state = m_workspace.debugger().state();
+        const auto picked = attempt([&] { return m_workspace.inputs() ? pickedSample(*m_workspace.inputs(), m_workspace.settings()) : 0; });
+        return compared && picked == compared->shownInput && state.invocation == 0 ? compared : nullptr;
+    }
+
+    std::string absenceText() const
+    {
+        if (!m_workspace.inputs())
+            return "No values yet. Choose an input, or step (F10) to run on noise.";
+        return m_id.graph == 0 ? "The run has not reached this tensor. Step (F10) or continue (F5) to compute it."
+                               : "This tensor has values only while its subgraph runs. Step into the node that calls it.";
+    }
+
+    void fetch(bool isOther)
+    {
+        if (isOther)
+            m_patience.start();
+        TensorSources sources{.comparison = comparison(), .artifacts = m_artifacts};
+        m_job->start(
+            [model = m_workspace.model(), id = m_id, sources, valueOf = m_workspace.debugger().tensors(), absence = absenceText()](const Progress& progress) mutable {
+                const Result<Tensor> values = attempt([&] { return valueOf(id, progress.stop); });
+                sources.values = values.value_or(Tensor());
+                TensorSubject subject = describeTensor(*model, id, sources, progress.stop);
+                if (subject.absence.empty())
+                    subject.absence = values ? absence : "No values: " + values.error().message();
+                return subject;
+            },
+            [this](Result<TensorSubject> subject) {
+                m_patience.stop();
+                if (subject)
+                    show(std::move(*subject));
+                else
+                    showWithoutValues(subject.error().message());
+            });
+    }
+
+    void showWithoutValues(const std::string& why)
+    {
+        Result<TensorSubject> subject = attempt([&] { return describeTensor(*m_workspace.model(), m_id, {.artifacts = m_artifacts}, {}); });
+        if (!subject) {
+            m_panel->setSubject(nullptr, qs(subject.error().message()));
+            return;
+        }
+        subject->absence = why;
+        show(std::move(*subject));
+    }
+
+    void show(TensorSubject subject)
+    {
+        m_shownId = m_id;
+        m_panel->setSubject(std::make_shared<const TensorSubject>(std::move(subject)));
+        showChoices();
+    }
+
+    void showChoices()
+    {
+        const int node = nodeShown();
+        const Layer* layer = node == noIndex ? nullptr : &m_workspace.layers(m_id.graph).of(node);
+        m_panel->setOperands(operandsOf(m_workspace.model()->graphs[m_id.graph], layer, m_id.tensor), m_id.tensor);
+        if (m_workspace.selection().tensorId() == m_id)
+            m_panel->setElement(m_workspace.selection().element);
+    }
+
+    Shell& m_shell;
+    Workspace& m_workspace;
+    InspectorPanel* m_panel = new InspectorPanel;
+    QAction* m_lock = nullptr;
+    std::optional<TensorId> m_locked;
+    /// The tensor that the panel should show, and the one that it does while that is being fetched.
+    TensorId m_id;
+    TensorId m_shownId;
+    std::shared_ptr<const TidlArtifacts> m_artifacts;
+    QTimer m_patience;
+    Job* m_job = new Job(this);
+    Job* m_importing = new Job(this);
+    Job* m_browsing = new Job(this);
+};
+
+} // namespace
+
+void addInspectorArea(Shell& shell)
+{
+    new Inspection(shell);
+}
+
+} // namespace layerscope

@@ -1,0 +1,166 @@
+#include "app/workspace/tensor_settings.h"
+
+#include "model/base/text.h"
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+constexpr Option inspector[] = {
+    {"artifacts", OptionKind::File, "PATH", "TIDL's artifacts, for the real buffers (default: --evidence, if it has them)"},
+    {"inspect", OptionKind::Text, "[GRAPH:]TENSOR", "Lock the window's inspector to this tensor"},
+};
+
+constexpr Option layout[] = {
+    {"order", OptionKind::Text, "ORDER", "nchw (planar) or nhwc (interleaved): how the buffer is laid out"},
+    {"pad-w", OptionKind::Text, "N", "The border beside each row, in pixels"},
+    {"pad-h", OptionKind::Text, "N", "The border above and below, in rows"},
+    {"line-pitch", OptionKind::Text, "N|auto", "Elements from one row to the next (default: the width and one border)"},
+    {"channel-pitch", OptionKind::Text, "N", "Elements from one channel's plane to the next"},
+    {"batch-pitch", OptionKind::Text, "N", "Elements from one image, or one stitched image, to the next"},
+    {"channel-padding", OptionKind::Text, "N", "Unused channels after the last"},
+    {"align", OptionKind::Text, "BYTES", "Round the default line pitch up to a multiple of this"},
+    {"stitch", OptionKind::Text, "ACROSS,DOWN", "Images of the batch that lie side by side"},
+    {"stitch-gap", OptionKind::Text, "W,H", "The gaps between stitched images"},
+};
+
+Shape pairOf(const Settings& settings, std::string_view name, std::string_view fallback)
+{
+    const std::string text = settings.text(name, fallback);
+    const Shape numbers = attempt([&] { return parseIntegers(text); }).value_or(Shape());
+    require(numbers.size() == 2, "--{} is \"{}\", expected two whole numbers with a comma between", name, text);
+    return numbers;
+}
+
+bool isWeight(const Graph& graph, int tensor)
+{
+    return static_cast<bool>(graph.tensors[storedTensorOf(graph, tensor)].constant);
+}
+
+/// The first node that uses the tensor, looking past those that only dequantize it.
+std::pair<int, int> firstUseOf(const Graph& graph, int tensor)
+{
+    const int node = graph.tensors[tensor].consumers.front();
+    const int output = graph.nodes[node].outputs.empty() ? noIndex : graph.nodes[node].outputs.front();
+    if (output != noIndex && storedTensorOf(graph, output) == tensor && !graph.tensors[output].consumers.empty())
+        return {graph.tensors[output].consumers.front(), output};
+    return {node, tensor};
+}
+
+std::string roleOf(const Graph& graph, int tensor)
+{
+    const TensorInfo& info = graph.tensors[tensor];
+    if (info.producer != noIndex && !info.constant) {
+        const int source = graph.tensors[beforeQuantization(graph, tensor)].producer;
+        return "output of " + nodeLabel(graph, source == noIndex ? info.producer : source);
+    }
+    if (std::ranges::count(graph.inputs, tensor) > 0)
+        return "input of the graph";
+    if (info.consumers.empty())
+        return "unused";
+    const auto [node, operand] = firstUseOf(graph, tensor);
+    const std::vector<int> operands = graph.nodes[node].operands();
+    const std::size_t position = std::ranges::find(operands, operand) - operands.begin();
+    return fmt::format("{} of {}", lowercase(operandName(graph, node, position)), nodeLabel(graph, node));
+}
+
+/// Takes the reference, the figures and perhaps the values themselves from the comparison.
+Tensor applyComparison(const Comparison& comparison, int tensor, Tensor& values, TensorSubject& subject)
+{
+    const auto layer = std::ranges::find(comparison.layers, tensor, &LayerError::measured);
+    if (layer != comparison.layers.end())
+        subject.error = *layer;
+    const Tensor compared = comparison.values && comparison.valuesDifferFromModel ? comparison.values->find(tensor) : Tensor();
+    if (compared) {
+        values = compared;
+        subject.ownLabel = comparison.kind == ComparisonKind::Device       ? "Device"
+                           : comparison.kind == ComparisonKind::Simulation ? "Simulated"
+                                                                           : "With the what-if";
+        subject.role += " · " + lowercase(subject.ownLabel);
+    }
+    return comparison.reference ? comparison.reference->find(tensor) : Tensor();
+}
+
+} // namespace
+
+OptionTable inspectorOptions()
+{
+    return inspector;
+}
+
+OptionTable layoutOptions()
+{
+    return layout;
+}
+
+RawFormat rawFormatOf(const Settings& settings, ElementType type, const Shape& shape, AxisOrder shapeOrder)
+{
+    const auto number = [&](std::string_view name) { return settings.integer(name, 0, std::numeric_limits<std::int64_t>::max()); };
+    const bool infer = settings.text("line-pitch") == "auto";
+    const Shape stitch = pairOf(settings, "stitch", "1,1");
+    const Shape gap = pairOf(settings, "stitch-gap", "0,0");
+    return {{.type = type,
+             .shape = shape,
+             .shapeOrder = shapeOrder,
+             .order = axisOrderNamed(settings.text("order", nameOf(shapeOrder))),
+             .border = Border::tidl(number("pad-w").value_or(0), number("pad-h").value_or(0)),
+             .stitching = {stitch[0], stitch[1], gap[0], gap[1]},
+             .channelPadding = number("channel-padding").value_or(0),
+             .alignment = number("align").value_or(1),
+             .linePitch = infer ? std::nullopt : number("line-pitch"),
+             .channelPitch = number("channel-pitch"),
+             .batchPitch = number("batch-pitch")},
+            infer};
+}
+
+Path artifactsPath(const Settings& settings)
+{
+    if (settings.has("artifacts"))
+        return settings.text("artifacts");
+    const Settings::Values evidence = settings.list("evidence");
+    const auto found = std::ranges::find_if(evidence, [](const std::string& path) { return isTidlArtifacts(path); });
+    return found == evidence.end() ? Path() : Path(*found);
+}
+
+std::shared_ptr<const TidlArtifacts> loadArtifacts(const Path& path)
+{
+    return path.empty() ? nullptr : std::make_shared<const TidlArtifacts>(readTidlArtifacts(path));
+}
+
+std::string operandName(const Graph& graph, int node, std::size_t position)
+{
+    const Node& user = graph.nodes[node];
+    const std::vector<int> operands = user.operands();
+    const auto isData = [&](int tensor) { return tensor != noIndex && !isWeight(graph, tensor); };
+    if (isData(operands[position])) {
+        if (graph.tensors[operands[position]].isVariable)
+            return fmt::format("State {}", position);
+        return std::ranges::count_if(operands, isData) == 1 ? "Input" : fmt::format("Input {}", position);
+    }
+    constexpr std::string_view weighted[] = {"CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "FULLY_CONNECTED", "BATCH_MATMUL",
+                                             "Conv", "ConvTranspose", "Gemm", "MatMul"};
+    if (std::ranges::count(weighted, user.op) > 0 && (position == 1 || position == 2))
+        return position == 1 ? "Weights" : "Bias";
+    return fmt::format("Constant {}", position);
+}
+
+TensorSubject describeTensor(const Model& model, TensorId id, const TensorSources& sources, const std::stop_token& stop)
+{
+    const Graph& graph = model.graphs[id.graph];
+    const TensorInfo& info = graph.tensors[id.tensor];
+    TensorSubject subject{.name = tensorLabel(graph, id.tensor), .role = roleOf(graph, id.tensor), .origin = originOf(graph, id.tensor)};
+    Tensor values = sources.values;
+    const Tensor reference = sources.comparison && id.graph == 0 ? applyComparison(*sources.comparison, id.tensor, values, subject) : Tensor();
+    subject.spec = values ? values.spec() : TensorSpec{info.type, info.shape.value_or(Shape()), info.quantization};
+    subject.knowsShape = values || info.shape;
+    if ((values || info.hasFixedShape()) && sizeOf(subject.spec.type) > 0)
+        subject.buffers = deviceBuffersOf(model, id, subject.spec, sources.artifacts.get());
+    if (values && holdsNumbers(values.type()))
+        subject.profile = std::make_shared<const TensorProfile>(profileOf(values, reference, axisOrderOf(model.format, values.shape()), stop));
+    else if (values || (sizeOf(info.type) == 0 && info.type != ElementType::Unknown))
+        subject.absence = fmt::format("Values of type {} cannot be shown as numbers.", nameOf(subject.spec.type));
+    return subject;
+}
+
+} // namespace layerscope

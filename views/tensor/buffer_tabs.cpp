@@ -1,0 +1,192 @@
+#include "model/base/text.h"
+#include "model/tensor/packed.h"
+#include "views/common/qt_text.h"
+#include "views/common/theme.h"
+#include "views/tensor/inspector_tab.h"
+#include "views/tensor/layout_editor.h"
+#include "views/tensor/memory_view.h"
+
+#include <QComboBox>
+#include <QGridLayout>
+#include <QLabel>
+#include <QSpinBox>
+
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+class MemoryTab : public InspectorTab {
+public:
+    explicit MemoryTab(QWidget* importButton)
+{
+auto* choices = new QHBoxLayout;
+        choices->addWidget(m_kind, 1);
+        choices->addWidget(importButton);
+        m_kind->setAccessibleName("Layout");
+        auto* plane = new QHBoxLayout;
+        for (const auto& [spin, name] : {std::pair(m_image, "Image"), std::pair(m_channel, "Channel")}) {
+            spin->setAccessibleName(name);
+            spin->setPrefix(QString(name) + " ");
+            plane->addWidget(spin, 1);
+            connect(spin, &QSpinBox::valueChanged, this, &MemoryTab::pickPlane);
+        }
+        m_view->setMinimumHeight(220);
+        m_view->setMaximumHeight(380);
+        m_bytes->setAccessibleName("Buffer size");
+
+        QBoxLayout* column = scrollingColumn(*this);
+        column->addLayout(choices);
+        column->addWidget(m_summary);
+        column->addWidget(m_bytes);
+        column->addLayout(plane);
+        column->addWidget(m_view, 1);
+        column->addWidget(m_editor);
+        column->addStretch();
+        
+        connect(m_view, &MemoryView::picked, this, &InspectorTab::elementPicked);
+        connect(m_editor, &LayoutEditor::edited, this, [this] { chooseCustom(m_editor->bufferLayout()); });
+        connect(m_kind, &QComboBox::activated, this, [this](int index) {
+            if (index < std::ssize(m_state.subject->buffers))
+                emit bufferChosen(m_state.subject->buffers[index]);
+            else
+                chooseCustom(m_state.buffer->layout);
+        });
+    }
+
+    bool canShow(const TensorSubject& subject) const override { return !subject.buffers.empty(); }
+
+    void present(const InspectorState& state) override
+    {
+        m_state = state;
+        const DeviceBuffer& buffer = *state.buffer;
+        m_kind->clear();
+        for (const DeviceBuffer& offered : state.subject->buffers)
+            m_kind->addItem(qs(fmt::format("Layout: {}", titleOf(offered.kind))), static_cast<int>(offered.kind));
+        if (m_kind->findData(static_cast<int>(LayoutKind::Custom)) < 0)
+            m_kind->addItem("Layout: your own…", static_cast<int>(LayoutKind::Custom));
+        m_kind->setCurrentIndex(m_kind->findData(static_cast<int>(buffer.kind)));
+        m_editor->setVisible(buffer.kind == LayoutKind::Custom && state.subject->buffers.front().kind != LayoutKind::Custom);
+        m_editor->setBufferLayout(buffer.layout);
+
+        const Result<BufferMap> map = attempt([&] { return BufferMap(buffer.layout); });
+        m_map = map ? std::optional(*map) : std::nullopt;
+        m_view->setBuffer(m_map, state.element);
+        m_summary->setText(qs(fmt::format("This layout is {}.", provenanceOf(buffer.kind))));
+        m_bytes->setText(qs(map ? sizeText(*map) : map.error().message()));
+        setRole(*m_bytes, map ? "" : "error");
+        showPlane();
+    }
+
+private:
+    static std::string sizeText(const BufferMap& map)
+    {
+        const BufferLayout& layout = map.layout();
+        const std::int64_t data = packedSizeOf({layout.type, layout.shape});
+        return fmt::format("{} · {}\n{} bytes: {} of data, {} of overhead ({})", nameOf(layout.type), map.summary(), map.byteSize(),
+                           bytesText(data), bytesText(map.byteSize() - data), percentText(map.overhead()));
+    }
+
+    void chooseCustom(const BufferLayout& layout) { emit bufferChosen({LayoutKind::Custom, layout, m_state.buffer->quantization}); }
+
+    ImagePosition position() const { return m_state.element == noIndex ? ImagePosition() : m_map->positionOf(m_state.element); }
+
+    void showPlane()
+    {
+        const ImageSize size = m_map && m_map->bytesNeeded() > 0 ? m_map->size() : ImageSize();
+        const ImagePosition shown = size == ImageSize() ? ImagePosition() : position();
+        for (const auto& [spin, count, index] : {std::tuple(m_image, size.batch, shown.image), std::tuple(m_channel, size.channels, shown.channel)}) {
+            const QSignalBlocker quiet(spin);
+            spin->setMaximum(static_cast<int>(std::min<std::int64_t>(count - 1, std::numeric_limits<int>::max())));
+            spin->setSuffix(QString(" of %1").arg(count));
+            spin->setValue(static_cast<int>(index));
+            spin->setVisible(count > 1);
+        }
+    }
+
+    void pickPlane() { emit elementPicked(m_map->elementOf({m_image->value(), m_channel->value(), position().y, position().x})); }
+
+    InspectorState m_state;
+    std::optional<BufferMap> m_map;
+    QComboBox* m_kind = new QComboBox;
+    QLabel* m_summary = captionLabel();
+    QLabel* m_bytes = captionLabel("");
+    QSpinBox* m_image = new QSpinBox;
+    QSpinBox* m_channel = new QSpinBox;
+    MemoryView* m_view = new MemoryView;
+    LayoutEditor* m_editor = new LayoutEditor;
+};
+
+class ParametersTab : public InspectorTab {
+public:
+    ParametersTab()
+    {
+        QBoxLayout* column = scrollingColumn(*this);
+        auto* grid = new QGridLayout;
+        grid->setVerticalSpacing(0);
+        grid->setColumnStretch(1, 1);
+        for (const TidlFieldInfo& info : tidlFields()) {
+            const Row row{plainLabel(qs(info.name)), captionLabel(""), plainLabel({}, "muted")};
+            QLabel* meaning = captionLabel();
+            meaning->setText(qs(info.meaning));
+            meaning->setFont(interfaceFont(11));
+            meaning->setContentsMargins(0, 0, 0, 5);
+            row.name->setFont(interfaceFont(12, QFont::DemiBold));
+            row.value->setAccessibleName(qs(info.name));
+            row.source->setFont(interfaceFont(11));
+            const int line = 2 * static_cast<int>(m_rows.size());
+            grid->addWidget(row.name, line, 0, Qt::AlignTop);
+            grid->addWidget(row.value, line, 1);
+            grid->addWidget(row.source, line, 2, Qt::AlignRight | Qt::AlignTop);
+            grid->addWidget(meaning, line + 1, 0, 1, 3);
+            m_rows.push_back(row);
+        }
+        column->addWidget(m_heading);
+        column->addLayout(grid);
+        column->addStretch();
+    }
+
+    bool canShow(const TensorSubject& subject) const override { return !subject.buffers.empty(); }
+
+    void present(const InspectorState& state) override
+    {
+        const TensorSubject& subject = *state.subject;
+        const Result<TidlParams> params = attempt([&] { return tidlParamsOf(subject.spec, subject.origin, *state.buffer, subject.observedRange()); });
+        m_heading->setText(qs(params ? fmt::format("TIDL's sTIDL_DataParams_t. The layout is {}.", provenanceOf(state.buffer->kind)) : params.error().message()));
+        setRole(*m_heading, params ? "muted" : "error");
+        const TidlParams shown = params.value_or(TidlParams());
+        for (const TidlFieldInfo& info : tidlFields()) {
+            const Row& row = m_rows[static_cast<std::size_t>(info.field)];
+            row.value->setText(qs(shown.text(info.field)));
+            row.source->setText(qs(shown.sourceText(info.field)));
+            setRole(*row.name, shown[info.field].applies() ? "" : "muted");
+            for (QLabel* label : {row.name, row.value, row.source})
+                label->setToolTip(plainToolTip(qs(shown[info.field].remark)));
+        }
+    }
+
+private:
+    struct Row {
+        QLabel* name;
+        QLabel* value;
+        QLabel* source;
+    };
+
+    QLabel* m_heading = captionLabel();
+    std::vector<Row> m_rows;
+};
+
+} // namespace
+
+InspectorTab* makeMemoryTab(QWidget* importButton)
+{
+    return new MemoryTab(importButton);
+}
+
+InspectorTab* makeParametersTab()
+{
+    return new ParametersTab;
+}
+
+} // namespace layerscope

@@ -1,0 +1,85 @@
+#pragma once
+
+#include "views/tensor/inspector_tab.h"
+
+#include <QWidget>
+
+#include <vector>
+
+class QComboBox;
+class QStackedWidget;
+class QTabBar;
+class QToolButton;
+
+namespace layerscope {
+
+enum class InspectorPage : std::uint8_t { Overview, Values, Histogram, Channels, Memory, Parameters };
+
+/// One tensor in six tabs.
+class InspectorPanel : public QWidget {
+    Q_OBJECT
+
+public:
+    struct Operand {
+        int tensor = noIndex;
+        /// "Weights"
+        QString label;
+    };
+
+    explicit InspectorPanel(QWidget* parent = nullptr);
+
+    /// With null, it shows `hint`. The chosen kind of layout is kept, and so is the pick if the shape is the same.
+    void setSubject(TensorSubjectPtr subject, const QString& hint = {});
+    const InspectorState& state() const { return m_state; }
+    /// Emits nothing.
+    void setElement(std::int64_t element);
+
+    /// The tensors to choose from. Without any, the chooser and the lock are hidden.
+    void setOperands(const std::vector<Operand>& operands, int current);
+    void pickNextOperand();
+    void setLocked(bool locked);
+    /// Shows the button that emits `artifactsWanted`.
+    void offerArtifacts();
+
+    static QString titleOf(InspectorPage page);
+    void showPage(InspectorPage page);
+    InspectorPage page() const;
+
+    /// Asks for a file, and saves the tensor there in the background.
+    void askToSave();
+
+signals:
+    void operandPicked(int tensor);
+    /// `noIndex` when the pick is dropped.
+    void elementPicked(std::int64_t element);
+    void lockToggled(bool locked);
+    void artifactsWanted();
+
+protected:
+    void changeEvent(QEvent* event) override;
+    void resizeEvent(QResizeEvent* event) override;
+    void showEvent(QShowEvent* event) override;
+
+private:
+    QWidget* buildHeader();
+    void addTab(InspectorTab* tab);
+    void chooseBuffer(const DeviceBuffer& buffer);
+    void present();
+    void showTitle();
+
+    InspectorState m_state;
+    std::optional<LayoutKind> m_chosenKind;
+    QString m_hint;
+    QWidget* m_header;
+    QLabel* m_title;
+    QLabel* m_description;
+    QComboBox* m_operands;
+    QToolButton* m_lock;
+    QToolButton* m_save;
+    QToolButton* m_import;
+    QTabBar* m_tabs;
+    QStackedWidget* m_pages;
+    QLabel* m_absence;
+};
+
+} // namespace layerscope

@@ -1,0 +1,46 @@
+#include "views/tensor/inspector_tab.h"
+
+#include "views/common/qt_text.h"
+#include "views/common/theme.h"
+
+#include <QBoxLayout>
+#include <QLabel>
+#include <QScrollArea>
+#include <QStyle>
+
+namespace layerscope {
+
+QLabel* captionLabel(const char* role)
+{
+    QLabel* label = plainLabel({}, role);
+    label->setFont(interfaceFont(12));
+    label->setWordWrap(true);
+    label->setMinimumWidth(1);
+    label->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    return label;
+}
+
+void setRole(QLabel& label, const char* role)
+{
+    if (label.property("role") == role)
+        return;
+    label.setProperty("role", role);
+    label.style()->unpolish(&label);
+    label.style()->polish(&label);
+}
+
+QBoxLayout* scrollingColumn(QWidget& tab)
+{
+    auto* scroller = new QScrollArea;
+    scroller->setWidgetResizable(true);
+    scroller->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    scroller->setWidget(new QWidget);
+    auto* outer = new QVBoxLayout(&tab);
+    outer->setContentsMargins({});
+    outer->addWidget(scroller);
+    auto* column = new QVBoxLayout(scroller->widget());
+    column->setContentsMargins(tabMargins);
+    return column;
+}
+
+} // namespace layerscope

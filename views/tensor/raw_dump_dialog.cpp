@@ -1,0 +1,139 @@
+#include "views/tensor/raw_dump_dialog.h"
+
+#include "model/base/text.h"
+#include "views/common/job.h"
+#include "views/common/qt_text.h"
+#include "views/tensor/inspector_panel.h"
+#include "views/tensor/layout_editor.h"
+
+#include <QComboBox>
+#include <QFormLayout>
+#include <QLabel>
+#include <QLineEdit>
+#include <QListWidget>
+#include <fmt/format.h>
+
+namespace layerscope {
+
+RawDumpDialog::RawDumpDialog(const Path& path, const std::optional<TensorSpec>& expected, AxisOrder order, QWidget* parent)
+    : QDialog(parent), m_path(path), m_job(new Job(this)), m_type(new QComboBox), m_shape(new QLineEdit),
+      m_shapeOrder(new QComboBox), m_editor(new LayoutEditor), m_status(captionLabel()), m_offersTitle(captionLabel("")),
+      m_offers(new QListWidget), m_panel(new InspectorPanel)
+{
+    setWindowTitle(qs(path.filename().string()) + " – raw dump");
+    auto* row = new QHBoxLayout(this);
+    row->setContentsMargins({});
+    row->addWidget(buildForm());
+    row->addWidget(m_panel, 1);
+    resize(1000, 680);
+
+    const TensorSpec start = expected.value_or(TensorSpec{ElementType::UInt8, {fileSize(path)}});
+    m_type->setCurrentText(qs(nameOf(start.type)));
+    m_shape->setText(qs(fmt::format("{}", fmt::join(start.shape, ", "))));
+    m_shapeOrder->setCurrentIndex(static_cast<int>(order));
+    m_editor->setBufferLayout(BufferLayout::dense(start, order));
+    m_panel->showPage(InspectorPage::Values);
+
+    connect(m_type, &QComboBox::currentIndexChanged, this, &RawDumpDialog::startPreview);
+    connect(m_shape, &QLineEdit::textChanged, this, &RawDumpDialog::startPreview);
+    connect(m_shapeOrder, &QComboBox::currentIndexChanged, this, &RawDumpDialog::startPreview);
+    connect(m_editor, &LayoutEditor::edited, this, &RawDumpDialog::startPreview);
+    const auto takeOffer = [this](const QListWidgetItem* item) {
+        m_editor->setBufferLayout(m_preview.offers[m_offers->row(item)]);
+        startPreview();
+    };
+    connect(m_offers, &QListWidget::itemClicked, this, takeOffer);
+    connect(m_offers, &QListWidget::itemActivated, this, takeOffer);
+    startPreview();
+}
+
+QWidget* RawDumpDialog::buildForm()
+{
+    for (auto type = ElementType::Float32; type <= ElementType::Bool; type = static_cast<ElementType>(static_cast<int>(type) + 1))
+        m_type->addItem(qs(nameOf(type)));
+    m_shapeOrder->addItems({"N, C, H, W", "N, H, W, C"});
+    m_type->setAccessibleName("Type");
+    m_shape->setAccessibleName("Shape");
+    m_shape->setToolTip("Of the tensor itself: without padding, and unstitched");
+    m_shapeOrder->setAccessibleName("Order of the shape");
+    m_status->setAccessibleName("Status");
+    m_offers->setAccessibleName("Layouts that fit");
+    m_offers->setWordWrap(true);
+    m_offersTitle->setText("These layouts fill the file exactly, the likeliest first. Click one to use it:");
+
+    auto* fields = new QFormLayout;
+    fields->addRow("&Type", m_type);
+    fields->addRow("&Shape", m_shape);
+    fields->addRow("Shape &order", m_shapeOrder);
+    auto* form = new QWidget;
+    form->setFixedWidth(430);
+    auto* column = new QVBoxLayout(form);
+    column->addLayout(fields);
+    column->addSpacing(8);
+    column->addWidget(m_editor);
+    column->addSpacing(8);
+    column->addWidget(m_status);
+    column->addWidget(m_offersTitle);
+    column->addWidget(m_offers, 1);
+    column->addStretch();
+    return form;
+}
+
+BufferLayout RawDumpDialog::chosenLayout() const
+{
+    BufferLayout layout = m_editor->bufferLayout();
+    layout.type = *elementTypeNamed(m_type->currentText().toStdString());
+    layout.shape = parseIntegers(m_shape->text().toStdString());
+    layout.shapeOrder = static_cast<AxisOrder>(m_shapeOrder->currentIndex());
+    return layout;
+}
+
+RawDumpDialog::Preview RawDumpDialog::decode(Preview preview, const Path& path, const BufferLayout& layout, const std::stop_token& stop)
+{
+    if (!preview.bytes)
+        preview.bytes = std::make_shared<const std::string>(readFile(path));
+    const Result<void> decoded = attempt([&] {
+        if (BufferMap(layout).byteSize() != std::ssize(*preview.bytes))
+            preview.offers = layoutsThatFit(*preview.bytes, layout);
+        RawDump dump = decodeRawDump(*preview.bytes, {layout});
+        preview.notes = std::move(dump.notes);
+        preview.subject = std::make_shared<const TensorSubject>(TensorSubject{
+            .name = path.filename().string(),
+            .role = "raw dump",
+            .spec = dump.tensor.spec(),
+            .buffers = {{LayoutKind::Custom, dump.layout}},
+            .profile = std::make_shared<const TensorProfile>(profileOf(dump.tensor, {}, layout.shapeOrder, stop)),
+            .ownLabel = "The dump"});
+    });
+    preview.problem = decoded ? "" : decoded.error().message();
+    return preview;
+}
+
+void RawDumpDialog::startPreview()
+{
+    m_job->start(
+        [bytes = m_preview.bytes, path = m_path, layout = attempt([this] { return chosenLayout(); })](const Progress& progress) {
+            return layout ? decode({bytes}, path, *layout, progress.stop) : Preview{.bytes = bytes, .problem = layout.error().message()};
+        },
+        [this](Result<Preview> preview) { showPreview(preview ? std::move(*preview) : Preview{.problem = preview.error().message()}); });
+}
+
+void RawDumpDialog::showPreview(Preview preview)
+{
+    m_preview = std::move(preview);
+    if (!m_preview.subject)
+        m_status->setText(qs(m_preview.problem));
+    else if (m_preview.notes.empty())
+        m_status->setText(QString("The layout fills the file's %1 bytes exactly.").arg(m_preview.bytes->size()));
+    else
+        m_status->setText(qs(fmt::format("Note: {}.", fmt::join(m_preview.notes, ".\nNote: "))));
+    setRole(*m_status, !m_preview.subject ? "error" : m_preview.notes.empty() ? "muted" : "warning");
+    m_offers->clear();
+    for (const BufferLayout& offer : m_preview.offers)
+        m_offers->addItem(qs(BufferMap(offer).summary()));
+    m_offersTitle->setVisible(m_offers->count() > 0);
+    m_offers->setVisible(m_offers->count() > 0);
+    m_panel->setSubject(m_preview.subject, "Set a type, shape and layout that fit the file.");
+}
+
+} // namespace layerscope

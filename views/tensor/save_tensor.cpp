@@ -1,0 +1,61 @@
+#include "views/tensor/save_tensor.h"
+
+#include "model/base/text.h"
+#include "model/tensor/convert.h"
+#include "model/trace/npy.h"
+#include "views/tensor/heat_image.h"
+
+#include <QBuffer>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+/// A smaller picture is enlarged by a whole factor, so that image viewers do not blur its cells.
+constexpr int leastPictureSide = 512;
+
+std::string csvText(const Tensor& tensor)
+{
+    const Tensor wide = convert(tensor, npyTypeFor(tensor.type()));
+    const std::int64_t columns = tensor.rank() == 0 ? 1 : tensor.shape().back();
+    std::string text;
+    visitNumeric(wide.type(), [&]<class T>(T) {
+        std::int64_t written = 0;
+        for (const T value : wide.values<T>())
+            fmt::format_to(std::back_inserter(text), "{}{}", +value, ++written % columns == 0 ? '\n' : ',');
+    });
+    return text;
+}
+
+std::string pngBytes(const TensorProfile& profile)
+{
+    const Shape& shape = profile.values.shape();
+    require(profile.values.count() > 0, "a tensor of shape {} has nothing to draw", shapeText(shape));
+    const PlaneAxes axes = naturalAxes(shape, profile.order);
+    const std::optional<std::size_t> colourAxis = colourAxisOf(profile, axes);
+    const CellGrid grid(shape, axes, 0, colourAxis ? std::nullopt : stackedAxis(profile, axes));
+    const QImage image = renderHeat(profile, grid, {.colourAxis = colourAxis}, lightTheme()).image;
+    const int factor = colourAxis ? 1 : std::max(leastPictureSide / std::max(image.width(), image.height()), 1);
+    QBuffer png;
+    png.open(QIODevice::WriteOnly);
+    require(image.scaled(image.size() * factor).save(&png, "PNG"), "the picture cannot be encoded");
+    return png.data().toStdString();
+}
+
+} // namespace
+
+void saveTensor(const Path& path, const TensorProfile& profile, const DeviceBuffer& buffer, bool real)
+{
+    const std::string ending = lowercase(path.extension().string());
+    const auto numbers = [&] { return real && profile.values.quantization() ? realValues(profile.values) : profile.values; };
+    writeFile(path, naming(path.string(), [&] {
+                  if (ending == ".npy")
+                      return npyBytes(numbers());
+                  if (ending == ".csv")
+                      return csvText(numbers());
+                  return ending == ".png" ? pngBytes(profile) : packForDevice(profile.values, buffer);
+              }));
+}
+
+} // namespace layerscope

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "engine/analysis/device_buffer.h"
+#include "engine/analysis/tensor_profile.h"
+
+namespace layerscope {
+
+/// By the file's ending: .npy, .csv (a row for each run of the last axis), .png (RGB, or a sheet of all channels), and
+/// for any other the raw bytes of `buffer`. With `real`, .npy and .csv hold real values instead of stored ones.
+void saveTensor(const Path& path, const TensorProfile& profile, const DeviceBuffer& buffer, bool real);
+
+} // namespace layerscope
