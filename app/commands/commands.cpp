@@ -12,6 +12,8 @@ std::vector<Command> allCommands()
         delegationCommand(),
         targetProfileCommand(),
         captureScriptCommand(),
+        tensorCommand(),
+        unpackCommand(),
         operatorsCommand(),
         // clang-format on
     };

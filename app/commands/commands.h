@@ -13,6 +13,8 @@ Command runCommand();
 Command delegationCommand();
 Command targetProfileCommand();
 Command captureScriptCommand();
+Command tensorCommand();
+Command unpackCommand();
 Command operatorsCommand();
 
 } // namespace layerscope

@@ -47,13 +47,16 @@ DeviceBuffer chosenBuffer(const TensorSubject& subject, const Model& model, cons
 {
     if (settings.differsIn(layoutOptions(), {})) {
         require(!settings.has("layout"), "--layout cannot be combined with flags that spell a layout out");
-        const RawFormat format = rawFormatOf(settings, subject.spec.type, subject.spec.shape, axisOrderOf(model.format, subject.spec.shape));
+        const RawFormat format =
+            rawFormatOf(settings, subject.spec.type, subject.spec.shape, axisOrderOf(model.format, subject.spec.shape));
         require(!format.inferLinePitch, "--line-pitch auto needs a file to look at; give a number");
         return {LayoutKind::Custom, format.layout};
     }
     const std::string name = settings.text("layout", nameOf(subject.buffers.front().kind));
-    const auto found = std::ranges::find(subject.buffers, name, [](const DeviceBuffer& buffer) { return nameOf(buffer.kind); });
-    require(found != subject.buffers.end() || name != "recorded", "no --artifacts record a buffer for {}", subject.name);
+    const auto found =
+        std::ranges::find(subject.buffers, name, [](const DeviceBuffer& buffer) { return nameOf(buffer.kind); });
+    require(found != subject.buffers.end() || name != "recorded", "no --artifacts record a buffer for {}",
+            subject.name);
     require(found != subject.buffers.end(), "--layout is \"{}\", expected dense, tidl or recorded", name);
     return *found;
 }
@@ -82,10 +85,16 @@ Json histogramJson(const Histogram& histogram)
 Json tensorJson(const TensorSubject& subject, const TidlParams& params, const DeviceBuffer& buffer)
 {
     const TensorSpec& spec = subject.spec;
-    Json document{{"name", subject.name}, {"index", *subject.origin.index}, {"type", nameOf(spec.type)}, {"shape", spec.shape}, {"quantization", nullptr}};
+    Json document{{"name", subject.name},
+                  {"index", *subject.origin.index},
+                  {"type", nameOf(spec.type)},
+                  {"shape", spec.shape},
+                  {"quantization", nullptr}};
     if (spec.quantization) {
-        document["quantization"] = {{"scales", spec.quantization->scales}, {"zero_points", spec.quantization->zeroPoints},
-                                    {"axis", spec.quantization->axis}, {"block_size", spec.quantization->blockSize}};
+        document["quantization"] = {{"scales", spec.quantization->scales},
+                                    {"zero_points", spec.quantization->zeroPoints},
+                                    {"axis", spec.quantization->axis},
+                                    {"block_size", spec.quantization->blockSize}};
     }
     for (const TidlFieldInfo& info : tidlFields()) {
         const TidlParam& param = params[info.field];
@@ -99,7 +108,8 @@ Json tensorJson(const TensorSubject& subject, const TidlParams& params, const De
     document["stats"] = statisticsJson(distribution.statistics);
     document["histogram"] = histogramJson(distribution.histogram);
     if (subject.profile && spec.quantization && !spec.quantization->isPerTensor())
-        document["code_histogram"] = histogramJson(distributionOf(subject.profile->values.withQuantization({})).histogram);
+        document["code_histogram"] =
+            histogramJson(distributionOf(subject.profile->values.withQuantization({})).histogram);
     return document;
 }
 
@@ -115,13 +125,17 @@ Rows histogramTable(const Histogram& histogram)
     const auto tallest = static_cast<double>(std::ranges::max(counts));
     Rows rows{{"From", "To", "Count"}};
     for (std::size_t row = 0; row < counts.size(); ++row) {
-        rows.push_back({numberText(histogram.edges[row * step]), numberText(histogram.edges[std::min((row + 1) * step, bins)]), std::to_string(counts[row]),
-                        std::string(static_cast<std::size_t>(std::ceil(longestBar * static_cast<double>(counts[row]) / tallest)), '#')});
+        rows.push_back(
+            {numberText(histogram.edges[row * step]), numberText(histogram.edges[std::min((row + 1) * step, bins)]),
+             std::to_string(counts[row]),
+             std::string(static_cast<std::size_t>(std::ceil(longestBar * static_cast<double>(counts[row]) / tallest)),
+                         '#')});
     }
     return rows;
 }
 
-void printReadable(const TensorSubject& subject, const TidlParams& params, const DeviceBuffer& buffer, const Console& console)
+void printReadable(const TensorSubject& subject, const TidlParams& params, const DeviceBuffer& buffer,
+                   const Console& console)
 {
     console.print(subject.name);
     console.print(subject.description());
@@ -135,7 +149,8 @@ void printReadable(const TensorSubject& subject, const TidlParams& params, const
     console.print("");
     Rows fields{{"Field", "Value", "Source", "Meaning"}};
     for (const TidlFieldInfo& info : tidlFields())
-        fields.push_back({std::string(info.name), params.text(info.field), params.sourceText(info.field), std::string(info.meaning)});
+        fields.push_back({std::string(info.name), params.text(info.field), params.sourceText(info.field),
+                          std::string(info.meaning)});
     console.printTable(fields);
     if (subject.profile && !subject.profile->distribution.own.histogram.empty()) {
         console.print("");
@@ -159,7 +174,8 @@ ExitStatus showTensor(const Settings& settings, const Console& console)
 {
     const ModelPtr model = openModel(settings);
     const int graph = entryGraph(*model, settings);
-    const TensorId id{graph, naming(model->path.string(), [&] { return findTensor(model->graphs[graph], settings.text("tensor")); })};
+    const TensorId id{
+        graph, naming(model->path.string(), [&] { return findTensor(model->graphs[graph], settings.text("tensor")); })};
     TensorSources sources{.artifacts = loadArtifacts(artifactsPath(settings))};
     sources.values = valuesOf(model, id, settings, console);
     const TensorSubject subject = describeTensor(*model, id, sources, console.progress.stop);
@@ -192,10 +208,12 @@ Command tensorCommand()
         .name = "tensor",
         .summary = "Show one tensor's parameters, range and histogram, or save it",
         .positionals = {modelArgument, {"tensor", OptionKind::Text, "TENSOR", "A name, or #index"}},
-        .options = {{"save", OptionKind::File, "FILE", "Write it as .npy, .csv or .png; with any other ending, raw in the layout"},
+        .options = {{"save", OptionKind::File, "FILE",
+                     "Write it as .npy, .csv or .png; with any other ending, raw in the layout"},
                     {"real", OptionKind::Flag, "", "Save real values instead of stored ones, in .npy and .csv"},
                     {"repeat", OptionKind::Text, "N", "With --json: time the statistics and histogram, as stats_ms"},
-                    {"layout", OptionKind::Text, "KIND", "dense, tidl (predicted) or recorded (from --artifacts); or use the flags below"}},
+                    {"layout", OptionKind::Text, "KIND",
+                     "dense, tidl (predicted) or recorded (from --artifacts); or use the flags below"}},
         .run = showTensor};
     command.options.insert(command.options.end(), layoutOptions().begin(), layoutOptions().end());
     return command;

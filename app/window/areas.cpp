@@ -13,6 +13,7 @@ void addAllAreas(Shell& shell)
     addBreakpointsArea(shell);
     addChangesArea(shell);
     addProfileArea(shell);
+    addInspectorArea(shell);
 
     // Last: it ends the menus, and shows the start page.
     addApplicationArea(shell);

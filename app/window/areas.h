@@ -16,6 +16,7 @@ void addDebuggerArea(Shell& shell);
 void addBreakpointsArea(Shell& shell);
 void addChangesArea(Shell& shell);
 void addProfileArea(Shell& shell);
+void addInspectorArea(Shell& shell);
 void addApplicationArea(Shell& shell);
 
 } // namespace layerscope

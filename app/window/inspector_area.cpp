@@ -27,10 +27,12 @@ constexpr int patienceMilliseconds = 150;
 TensorId lockedTensor(const Model& model, const std::string& text)
 {
     const std::size_t colon = text.find(":#");
-    const std::optional<std::int64_t> graph = colon == std::string::npos ? std::nullopt : parseInteger(text.substr(0, colon));
+    const std::optional<std::int64_t> graph =
+        colon == std::string::npos ? std::nullopt : parseInteger(text.substr(0, colon));
     if (!graph)
         return {0, findTensor(model.main(), text)};
-    require(*graph >= 0 && *graph < std::ssize(model.graphs), "graph {}, expected 0 to {}", *graph, model.graphs.size() - 1);
+    require(*graph >= 0 && *graph < std::ssize(model.graphs), "graph {}, expected 0 to {}", *graph,
+            model.graphs.size() - 1);
     return {static_cast<int>(*graph), findTensor(model.graphs[*graph], text.substr(colon + 1))};
 }
 
@@ -83,7 +85,8 @@ public:
         connect(&m_workspace, &Workspace::evidenceRequested, this, &Inspection::showEvidence);
         connect(m_panel, &InspectorPanel::operandPicked, this, &Inspection::pickOperand);
         connect(m_panel, &InspectorPanel::elementPicked, this, &Inspection::pickElement);
-        connect(m_panel, &InspectorPanel::lockToggled, this, [this](bool locked) { lockTo(locked ? m_id : TensorId()); });
+        connect(m_panel, &InspectorPanel::lockToggled, this,
+                [this](bool locked) { lockTo(locked ? m_id : TensorId()); });
         connect(m_panel, &InspectorPanel::artifactsWanted, this, &Inspection::askForArtifacts);
         m_panel->offerArtifacts();
         addCommands();
@@ -101,21 +104,26 @@ private:
             if (const std::optional<Path> path = m_shell.askFolder("Open TIDL's artifacts folder"))
                 browseArtifacts(*path);
         });
-        m_shell.addCommand(Menu::File, "Import TIDL &layouts…", QKeySequence("Ctrl+Alt+J"), [this] { askForArtifacts(); });
+        m_shell.addCommand(Menu::File, "Import TIDL &layouts…", QKeySequence("Ctrl+Alt+J"),
+                           [this] { askForArtifacts(); });
         m_shell.addCommand(Menu::File, "Save &tensor…", QKeySequence("Ctrl+Shift+L"), [this] {
-            require(m_panel->state().subject && m_panel->state().subject->profile, "Select a tensor that has values first");
+            require(m_panel->state().subject && m_panel->state().subject->profile,
+                    "Select a tensor that has values first");
             m_panel->askToSave();
         });
 
         QMenu* pages = m_shell.menu(Menu::View)->addMenu("&Tensor");
         for (int index = 0; index <= static_cast<int>(InspectorPage::Parameters); ++index) {
             const auto page = static_cast<InspectorPage>(index);
-            pages->addAction(InspectorPanel::titleOf(page), QKeySequence(QString("Ctrl+%1").arg(index + 1)), this, [this, page] { showPage(page); });
+            pages->addAction(InspectorPanel::titleOf(page), QKeySequence(QString("Ctrl+%1").arg(index + 1)), this,
+                             [this, page] { showPage(page); });
         }
         pages->addSeparator();
-        m_lock = pages->addAction("&Lock to this tensor", QKeySequence("Ctrl+L"), this, [this] { lockTo(m_locked ? TensorId() : m_id); });
+        m_lock = pages->addAction("&Lock to this tensor", QKeySequence("Ctrl+L"), this,
+                                  [this] { lockTo(m_locked ? TensorId() : m_id); });
         m_lock->setCheckable(true);
-        pages->addAction("&Next tensor of the layer", QKeySequence("Ctrl+7"), m_panel, &InspectorPanel::pickNextOperand);
+        pages->addAction("&Next tensor of the layer", QKeySequence("Ctrl+7"), m_panel,
+                         &InspectorPanel::pickNextOperand);
     }
 
     void addOpeners()
@@ -136,8 +144,9 @@ private:
         fileSize(path);
         const TensorSubjectPtr& subject = m_panel->state().subject;
         const bool suggests = subject && !subject->buffers.empty() && holdsNumbers(subject->spec.type);
-        showDialog(new RawDumpDialog(path, suggests ? std::optional(subject->spec) : std::nullopt,
-                                     suggests ? axisOrderOf(m_workspace.model()->format, subject->spec.shape) : AxisOrder::Nchw, &m_shell));
+        showDialog(new RawDumpDialog(
+            path, suggests ? std::optional(subject->spec) : std::nullopt,
+            suggests ? axisOrderOf(m_workspace.model()->format, subject->spec.shape) : AxisOrder::Nchw, &m_shell));
     }
 
     void browseArtifacts(const Path& path)
@@ -180,8 +189,9 @@ private:
             follow(modelOrInputs);
         }
         if (const Path path = artifactsPath(settings); modelOrInputs || path != artifactsPath(before)) {
-            m_importing->start([path](const Progress&) { return loadArtifacts(path); },
-                               [this](const Result<std::shared_ptr<const TidlArtifacts>>& artifacts) { takeArtifacts(artifacts); });
+            m_importing->start(
+                [path](const Progress&) { return loadArtifacts(path); },
+                [this](const Result<std::shared_ptr<const TidlArtifacts>>& artifacts) { takeArtifacts(artifacts); });
         }
     }
 
@@ -189,10 +199,12 @@ private:
     {
         if (!artifacts)
             m_workspace.reportFailure(artifacts.error());
-        if (std::exchange(m_artifacts, artifacts.value_or(nullptr)) == artifacts.value_or(nullptr) || !m_workspace.model())
+        if (std::exchange(m_artifacts, artifacts.value_or(nullptr)) == artifacts.value_or(nullptr) ||
+            !m_workspace.model())
             return;
         const auto isRecorded = [this](const TensorInfo& tensor) { return m_artifacts->find(tensor.name) != nullptr; };
-        if (m_artifacts && m_workspace.settings().has("artifacts") && std::ranges::none_of(m_workspace.model()->main().tensors, isRecorded))
+        if (m_artifacts && m_workspace.settings().has("artifacts") &&
+            std::ranges::none_of(m_workspace.model()->main().tensors, isRecorded))
             m_shell.showNotice("These TIDL artifacts record no buffer for any tensor of this model.");
         follow(true);
     }
@@ -200,7 +212,9 @@ private:
     void lockTo(TensorId id)
     {
         m_lock->setChecked(m_locked.has_value());
-        m_workspace.setOption("inspect", id.tensor == noIndex ? Settings::Values() : Settings::Values{fmt::format("{}:#{}", id.graph, id.tensor)});
+        m_workspace.setOption("inspect", id.tensor == noIndex
+                                             ? Settings::Values()
+                                             : Settings::Values{fmt::format("{}:#{}", id.graph, id.tensor)});
     }
 
     void pickOperand(int tensor)
@@ -270,7 +284,8 @@ private:
     {
         const std::shared_ptr<const Comparison>& compared = m_workspace.comparison();
         const RunState& state = m_workspace.debugger().state();
-        const auto picked = attempt([&] { return m_workspace.inputs() ? pickedSample(*m_workspace.inputs(), m_workspace.settings()) : 0; });
+        const auto picked = attempt(
+            [&] { return m_workspace.inputs() ? pickedSample(*m_workspace.inputs(), m_workspace.settings()) : 0; });
         return compared && picked == compared->shownInput && state.invocation == 0 ? compared : nullptr;
     }
 
@@ -278,8 +293,9 @@ private:
     {
         if (!m_workspace.inputs())
             return "No values yet. Choose an input, or step (F10) to run on noise.";
-        return m_id.graph == 0 ? "The run has not reached this tensor. Step (F10) or continue (F5) to compute it."
-                               : "This tensor has values only while its subgraph runs. Step into the node that calls it.";
+        return m_id.graph == 0
+                   ? "The run has not reached this tensor. Step (F10) or continue (F5) to compute it."
+                   : "This tensor has values only while its subgraph runs. Step into the node that calls it.";
     }
 
     void fetch(bool isOther)
@@ -288,7 +304,8 @@ private:
             m_patience.start();
         TensorSources sources{.comparison = comparison(), .artifacts = m_artifacts};
         m_job->start(
-            [model = m_workspace.model(), id = m_id, sources, valueOf = m_workspace.debugger().tensors(), absence = absenceText()](const Progress& progress) mutable {
+            [model = m_workspace.model(), id = m_id, sources, valueOf = m_workspace.debugger().tensors(),
+             absence = absenceText()](const Progress& progress) mutable {
                 const Result<Tensor> values = attempt([&] { return valueOf(id, progress.stop); });
                 sources.values = values.value_or(Tensor());
                 TensorSubject subject = describeTensor(*model, id, sources, progress.stop);
@@ -307,7 +324,8 @@ private:
 
     void showWithoutValues(const std::string& why)
     {
-        Result<TensorSubject> subject = attempt([&] { return describeTensor(*m_workspace.model(), m_id, {.artifacts = m_artifacts}, {}); });
+        Result<TensorSubject> subject =
+            attempt([&] { return describeTensor(*m_workspace.model(), m_id, {.artifacts = m_artifacts}, {}); });
         if (!subject) {
             m_panel->setSubject(nullptr, qs(subject.error().message()));
             return;

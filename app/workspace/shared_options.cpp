@@ -6,6 +6,7 @@
 #include "app/workspace/input_settings.h"
 #include "app/workspace/open_model.h"
 #include "app/workspace/run_settings.h"
+#include "app/workspace/tensor_settings.h"
 
 namespace layerscope {
 
@@ -19,6 +20,7 @@ std::vector<OptionGroup> sharedOptions()
         {"Engine", engineOptions()},
         {"Running", runOptions()},
         {"Debugger", debuggerOptions()},
+        {"Inspector", inspectorOptions()},
         {"Graph", graphOptions()},
         // clang-format on
     };

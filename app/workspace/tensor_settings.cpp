@@ -8,7 +8,8 @@ namespace layerscope {
 namespace {
 
 constexpr Option inspector[] = {
-    {"artifacts", OptionKind::File, "PATH", "TIDL's artifacts, for the real buffers (default: --evidence, if it has them)"},
+    {"artifacts", OptionKind::File, "PATH",
+     "TIDL's artifacts, for the real buffers (default: --evidence, if it has them)"},
     {"inspect", OptionKind::Text, "[GRAPH:]TENSOR", "Lock the window's inspector to this tensor"},
 };
 
@@ -71,7 +72,8 @@ Tensor applyComparison(const Comparison& comparison, int tensor, Tensor& values,
     const auto layer = std::ranges::find(comparison.layers, tensor, &LayerError::measured);
     if (layer != comparison.layers.end())
         subject.error = *layer;
-    const Tensor compared = comparison.values && comparison.valuesDifferFromModel ? comparison.values->find(tensor) : Tensor();
+    const Tensor compared =
+        comparison.values && comparison.valuesDifferFromModel ? comparison.values->find(tensor) : Tensor();
     if (compared) {
         values = compared;
         subject.ownLabel = comparison.kind == ComparisonKind::Device       ? "Device"
@@ -96,7 +98,9 @@ OptionTable layoutOptions()
 
 RawFormat rawFormatOf(const Settings& settings, ElementType type, const Shape& shape, AxisOrder shapeOrder)
 {
-    const auto number = [&](std::string_view name) { return settings.integer(name, 0, std::numeric_limits<std::int64_t>::max()); };
+    const auto number = [&](std::string_view name) {
+        return settings.integer(name, 0, std::numeric_limits<std::int64_t>::max());
+    };
     const bool infer = settings.text("line-pitch") == "auto";
     const Shape stitch = pairOf(settings, "stitch", "1,1");
     const Shape gap = pairOf(settings, "stitch-gap", "0,0");
@@ -138,8 +142,9 @@ std::string operandName(const Graph& graph, int node, std::size_t position)
             return fmt::format("State {}", position);
         return std::ranges::count_if(operands, isData) == 1 ? "Input" : fmt::format("Input {}", position);
     }
-    constexpr std::string_view weighted[] = {"CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "FULLY_CONNECTED", "BATCH_MATMUL",
-                                             "Conv", "ConvTranspose", "Gemm", "MatMul"};
+    constexpr std::string_view weighted[] = {
+        "CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "FULLY_CONNECTED", "BATCH_MATMUL",
+        "Conv",    "ConvTranspose",     "Gemm",    "MatMul"};
     if (std::ranges::count(weighted, user.op) > 0 && (position == 1 || position == 2))
         return position == 1 ? "Weights" : "Bias";
     return fmt::format("Constant {}", position);
@@ -149,15 +154,19 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
 {
     const Graph& graph = model.graphs[id.graph];
     const TensorInfo& info = graph.tensors[id.tensor];
-    TensorSubject subject{.name = tensorLabel(graph, id.tensor), .role = roleOf(graph, id.tensor), .origin = originOf(graph, id.tensor)};
+    TensorSubject subject{
+        .name = tensorLabel(graph, id.tensor), .role = roleOf(graph, id.tensor), .origin = originOf(graph, id.tensor)};
     Tensor values = sources.values;
-    const Tensor reference = sources.comparison && id.graph == 0 ? applyComparison(*sources.comparison, id.tensor, values, subject) : Tensor();
+    const Tensor reference = sources.comparison && id.graph == 0
+                                 ? applyComparison(*sources.comparison, id.tensor, values, subject)
+                                 : Tensor();
     subject.spec = values ? values.spec() : TensorSpec{info.type, info.shape.value_or(Shape()), info.quantization};
     subject.knowsShape = values || info.shape;
     if ((values || info.hasFixedShape()) && sizeOf(subject.spec.type) > 0)
         subject.buffers = deviceBuffersOf(model, id, subject.spec, sources.artifacts.get());
     if (values && holdsNumbers(values.type()))
-        subject.profile = std::make_shared<const TensorProfile>(profileOf(values, reference, axisOrderOf(model.format, values.shape()), stop));
+        subject.profile = std::make_shared<const TensorProfile>(
+            profileOf(values, reference, axisOrderOf(model.format, values.shape()), stop));
     else if (values || (sizeOf(info.type) == 0 && info.type != ElementType::Unknown))
         subject.absence = fmt::format("Values of type {} cannot be shown as numbers.", nameOf(subject.spec.type));
     return subject;

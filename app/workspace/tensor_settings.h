@@ -30,7 +30,8 @@ struct TensorSources {
 
 /// Measures the values, so it is not for the UI thread. Where the comparison's own side is not the model as it
 /// runs here (a device, a simulation, a what-if), its values are the ones shown.
-TensorSubject describeTensor(const Model& model, TensorId id, const TensorSources& sources, const std::stop_token& stop);
+TensorSubject describeTensor(const Model& model, TensorId id, const TensorSources& sources,
+                             const std::stop_token& stop);
 
 /// "Weights", "Bias", "Input 2": what this input is to its node.
 std::string operandName(const Graph& graph, int node, std::size_t position);

@@ -148,7 +148,8 @@ std::string_view provenanceOf(LayoutKind kind)
 int beforeQuantization(const Graph& graph, int tensor)
 {
     const int producer = graph.tensors[tensor].producer;
-    const bool isQuantized = producer != noIndex && graph.nodes[producer].op == "QuantizeLinear" && graph.nodes[producer].input(0) != noIndex;
+    const bool isQuantized = producer != noIndex && graph.nodes[producer].op == "QuantizeLinear" &&
+                             graph.nodes[producer].input(0) != noIndex;
     return isQuantized ? graph.nodes[producer].input(0) : tensor;
 }
 

@@ -159,7 +159,7 @@ private:
     std::int64_t m_elementCount = 0;
 };
 
-/// A file's bytes as a flat tensor, of as many whole elements as they hold. 
+/// A file's bytes as a flat tensor, of as many whole elements as they hold.
 Tensor elementsIn(std::string_view bytes, ElementType type);
 
 } // namespace layerscope

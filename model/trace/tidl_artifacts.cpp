@@ -179,7 +179,8 @@ void applyNames(const std::map<std::int64_t, std::string>& names, std::size_t fi
 std::optional<std::int64_t> nodeCountIn(const Path& path)
 {
     std::int64_t count = 0;
-    const bool isGiven = exists(path) && RE2::PartialMatch(decodeText(readFile(path)), R"(numGraphNodes=(\d+))", &count);
+    const bool isGiven =
+        exists(path) && RE2::PartialMatch(decodeText(readFile(path)), R"(numGraphNodes=(\d+))", &count);
     return isGiven ? std::optional(count) : std::nullopt;
 }
 
@@ -248,8 +249,7 @@ TidlArtifacts readTidlArtifacts(const Path& path)
     if (isFolder) {
         subgraphs = filesBySubgraph(path);
     } else if (const std::optional<ArtifactName> name = classify(path)) {
-        subgraphs[name->subgraph] =
-            filesBySubgraph(folder)[name->subgraph];
+        subgraphs[name->subgraph] = filesBySubgraph(folder)[name->subgraph];
         subgraphs[name->subgraph][name->artifact] = path;
     }
     require(!subgraphs.empty(),

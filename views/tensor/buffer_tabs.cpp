@@ -11,7 +11,6 @@
 #include <QLabel>
 #include <QSpinBox>
 
-
 #include <algorithm>
 
 namespace layerscope {
@@ -20,8 +19,8 @@ namespace {
 class MemoryTab : public InspectorTab {
 public:
     explicit MemoryTab(QWidget* importButton)
-{
-auto* choices = new QHBoxLayout;
+    {
+        auto* choices = new QHBoxLayout;
         choices->addWidget(m_kind, 1);
         choices->addWidget(importButton);
         m_kind->setAccessibleName("Layout");
@@ -44,7 +43,7 @@ auto* choices = new QHBoxLayout;
         column->addWidget(m_view, 1);
         column->addWidget(m_editor);
         column->addStretch();
-        
+
         connect(m_view, &MemoryView::picked, this, &InspectorTab::elementPicked);
         connect(m_editor, &LayoutEditor::edited, this, [this] { chooseCustom(m_editor->bufferLayout()); });
         connect(m_kind, &QComboBox::activated, this, [this](int index) {
@@ -67,7 +66,8 @@ auto* choices = new QHBoxLayout;
         if (m_kind->findData(static_cast<int>(LayoutKind::Custom)) < 0)
             m_kind->addItem("Layout: your own…", static_cast<int>(LayoutKind::Custom));
         m_kind->setCurrentIndex(m_kind->findData(static_cast<int>(buffer.kind)));
-        m_editor->setVisible(buffer.kind == LayoutKind::Custom && state.subject->buffers.front().kind != LayoutKind::Custom);
+        m_editor->setVisible(buffer.kind == LayoutKind::Custom &&
+                             state.subject->buffers.front().kind != LayoutKind::Custom);
         m_editor->setBufferLayout(buffer.layout);
 
         const Result<BufferMap> map = attempt([&] { return BufferMap(buffer.layout); });
@@ -84,19 +84,27 @@ private:
     {
         const BufferLayout& layout = map.layout();
         const std::int64_t data = packedSizeOf({layout.type, layout.shape});
-        return fmt::format("{} · {}\n{} bytes: {} of data, {} of overhead ({})", nameOf(layout.type), map.summary(), map.byteSize(),
-                           bytesText(data), bytesText(map.byteSize() - data), percentText(map.overhead()));
+        return fmt::format("{} · {}\n{} bytes: {} of data, {} of overhead ({})", nameOf(layout.type), map.summary(),
+                           map.byteSize(), bytesText(data), bytesText(map.byteSize() - data),
+                           percentText(map.overhead()));
     }
 
-    void chooseCustom(const BufferLayout& layout) { emit bufferChosen({LayoutKind::Custom, layout, m_state.buffer->quantization}); }
+    void chooseCustom(const BufferLayout& layout)
+    {
+        emit bufferChosen({LayoutKind::Custom, layout, m_state.buffer->quantization});
+    }
 
-    ImagePosition position() const { return m_state.element == noIndex ? ImagePosition() : m_map->positionOf(m_state.element); }
+    ImagePosition position() const
+    {
+        return m_state.element == noIndex ? ImagePosition() : m_map->positionOf(m_state.element);
+    }
 
     void showPlane()
     {
         const ImageSize size = m_map && m_map->bytesNeeded() > 0 ? m_map->size() : ImageSize();
         const ImagePosition shown = size == ImageSize() ? ImagePosition() : position();
-        for (const auto& [spin, count, index] : {std::tuple(m_image, size.batch, shown.image), std::tuple(m_channel, size.channels, shown.channel)}) {
+        for (const auto& [spin, count, index] :
+             {std::tuple(m_image, size.batch, shown.image), std::tuple(m_channel, size.channels, shown.channel)}) {
             const QSignalBlocker quiet(spin);
             spin->setMaximum(static_cast<int>(std::min<std::int64_t>(count - 1, std::numeric_limits<int>::max())));
             spin->setSuffix(QString(" of %1").arg(count));
@@ -105,7 +113,10 @@ private:
         }
     }
 
-    void pickPlane() { emit elementPicked(m_map->elementOf({m_image->value(), m_channel->value(), position().y, position().x})); }
+    void pickPlane()
+    {
+        emit elementPicked(m_map->elementOf({m_image->value(), m_channel->value(), position().y, position().x}));
+    }
 
     InspectorState m_state;
     std::optional<BufferMap> m_map;
@@ -152,8 +163,11 @@ public:
     void present(const InspectorState& state) override
     {
         const TensorSubject& subject = *state.subject;
-        const Result<TidlParams> params = attempt([&] { return tidlParamsOf(subject.spec, subject.origin, *state.buffer, subject.observedRange()); });
-        m_heading->setText(qs(params ? fmt::format("TIDL's sTIDL_DataParams_t. The layout is {}.", provenanceOf(state.buffer->kind)) : params.error().message()));
+        const Result<TidlParams> params =
+            attempt([&] { return tidlParamsOf(subject.spec, subject.origin, *state.buffer, subject.observedRange()); });
+        m_heading->setText(
+            qs(params ? fmt::format("TIDL's sTIDL_DataParams_t. The layout is {}.", provenanceOf(state.buffer->kind))
+                      : params.error().message()));
         setRole(*m_heading, params ? "muted" : "error");
         const TidlParams shown = params.value_or(TidlParams());
         for (const TidlFieldInfo& info : tidlFields()) {

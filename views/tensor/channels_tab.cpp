@@ -89,7 +89,8 @@ private:
     QPointF spanOf(const ValueRange& range) const
     {
         const ValueRange whole = *m_profile->statistics().range;
-        return whole.width() > 0 ? QPointF(range.low - whole.low, range.high - whole.low) / whole.width() : QPointF(0, 1);
+        return whole.width() > 0 ? QPointF(range.low - whole.low, range.high - whole.low) / whole.width()
+                                 : QPointF(0, 1);
     }
 
     std::optional<double> figureAt(const QModelIndex& index) const
@@ -120,7 +121,9 @@ public:
         painter->fillRect(track, theme().border);
         if (const QVariant span = index.data(spanRole); span.isValid()) {
             const QPointF ends = span.toPointF() * track.width();
-            painter->fillRect(QRectF(track.left() + ends.x(), track.top(), std::max(ends.y() - ends.x(), 1.0), track.height()), theme().accent);
+            painter->fillRect(
+                QRectF(track.left() + ends.x(), track.top(), std::max(ends.y() - ends.x(), 1.0), track.height()),
+                theme().accent);
         }
     }
 };
@@ -136,9 +139,11 @@ std::string summaryOf(const TensorProfile& profile)
         if (channel.statistics.range && channel.statistics.range->width() > 0)
             widths.push_back(channel.statistics.range->width());
     }
-    std::string text = fmt::format("{} on axis {}", plural(std::ssize(profile.channels), "channel"), *profile.channelAxis);
+    std::string text =
+        fmt::format("{} on axis {}", plural(std::ssize(profile.channels), "channel"), *profile.channelAxis);
     if (widths.size() > 1)
-        text += fmt::format(" · the widest spans {:.3g}× the narrowest", std::ranges::max(widths) / std::ranges::min(widths));
+        text += fmt::format(" · the widest spans {:.3g}× the narrowest",
+                            std::ranges::max(widths) / std::ranges::min(widths));
     if (widths.size() < profile.channels.size())
         text += fmt::format(" · {} constant", profile.channels.size() - widths.size());
     return text + ". The other tabs show the channel that you pick.";
@@ -169,11 +174,12 @@ public:
             header->resizeSection(column, headings[column].width);
         header->setSectionResizeMode(Range, QHeaderView::Stretch);
         m_table->sortByColumn(Number, Qt::AscendingOrder);
-        connect(m_table->selectionModel(), &QItemSelectionModel::selectionChanged, this, [this](const QItemSelection& rows) {
-            const int channel = rows.empty() ? noIndex : m_sorted->mapToSource(rows.front().topLeft()).row();
-            if (channel != noIndex && channel != m_picked)
-                emit channelPicked(channel);
-        });
+        connect(m_table->selectionModel(), &QItemSelectionModel::selectionChanged, this,
+                [this](const QItemSelection& rows) {
+                    const int channel = rows.empty() ? noIndex : m_sorted->mapToSource(rows.front().topLeft()).row();
+                    if (channel != noIndex && channel != m_picked)
+                        emit channelPicked(channel);
+                });
         auto* column = new QVBoxLayout(this);
         column->setContentsMargins(4, tabMargins.top(), 0, 0);
         m_summary->setContentsMargins(8, 0, 12, 0);
@@ -199,7 +205,8 @@ private:
         const ChannelFigures first = m_profile->channels.empty() ? ChannelFigures() : m_profile->channels.front();
         m_table->horizontalHeader()->setVisible(!m_profile->channels.empty());
         // One scale for all channels is on the overview already, and the bars need the room.
-        m_table->setColumnHidden(Scale, !first.quantization || (m_profile->reference && !isQuantizedPerAxis(m_profile->values.spec())));
+        m_table->setColumnHidden(Scale, !first.quantization ||
+                                            (m_profile->reference && !isQuantizedPerAxis(m_profile->values.spec())));
         m_table->setColumnHidden(Levels, !first.statistics.levelsUsed);
         m_table->setColumnHidden(Sqnr, !first.sqnrDb);
     }

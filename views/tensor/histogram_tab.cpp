@@ -24,9 +24,12 @@ struct Shown {
     Distribution unquantized;
 };
 
-Shown measure(const TensorProfile& profile, std::optional<std::int64_t> channel, bool asCodes, const std::stop_token& stop)
+Shown measure(const TensorProfile& profile, std::optional<std::int64_t> channel, bool asCodes,
+              const std::stop_token& stop)
 {
-    const auto part = [&](const Tensor& whole) { return whole && channel ? sliceAlong(whole, *profile.channelAxis, *channel) : whole; };
+    const auto part = [&](const Tensor& whole) {
+        return whole && channel ? sliceAlong(whole, *profile.channelAxis, *channel) : whole;
+    };
     const Tensor values = asCodes ? part(profile.values.withQuantization({})) : part(profile.values);
     const Tensor reference = asCodes ? Tensor() : part(profile.reference);
     Shown shown{channel || asCodes ? compareDistributions(values, reference, stop) : profile.distribution};
@@ -98,7 +101,8 @@ private:
         for (QLineEdit* end : m_ends) {
             end->setAccessibleName(end == m_ends[0] ? "Low end of the range" : "High end of the range");
             connect(end, &QLineEdit::textEdited, this, [this] {
-                const ValueRange typed{parseNumber(m_ends[0]->text().toStdString()).value_or(NAN), parseNumber(m_ends[1]->text().toStdString()).value_or(NAN)};
+                const ValueRange typed{parseNumber(m_ends[0]->text().toStdString()).value_or(NAN),
+                                       parseNumber(m_ends[1]->text().toStdString()).value_or(NAN)};
                 if (typed.width() > 0 && std::isfinite(typed.width())) {
                     m_range = typed;
                     draw();
@@ -131,13 +135,16 @@ private:
     std::optional<ValueRange> presentRange() const
     {
         const TensorSpec& spec = m_shown.distribution.spec;
-        return spec.quantization && spec.quantization->isPerTensor() && bitsOf(spec.type) <= 16 ? representableRange(spec) : std::nullopt;
+        return spec.quantization && spec.quantization->isPerTensor() && bitsOf(spec.type) <= 16
+                   ? representableRange(spec)
+                   : std::nullopt;
     }
 
     std::optional<ValueRange> startingRange() const
     {
         const TensorSpec& spec = m_shown.distribution.spec;
-        const std::optional<ValueRange> range = isFloat(spec.type) ? m_shown.unquantized.statistics.range : presentRange();
+        const std::optional<ValueRange> range =
+            isFloat(spec.type) ? m_shown.unquantized.statistics.range : presentRange();
         return range && range->width() > 0 && !m_shown.unquantized.histogram.empty() ? range : std::nullopt;
     }
 
@@ -153,24 +160,30 @@ private:
 
     void draw()
     {
-        m_plot->setDistribution(m_shown.distribution, {m_logarithmic->isChecked(), true, qs(m_subject->ownLabel), m_range});
+        m_plot->setDistribution(m_shown.distribution,
+                                {m_logarithmic->isChecked(), true, qs(m_subject->ownLabel), m_range});
         m_rangeEditor->setVisible(m_range.has_value());
         m_preview->setVisible(m_range.has_value());
         m_explanation->setText(countsCodes() ? "One bar for each stored code, whatever its channel's scale." : "");
         if (!m_range)
             return;
         const int bits = presentRange() ? bitsOf(m_shown.distribution.spec.type) : 8;
-        const auto previewOf = [&](const ValueRange& range) { return previewRange(m_shown.unquantized, range, std::exp2(bits)); };
+        const auto previewOf = [&](const ValueRange& range) {
+            return previewRange(m_shown.unquantized, range, std::exp2(bits));
+        };
         const RangePreview tried = previewOf(*m_range);
-        std::string text = fmt::format("In {} bits this range clips {} and gives about {} dB", bits, percentText(tried.clippedShare), decibelsText(tried.sqnrDb));
+        std::string text = fmt::format("In {} bits this range clips {} and gives about {} dB", bits,
+                                       percentText(tried.clippedShare), decibelsText(tried.sqnrDb));
         if (presentRange() && presentRange() != m_range)
             text += fmt::format(" (now {} dB)", decibelsText(previewOf(*presentRange()).sqnrDb));
-        m_preview->setText(qs(fmt::format("{}.\nRMS error from clipping {}, from rounding {}.", text, numberText(std::sqrt(tried.clippingError)),
-                                          numberText(std::sqrt(tried.roundingError)))));
+        m_preview->setText(
+            qs(fmt::format("{}.\nRMS error from clipping {}, from rounding {}.", text,
+                           numberText(std::sqrt(tried.clippingError)), numberText(std::sqrt(tried.roundingError)))));
         m_explanation->setText(QString("Drag the handles to trade clipping against rounding. Estimated from %1.")
                                    .arg(m_shown.distribution.reference ? "the reference's values"
-                                        : presentRange()               ? "this tensor's own values, which cannot show what it has clipped already"
-                                                                       : "this tensor's values"));
+                                        : presentRange()
+                                            ? "this tensor's own values, which cannot show what it has clipped already"
+                                            : "this tensor's values"));
     }
 
     TensorSubjectPtr m_subject;

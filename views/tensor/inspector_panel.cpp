@@ -40,8 +40,8 @@ constexpr SaveChoice saveChoices[] = {
 
 InspectorPanel::InspectorPanel(QWidget* parent)
     : QWidget(parent), m_header(new QWidget), m_title(plainLabel({}, "title")), m_description(captionLabel()),
-      m_operands(new QComboBox), m_lock(new QToolButton), m_save(new QToolButton), m_import(new QToolButton), m_tabs(new QTabBar),
-      m_pages(new QStackedWidget), m_absence(emptyHint({}))
+      m_operands(new QComboBox), m_lock(new QToolButton), m_save(new QToolButton), m_import(new QToolButton),
+      m_tabs(new QTabBar), m_pages(new QStackedWidget), m_absence(emptyHint({}))
 {
     m_tabs->setAccessibleName("Views of the tensor");
     m_tabs->setUsesScrollButtons(false);
@@ -49,7 +49,8 @@ InspectorPanel::InspectorPanel(QWidget* parent)
     m_tabs->setExpanding(false);
     // Six tabs must fit the narrowest panel.
     m_tabs->setStyleSheet("QTabBar { font-size: 12px; } QTabBar::tab { padding: 6px 1px; margin: 0 0 0 11px; }");
-    for (InspectorTab* tab : {makeOverviewTab(), makeValuesTab(), makeHistogramTab(), makeChannelsTab(), makeMemoryTab(m_import), makeParametersTab()})
+    for (InspectorTab* tab : {makeOverviewTab(), makeValuesTab(), makeHistogramTab(), makeChannelsTab(),
+                              makeMemoryTab(m_import), makeParametersTab()})
         addTab(tab);
     m_pages->addWidget(m_absence);
     m_import->setText("Import TIDL…");
@@ -108,7 +109,7 @@ QWidget* InspectorPanel::buildHeader()
 void InspectorPanel::addTab(InspectorTab* tab)
 {
     m_tabs->addTab(titleOf(static_cast<InspectorPage>(m_pages->addWidget(tab))));
-    
+
     connect(tab, &InspectorTab::bufferChosen, this, &InspectorPanel::chooseBuffer);
     connect(tab, &InspectorTab::elementPicked, this, [this](std::int64_t element) {
         setElement(element);
@@ -150,7 +151,8 @@ void InspectorPanel::setSubject(TensorSubjectPtr subject, const QString& hint)
     }
     if (now && !now->buffers.empty()) {
         const auto chosen = std::ranges::find(now->buffers, m_chosenKind, &DeviceBuffer::kind);
-        const bool keepsOwn = isSame && chosen == now->buffers.end() && before.buffer && before.buffer->kind == LayoutKind::Custom;
+        const bool keepsOwn =
+            isSame && chosen == now->buffers.end() && before.buffer && before.buffer->kind == LayoutKind::Custom;
         m_state.buffer = keepsOwn ? before.buffer : chosen == now->buffers.end() ? now->buffers.front() : *chosen;
     }
     m_header->setVisible(now != nullptr);
@@ -246,7 +248,9 @@ void InspectorPanel::askToSave()
     dialog.setNameFilters(filters);
     dialog.setDefaultSuffix(saveChoices[0].suffix);
     dialog.selectFile(qs(state.subject->name).replace(QRegularExpression("[^\\w-]+"), "_").right(80));
-    const auto choice = [&] { return saveChoices[std::max<qsizetype>(filters.indexOf(dialog.selectedNameFilter()), 0)]; };
+    const auto choice = [&] {
+        return saveChoices[std::max<qsizetype>(filters.indexOf(dialog.selectedNameFilter()), 0)];
+    };
     connect(&dialog, &QFileDialog::filterSelected, &dialog, [&] { dialog.setDefaultSuffix(choice().suffix); });
     if (dialog.exec() != QDialog::Accepted)
         return;

@@ -36,7 +36,6 @@ signals:
     /// Nothing for the whole tensor.
     void channelPicked(std::optional<std::int64_t> channel);
     void bufferChosen(const layerscope::DeviceBuffer& buffer);
-    
 };
 
 InspectorTab* makeOverviewTab();

@@ -163,28 +163,34 @@ private:
 
     bool stepsThroughChannels() const
     {
-        return !profile().worstFirst.empty() && stackedAxis(profile(), naturalAxes(profile().values.shape(), profile().order));
+        return !profile().worstFirst.empty() &&
+               stackedAxis(profile(), naturalAxes(profile().values.shape(), profile().order));
     }
 
-    std::int64_t shownElement() const { return m_state.element != noIndex || m_mapsArea->isHidden() ? m_state.element : m_peak; }
+    std::int64_t shownElement() const
+    {
+        return m_state.element != noIndex || m_mapsArea->isHidden() ? m_state.element : m_peak;
+    }
 
     void renderMaps(bool isNew)
     {
-        const std::int64_t anchor = m_state.element != noIndex ? m_state.element : firstElementOfChannel(profile(), m_state.channel);
+        const std::int64_t anchor =
+            m_state.element != noIndex ? m_state.element : firstElementOfChannel(profile(), m_state.channel);
         if (!isNew && !m_job->isRunning() && m_maps[0]->heat().grid.cellOf(anchor)) {
             showPick();
             return;
         }
         m_peak = noIndex;
-        m_job->start([profile = m_state.subject->profile, anchor, colours = theme()](const Progress& progress) {
-                         return renderComparison(*profile, anchor, colours, progress.stop);
-                     },
-                     [this](const Result<std::vector<HeatImage>>& images) {
-                         if (images)
-                             showMaps(*images);
-                         else
-                             m_caption->setText(qs(images.error().message()));
-                     });
+        m_job->start(
+            [profile = m_state.subject->profile, anchor, colours = theme()](const Progress& progress) {
+                return renderComparison(*profile, anchor, colours, progress.stop);
+            },
+            [this](const Result<std::vector<HeatImage>>& images) {
+                if (images)
+                    showMaps(*images);
+                else
+                    m_caption->setText(qs(images.error().message()));
+            });
     }
 
     void showMaps(const std::vector<HeatImage>& images)
@@ -193,7 +199,8 @@ private:
         for (std::size_t i = 0; i < m_maps.size(); ++i) {
             m_maps[i]->setVisible(i < images.size());
             m_titles[i]->setVisible(i < images.size() && images.size() > 1);
-            static_cast<QGridLayout*>(m_mapsArea->layout())->setColumnStretch(static_cast<int>(i), i < images.size() ? 1 : 0);
+            static_cast<QGridLayout*>(m_mapsArea->layout())
+                ->setColumnStretch(static_cast<int>(i), i < images.size() ? 1 : 0);
             if (i >= images.size())
                 continue;
             m_titles[i]->setText(titles[static_cast<std::size_t>(images[i].side)]);
@@ -225,7 +232,9 @@ private:
         if (stepsThroughChannels()) {
             const std::int64_t channel = profile().worstFirst[rank()];
             const std::string_view measure = profile().reference ? "worst" : "widest";
-            text = fmt::format("Channel {} · {} of {}", channel, rank() == 0 ? fmt::format("the {}", measure) : fmt::format("{} first, {}", measure, rank() + 1),
+            text = fmt::format("Channel {} · {} of {}", channel,
+                               rank() == 0 ? fmt::format("the {}", measure)
+                                           : fmt::format("{} first, {}", measure, rank() + 1),
                                profile().worstFirst.size());
             if (const std::optional<double> decibels = profile().channels[channel].sqnrDb)
                 text += fmt::format(" · {} dB", decibelsText(*decibels));
@@ -243,7 +252,8 @@ private:
         if (!isShown)
             return;
         m_memoryCaption->setText(qs(fmt::format("Memory, {} · {}", titleOf(m_state.buffer->kind), bufferText(*map))));
-        m_memoryCaption->setToolTip(plainToolTip(qs(fmt::format("The layout is {}", provenanceOf(m_state.buffer->kind)))));
+        m_memoryCaption->setToolTip(
+            plainToolTip(qs(fmt::format("The layout is {}", provenanceOf(m_state.buffer->kind)))));
         m_memory->setBuffer(*map, shownElement());
     }
 

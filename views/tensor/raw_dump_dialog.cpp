@@ -15,10 +15,11 @@
 
 namespace layerscope {
 
-RawDumpDialog::RawDumpDialog(const Path& path, const std::optional<TensorSpec>& expected, AxisOrder order, QWidget* parent)
+RawDumpDialog::RawDumpDialog(const Path& path, const std::optional<TensorSpec>& expected, AxisOrder order,
+                             QWidget* parent)
     : QDialog(parent), m_path(path), m_job(new Job(this)), m_type(new QComboBox), m_shape(new QLineEdit),
-      m_shapeOrder(new QComboBox), m_editor(new LayoutEditor), m_status(captionLabel()), m_offersTitle(captionLabel("")),
-      m_offers(new QListWidget), m_panel(new InspectorPanel)
+      m_shapeOrder(new QComboBox), m_editor(new LayoutEditor), m_status(captionLabel()),
+      m_offersTitle(captionLabel("")), m_offers(new QListWidget), m_panel(new InspectorPanel)
 {
     setWindowTitle(qs(path.filename().string()) + " – raw dump");
     auto* row = new QHBoxLayout(this);
@@ -49,7 +50,8 @@ RawDumpDialog::RawDumpDialog(const Path& path, const std::optional<TensorSpec>& 
 
 QWidget* RawDumpDialog::buildForm()
 {
-    for (auto type = ElementType::Float32; type <= ElementType::Bool; type = static_cast<ElementType>(static_cast<int>(type) + 1))
+    for (auto type = ElementType::Float32; type <= ElementType::Bool;
+         type = static_cast<ElementType>(static_cast<int>(type) + 1))
         m_type->addItem(qs(nameOf(type)));
     m_shapeOrder->addItems({"N, C, H, W", "N, H, W, C"});
     m_type->setAccessibleName("Type");
@@ -88,7 +90,8 @@ BufferLayout RawDumpDialog::chosenLayout() const
     return layout;
 }
 
-RawDumpDialog::Preview RawDumpDialog::decode(Preview preview, const Path& path, const BufferLayout& layout, const std::stop_token& stop)
+RawDumpDialog::Preview RawDumpDialog::decode(Preview preview, const Path& path, const BufferLayout& layout,
+                                             const std::stop_token& stop)
 {
     if (!preview.bytes)
         preview.bytes = std::make_shared<const std::string>(readFile(path));
@@ -112,10 +115,14 @@ RawDumpDialog::Preview RawDumpDialog::decode(Preview preview, const Path& path, 
 void RawDumpDialog::startPreview()
 {
     m_job->start(
-        [bytes = m_preview.bytes, path = m_path, layout = attempt([this] { return chosenLayout(); })](const Progress& progress) {
-            return layout ? decode({bytes}, path, *layout, progress.stop) : Preview{.bytes = bytes, .problem = layout.error().message()};
+        [bytes = m_preview.bytes, path = m_path,
+         layout = attempt([this] { return chosenLayout(); })](const Progress& progress) {
+            return layout ? decode({bytes}, path, *layout, progress.stop)
+                          : Preview{.bytes = bytes, .problem = layout.error().message()};
         },
-        [this](Result<Preview> preview) { showPreview(preview ? std::move(*preview) : Preview{.problem = preview.error().message()}); });
+        [this](Result<Preview> preview) {
+            showPreview(preview ? std::move(*preview) : Preview{.problem = preview.error().message()});
+        });
 }
 
 void RawDumpDialog::showPreview(Preview preview)

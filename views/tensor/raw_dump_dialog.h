@@ -23,7 +23,8 @@ class RawDumpDialog : public QDialog {
 
 public:
     /// Starts from `expected`, which the dump may be of; without it, from a flat array of bytes.
-    RawDumpDialog(const Path& path, const std::optional<TensorSpec>& expected, AxisOrder order, QWidget* parent = nullptr);
+    RawDumpDialog(const Path& path, const std::optional<TensorSpec>& expected, AxisOrder order,
+                  QWidget* parent = nullptr);
 
 private:
     struct Preview {

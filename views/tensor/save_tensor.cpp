@@ -48,7 +48,9 @@ std::string pngBytes(const TensorProfile& profile)
 void saveTensor(const Path& path, const TensorProfile& profile, const DeviceBuffer& buffer, bool real)
 {
     const std::string ending = lowercase(path.extension().string());
-    const auto numbers = [&] { return real && profile.values.quantization() ? realValues(profile.values) : profile.values; };
+    const auto numbers = [&] {
+        return real && profile.values.quantization() ? realValues(profile.values) : profile.values;
+    };
     writeFile(path, naming(path.string(), [&] {
                   if (ending == ".npy")
                       return npyBytes(numbers());

@@ -169,7 +169,8 @@ Tensor tensorOf(const TensorProfile& profile, ValueSide side)
         return side == ValueSide::Own ? profile.values : profile.reference;
     Tensor difference = realValues(profile.values).clone();
     const Tensor reference = realValues(profile.reference);
-    std::ranges::transform(difference.values<float>(), reference.values<float>(), difference.writable<float>().begin(), std::minus());
+    std::ranges::transform(difference.values<float>(), reference.values<float>(), difference.writable<float>().begin(),
+                           std::minus());
     return difference;
 }
 
@@ -194,7 +195,8 @@ double valueOf(const TensorProfile& profile, ValueSide side, std::int64_t elemen
 std::string cellText(const TensorProfile& profile, ValueSide side, std::int64_t element, NumberView view)
 {
     const Tensor& tensor = side == ValueSide::Own ? profile.values : profile.reference;
-    if (side == ValueSide::Difference || (view == NumberView::Real && (tensor.quantization() || isFloat(tensor.type()))))
+    if (side == ValueSide::Difference ||
+        (view == NumberView::Real && (tensor.quantization() || isFloat(tensor.type()))))
         return numberText(valueOf(profile, side, element));
     return storedText(tensor, element, view);
 }

@@ -19,7 +19,7 @@ struct TensorSubject {
     /// Its shape may be open, or unknown, until there are values.
     TensorSpec spec;
     bool knowsShape = true;
-    
+
     TensorOrigin origin;
     /// The first is shown first. Empty while the shape is not fixed.
     std::vector<DeviceBuffer> buffers;

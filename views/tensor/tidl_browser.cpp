@@ -25,12 +25,14 @@ QString shortKind(const TidlBuffer& buffer)
 
 QList<QStandardItem*> rowFor(const TidlBuffer& buffer)
 {
-    QVariantList cells{buffer.layer ? QVariant(static_cast<qlonglong>(*buffer.layer)) : QVariant(), shortKind(buffer), qs(buffer.name)};
+    QVariantList cells{buffer.layer ? QVariant(static_cast<qlonglong>(*buffer.layer)) : QVariant(), shortKind(buffer),
+                       qs(buffer.name)};
     if (buffer.layout) {
         const BufferMap map(*buffer.layout);
         const Border& border = buffer.layout->border;
-        cells << qs(nameOf(buffer.layout->type)) << qs(shapeText(buffer.layout->shape)) << qs(fmt::format("{}×{}", border.left, border.top))
-              << static_cast<qlonglong>(map.linePitch()) << static_cast<qlonglong>(map.channelPitch()) << std::round(1000 * map.overhead()) / 10;
+        cells << qs(nameOf(buffer.layout->type)) << qs(shapeText(buffer.layout->shape))
+              << qs(fmt::format("{}×{}", border.left, border.top)) << static_cast<qlonglong>(map.linePitch())
+              << static_cast<qlonglong>(map.channelPitch()) << std::round(1000 * map.overhead()) / 10;
     }
     QList<QStandardItem*> row;
     for (const QVariant& cell : cells) {
@@ -42,11 +44,14 @@ QList<QStandardItem*> rowFor(const TidlBuffer& buffer)
 
 TensorSubjectPtr subjectFor(const TidlBuffer& buffer)
 {
-    const std::string owner = buffer.layer ? fmt::format("layer {} {}", *buffer.layer, buffer.kind) : buffer.kind.empty() ? "a layer" : buffer.kind;
-    TensorSubject subject{.name = buffer.name,
-                          .role = fmt::format("{} of {}{}", owner, buffer.subgraph, buffer.space.empty() ? "" : ", in " + buffer.space),
-                          .knowsShape = buffer.layout.has_value(),
-                          .absence = "The artifacts give only this tensor's name and dataId. The net's .svg has the rest."};
+    const std::string owner = buffer.layer          ? fmt::format("layer {} {}", *buffer.layer, buffer.kind)
+                              : buffer.kind.empty() ? "a layer"
+                                                    : buffer.kind;
+    TensorSubject subject{
+        .name = buffer.name,
+        .role = fmt::format("{} of {}{}", owner, buffer.subgraph, buffer.space.empty() ? "" : ", in " + buffer.space),
+        .knowsShape = buffer.layout.has_value(),
+        .absence = "The artifacts give only this tensor's name and dataId. The net's .svg has the rest."};
     if (buffer.layout) {
         subject.spec = {buffer.layout->type, buffer.layout->shape, buffer.params.quantization()};
         subject.buffers = {{LayoutKind::Recorded, *buffer.layout, subject.spec.quantization, buffer.params}};
@@ -59,7 +64,8 @@ QTableView* tableOf(const TidlArtifacts& artifacts, QLineEdit* filter)
 {
     auto* table = new QTableView;
     auto* rows = new QStandardItemModel(table);
-    rows->setHorizontalHeaderLabels({"Layer", "Kind", "Tensor", "Type", "Shape", "Pad W×H", "Line pitch", "Ch. pitch", "% not data"});
+    rows->setHorizontalHeaderLabels(
+        {"Layer", "Kind", "Tensor", "Type", "Shape", "Pad W×H", "Line pitch", "Ch. pitch", "% not data"});
     for (const TidlBuffer& buffer : artifacts.buffers)
         rows->appendRow(rowFor(buffer));
     auto* shown = new QSortFilterProxyModel(table);
@@ -89,7 +95,8 @@ QTableView* tableOf(const TidlArtifacts& artifacts, QLineEdit* filter)
 
 } // namespace
 
-TidlBrowser::TidlBrowser(const Path& path, TidlArtifacts artifacts, QWidget* parent) : QDialog(parent), m_artifacts(std::move(artifacts))
+TidlBrowser::TidlBrowser(const Path& path, TidlArtifacts artifacts, QWidget* parent)
+    : QDialog(parent), m_artifacts(std::move(artifacts))
 {
     setWindowTitle(qs(path.string()) + " – TIDL artifacts");
     QLabel* summary = captionLabel("");
@@ -97,8 +104,9 @@ TidlBrowser::TidlBrowser(const Path& path, TidlArtifacts artifacts, QWidget* par
     summary->setText(qs(m_artifacts.summary()));
     QLabel* notes = captionLabel("warning");
     const std::vector<std::string>& all = m_artifacts.notes;
-    notes->setText(qs(fmt::format("{}{}", fmt::join(all.begin(), all.begin() + std::min(all.size(), notesShown), "\n"),
-                                  all.size() > notesShown ? fmt::format("\nand {} more", all.size() - notesShown) : "")));
+    notes->setText(
+        qs(fmt::format("{}{}", fmt::join(all.begin(), all.begin() + std::min(all.size(), notesShown), "\n"),
+                       all.size() > notesShown ? fmt::format("\nand {} more", all.size() - notesShown) : "")));
     notes->setHidden(all.empty());
     auto* filter = new QLineEdit;
     filter->setPlaceholderText("Filter by name, kind or type");
@@ -118,10 +126,11 @@ TidlBrowser::TidlBrowser(const Path& path, TidlArtifacts artifacts, QWidget* par
     row->addWidget(panel);
     resize(1280, 700);
 
-    connect(table->selectionModel(), &QItemSelectionModel::currentRowChanged, this, [this, table, panel](const QModelIndex& index) {
-        const int buffer = static_cast<QSortFilterProxyModel*>(table->model())->mapToSource(index).row();
-        panel->setSubject(buffer < 0 ? nullptr : subjectFor(m_artifacts.buffers[buffer]), "Pick a buffer.");
-    });
+    connect(table->selectionModel(), &QItemSelectionModel::currentRowChanged, this,
+            [this, table, panel](const QModelIndex& index) {
+                const int buffer = static_cast<QSortFilterProxyModel*>(table->model())->mapToSource(index).row();
+                panel->setSubject(buffer < 0 ? nullptr : subjectFor(m_artifacts.buffers[buffer]), "Pick a buffer.");
+            });
     table->selectRow(0);
 }
 

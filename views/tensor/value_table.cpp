@@ -71,7 +71,8 @@ QVariant ValueTable::headerData(int section, Qt::Orientation orientation, int ro
         return {};
     if (!m_source.wraps)
         return QString::number(section);
-    return orientation == Qt::Horizontal ? QString("+%1").arg(section) : QString::number(section * m_source.grid.width());
+    return orientation == Qt::Horizontal ? QString("+%1").arg(section)
+                                         : QString::number(section * m_source.grid.width());
 }
 
 } // namespace layerscope

@@ -53,7 +53,10 @@ public:
         buildPages();
     }
 
-    bool canShow(const TensorSubject& subject) const override { return subject.profile && subject.profile->values.count() > 0; }
+    bool canShow(const TensorSubject& subject) const override
+    {
+        return subject.profile && subject.profile->values.count() > 0;
+    }
 
     void present(const InspectorState& state) override
     {
@@ -123,10 +126,11 @@ private:
         m_table->setSelectionMode(QAbstractItemView::SingleSelection);
         m_table->setCornerButtonEnabled(false);
         m_table->verticalHeader()->setDefaultSectionSize(22);
-        connect(m_table->selectionModel(), &QItemSelectionModel::currentChanged, this, [this](const QModelIndex& index) {
-            if (const std::int64_t element = m_cells->elementAt(index); element != noIndex && element != m_element)
-                emit elementPicked(element);
-        });
+        connect(
+            m_table->selectionModel(), &QItemSelectionModel::currentChanged, this, [this](const QModelIndex& index) {
+                if (const std::int64_t element = m_cells->elementAt(index); element != noIndex && element != m_element)
+                    emit elementPicked(element);
+            });
         m_pages->addWidget(m_heat);
         m_pages->addWidget(m_table);
     }
@@ -204,7 +208,8 @@ private:
 
         const int side = m_side->currentIndex();
         m_side->clear();
-        m_side->addItems(m_profile->reference ? QStringList{ownLabel, "Reference", "Difference"} : QStringList{ownLabel});
+        m_side->addItems(m_profile->reference ? QStringList{ownLabel, "Reference", "Difference"}
+                                              : QStringList{ownLabel});
         m_side->setCurrentIndex(m_profile->reference ? std::max(side, 0) : 0);
         m_side->setEnabled(m_side->count() > 1);
         m_marksClipped->setEnabled(representableRange(m_profile->values.spec()).has_value());
@@ -213,9 +218,13 @@ private:
             box->clear();
             for (std::size_t axis = 0; axis < shape().size(); ++axis) {
                 if (shape()[axis] > 1)
-                    box->addItem(QString("%1: %2 (%3)").arg(box->accessibleName(), axisName(*m_profile, axis)).arg(shape()[axis]), static_cast<uint>(axis));
+                    box->addItem(QString("%1: %2 (%3)")
+                                     .arg(box->accessibleName(), axisName(*m_profile, axis))
+                                     .arg(shape()[axis]),
+                                 static_cast<uint>(axis));
             }
-            box->setCurrentIndex(box->findData(static_cast<uint>((box == m_rows ? m_axes.rows : m_axes.columns).value_or(0))));
+            box->setCurrentIndex(
+                box->findData(static_cast<uint>((box == m_rows ? m_axes.rows : m_axes.columns).value_or(0))));
             box->setVisible(box->count() > 1);
         }
         fillSlicers();
@@ -234,7 +243,8 @@ private:
             spin->setAccessibleName("Position on " + axisName(*m_profile, axis));
             spin->setPrefix(axisName(*m_profile, axis) + " = ");
             spin->setSuffix(QString(" of %1").arg(shape()[axis]));
-            spin->setMaximum(static_cast<int>(std::min<std::int64_t>(shape()[axis] - 1, std::numeric_limits<int>::max())));
+            spin->setMaximum(
+                static_cast<int>(std::min<std::int64_t>(shape()[axis] - 1, std::numeric_limits<int>::max())));
             spin->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
             connect(spin, &QSpinBox::valueChanged, this, [this, axis](int index) {
                 Shape position = positionOf(shape(), m_element);
@@ -254,7 +264,9 @@ private:
             spin->setValue(static_cast<int>(position[axis]));
         describe(noIndex);
         m_pages->setCurrentWidget(mode() == Mode::Table ? static_cast<QWidget*>(m_table) : m_heat);
-        HeatOptions options{.side = side(), .marksNonFinite = m_marksNonFinite->isChecked(), .marksClipped = m_marksClipped->isChecked()};
+        HeatOptions options{.side = side(),
+                            .marksNonFinite = m_marksNonFinite->isChecked(),
+                            .marksClipped = m_marksClipped->isChecked()};
         if (!m_fitsSlice->isChecked() && side() != ValueSide::Difference)
             options.range = observedRangeOfBoth(*m_profile);
         if (mode() == Mode::Colour) {
@@ -262,7 +274,8 @@ private:
             position[*options.colourAxis] = 0;
         }
         m_marked = elementAt(shape(), position);
-        const CellGrid grid(shape(), m_axes, m_marked, mode() == Mode::Sheet ? stackedAxis(*m_profile, m_axes) : std::nullopt);
+        const CellGrid grid(shape(), m_axes, m_marked,
+                            mode() == Mode::Sheet ? stackedAxis(*m_profile, m_axes) : std::nullopt);
         if (mode() == Mode::Table)
             showTable(grid);
         else
@@ -272,8 +285,10 @@ private:
     void showTable(const CellGrid& grid)
     {
         m_cells->setSource({m_profile, grid, side(), numberView(), !m_axes.rows});
-        const int characters = std::max<int>(std::ssize(cellText(*m_profile, side(), m_element, numberView())), numberView() == NumberView::Real ? 9 : 5);
-        m_table->horizontalHeader()->setDefaultSectionSize(m_table->fontMetrics().horizontalAdvance('0') * (characters + 2));
+        const int characters = std::max<int>(std::ssize(cellText(*m_profile, side(), m_element, numberView())),
+                                             numberView() == NumberView::Real ? 9 : 5);
+        m_table->horizontalHeader()->setDefaultSectionSize(m_table->fontMetrics().horizontalAdvance('0') *
+                                                           (characters + 2));
         m_table->setCurrentIndex(m_cells->indexOf(m_element));
         m_table->scrollTo(m_table->currentIndex());
     }
@@ -286,7 +301,9 @@ private:
             return;
         }
         m_rendering->start(
-            [wanted](const Progress& progress) { return renderHeat(*wanted.profile, wanted.grid, wanted.options, *wanted.colours, progress.stop); },
+            [wanted](const Progress& progress) {
+                return renderHeat(*wanted.profile, wanted.grid, wanted.options, *wanted.colours, progress.stop);
+            },
             [this](const Result<HeatImage>& heat) {
                 if (heat)
                     label(*heat);
@@ -297,9 +314,8 @@ private:
 
     void label(const HeatImage& heat)
     {
-        m_heat->setImage(heat, [profile = m_rendered.profile, side = heat.side, view = numberView()](std::int64_t element) {
-            return qs(cellText(*profile, side, element, view));
-        });
+        m_heat->setImage(heat, [profile = m_rendered.profile, side = heat.side, view = numberView()](
+                                   std::int64_t element) { return qs(cellText(*profile, side, element, view)); });
         m_heat->setPicked(m_marked);
     }
 
@@ -331,8 +347,10 @@ private:
     ValueTable* m_cells = new ValueTable(this);
     QLabel* m_readout = captionLabel("");
     QCheckBox* m_marksNonFinite = option("Mark NaN", "Paints NaN and infinity magenta");
-    QCheckBox* m_marksClipped = option("Mark clipped", "Paints red the values that were cut off at the lowest or highest code");
-    QCheckBox* m_fitsSlice = option("Fit colours", "Spreads the colours over the values shown, not over the whole tensor's range");
+    QCheckBox* m_marksClipped =
+        option("Mark clipped", "Paints red the values that were cut off at the lowest or highest code");
+    QCheckBox* m_fitsSlice =
+        option("Fit colours", "Spreads the colours over the values shown, not over the whole tensor's range");
 };
 
 } // namespace
