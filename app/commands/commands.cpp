@@ -14,6 +14,7 @@ std::vector<Command> allCommands()
         captureScriptCommand(),
         tensorCommand(),
         unpackCommand(),
+        compareCommand(),
         operatorsCommand(),
         // clang-format on
     };

@@ -15,6 +15,7 @@ Command targetProfileCommand();
 Command captureScriptCommand();
 Command tensorCommand();
 Command unpackCommand();
+Command compareCommand();
 Command operatorsCommand();
 
 } // namespace layerscope

@@ -1,4 +1,5 @@
 #include "app/commands/commands.h"
+#include "app/workspace/comparison_settings.h"
 #include "app/workspace/input_settings.h"
 #include "app/workspace/open_model.h"
 #include "app/workspace/run_settings.h"
@@ -27,11 +28,11 @@ struct Outcome {
     double milliseconds = 0;
 };
 
-Outcome runOnce(Run& run, const Settings& settings, const Console& console)
+Outcome runOnce(Run& run, const Comparison* comparison, const Settings& settings, const Console& console)
 {
     const Model& model = run.interpreter().model();
     const std::vector<Breakpoint> breakpoints = breakpointsOf(model, settings);
-    const SqnrByTensor sqnr = sqnrFor(breakpoints, nullptr);
+    const SqnrByTensor sqnr = sqnrFor(breakpoints, comparison);
     std::optional<TraceWriter> dump;
     if (settings.has("dump"))
         dump.emplace(settings.text("dump"), model);
@@ -142,7 +143,10 @@ ExitStatus runAndPrint(const Settings& settings, const Console& console)
         console.note(fmt::format("running {} of {} samples; --pick chooses another, --stream runs all",
                                  run.sampleName(), inputs.names.size()));
 
-    const Outcome outcome = runOnce(run, settings, console);
+    std::optional<Comparison> comparison;
+    if (std::ranges::count(breakpointsOf(*model, settings), Breakpoint::Kind::Sqnr, &Breakpoint::kind) > 0)
+        comparison = compareModel(model, inputs, settings, console.progress);
+    const Outcome outcome = runOnce(run, comparison ? &*comparison : nullptr, settings, console);
     Json document{{"outputs", Json::array()}, {"stopped_at", nullptr}, {"run_ms", nullptr}};
     const Graph& graph = model->graphs[entryGraph(*model, settings)];
     const Tensors outputs = run.interpreter().outputs();

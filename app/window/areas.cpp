@@ -10,6 +10,7 @@ void addAllAreas(Shell& shell)
     addGraphArea(shell);
     addLayersArea(shell);
     addDebuggerArea(shell);
+    addAnalysisArea(shell);
     addBreakpointsArea(shell);
     addChangesArea(shell);
     addProfileArea(shell);

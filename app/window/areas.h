@@ -17,6 +17,7 @@ void addBreakpointsArea(Shell& shell);
 void addChangesArea(Shell& shell);
 void addProfileArea(Shell& shell);
 void addInspectorArea(Shell& shell);
+void addAnalysisArea(Shell& shell);
 void addApplicationArea(Shell& shell);
 
 } // namespace layerscope

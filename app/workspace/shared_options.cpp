@@ -1,5 +1,6 @@
 #include "app/workspace/shared_options.h"
 
+#include "app/workspace/comparison_settings.h"
 #include "app/workspace/delegation_settings.h"
 #include "app/workspace/engine_settings.h"
 #include "app/workspace/graph_settings.h"
@@ -17,6 +18,7 @@ std::vector<OptionGroup> sharedOptions()
         {"Input", inputOptions()},
         {"Model", modelOptions()},
         {"Delegation", delegationOptions()},
+        {"Comparison", comparisonOptions()},
         {"Engine", engineOptions()},
         {"Running", runOptions()},
         {"Debugger", debuggerOptions()},

@@ -12,6 +12,8 @@
 
 namespace layerscope {
 
+struct Study;
+
 /// In real units. SQNR is 10 log10(sum(ref²) / sum((ref − x)²)), and infinite where the two are equal.
 struct ErrorFigures {
     double sqnrDb = 0;
@@ -60,6 +62,8 @@ struct LayerError {
     double worstInputDb = 0;
     /// The name of the reference model's tensor.
     std::string partner;
+    /// It has real values, but the reference model or the trace has nothing to set against them.
+    bool isUnpaired = false;
 };
 
 struct ClassScore {
@@ -111,8 +115,12 @@ struct Comparison {
     std::vector<std::string> notes;
     /// The first node that could not run. Layers that depend on it have no figures.
     std::optional<Error> failure;
+    /// False for a float model that was compared only with itself, so that every figure is exact.
+    bool hasFigures = true;
     /// False for an early result, whose findings are still to come.
     bool isComplete = true;
+    /// How the two sides were set up, so that another input can be shown without measuring all again.
+    std::shared_ptr<const Study> study;
 };
 
 } // namespace layerscope

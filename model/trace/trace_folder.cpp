@@ -93,23 +93,6 @@ Tensor readRaw(const Path& file, const Json& entry, const TensorInfo& info)
     return readRawDump(file, rawFormatFromJson(*type, shape, entry.value("layout", Json()))).tensor;
 }
 
-Tensor inModelTerms(const Tensor& stored, const TensorInfo& info)
-{
-    if (stored.type() == info.type || (info.type == ElementType::Unknown && isInteger(stored.type())))
-        return stored.withQuantization(info.quantization);
-    if (info.type == ElementType::Resource && stored.type() == npyTypeFor(info.type))
-        return stored.reinterpreted({info.type, stored.shape()});
-
-    const bool isWidened = stored.type() == npyTypeFor(info.type) && isFloat(info.type);
-    const bool areBothIntegers = isInteger(stored.type()) && isInteger(info.type);
-    if (const Tensor narrowed = isWidened || areBothIntegers ? convertExactly(stored, info.type) : Tensor())
-        return narrowed.withQuantization(info.quantization);
-    require(!areBothIntegers || !info.quantization,
-            "it holds {} codes that do not fit the model's {}; give the entry its own \"scale\" and \"zero_point\"",
-            nameOf(stored.type()), nameOf(info.type));
-    return stored;
-}
-
 class EntryReader {
 public:
     EntryReader(Path folder, const Model& model) : m_folder(std::move(folder)), m_model(model) {}
@@ -207,6 +190,23 @@ Json entryFor(const TraceKey& key, const TensorInfo& info, const QuantizationPtr
 }
 
 } // namespace
+
+Tensor inModelTerms(const Tensor& stored, const TensorInfo& info)
+{
+    if (stored.type() == info.type || (info.type == ElementType::Unknown && isInteger(stored.type())))
+        return stored.withQuantization(info.quantization);
+    if (info.type == ElementType::Resource && stored.type() == npyTypeFor(info.type))
+        return stored.reinterpreted({info.type, stored.shape()});
+
+    const bool isWidened = stored.type() == npyTypeFor(info.type) && isFloat(info.type);
+    const bool areBothIntegers = isInteger(stored.type()) && isInteger(info.type);
+    if (const Tensor narrowed = isWidened || areBothIntegers ? convertExactly(stored, info.type) : Tensor())
+        return narrowed.withQuantization(info.quantization);
+    require(!areBothIntegers || !info.quantization,
+            "it holds {} codes that do not fit the model's {}; give the entry its own \"scale\" and \"zero_point\"",
+            nameOf(stored.type()), nameOf(info.type));
+    return stored;
+}
 
 Trace readTraceFolder(const Path& folder, const Model& model)
 {

@@ -5,6 +5,9 @@
 
 namespace layerscope {
 
+/// An array as the model holds that tensor: codes get its quantization, and widened types are narrowed again.
+Tensor inModelTerms(const Tensor& stored, const TensorInfo& info);
+
 /// Reads `trace.json` and the files that it lists; the path may also be that of `trace.json` itself. Codes get the
 /// entry's quantization or else the model's, and widened types are narrowed again. Floats recorded for a quantized
 /// tensor stay real values. ONNX tensors that the model lacks are passed over, since runtimes add their own.

@@ -1,0 +1,181 @@
+#include "app/commands/commands.h"
+#include "app/workspace/comparison_settings.h"
+#include "app/workspace/input_settings.h"
+#include "app/workspace/open_model.h"
+#include "engine/analysis/comparison_json.h"
+#include "engine/analysis/error_sums.h"
+#include "model/base/text.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+std::optional<Severity> severityToFailOn(const Settings& settings)
+{
+    if (!settings.has("fail-on"))
+        return {};
+    for (const Severity severity : {Severity::Error, Severity::Warning, Severity::Note}) {
+        if (settings.text("fail-on") == nameOf(severity))
+            return severity;
+    }
+    fail("--fail-on is \"{}\", expected error, warning or note", settings.text("fail-on"));
+}
+
+std::optional<MixedPrecisionGoal> goalOf(const Settings& settings)
+{
+    const std::string raise = settings.text("raise-to", "int16");
+    require(raise == "int16" || raise == "float", "--raise-to is \"{}\", expected int16 or float", raise);
+    const std::optional<double> target = settings.number("suggest");
+    if (!target)
+        return {};
+    return MixedPrecisionGoal{*target, raise == "float" ? Change::Float : Change::Int16};
+}
+
+std::string sqnrText(const std::optional<ErrorFigures>& figures)
+{
+    return figures ? decibelText(figures->sqnrDb) : "-";
+}
+
+void printLayers(const Graph& graph, const Comparison& comparison, const Console& console)
+{
+    std::vector<std::vector<std::string>> rows{{"Layer", "Own", "Total", "Steps", "Clipped", "Levels", "Weights"}};
+    for (const LayerError& layer : comparison.layers) {
+        rows.push_back({nodeLabel(graph, layer.node), layer.isUnpaired ? "unpaired" : sqnrText(layer.own),
+                        sqnrText(layer.total), layer.ownSteps ? fmt::format("{:.1f}", *layer.ownSteps) : "",
+                        layer.clippedShare.value_or(0) > 0 ? percentText(*layer.clippedShare) : "",
+                        layer.levels > 0 ? std::to_string(layer.levelsUsed) : "",
+                        layer.weights ? sqnrText(layer.weights) : ""});
+    }
+    console.printTable(rows);
+}
+
+std::string classText(const ClassScore& entry)
+{
+    return fmt::format("{} ({:.3g})", entry.label.empty() ? fmt::format("class {}", entry.index) : entry.label,
+                       entry.score);
+}
+
+void printOutputs(const Graph& graph, const Comparison& comparison, const Console& console)
+{
+    for (const OutputError& output : comparison.outputs) {
+        std::string line = fmt::format("Output {}: {}", tensorLabel(graph, output.tensor), sqnrText(output.total));
+        if (comparison.inputsUsed > 1 && output.top1Agreement)
+            line += fmt::format("; top-1 agreement {}", percentText(*output.top1Agreement));
+        else if (!output.top.empty() && !output.referenceTop.empty())
+            line += fmt::format("; {}, reference {}", classText(output.top.front()),
+                                classText(output.referenceTop.front()));
+        console.print(line);
+    }
+    if (comparison.outputDb && comparison.outputDbBefore) {
+        console.print(fmt::format("With {}, the output goes from {} to {}.", fmt::join(comparison.whatIfs, " "),
+                                  decibelText(*comparison.outputDbBefore), decibelText(*comparison.outputDb)));
+    }
+}
+
+void printFindings(const Findings& findings, const Console& console)
+{
+    for (const Finding& finding : findings) {
+        console.print("");
+        console.print(fmt::format("{}: {} [{}]", nameOf(finding.severity), finding.title, finding.kind));
+        console.print("  " + finding.message);
+        if (!finding.remedy.empty())
+            console.print("  " + finding.remedy);
+        if (!finding.whatIf.empty())
+            console.print("  See it with --try " + finding.whatIf);
+    }
+    if (findings.empty())
+        console.print("No findings.");
+}
+
+void printSuggestion(const MixedPrecision& choice, const Console& console)
+{
+    console.print("");
+    console.print(summaryOf(choice));
+    if (choice.layers.empty())
+        return;
+    console.print("  See it with --try " + choice.whatIf().text());
+    for (const ConverterOption& option : converterOptions(choice)) {
+        if (!option.values.empty())
+            console.print(fmt::format("  {}: {}", option.converter, option.code));
+    }
+}
+
+/// Says on stderr which check failed.
+bool passesChecks(const Graph& graph, const Comparison& comparison, std::optional<double> leastDb,
+                  std::optional<Severity> failOn, const Console& console)
+{
+    std::vector<std::string> failures;
+    const auto isMeasured = [](const OutputError& output) { return output.total.has_value(); };
+    if (leastDb && std::ranges::none_of(comparison.outputs, isMeasured))
+        failures.emplace_back("--fail-below: no output could be measured");
+    for (const OutputError& output : comparison.outputs) {
+        if (leastDb && output.total && !(output.total->sqnrDb >= *leastDb)) {
+            failures.push_back(fmt::format("--fail-below {}: output {} is at {}", *leastDb,
+                                           tensorLabel(graph, output.tensor), sqnrText(output.total)));
+        }
+    }
+    if (failOn && !comparison.findings.empty() && comparison.findings.front().severity <= *failOn)
+        failures.push_back(fmt::format("--fail-on {}: {}", nameOf(*failOn), comparison.findings.front().title));
+    for (const std::string& failure : failures)
+        console.note(failure);
+    return failures.empty();
+}
+
+ExitStatus compareAndPrint(const Settings& settings, const Console& console)
+{
+    const std::optional<double> leastDb = settings.number("fail-below");
+    const std::optional<Severity> failOn = severityToFailOn(settings);
+    const std::optional<MixedPrecisionGoal> goal = goalOf(settings);
+    const ModelPtr model = openModel(settings);
+    const InputSet inputs = loadInputs(model, settings);
+    const Comparison comparison = compareModel(model, inputs, settings, console.progress);
+    std::optional<MixedPrecision> suggestion;
+    if (goal && !comparison.failure)
+        suggestion = suggestMixedPrecision(model, inputs, settings, *goal, console.progress);
+    for (const std::vector<std::string>* notes : {&inputs.assumptions, &comparison.notes})
+        std::ranges::for_each(*notes, [&](const std::string& note) { console.note(note); });
+
+    if (settings.has("json")) {
+        Json document = comparisonJson(*model, comparison,
+                                       settings.has("channels") ? ChannelDetail::All : ChannelDetail::WorstOnly);
+        if (suggestion)
+            document["mixed_precision"] = mixedPrecisionJson(*suggestion);
+        console.printJson(document);
+    } else {
+        console.print(fmt::format("{} against {}, on {}", model->path.filename().string(), comparison.against,
+                                  comparison.inputsUsed == 1
+                                      ? comparison.inputNames[comparison.shownInput]
+                                      : plural(static_cast<std::int64_t>(comparison.inputsUsed), "input")));
+        printLayers(model->main(), comparison, console);
+        printOutputs(model->main(), comparison, console);
+        printFindings(comparison.findings, console);
+        if (suggestion)
+            printSuggestion(*suggestion, console);
+    }
+    if (comparison.failure)
+        throw Error(*comparison.failure);
+    return passesChecks(model->main(), comparison, leastDb, failOn, console) ? ExitStatus::Done
+                                                                             : ExitStatus::CheckFailed;
+}
+
+} // namespace
+
+Command compareCommand()
+{
+    return {
+        .name = "compare",
+        .summary = "Measure each layer's error, and name the guilty one",
+        .positionals = {modelArgument},
+        .options = {{"fail-below", OptionKind::Text, "DB", "Exit with 1 if an output's SQNR is below this"},
+                    {"fail-on", OptionKind::Text, "SEVERITY",
+                     "Exit with 1 on a finding this severe or worse: error, warning or note"},
+                    {"channels", OptionKind::Flag, "", "With --json, list every channel's error"},
+                    {"suggest", OptionKind::Text, "DB", "Suggest layers to raise so that the output reaches this SQNR"},
+                    {"raise-to", OptionKind::Text, "TYPE", "For --suggest: int16 (default) or float"}},
+        .run = compareAndPrint};
+}
+
+} // namespace layerscope

@@ -1,0 +1,95 @@
+#include "app/workspace/comparison_job.h"
+
+#include "app/workspace/comparison_settings.h"
+#include "app/workspace/engine_settings.h"
+#include "app/workspace/run_settings.h"
+#include "app/workspace/workspace.h"
+#include "engine/analysis/compare.h"
+#include "model/base/text.h"
+#include "views/common/job.h"
+#include "views/common/qt_text.h"
+
+namespace layerscope {
+
+ComparisonJob::ComparisonJob(Workspace& workspace, QObject* parent)
+    : QObject(parent), m_workspace(workspace), m_job(new Job(this))
+{
+    workspace.track(*m_job);
+    connect(&workspace, &Workspace::changed, this, &ComparisonJob::follow);
+    connect(m_job, &Job::runningChanged, this, &ComparisonJob::stateChanged);
+}
+
+bool ComparisonJob::isRunning() const
+{
+    return m_job->isRunning();
+}
+
+void ComparisonJob::follow(const Settings& before, bool modelOrInputs)
+{
+    const Settings& settings = m_workspace.settings();
+    const bool otherPick = settings.list("pick") != before.list("pick");
+    const bool otherArtifacts = settings.has("trace") && settings.list("evidence") != before.list("evidence");
+    if (modelOrInputs || otherArtifacts || settings.differsIn(comparisonOptions(), before) ||
+        settings.differsIn(engineOptions(), before) || (otherPick && (!m_isCurrent || settings.has("trace"))))
+        compareAfresh();
+    else if (otherPick)
+        showPickedInput();
+}
+
+void ComparisonJob::compareAfresh()
+{
+    m_job->cancel();
+    m_problem.clear();
+    m_isCurrent = false;
+    const bool canCompare = m_workspace.model() && m_workspace.inputs();
+    if (canCompare) {
+        const auto early = [this, deliver = m_job->courier()](const Comparison& figures) {
+            deliver([this, shared = std::make_shared<const Comparison>(figures)] { publish(shared); });
+        };
+        m_job->start(
+            [model = m_workspace.model(), inputs = m_workspace.inputs(), settings = m_workspace.settings(),
+             early](const Progress& progress) { return compareModel(model, *inputs, settings, progress, early); },
+            [this](Result<Comparison> comparison) { finish(std::move(comparison)); });
+    }
+    publish({});
+}
+
+void ComparisonJob::showPickedInput()
+{
+    m_job->start(
+        [comparison = m_workspace.comparison(), inputs = m_workspace.inputs(),
+         settings = m_workspace.settings()](const Progress& progress) {
+            return withInputShown(*comparison, *inputs, pickedSample(*inputs, settings), progress.stop);
+        },
+        [this](Result<Comparison> comparison) {
+            if (comparison)
+                m_workspace.setComparison(std::make_shared<const Comparison>(std::move(*comparison)));
+            else
+                m_workspace.reportFailure(comparison.error());
+        });
+}
+
+void ComparisonJob::finish(Result<Comparison> comparison)
+{
+    if (!comparison) {
+        m_problem = qs(printable(comparison.error().message()));
+        publish({});
+        m_workspace.reportFailure(comparison.error());
+        return;
+    }
+    m_isCurrent = true;
+    publish(std::make_shared<const Comparison>(std::move(*comparison)));
+    const Findings& findings = m_workspace.comparison()->findings;
+    // The first thing to look at, unless the user is looking at something already.
+    if (m_workspace.selection().node == noIndex && !findings.empty() && findings.front().severity == Severity::Error)
+        m_workspace.showFinding(findings.front());
+}
+
+void ComparisonJob::publish(std::shared_ptr<const Comparison> comparison)
+{
+    Findings findings = comparison ? comparison->findings : Findings();
+    m_workspace.setComparison(std::move(comparison));
+    m_workspace.setFindings("accuracy", std::move(findings));
+}
+
+} // namespace layerscope

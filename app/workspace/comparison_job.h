@@ -1,0 +1,41 @@
+#pragma once
+
+#include "app/workspace/settings.h"
+#include "engine/analysis/comparison.h"
+
+#include <QObject>
+
+namespace layerscope {
+
+class Job;
+class Workspace;
+
+/// Keeps the workspace's comparison and its findings in step with the model, the inputs and the settings.
+class ComparisonJob : public QObject {
+    Q_OBJECT
+
+public:
+    ComparisonJob(Workspace& workspace, QObject* parent);
+
+    bool isRunning() const;
+    /// Why the last comparison could not be made; empty if it could.
+    const QString& problem() const { return m_problem; }
+
+signals:
+    void stateChanged();
+
+private:
+    void follow(const Settings& before, bool modelOrInputs);
+    void compareAfresh();
+    void showPickedInput();
+    void finish(Result<Comparison> comparison);
+    void publish(std::shared_ptr<const Comparison> comparison);
+
+    Workspace& m_workspace;
+    Job* m_job;
+    QString m_problem;
+    /// Whether the workspace's comparison is of the settings in force, but for the picked input.
+    bool m_isCurrent = false;
+};
+
+} // namespace layerscope

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "app/workspace/settings.h"
+#include "engine/analysis/comparison.h"
+#include "engine/analysis/mixed_precision.h"
+
+#include <functional>
+
+namespace layerscope {
+
+OptionTable comparisonOptions();
+
+/// What the settings compare the model with, in a few words.
+std::string comparisonTitle(const Settings& settings);
+
+/// Reads the twin or the trace that the settings name, and compares. It keeps the tensors of the picked sample.
+/// `early` is given the figures as soon as there are some, on the calling thread.
+Comparison compareModel(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
+                        const Progress& progress = {}, std::function<void(const Comparison&)> early = {});
+
+/// The same comparison, asked which layers to raise.
+MixedPrecision suggestMixedPrecision(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
+                                     const MixedPrecisionGoal& goal, const Progress& progress = {});
+
+} // namespace layerscope

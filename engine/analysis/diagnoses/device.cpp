@@ -1,0 +1,332 @@
+#include "engine/analysis/diagnoses/diagnoses.h"
+#include "engine/analysis/replay.h"
+#include "engine/precision/roles.h"
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace layerscope {
+namespace {
+
+/// Correct kernels differ by one step of an 8-bit type, and by a dozen of a 16-bit one.
+constexpr double toleratedSteps = 2;
+constexpr double toleratedWideSteps = 32;
+/// Where steps do not apply, a layer departs if it is this far below the median layer, within these bounds.
+constexpr double outlierDb = 20;
+constexpr double alwaysDepartsDb = 12;
+constexpr double neverDepartsDb = 40;
+/// A guess at the cause must explain the device's values this well.
+constexpr double explainedDb = 25;
+constexpr std::size_t mostDepartures = 3;
+
+/// Whether the trace has everything that the layer reads, or else drift from earlier layers is in its error.
+bool isFedByDevice(const Examination& examination, const Row& row)
+{
+    const Study& study = examination.study;
+    return std::ranges::all_of(study.operatorOf(row).inputs, [&](int input) {
+        if (input == noIndex || study.subject.isFixed[input] || study.graph().tensors[input].producer == noIndex)
+            return true;
+        const Tensors& device = examination.first().values;
+        const bool isStructural = !holdsReals(examination.first().replayed[input]);
+        return isStructural || device[input] || device[codesBehind(study.graph(), input)];
+    });
+}
+
+double departureLimitDb(const Examination& examination)
+{
+    std::vector<double> figures;
+    for (const RowTally& tally : examination.tally.rows) {
+        if (const ErrorSums own = sumOf(tally.own); own.noise > 0 && own.signal > 0)
+            figures.push_back(own.sqnrDb());
+    }
+    std::ranges::sort(figures);
+    // A few figures may all be of faulty layers, the others being exact.
+    const bool hasTypical = figures.size() > mostDepartures;
+    return hasTypical ? std::clamp(figures[figures.size() / 2] - outlierDb, alwaysDepartsDb, neverDepartsDb)
+                      : explainedDb;
+}
+
+/// The error that a correct kernel may have, if the device holds the tensor as the model does.
+std::optional<double> tolerance(const Examination& examination, const Row& row)
+{
+    const Tensor& value = examination.first().values[row.output.measured];
+    const Storage& storage = examination.study.subject.storage[row.output.measured];
+    if (!storage.hasSteps() || storageOf(value) != storage || !isFedByDevice(examination, row))
+        return {};
+    return storage.quantization->scale() * ((bitsOf(storage.type) > 8 ? toleratedWideSteps : toleratedSteps) + 0.5);
+}
+
+std::vector<std::size_t> departingRows(const Examination& examination)
+{
+    const double limitDb = departureLimitDb(examination);
+    std::vector<std::size_t> rows;
+    for (std::size_t index = 0; index < examination.study.rows.size(); ++index) {
+        const Row& row = examination.study.rows[index];
+        const ErrorSums own = sumOf(examination.tally.rows[index].own);
+        const std::optional<double> allowed = tolerance(examination, row);
+        const double limit = isFedByDevice(examination, row) ? limitDb : alwaysDepartsDb;
+        if (allowed ? own.maxAbs > *allowed : own.sqnrDb() < limit)
+            rows.push_back(index);
+    }
+    return rows;
+}
+
+struct Cause {
+    std::string kind = "device";
+    std::string evidence;
+    std::string remedy = "Run this node on the CPU to confirm it, and send the vendor this node with its inputs.";
+};
+
+std::optional<Cause> transposition(const Tensor& expected, const Tensor& device)
+{
+    const std::size_t rank = expected.rank();
+    for (std::size_t first = 0; rank >= 2 && first < rank; ++first) {
+        for (std::size_t second = 0; second < rank; ++second) {
+            Permutation order(rank);
+            std::iota(order.begin(), order.end(), 0);
+            const auto [low, high] = std::minmax(first, second);
+            std::rotate(order.begin() + low, order.begin() + (first < second ? low + 1 : high),
+                        order.begin() + high + 1);
+            if (first != second &&
+                errorBetween(aligned(expected, order, device.shape()), device).sqnrDb() >= explainedDb) {
+                return Cause{
+                    "device-layout",
+                    fmt::format(" Its values are right, but with the axes in the order {}.", fmt::join(order, ", ")),
+                    "Dump the tensor in the model's layout, or name its layout in trace.json."};
+            }
+        }
+    }
+    return {};
+}
+
+std::optional<Cause> channelFactors(const Tensor& expected, const Tensor& device, const Interval& range, int axis)
+{
+    // Values that either side clamped say nothing about a factor.
+    Tensor wanted = expected.clone();
+    Tensor found = device.clone();
+    const std::span<float> wantedValues = wanted.writable<float>();
+    const std::span<float> foundValues = found.writable<float>();
+    const double margin = std::isfinite(range.width()) ? range.width() / 1000 : 0;
+    for (std::size_t element = 0; element < foundValues.size(); ++element) {
+        const auto [low, high] = std::minmax({wantedValues[element], foundValues[element]});
+        if (high >= range.highest - margin || low <= range.lowest + margin)
+            wantedValues[element] = foundValues[element] = 0;
+    }
+    const PartSums channels = errorsAlong(wanted, found, axis);
+    Interval gains;
+    double residual = 0;
+    for (const ErrorSums& channel : channels) {
+        residual += channel.energy - (channel.signal > 0 ? channel.product * channel.gain() : 0);
+        if (channel.signal > 0)
+            gains.include({channel.gain(), channel.gain()});
+    }
+    const bool hasEnoughValues = channels.front().count >= 8;
+    if (!hasEnoughValues || gains.empty() || residual * std::pow(10, outlierDb / 10) > sumOf(channels).noise)
+        return {};
+    const bool isUniform = gains.width() < gains.reach() / 20;
+    return Cause{"device-scale",
+                 isUniform ? fmt::format(" Its values are {:.3g} times the right ones.", sumOf(channels).gain())
+                           : fmt::format(" Each channel is off by a factor of its own, in {}.", intervalText(gains)),
+                 "Check the scales that the device, or the code that dumps its tensors, applies to this layer."};
+}
+
+Cause causeOf(const Examination& examination, std::size_t index)
+{
+    const Row& row = examination.study.rows[index];
+    const RowTally& tally = examination.tally.rows[index];
+    const Tensor expected = realValues(examination.first().replayed[row.output.measured]);
+    const Tensor device = realValues(examination.first().values[row.output.measured]).reshaped(expected.shape());
+    const Interval range = examination.study.subject.storage[row.output.measured].range();
+    if (std::optional<Cause> cause = transposition(expected, device))
+        return *cause;
+    if (std::optional<Cause> cause = channelFactors(expected, device, range, tally.channelAxis))
+        return *cause;
+    const double allowed = tolerance(examination, row).value_or(sumOf(tally.own).maxAbs / 10);
+    std::vector<std::size_t> channels;
+    for (std::size_t channel = 0; channel < tally.own.size(); ++channel) {
+        if (tally.own[channel].maxAbs > allowed)
+            channels.push_back(channel);
+    }
+    const bool areFew = !channels.empty() && channels.size() * 4 <= tally.own.size();
+    return {.evidence = areFew ? fmt::format(" That is so only in {}.", channelsText(channels)) : ""};
+}
+
+Finding departure(const Examination& examination, std::size_t index, bool isFirst)
+{
+    const Study& study = examination.study;
+    const Row& row = study.rows[index];
+    const RowTally& tally = examination.tally.rows[index];
+    const ErrorSums own = sumOf(tally.own);
+    const int node = study.layerOf(row).node;
+    const Cause cause = causeOf(examination, index);
+    const bool isIsolated = isFedByDevice(examination, row);
+    const std::string size =
+        tally.step ? plural(std::llround(own.maxAbs / *tally.step), "step") : numberText(own.maxAbs);
+    std::string message = fmt::format("Run here on the device's own {}, {} differs from the device by up to {} ({}).{}",
+                                      isIsolated ? "inputs" : "nearest earlier tensors", nodeLabel(study.graph(), node),
+                                      size, decibelText(own.sqnrDb()), cause.evidence);
+    const auto isUntracedInput = [&](int input) {
+        return std::ranges::count(study.graph().inputs, input) > 0 && !examination.first().values[input];
+    };
+    if (!isIsolated)
+        message += " The trace lacks its inputs, so the fault may be in a layer before it.";
+    if (cause.kind == "device" && std::ranges::any_of(study.operatorOf(row).inputs, isUntracedInput))
+        message += " It reads the model's input, which the trace lacks: the trace may simply be of another input.";
+    return {.severity = Severity::Error,
+            .kind = cause.kind,
+            .node = node,
+            .tensor = row.output.measured,
+            .title = fmt::format("The device {} {} #{}", isFirst ? "first departs" : "departs again",
+                                 isIsolated ? "at" : "at or before", node),
+            .message = message,
+            .remedy = cause.remedy,
+            .evidence = Evidence::Scatter};
+}
+
+std::optional<Finding> otherInput(const Examination& examination)
+{
+    const Observation& observation = examination.first();
+    for (const int input : examination.study.graph().inputs) {
+        if (!observation.values[input] || !observation.replayed[input])
+            continue;
+        const double db =
+            errorBetween(realValues(observation.replayed[input]), realValues(observation.values[input])).sqnrDb();
+        if (db < explainedDb) {
+            return Finding{.severity = Severity::Error,
+                           .kind = "other-input",
+                           .tensor = input,
+                           .title = "The trace is of another input",
+                           .message =
+                               fmt::format("Its input agrees with {} to only {}. Own errors still hold, since they "
+                                           "start from the device's tensors; total errors mean nothing.",
+                                           observation.sample.name, decibelText(db)),
+                           .remedy = "Give the input that the device was given.",
+                           .evidence = Evidence::Values};
+        }
+    }
+    return {};
+}
+
+/// The values that a re-run with this arithmetic gets other than the device, and those that it compares.
+std::pair<std::int64_t, std::int64_t> mismatches(const Examination& examination, const Arithmetic& arithmetic,
+                                                 const Progress& progress)
+{
+    const Study& study = examination.study;
+    const Observation& observation = examination.first();
+    Overlay overlay = study.subject;
+    overlay.execution.arithmetic = arithmetic;
+    OverlayRunner runner(std::move(overlay), progress.stop);
+    const Tensors replayed = replay(runner, study.layers, observation.sample, observation.values);
+    std::pair<std::int64_t, std::int64_t> counts;
+    for (const Row& row : study.rows) {
+        const int measured = row.output.measured;
+        if (!replayed[measured] || !tolerance(examination, row))
+            continue;
+        counts.first += differingElements(replayed[measured], observation.values[measured]);
+        counts.second += replayed[measured].count();
+    }
+    return counts;
+}
+
+std::optional<Finding> fittingArithmetic(const Examination& examination, const Progress& progress)
+{
+    const std::pair<Arithmetic, std::string_view> known[] = {
+        {{}, "double rounding, as in TensorFlow Lite's reference kernels"},
+        {{.rounding = Rounding::Single}, "single rounding, as in optimized kernels and XNNPACK"},
+        {{.saturatePairs = true}, "double rounding with pairs of products saturating at 16 bits"},
+        {{.rounding = Rounding::Single, .saturatePairs = true},
+         "single rounding with pairs of products saturating at 16 bits"},
+    };
+    std::vector<std::pair<std::int64_t, std::int64_t>> counts;
+    for (const auto& [arithmetic, name] : known)
+        counts.push_back(mismatches(examination, arithmetic, progress));
+    const auto best = std::ranges::min_element(counts);
+    const auto& [arithmetic, name] = known[best - counts.begin()];
+    if (best->second == 0)
+        return {};
+    Finding finding{.kind = "arithmetic"};
+    if (std::ranges::count(counts, *best) == std::ssize(counts)) {
+        finding.title = "The trace does not tell one arithmetic from another";
+        finding.message = fmt::format("With each, {} of {} values differ.", best->first, best->second);
+        return finding;
+    }
+    finding.title = fmt::format("The device fits {}", name.substr(0, name.find(',')));
+    finding.message = fmt::format("With {}, {} of {} values differ when each layer is run on the device's inputs.",
+                                  name, best->first, best->second);
+    if (best != counts.begin())
+        finding.message += fmt::format(" With the reference kernels' arithmetic, {} do.", counts.front().first);
+    if (arithmetic != examination.study.subject.execution.arithmetic) {
+        finding.remedy = fmt::format("To follow the device more closely, use --rounding {}{}.",
+                                     arithmetic.rounding == Rounding::Single ? "single" : "double",
+                                     arithmetic.saturatePairs ? " --saturate-pairs" : "");
+    }
+    return finding;
+}
+
+} // namespace
+
+Findings checkDevice(const Examination& examination, const Progress& progress)
+{
+    if (!examination.study.device)
+        return {};
+    Findings findings;
+    if (std::optional<Finding> finding = otherInput(examination))
+        findings.push_back(std::move(*finding));
+    const std::vector<std::size_t> rows = departingRows(examination);
+    for (const std::size_t row : std::span(rows).first(std::min(rows.size(), mostDepartures)))
+        findings.push_back(departure(examination, row, row == rows.front()));
+
+    const auto isCompared = [](const RowTally& tally) { return !tally.own.empty(); };
+    const auto compared = static_cast<std::size_t>(std::ranges::count_if(examination.tally.rows, isCompared));
+    if (rows.size() > mostDepartures && rows.size() * 2 > compared && findings.back().kind == "device") {
+        return {{.severity = Severity::Error,
+                 .kind = "other-model",
+                 .node = examination.study.layerOf(examination.study.rows[rows.front()]).node,
+                 .title = "The trace seems to be of another model",
+                 .message = fmt::format("{} of its {} tensors differ from what their layers make of the trace's own "
+                                        "inputs, which no single faulty kernel explains.",
+                                        rows.size(), compared),
+                 .remedy = "Check that the device ran this very file, and that the dump's files are named after the "
+                           "right tensors."}};
+    }
+    if (std::optional<Finding> finding = fittingArithmetic(examination, progress))
+        findings.push_back(std::move(*finding));
+    return findings;
+}
+
+Findings checkDumps(const Examination& examination, const Progress& /*progress*/)
+{
+    const Study& study = examination.study;
+    if (!study.referenceDevice)
+        return {};
+    const Tensors others = deviceValues(study, *study.referenceDevice);
+    int compared = 0;
+    for (const Row& row : study.rows) {
+        const Tensor& value = examination.first().values[row.output.measured];
+        const Tensor& other = others[row.output.measured];
+        compared += value && other ? 1 : 0;
+        const std::int64_t differing = value && other ? differingElements(value, other) : 0;
+        if (differing == 0)
+            continue;
+        const int node = study.layerOf(row).node;
+        return {{.severity = Severity::Error,
+                 .kind = "dumps-differ",
+                 .node = node,
+                 .tensor = row.output.measured,
+                 .title = fmt::format("The two dumps first differ at #{}", node),
+                 .message = fmt::format("{} of its {} values differ, after {} with the same bits.", differing,
+                                        value.count(), plural(compared - 1, "tensor")),
+                 .remedy = "If both ran the same build on the same input, one of them is wrong in this layer.",
+                 .evidence = Evidence::Values}};
+    }
+    require(compared > 0, "the two dumps have no tensor in common");
+    return {{.kind = "dumps-equal",
+             .title = "The two dumps are identical",
+             .message = fmt::format("They have {} in common, and no bit differs.", plural(compared, "tensor"))}};
+}
+
+} // namespace layerscope

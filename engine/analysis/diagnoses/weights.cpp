@@ -1,0 +1,148 @@
+#include "engine/analysis/diagnoses/diagnoses.h"
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+/// Weights that are this alike in shape differ only by a factor.
+constexpr double proportionalCosine = 0.98;
+constexpr double toleratedGain = 1.1;
+/// A channel whose largest weight is within this many steps of zero has lost its shape.
+constexpr double flatSteps = 4;
+
+/// The channels that a shared scale leaves only a few steps, though they are not zero. Empty if there is no such scale.
+std::vector<std::size_t> flattenedChannels(const Weights& stored, const Tensor& real)
+{
+    std::vector<std::size_t> channels;
+    if (!storageOf(stored.values).hasSteps())
+        return channels;
+    const std::vector<double> reaches = channelReaches(real, stored.channelAxis);
+    for (std::size_t channel = 0; channel < reaches.size(); ++channel) {
+        if (reaches[channel] > 0 && reaches[channel] <= flatSteps * stored.values.quantization()->scale())
+            channels.push_back(channel);
+    }
+    return channels;
+}
+
+std::string flatteningText(const Weights& stored, const Tensor& real, std::size_t flattened)
+{
+    const std::vector<double> reaches = channelReaches(real, stored.channelAxis);
+    const auto widest = std::ranges::max_element(reaches);
+    return fmt::format("Its weights have one scale, set by channel {}, which reaches {:.3g}. That leaves {} of its {} "
+                       "channels {} steps or fewer.",
+                       widest - reaches.begin(), *widest, flattened, reaches.size(), flatSteps);
+}
+
+constexpr std::string_view flatteningRemedy = "Quantize the weights per channel, or equalize the channels first.";
+
+/// The weights in use, and the reference's. Nothing if the latter are unknown.
+std::optional<std::pair<Weights, Weights>> bothWeights(const Accused& accused)
+{
+    const Examination& examination = accused.examination;
+    const auto original = examination.baseline.floatWeights.find(accused.node);
+    const std::optional<Weights> stored =
+        storedWeights(examination.study.subject, examination.first().values, accused.node);
+    if (!stored || original == examination.baseline.floatWeights.end())
+        return {};
+    return std::pair(*stored, original->second);
+}
+
+} // namespace
+
+std::optional<Finding> explainWeightScale(const Accused& accused)
+{
+    const auto weights = bothWeights(accused);
+    if (!weights || !accused.weightsAreToBlame())
+        return {};
+    const auto& [stored, original] = *weights;
+    const PartSums channels = errorsAlong(original.values, realValues(stored.values), stored.channelAxis);
+    std::vector<std::size_t> scaled;
+    double noise = 0;
+    for (std::size_t index = 0; index < channels.size(); ++index) {
+        const ErrorSums& channel = channels[index];
+        if (channel.signal > 0 && channel.cosine() >= proportionalCosine &&
+            std::abs(std::log(channel.gain())) > std::log(toleratedGain)) {
+            scaled.push_back(index);
+            noise += channel.noise;
+        }
+    }
+    if (scaled.empty() || noise < sumOf(channels).noise * 0.9)
+        return {};
+
+    const bool isWhole = scaled.size() * 2 > channels.size();
+    const double gain = (isWhole ? sumOf(channels) : channels[scaled.front()]).gain();
+    Finding finding = accused.finding("weight-scale", Evidence::Scatter, Change::Requantize);
+    finding.title = fmt::format("#{} has a wrong weight scale", accused.node);
+    finding.message = fmt::format("{} have the shape of the reference's, but {}{:.3g} times their size.",
+                                  isWhole ? "Its weights" : "The weights of " + channelsText(scaled),
+                                  isWhole || scaled.size() == 1 ? "" : "the first has ", gain);
+    finding.remedy = "Quantize these weights again, and look for a step that edits their scale after conversion.";
+    return finding;
+}
+
+std::optional<Finding> explainFlattenedChannels(const Accused& accused)
+{
+    const auto weights = bothWeights(accused);
+    if (!weights)
+        return {};
+    const auto& [stored, original] = *weights;
+    const std::vector<std::size_t> flattened = flattenedChannels(stored, original.values);
+    const bool areMost = std::ssize(flattened) * 2 > stored.values.shape()[stored.channelAxis];
+    if (flattened.empty() || !(accused.weightsAreToBlame() || areMost))
+        return {};
+    Finding finding = accused.finding("flattened-channels", Evidence::Channels, Change::PerChannel);
+    finding.title =
+        fmt::format("One weight scale flattens {} of #{}", plural(std::ssize(flattened), "channel"), accused.node);
+    finding.message = flatteningText(stored, original.values, flattened.size());
+    finding.remedy = flatteningRemedy;
+    return finding;
+}
+
+std::optional<Finding> explainWeights(const Accused& accused)
+{
+    if (!accused.weightsAreToBlame())
+        return {};
+    Finding finding = accused.finding("weights", Evidence::Scatter, Change::Float);
+    finding.title = fmt::format("#{} loses accuracy in its weights", accused.node);
+    finding.message = "From the same inputs it computes something other than the reference, before any rounding of "
+                      "its output.";
+    if (const auto weights = bothWeights(accused)) {
+        const double db = errorBetween(weights->second.values, realValues(weights->first.values)).sqnrDb();
+        finding.message += fmt::format(" Its weights against the reference's: {}.", decibelText(db));
+    }
+    finding.remedy = "Check that both models come from the same checkpoint and that the bias is right; if they do and "
+                     "it is, keep this layer in float.";
+    return finding;
+}
+
+Findings checkFlattenedChannels(const Examination& examination, const Progress& /*progress*/)
+{
+    Findings findings;
+    for (const Layer& layer : examination.study.layers.all) {
+        const std::optional<Weights> stored =
+            storedWeights(examination.study.subject, examination.first().values, layer.node);
+        // With the original weights at hand, the damage is measured instead.
+        if (!stored || !storageOf(stored->values).hasSteps() || examination.baseline.floatWeights.contains(layer.node))
+            continue;
+        const Tensor real = realValues(stored->values);
+        const std::vector<std::size_t> flattened = flattenedChannels(*stored, real);
+        if (std::ssize(flattened) * 3 <= real.shape()[stored->channelAxis])
+            continue;
+        findings.push_back({.severity = Severity::Warning,
+                            .kind = "flattened-channels",
+                            .node = layer.node,
+                            .title = fmt::format("One weight scale may flatten the channels of #{}", layer.node),
+                            .message = flatteningText(*stored, real, flattened.size()) +
+                                       " Only a float twin can show whether that does damage.",
+                            .remedy = std::string(flatteningRemedy),
+                            .evidence = Evidence::Channels});
+    }
+    return findings;
+}
+
+} // namespace layerscope

@@ -1,0 +1,171 @@
+#include "engine/analysis/examination.h"
+
+#include "engine/precision/roles.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+namespace layerscope {
+namespace {
+
+/// Beyond this an error does not matter, and the figure should not outweigh the other one in a mean.
+constexpr double harmlessDb = 80;
+/// One slice has to be served this much worse than another for the sharing to be at fault.
+constexpr double crushingDb = 18;
+
+double bounded(double db)
+{
+    return std::isnan(db) ? -harmlessDb : std::clamp(db, -harmlessDb, harmlessDb);
+}
+
+double ownDbOf(const RowTally& tally)
+{
+    const std::optional<std::size_t> slice = crushedSlice(tally);
+    return bounded((slice ? tally.ownSlices[*slice] : sumOf(tally.own)).sqnrDb());
+}
+
+/// One huge channel can make a whole tensor's figure look good while all the others are lost.
+double medianChannelDb(const RowTally& tally)
+{
+    std::vector<double> figures;
+    for (const ErrorSums& channel : tally.own) {
+        if (channel.signal > 0)
+            figures.push_back(bounded(channel.sqnrDb()));
+    }
+    std::ranges::sort(figures);
+    return figures.empty() ? harmlessDb : figures[figures.size() / 2];
+}
+
+/// A layer that only passes values on, in the storage that they came in, repeats its source's error.
+bool repeatsItsSource(const Examination& examination, std::size_t index)
+{
+    const Study& study = examination.study;
+    const Row& row = study.rows[index];
+    const Node& node = study.operatorOf(row);
+    const Role role = roleOf(node);
+    const Storage& storage = study.subject.storage[row.output.measured];
+    const auto sharesStorage = [&](int input) {
+        return input != noIndex && study.subject.storage[codesBehind(study.graph(), input)] == storage;
+    };
+    if (role == Role::Concatenates)
+        return !crushedSlice(examination.tally.rows[index]) && std::ranges::all_of(node.inputs, sharesStorage);
+    return (role == Role::Moves || role == Role::Converts) && (storage.isExact() || sharesStorage(node.input(0)));
+}
+
+/// Whether the tensor's values reach an output of the model unchanged.
+bool isHandedOut(const Study& study, int tensor)
+{
+    const Graph& graph = study.subject.shadow->main();
+    std::set<int> carriers{tensor};
+    for (const int index : graph.order) {
+        const Node& node = graph.nodes[index];
+        const Role role = roleOf(node);
+        const bool passesOn = role == Role::Moves || role == Role::Converts || role == Role::Concatenates;
+        if (passesOn &&
+            std::ranges::any_of(node.inputs, [&](int input) { return input != noIndex && carriers.contains(input); }))
+            carriers.insert(node.outputs.begin(), node.outputs.end());
+    }
+    return std::ranges::any_of(graph.outputs, [&](int output) { return carriers.contains(output); });
+}
+
+/// The probes do not see a slice that is joined again later, nor a last softmax or sigmoid. That of the latter is
+/// blamed only for a range that is not the function's own.
+bool isItsOwnProbe(const Examination& examination, std::size_t index)
+{
+    const Study& study = examination.study;
+    const Row& row = study.rows[index];
+    const RowTally& tally = examination.tally.rows[index];
+    const Storage& storage = study.subject.storage[row.output.measured];
+    const bool hasWrongRange =
+        storage.hasSteps() && (storage.range().highest > 2 || (tally.clipped > 0 && storage.range().highest < 0.9));
+    const bool isMisfitSquash = roleOf(study.operatorOf(row)) == Role::Squashes && hasWrongRange;
+    return (isMisfitSquash || crushedSlice(tally)) && isHandedOut(study, row.output.measured);
+}
+
+double soloDbOf(const Examination& examination, Bench& bench, std::size_t index)
+{
+    const Study& study = examination.study;
+    const Row& row = study.rows[index];
+    const Layer& layer = study.layerOf(row);
+    const int measured = row.output.measured;
+    const auto position = std::ranges::find(layer.outputs, measured, &LayerOutput::measured) - layer.outputs.begin();
+    OutputNoise noise;
+    for (const Observation& observation : examination.observations) {
+        Pass fed = bench.feed(observation);
+        const Tensor unrounded = bench.isolate(layer, fed)[position];
+        if (!unrounded || !observation.reference[measured])
+            continue;
+        const Tensor own = store(unrounded, study.subject.storage[measured], tiesOf(study.subject.model->format));
+        noise.add(study, observation.reference, bench.probesAfter(observation, measured, realValues(own)));
+    }
+    const double soloDb = bounded(noise.sqnrDb().value_or(harmlessDb));
+    return isItsOwnProbe(examination, index) ? std::min(soloDb, ownDbOf(examination.tally.rows[index])) : soloDb;
+}
+
+/// Two thirds by their own error, and the rest by that of their median channel.
+std::vector<std::size_t> rowsWorthTesting(const Examination& examination, std::size_t limit)
+{
+    const std::vector<RowTally>& tallies = examination.tally.rows;
+    std::vector<std::pair<double, std::size_t>> ranked;
+    for (std::size_t row = 0; row < tallies.size(); ++row) {
+        const bool isFixed = examination.study.subject.isFixed[examination.study.rows[row].output.measured];
+        if (sumOf(tallies[row].own).noise != 0 && !isFixed && !repeatsItsSource(examination, row))
+            ranked.emplace_back(ownDbOf(tallies[row]), row);
+    }
+    std::ranges::sort(ranked);
+    const std::span rest = std::span(ranked).subspan(std::min(ranked.size(), limit * 2 / 3));
+    for (auto& [db, row] : rest)
+        db = medianChannelDb(tallies[row]);
+    std::ranges::sort(rest);
+    std::vector<std::size_t> rows;
+    for (const auto& [db, row] : std::span(ranked).first(std::min(ranked.size(), limit)))
+        rows.push_back(row);
+    return rows;
+}
+
+} // namespace
+
+std::optional<double> Examination::outputDbWith(std::span<const WhatIf> whatIfs, const std::stop_token& stop) const
+{
+    Overlay changed = study.subject;
+    for (const WhatIf& whatIf : whatIfs)
+        applyWhatIf(changed, study.layers, baseline, whatIf);
+    OverlayRunner runner(std::move(changed), stop);
+    OutputNoise noise;
+    for (const Observation& observation : observations)
+        noise.add(study, observation.reference,
+                  whatIfs.empty() ? observation.values : runner.run(observation.sample).values);
+    return noise.sqnrDb();
+}
+
+std::vector<Suspect> findSuspects(const Examination& examination, Bench& bench, std::size_t limit,
+                                  const Progress& progress)
+{
+    const std::vector<std::size_t> rows = rowsWorthTesting(examination, limit);
+    std::vector<Suspect> suspects;
+    for (const std::size_t row : rows) {
+        progress.report("Testing suspects", static_cast<double>(suspects.size()) / static_cast<double>(rows.size()));
+        suspects.push_back({row, ownDbOf(examination.tally.rows[row]), soloDbOf(examination, bench, row)});
+    }
+    std::ranges::stable_sort(suspects, {}, &Suspect::scoreDb);
+    return suspects;
+}
+
+std::optional<std::size_t> crushedSlice(const RowTally& tally)
+{
+    const auto power = [](const ErrorSums& slice) { return slice.signal / static_cast<double>(slice.count); };
+    std::optional<std::size_t> worst;
+    double strongest = 0;
+    for (std::size_t index = 0; index < tally.ownSlices.size(); ++index) {
+        const ErrorSums& slice = tally.ownSlices[index];
+        if (slice.signal == 0)
+            continue;
+        strongest = std::max(strongest, power(slice));
+        if (!worst || slice.sqnrDb() < tally.ownSlices[*worst].sqnrDb())
+            worst = index;
+    }
+    return worst && 10 * std::log10(strongest / power(tally.ownSlices[*worst])) >= crushingDb ? worst : std::nullopt;
+}
+
+} // namespace layerscope

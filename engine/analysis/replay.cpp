@@ -1,0 +1,101 @@
+#include "engine/analysis/replay.h"
+
+#include "engine/precision/roles.h"
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+/// A dump may have a QDQ layer's value after its QuantizeLinear, after its DequantizeLinear, or before both.
+Tensor findOutput(const Graph& graph, const Trace& trace, const LayerOutput& output)
+{
+    if (const Tensor measured = trace.find(output.measured); measured || output.measured == output.tensor)
+        return measured;
+    for (const int consumer : graph.tensors[output.measured].consumers) {
+        const Node& node = graph.nodes[consumer];
+        if (node.op == "DequantizeLinear" && !node.outputs.empty() && trace.find(node.outputs.front()))
+            return trace.find(node.outputs.front());
+    }
+    return trace.find(output.tensor);
+}
+
+/// A shape that shows another layout is transposed. Codes get the model's scale unless they bring their own, and real
+/// values of a quantized tensor become its codes.
+Tensor interpreted(const Overlay& overlay, int tensor, Tensor value)
+{
+    const TensorInfo& declared = overlay.graph().tensors[tensor];
+    if (!value)
+        return value;
+    if (declared.hasFixedShape() && value.shape() != *declared.shape && value.count() == elementCount(*declared.shape))
+        value = aligned(value, layoutsBetween(value.shape(), *declared.shape).front(), *declared.shape);
+    if (!value.quantization() && value.type() == declared.type)
+        value = value.withQuantization(declared.quantization);
+    if (declared.quantization && isFloat(value.type()) && !value.quantization())
+        value = store(realValues(value), overlay.storage[tensor], tiesOf(overlay.model->format));
+    require(!declared.quantization || value.quantization(), "the trace has \"{}\" as {} without a scale, expected {}",
+            tensorLabel(overlay.graph(), tensor), nameOf(value.type()), nameOf(declared.type));
+    return value;
+}
+
+/// The device's value in the type and shape that the engine's has.
+Tensor inPlaceOf(const Tensor& device, const Tensor& host, const Overlay& overlay, int tensor)
+{
+    if (!host)
+        return device;
+    require(device.count() == host.count(), "the trace is of another model or input size: \"{}\" is {}, expected {}",
+            tensorLabel(overlay.graph(), tensor), shapeText(device.shape()), shapeText(host.shape()));
+    const Tensor shaped = device.reshaped(host.shape()).withQuantization(device.quantization());
+    if (device.type() == host.type() && storageOf(device) == storageOf(host))
+        return shaped;
+    return storeAs(realValues(shaped), host.spec(), tiesOf(overlay.model->format));
+}
+
+} // namespace
+
+Tensors deviceValues(const Study& study, const Trace& trace)
+{
+    const Graph& graph = study.graph();
+    Tensors values(graph.tensors.size());
+    for (const int input : graph.inputs)
+        values[input] = interpreted(study.subject, input, trace.find(input));
+    for (const Row& row : study.rows)
+        values[row.output.measured] =
+            interpreted(study.subject, row.output.measured, findOutput(graph, trace, row.output));
+    return values;
+}
+
+Tensors replay(OverlayRunner& runner, const Layers& layers, const Sample& sample, const Tensors& device)
+{
+    const Graph& graph = runner.overlay().graph();
+    Pass run = runner.begin(sample);
+    Tensors replayed(device.size());
+    const auto takeFromDevice = [&](int tensor) {
+        if (tensor == noIndex)
+            return;
+        replayed[tensor] = run.values[tensor];
+        if (device[tensor])
+            run.values[tensor] = inPlaceOf(device[tensor], run.values[tensor], runner.overlay(), tensor);
+    };
+    std::ranges::for_each(graph.inputs, takeFromDevice);
+    for (const Layer& layer : layers.all) {
+        for (const int node : layer.nodes) {
+            runner.runNode(node, run);
+            std::ranges::for_each(graph.nodes[node].outputs, takeFromDevice);
+        }
+    }
+    return replayed;
+}
+
+std::int64_t differingElements(const Tensor& a, const Tensor& b)
+{
+    if (a.type() != b.type() || a.count() != b.count())
+        return a.count();
+    const std::size_t size = sizeOf(a.type());
+    std::int64_t differing = 0;
+    for (std::size_t offset = 0; offset < a.bytes().size(); offset += size)
+        differing += std::ranges::equal(a.bytes().subspan(offset, size), b.bytes().subspan(offset, size)) ? 0 : 1;
+    return differing;
+}
+
+} // namespace layerscope

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "engine/analysis/error_sums.h"
+#include "engine/analysis/pairing.h"
+
+namespace layerscope {
+
+/// One output of one layer.
+struct Row {
+    std::size_t layer = 0;
+    LayerOutput output;
+};
+
+/// The two sides of a comparison, and how they correspond.
+struct Study {
+    ComparisonKind kind = ComparisonKind::FloatShadow;
+    Overlay subject;
+    Overlay reference;
+    Layers layers;
+    std::vector<Row> rows;
+    /// Only with a reference model; otherwise both sides have the same tensors.
+    Pairing pairing;
+    /// Only with a device: its tensors, and perhaps those of a second dump that stands in for the engine.
+    std::shared_ptr<const Trace> device;
+    std::shared_ptr<const Trace> referenceDevice;
+    /// The measured tensors at which the output is judged; see `findProbes`.
+    std::vector<int> probes;
+
+    const Graph& graph() const { return subject.graph(); }
+    const Layer& layerOf(const Row& row) const { return layers.all[row.layer]; }
+    /// The layer's main operator, in its float form.
+    const Node& operatorOf(const Row& row) const { return subject.shadow->main().nodes[layerOf(row).node]; }
+    bool isPaired(int measured) const;
+};
+
+/// Both sides' values for one input, by the model's tensor indices unless said otherwise.
+struct Observation {
+    Sample sample;
+    /// As they are stored.
+    Tensors values;
+    /// Real values. An unpaired layer has what it makes of the reference's inputs, so that the next can be fed.
+    Tensors reference;
+    /// By the reference model's own indices.
+    Tensors referenceRun;
+    /// With a device: what each layer computes here from the device's inputs.
+    Tensors replayed;
+    std::optional<Error> failure;
+};
+
+/// Runs the two sides of a study, which must outlive it. One thread uses it at a time.
+class Bench {
+public:
+    Bench(const Study& study, const std::stop_token& stop);
+
+    OverlayRunner& subject() { return m_subject; }
+
+    Observation observe(const Sample& sample);
+
+    /// The reference's values, ready for `isolate`.
+    Pass feed(const Observation& observation) const;
+    /// What the layer computes from the reference's inputs, before it is rounded; one for each of its outputs.
+    Tensors isolate(const Layer& layer, Pass& fed);
+    /// The reference's values at the probes if `value` replaced one of its tensors.
+    Tensors probesAfter(const Observation& observation, int measured, const Tensor& value);
+
+private:
+    Tensor fromTwin(const Tensors& twinValues, int measured, const Tensor& like) const;
+    void translateTwin(Observation& observation);
+
+    const Study& m_study;
+    OverlayRunner m_subject;
+    OverlayRunner m_reference;
+};
+
+} // namespace layerscope

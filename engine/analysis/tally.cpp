@@ -1,0 +1,251 @@
+#include "engine/analysis/tally.h"
+
+#include "engine/precision/roles.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <future>
+
+namespace layerscope {
+namespace {
+
+constexpr std::int64_t mostChannels = 4096;
+
+PartSums errorsOfChannels(const Tensor& reference, const Tensor& value, int axis)
+{
+    if (reference.rank() > 0 && reference.shape()[axis] > mostChannels)
+        return {errorBetween(reference, value)};
+    return errorsAlong(reference, value, axis);
+}
+
+std::vector<bool> levelsUsedBy(const Tensor& codes)
+{
+    if (!storageOf(codes).hasSteps() || sizeOf(codes.type()) > 2)
+        return {};
+    const CodeRange range = codeRangeOf(codes.type());
+    // The low bits of a code's distance from the lowest are the same whether it is read as signed or not.
+    std::vector<std::uint8_t> isUsed(range.highest - range.lowest + 1);
+    const std::int64_t mask = range.highest - range.lowest;
+    if (sizeOf(codes.type()) == 1) {
+        for (const std::uint8_t code : codes.values<std::uint8_t>())
+            isUsed[(code - range.lowest) & mask] = 1;
+    } else {
+        for (const std::uint16_t code : codes.values<std::uint16_t>())
+            isUsed[(code - range.lowest) & mask] = 1;
+    }
+    return {isUsed.begin(), isUsed.end()};
+}
+
+/// Goes from the reference to the layer's own result in three moves: limit it to the range, compute it with the
+/// layer's weights, and round it.
+void splitByCause(RowTally& tally, const Tensor& reference, const Tensor& unrounded, const Tensor& own,
+                  const Storage& storage)
+{
+    const auto lowest = static_cast<float>(storage.range().lowest);
+    const auto highest = static_cast<float>(storage.range().highest);
+    const float halfStep = storage.hasSteps() ? storage.quantization->scale() / 2 : 0;
+    const float* computed = unrounded.values<float>().data();
+    const float* rounded = own.values<float>().data();
+    double clipping = 0;
+    double weights = 0;
+    double rounding = 0;
+    std::int64_t clipped = 0;
+    for (const float wanted : reference.values<float>()) {
+        const float limited = std::min(std::max(wanted, lowest), highest);
+        const float limitedOwn = std::min(std::max(*computed++, lowest), highest);
+        const double beyond = wanted - limited;
+        const double byWeights = limited - limitedOwn;
+        const double byRounding = limitedOwn - *rounded++;
+        clipped += std::abs(beyond) > halfStep ? 1 : 0;
+        clipping += beyond * beyond;
+        weights += byWeights * byWeights;
+        rounding += byRounding * byRounding;
+    }
+    tally.clipped = clipped;
+    tally.clippingNoise = clipping;
+    tally.weightNoise = weights;
+    tally.roundingNoise = rounding;
+}
+
+void tallyOwn(RowTally& tally, const Study& study, const Observation& observation, int measured,
+              const Tensor& unrounded)
+{
+    const Tensor reference = realValues(observation.reference[measured]);
+    if (!unrounded || unrounded.count() != reference.count())
+        return;
+    const Storage& storage = study.subject.storage[measured];
+    const Tensor own = realValues(store(unrounded, storage, tiesOf(study.subject.model->format)));
+    tally.own = errorsOfChannels(reference, own, tally.channelAxis);
+    tally.ownSlices = errorsOfSlices(study, observation.reference, measured, own);
+    splitByCause(tally, reference, unrounded, own, storage);
+}
+
+RowTally tallyRow(const Study& study, const Observation& observation, int measured, const Tensor& unrounded)
+{
+    const Tensor& stored = observation.values[measured];
+    const bool isOnDevice = study.kind == ComparisonKind::Device;
+    RowTally tally{.isLevelUsed = levelsUsedBy(stored)};
+    if (!stored || !study.isPaired(measured) || (!holdsReals(stored) && !(isOnDevice && isInteger(stored.type()))))
+        return tally;
+    if (storageOf(stored).hasSteps())
+        tally.step = stored.quantization()->scale();
+    const Tensor value = realValues(stored);
+    const Tensor& like = observation.reference[measured] ? observation.reference[measured] : value;
+    tally.channelAxis = activationChannelAxis(study.subject.model->format, like.rank());
+    if (isOnDevice && observation.replayed[measured] && observation.replayed[measured].rank() == like.rank())
+        tally.own = errorsOfChannels(realValues(observation.replayed[measured]), value, tally.channelAxis);
+    if (!observation.reference[measured])
+        return tally;
+
+    const Tensor reference = realValues(observation.reference[measured]);
+    tally.total = errorsOfChannels(reference, value, tally.channelAxis);
+    tally.totalSlices = errorsOfSlices(study, observation.reference, measured, value);
+    tally.extremes = extremesOf(reference);
+    if (!tally.total.empty())
+        tally.worstDb = sumOf(tally.total).sqnrDb();
+    if (!isOnDevice)
+        tallyOwn(tally, study, observation, measured, unrounded);
+    return tally;
+}
+
+std::int64_t firstClass(const Tensor& scores)
+{
+    const std::span<const float> values = scores.values<float>();
+    return std::ranges::max_element(values) - values.begin();
+}
+
+void tallyOutputs(Tally& tally, const Study& study, const Observation& observation)
+{
+    for (const int output : study.graph().outputs) {
+        const int measured = measuredOutput(study, output);
+        const bool isKnown =
+            study.isPaired(measured) && holdsReals(observation.values[measured]) && observation.reference[measured];
+        const Tensor value = isKnown ? realValues(observation.values[measured]) : Tensor();
+        const Tensor reference = isKnown ? realValues(observation.reference[measured]) : Tensor();
+        tally.outputs.push_back(errorBetween(reference, value));
+        tally.agreements.push_back(holdsClassScores(value) && firstClass(value) == firstClass(reference) ? 1 : 0);
+    }
+}
+
+bool isWorse(const std::optional<double>& db, const std::optional<double>& than)
+{
+    return db && (!than || *db < *than || (std::isnan(*db) && !std::isnan(*than)));
+}
+
+} // namespace
+
+RowTally& RowTally::operator+=(const RowTally& other)
+{
+    channelAxis = std::max(channelAxis, other.channelAxis);
+    addParts(total, other.total);
+    addParts(own, other.own);
+    addParts(totalSlices, other.totalSlices);
+    addParts(ownSlices, other.ownSlices);
+    clippingNoise += other.clippingNoise;
+    weightNoise += other.weightNoise;
+    roundingNoise += other.roundingNoise;
+    clipped += other.clipped;
+    extremes.include(other.extremes);
+    isLevelUsed.resize(std::max(isLevelUsed.size(), other.isLevelUsed.size()));
+    for (std::size_t level = 0; level < other.isLevelUsed.size(); ++level)
+        isLevelUsed[level] = isLevelUsed[level] || other.isLevelUsed[level];
+    step = step ? step : other.step;
+    if (isWorse(other.worstDb, worstDb)) {
+        worstDb = other.worstDb;
+        worstInput = other.worstInput;
+    }
+    return *this;
+}
+
+Tally& Tally::operator+=(const Tally& other)
+{
+    rows.resize(std::max(rows.size(), other.rows.size()));
+    for (std::size_t row = 0; row < other.rows.size(); ++row)
+        rows[row] += other.rows[row];
+    output += other.output;
+    addParts(outputs, other.outputs);
+    agreements.resize(outputs.size());
+    for (std::size_t position = 0; position < other.agreements.size(); ++position)
+        agreements[position] += other.agreements[position];
+    inputsUsed += other.inputsUsed;
+    skipped.insert(other.skipped.begin(), other.skipped.end());
+    failure = failure ? failure : other.failure;
+    if (other.nonFiniteInput && (!nonFiniteInput || *other.nonFiniteInput < *nonFiniteInput))
+        nonFiniteInput = other.nonFiniteInput;
+    return *this;
+}
+
+Tally tallyOf(const Study& study, Bench& bench, const Observation& observation, std::size_t input)
+{
+    Tally tally{.inputsUsed = 1, .failure = observation.failure};
+    Pass fed = bench.feed(observation);
+    for (const Layer& layer : study.layers.all) {
+        const Tensors unrounded =
+            study.kind == ComparisonKind::Device ? Tensors(layer.outputs.size()) : bench.isolate(layer, fed);
+        for (std::size_t position = 0; position < layer.outputs.size(); ++position) {
+            RowTally& row = tally.rows.emplace_back(
+                tallyRow(study, observation, layer.outputs[position].measured, unrounded[position]));
+            row.worstInput = input;
+            if (!std::isfinite(sumOf(row.total).energy))
+                tally.nonFiniteInput = input;
+        }
+    }
+    tally.output.add(study, observation.reference, observation.values);
+    tallyOutputs(tally, study, observation);
+    return tally;
+}
+
+Tally tallyInputs(const Study& study, const InputSet& inputs, std::size_t except, const Progress& progress)
+{
+    const std::size_t count = inputs.names.size();
+    const std::size_t workers = std::min<std::size_t>(study.subject.execution.threads, count - 1);
+    Study singleThreaded = study;
+    singleThreaded.subject.execution.threads = singleThreaded.reference.execution.threads = 1;
+    std::atomic<std::size_t> done = 1;
+    // Each worker has its fixed share, so that the sums are added in the same order every time.
+    const auto work = [&](std::size_t first) {
+        Bench bench(singleThreaded, progress.stop);
+        Tally tally;
+        for (std::size_t index = first; index < count; index += workers) {
+            if (index == except)
+                continue;
+            const Result<Tally> one =
+                attempt([&] { return tallyOf(singleThreaded, bench, bench.observe(inputs.load(index)), index); });
+            if (one)
+                tally += *one;
+            else
+                tally.skipped[index] = one.error().message();
+            const std::size_t finished = ++done;
+            progress.report(fmt::format("Comparing input {} of {}", finished, count),
+                            static_cast<double>(finished) / static_cast<double>(count));
+        }
+        return tally;
+    };
+    std::vector<std::future<Tally>> shares;
+    for (std::size_t worker = 0; worker < workers; ++worker)
+        shares.push_back(std::async(std::launch::async, work, worker));
+    Tally tally;
+    for (std::future<Tally>& share : shares)
+        tally += share.get();
+    return tally;
+}
+
+int measuredOutput(const Study& study, int output)
+{
+    const int producer = study.graph().tensors[output].producer;
+    if (producer == noIndex)
+        return output;
+    const std::vector<LayerOutput>& outputs = study.layers.of(producer).outputs;
+    const int codes = codesBehind(study.graph(), output);
+    return std::ranges::count(outputs, codes, &LayerOutput::measured) > 0 ? codes : output;
+}
+
+bool holdsClassScores(const Tensor& tensor)
+{
+    return holdsReals(tensor) && tensor.count() > 1 && std::ranges::count(tensor.shape(), tensor.count()) == 1;
+}
+
+} // namespace layerscope

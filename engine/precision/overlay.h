@@ -1,0 +1,95 @@
+#pragma once
+
+#include "engine/input/input_set.h"
+#include "engine/precision/dynamic_layers.h"
+#include "engine/precision/storage.h"
+#include "engine/runtime/executor.h"
+
+#include <map>
+
+namespace layerscope {
+
+/// A weighted node's constants, in the layout that its model has them.
+struct Weights {
+    Tensor values;
+    /// No value if there is none.
+    Tensor bias;
+    int channelAxis = 0;
+};
+
+/// A model at some precision: the file's own, float, a simulated one, or any of them with layers changed.
+/// A node runs either as the file has it, or emulated: in float32, with its outputs then rounded to their storage.
+struct Overlay {
+    ModelPtr model;
+    /// Its `floatShadow`.
+    ModelPtr shadow;
+    /// These four have an entry for each tensor of the main graph.
+    std::vector<Storage> storage;
+    std::vector<Interval> activations;
+    std::vector<bool> isFixed;
+    /// The insides of a dynamic layer, whose units change with its precision.
+    std::vector<bool> isUnitless;
+    DynamicLayers dynamicLayers;
+    /// For each node of the main graph.
+    std::vector<bool> isEmulated;
+    /// By node: what an emulated one computes with instead of its own constants.
+    std::map<int, Weights> weights;
+    ExecutionOptions execution;
+
+    const Graph& graph() const { return model->main(); }
+    /// Also emulates the nodes that write and read the tensor.
+    void setStorage(int tensor, const Storage& changed);
+    void setWeights(int node, Weights changed);
+};
+
+Overlay asShipped(const Model& model, const ExecutionOptions& execution);
+/// Every node emulated, and nothing rounded.
+Overlay inFloat(Overlay overlay);
+
+/// The values of one run, by tensor index. Constants are left out, as is whatever depends on a node that failed.
+struct Pass {
+    Tensors values;
+    std::optional<Error> failure;
+    RecurrentState state;
+};
+
+/// A weighted node's constants as they are stored (codes, if they are quantized), or as real values.
+/// Nothing for another node. `values` are those of a run, which holds the constants that nodes compute.
+std::optional<Weights> storedWeights(const Overlay& overlay, const Tensors& values, int node);
+std::optional<Weights> realWeights(const Overlay& overlay, const Tensors& values, int node);
+
+/// Runs an overlay. One thread uses it at a time.
+class OverlayRunner {
+public:
+    OverlayRunner(Overlay overlay, std::stop_token stop);
+
+    const Overlay& overlay() const { return m_overlay; }
+
+    /// Nothing has run yet: the sample's tensors are in place, in the storage that the overlay gives them.
+    Pass begin(const Sample& sample) const;
+    Pass run(const Sample& sample);
+    /// A node whose operands are missing is skipped, and the first failure is kept in `pass`.
+    void runNode(int node, Pass& pass);
+    /// The same with the node's weights, but with outputs left unrounded.
+    void runUnrounded(int node, Pass& pass);
+    /// Replaces a tensor and computes again all that depends on it.
+    Tensors runFrom(Tensors values, int tensor, const Tensor& replacement);
+
+private:
+    enum class Mode : std::uint8_t { Native, Emulated, Unrounded };
+
+    void execute(int node, Mode mode, Pass& pass);
+    void executeTogether(const std::vector<int>& nodes, Mode mode, Pass& pass);
+    Tensors compute(int node, Mode mode, Pass& pass);
+    Tensors realOperands(int node, const Pass& pass);
+
+    Overlay m_overlay;
+    std::stop_token m_stop;
+    Executor m_native;
+    Executor m_emulating;
+    /// Kept between runs, so that kernels need not pack their weights again.
+    std::map<int, Tensors> m_fixedOutputs;
+    std::map<std::pair<int, std::size_t>, Tensor> m_realConstants;
+};
+
+} // namespace layerscope

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "model/graph/model.h"
+
+namespace layerscope {
+
+/// What an operator does to numbers, whichever format names it.
+enum class Role : std::uint8_t {
+    Other,
+    /// A convolution or a matrix product.
+    Weighted,
+    /// Quantize, dequantize, cast or identity: the same real values come out.
+    Converts,
+    /// Copies or picks values: reshape, pad, max pool, resize.
+    Moves,
+    Concatenates,
+    AveragePools,
+    /// Relu or Clip, which a quantizer folds into the layer before.
+    Clamps,
+    /// Softmax or sigmoid.
+    Squashes,
+    /// Makes a discrete choice: arg max, top k, non-maximum suppression.
+    Decides,
+};
+
+Role roleOf(const Node& node);
+
+/// One name for the operators that do the same in either format.
+std::string familyOf(const Node& node);
+
+/// Where a weighted operator of a float model takes what.
+struct WeightSlots {
+    std::size_t data = 0;
+    std::size_t weights = 1;
+    std::size_t bias = 2;
+    /// The weights' axis of output channels; a negative one counts from the end.
+    int channelAxis = 0;
+};
+
+WeightSlots weightSlotsOf(const Node& node);
+
+/// The axis of an activation's channels.
+int activationChannelAxis(Format format, std::size_t rank);
+
+/// For each tensor, whether it is a constant or computed from constants alone.
+std::vector<bool> findFixedTensors(const Graph& graph);
+
+/// The tensor whose codes `tensor` dequantizes, or else `tensor` itself.
+int codesBehind(const Graph& graph, int tensor);
+
+} // namespace layerscope

@@ -1,0 +1,158 @@
+#include "engine/precision/simulation.h"
+
+#include "engine/precision/roles.h"
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+/// Removes `word` from the start of `text`, if it is there.
+bool take(std::string_view& text, std::string_view word)
+{
+    if (!text.starts_with(word))
+        return false;
+    text.remove_prefix(word.size());
+    return true;
+}
+
+void takeIntegerOptions(std::string_view& text, Scheme& scheme)
+{
+    if (take(text, "-symmetric"))
+        scheme.symmetry = Symmetry::Symmetric;
+    else if (take(text, "-asymmetric"))
+        scheme.symmetry = Symmetry::Asymmetric;
+    else if (take(text, "-power-of-two"))
+        scheme.symmetry = Symmetry::PowerOfTwo;
+    scheme.perChannel = take(text, "-per-channel") || !take(text, "-per-tensor");
+}
+
+/// Calls `visit(tensor, values)` for the computed float tensors of each usable input.
+/// Returns the values of the last run.
+Tensors forEachActivation(OverlayRunner& runner, const InputSet& inputs, const Progress& progress,
+                          const std::function<void(int, const Tensor&)>& visit)
+{
+    Tensors values(runner.overlay().storage.size());
+    for (std::size_t index = 0; index < inputs.names.size(); ++index) {
+        progress.report("Calibrating", static_cast<double>(index) / static_cast<double>(inputs.names.size()));
+        // An input that cannot be read is named when the errors are measured.
+        const Result<Sample> sample = attempt([&] { return inputs.load(index); });
+        if (!sample)
+            continue;
+        values = runner.run(*sample).values;
+        for (int tensor = 0; tensor < std::ssize(values); ++tensor) {
+            if (values[tensor].type() == ElementType::Float32 && !runner.overlay().isFixed[tensor])
+                visit(tensor, values[tensor]);
+        }
+    }
+    return values;
+}
+
+void narrowRanges(std::map<int, Interval>& ranges, OverlayRunner& runner, const Scheme& scheme, const InputSet& inputs,
+                  const Progress& progress)
+{
+    std::map<int, RangeChooser> choosers;
+    for (const auto& [tensor, range] : ranges) {
+        if (!range.empty())
+            choosers.emplace(tensor, range);
+    }
+    forEachActivation(runner, inputs, progress, [&](int tensor, const Tensor& value) {
+        if (const auto chooser = choosers.find(tensor); chooser != choosers.end())
+            chooser->second.add(value);
+    });
+    for (const auto& [tensor, chooser] : choosers) {
+        ranges[tensor] = scheme.calibration == Calibration::Percentile
+                             ? chooser.byPercentile()
+                             : chooser.byLeastSquares(scheme.type, scheme.symmetry);
+    }
+}
+
+/// A converter folds an activation or a batch normalization into the layer before, which then rounds once.
+bool isFoldedIntoItsReader(const Graph& graph, int tensor)
+{
+    const TensorInfo& info = graph.tensors[tensor];
+    if (info.producer == noIndex || info.consumers.size() != 1 || std::ranges::count(graph.outputs, tensor) > 0)
+        return false;
+    const Node& reader = graph.nodes[info.consumers.front()];
+    return roleOf(reader) == Role::Clamps || reader.op == "BatchNormalization";
+}
+
+void quantizeActivations(Overlay& overlay, const std::map<int, Interval>& ranges, const Scheme& scheme)
+{
+    const Graph& graph = overlay.graph();
+    for (const auto& [tensor, range] : ranges) {
+        if (!isFoldedIntoItsReader(graph, tensor))
+            overlay.storage[tensor] = storageCovering(range, scheme.type, scheme.symmetry);
+    }
+    for (const int index : graph.order) {
+        const Node& node = graph.nodes[index];
+        if (roleOf(node) != Role::Moves || node.input(0) == noIndex || overlay.storage[node.input(0)].isExact())
+            continue;
+        for (const int output : node.outputs) {
+            if (ranges.contains(output))
+                overlay.storage[output] = overlay.storage[node.input(0)];
+        }
+    }
+}
+
+Weights simulatedWeights(Weights weights, const Scheme& scheme)
+{
+    if (isInteger(scheme.type)) {
+        const auto axis = scheme.perChannel ? std::optional(weights.channelAxis) : std::nullopt;
+        weights.values = quantizeWeights(weights.values, scheme.type, scheme.symmetry, axis);
+    } else {
+        const Storage storage{.type = scheme.type, .truncates = scheme.truncates};
+        weights.values = store(weights.values, storage, Ties::ToEven);
+        weights.bias = store(weights.bias, storage, Ties::ToEven);
+    }
+    return weights;
+}
+
+} // namespace
+
+Scheme parseScheme(std::string_view text)
+{
+    std::string_view rest = text;
+    Scheme scheme;
+    if (take(rest, "int8")) {
+        takeIntegerOptions(rest, scheme);
+    } else if (take(rest, "int16")) {
+        scheme = {.type = ElementType::Int16, .symmetry = Symmetry::Symmetric};
+        takeIntegerOptions(rest, scheme);
+    } else if (take(rest, "float16")) {
+        scheme = {.type = ElementType::Float16, .halfAccumulators = take(rest, "-accumulate")};
+    } else if (take(rest, "bfloat16")) {
+        scheme = {.type = ElementType::BFloat16, .truncates = take(rest, "-truncate")};
+    }
+    require(rest.empty() && !text.empty(),
+            "cannot simulate \"{}\": expected float16, float16-accumulate, bfloat16, bfloat16-truncate, or int8 or "
+            "int16 followed by an optional -symmetric, -asymmetric or -power-of-two and an optional -per-tensor",
+            text);
+    return scheme;
+}
+
+Overlay simulate(const Overlay& shipped, const Scheme& scheme, const InputSet& inputs, const Progress& progress)
+{
+    Overlay overlay = inFloat(shipped);
+    OverlayRunner runner(overlay, progress.stop);
+    std::map<int, Interval> ranges;
+    const Tensors values = forEachActivation(
+        runner, inputs, progress, [&](int tensor, const Tensor& value) { ranges[tensor].include(extremesOf(value)); });
+
+    if (isInteger(scheme.type)) {
+        if (scheme.calibration != Calibration::MinMax)
+            narrowRanges(ranges, runner, scheme, inputs, progress);
+        quantizeActivations(overlay, ranges, scheme);
+    } else {
+        for (const auto& [tensor, range] : ranges)
+            overlay.storage[tensor] = {.type = scheme.type, .truncates = scheme.truncates};
+    }
+    for (const int node : overlay.graph().order) {
+        if (const std::optional<Weights> weights = realWeights(runner.overlay(), values, node))
+            overlay.setWeights(node, simulatedWeights(*weights, scheme));
+    }
+    overlay.execution.arithmetic.halfAccumulators = scheme.halfAccumulators;
+    return overlay;
+}
+
+} // namespace layerscope

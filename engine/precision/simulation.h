@@ -1,0 +1,25 @@
+#pragma once
+
+#include "engine/precision/calibration.h"
+#include "engine/precision/overlay.h"
+#include "model/base/progress.h"
+
+namespace layerscope {
+
+/// The precision at which a float model is simulated.
+struct Scheme {
+    ElementType type = ElementType::Int8;
+    Symmetry symmetry = Symmetry::Asymmetric;
+    bool perChannel = true;
+    bool truncates = false;
+    bool halfAccumulators = false;
+    Calibration calibration = Calibration::MinMax;
+};
+
+/// From a value of `--simulate`, such as "int8-power-of-two-per-tensor". Throws, listing what there is.
+Scheme parseScheme(std::string_view text);
+
+/// The float model as a converter and a device would treat it. Integer ranges are calibrated on the inputs.
+Overlay simulate(const Overlay& shipped, const Scheme& scheme, const InputSet& inputs, const Progress& progress);
+
+} // namespace layerscope

@@ -1,0 +1,193 @@
+#include "engine/precision/what_if.h"
+
+#include "engine/precision/roles.h"
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace layerscope {
+namespace {
+
+struct ChangeName {
+    Change change;
+    std::string_view word;
+    std::string_view title;
+};
+
+constexpr ChangeName changeNames[] = {
+    {Change::Recalibrate, "recalibrate", "Recalibrate"},
+    {Change::Requantize, "requantize", "Quantize the weights again"},
+    {Change::PerChannel, "per-channel", "Per-channel weights"},
+    {Change::Int16, "int16", "16-bit"},
+    {Change::Float, "float", "Float"},
+};
+
+const ChangeName& namesOf(Change change)
+{
+    return *std::ranges::find(changeNames, change, &ChangeName::change);
+}
+
+bool passesScaleOn(const Overlay& overlay, const Layer& layer)
+{
+    const Role role = roleOf(overlay.shadow->main().nodes[layer.node]);
+    return role == Role::Moves || role == Role::Concatenates || role == Role::AveragePools;
+}
+
+/// The computed tensors that a layer reads and writes, as they are stored.
+std::vector<int> storedTensorsOf(const Overlay& overlay, const Layer& layer)
+{
+    std::vector<int> tensors;
+    for (const int input : overlay.shadow->main().nodes[layer.node].inputs) {
+        if (input != noIndex && !overlay.isFixed[input])
+            tensors.push_back(codesBehind(overlay.graph(), input));
+    }
+    for (const LayerOutput& output : layer.outputs)
+        tensors.push_back(output.measured);
+    return tensors;
+}
+
+Storage changedStorage(const Storage& storage, const Interval& range, Change change)
+{
+    if (change == Change::Float)
+        return {};
+    if (change == Change::Int16)
+        return storageCovering(range, ElementType::Int16, Symmetry::Symmetric);
+    const bool isSymmetric = storage.quantization->zeroPoint() == 0 && storage.type == ElementType::Int16;
+    return storageCovering(range, storage.type, isSymmetric ? Symmetry::Symmetric : Symmetry::Asymmetric);
+}
+
+/// Whether there was anything to change.
+bool changeOutputs(Overlay& overlay, const Layers& layers, const Baseline& baseline, const Layer& layer, Change change)
+{
+    bool changed = false;
+    for (const LayerOutput& output : layer.outputs) {
+        const Storage storage = overlay.storage[output.measured];
+        if (storage.isExact() || (change != Change::Float && !storage.hasSteps()))
+            continue;
+        const std::vector<int> tensors = tensorsSharingScale(overlay, layers, output.measured);
+        Interval range;
+        for (const int tensor : tensors) {
+            if (const auto found = baseline.ranges.find(tensor); found != baseline.ranges.end())
+                range.include(found->second);
+        }
+        require(change == Change::Float || !range.empty(), "the reference has no values to take a range from");
+        for (const int tensor : tensors)
+            overlay.setStorage(tensor, changedStorage(storage, range, change));
+        changed = true;
+    }
+    return changed;
+}
+
+bool changeWeights(Overlay& overlay, const Baseline& baseline, int node, Change change)
+{
+    const auto original = baseline.floatWeights.find(node);
+    const auto stored = baseline.storedWeights.find(node);
+    if (original == baseline.floatWeights.end() || stored == baseline.storedWeights.end())
+        return false;
+    Weights weights = original->second;
+    const Tensor& codes = stored->second.values;
+    if (change != Change::Float && codes.quantization()) {
+        const bool perChannel = change == Change::PerChannel || !codes.quantization()->isPerTensor();
+        const ElementType sameWidth = isSignedInteger(codes.type()) ? codes.type() : ElementType::Int8;
+        weights.values =
+            quantizeWeights(weights.values, change == Change::Int16 ? ElementType::Int16 : sameWidth,
+                            Symmetry::Symmetric, perChannel ? std::optional(weights.channelAxis) : std::nullopt);
+    }
+    overlay.setWeights(node, std::move(weights));
+    return true;
+}
+
+void changeLayer(Overlay& overlay, const Layers& layers, const Baseline& baseline, const Layer& layer, Change change)
+{
+    if (change == Change::Requantize || change == Change::PerChannel) {
+        require(baseline.storedWeights.contains(layer.node), "it has no weights");
+        require(changeWeights(overlay, baseline, layer.node, change),
+                "its weights before quantization are not known; compare with a float twin that has them");
+    } else if (change == Change::Recalibrate) {
+        require(changeOutputs(overlay, layers, baseline, layer, change), "its output is not quantized");
+    } else {
+        changeOutputs(overlay, layers, baseline, layer, change);
+        changeWeights(overlay, baseline, layer.node, change);
+        if (change == Change::Float && !overlay.isFixed[layer.outputs.front().tensor])
+            overlay.isEmulated[layer.node] = true;
+    }
+}
+
+} // namespace
+
+std::string WhatIf::text() const
+{
+    return fmt::format("{}:{}", namesOf(change).word, fmt::join(nodes, ","));
+}
+
+WhatIf parseWhatIf(std::string_view text)
+{
+    const std::vector<std::string_view> parts = split(text, ':');
+    const auto* name = parts.size() == 2 ? std::ranges::find(changeNames, parts[0], &ChangeName::word) : nullptr;
+    require(name && name != std::end(changeNames),
+            "cannot try \"{}\": expected recalibrate, requantize, per-channel, int16 or float, a colon and node "
+            "numbers, as in float:5,8",
+            text);
+    WhatIf whatIf{name->change};
+    for (const std::string_view number : split(parts[1], ',')) {
+        const std::optional<std::int64_t> node = parseInteger(trimmed(number));
+        require(node && *node >= 0 && std::in_range<int>(*node), "cannot try \"{}\": \"{}\" is not a node number", text,
+                number);
+        whatIf.nodes.push_back(static_cast<int>(*node));
+    }
+    return whatIf;
+}
+
+std::string_view titleOf(Change change)
+{
+    return namesOf(change).title;
+}
+
+std::vector<int> tensorsSharingScale(const Overlay& overlay, const Layers& layers, int tensor)
+{
+    const Graph& graph = overlay.graph();
+    std::vector<int> found{tensor};
+    std::set<int> visitedLayers;
+    const auto visit = [&](int node) {
+        if (node == noIndex || !passesScaleOn(overlay, layers.of(node)) ||
+            !visitedLayers.insert(layers.indexOfNode[node]).second)
+            return;
+        for (const int other : storedTensorsOf(overlay, layers.of(node))) {
+            if (overlay.storage[other] == overlay.storage[tensor] && std::ranges::count(found, other) == 0)
+                found.push_back(other);
+        }
+    };
+    for (std::size_t next = 0; next < found.size(); ++next) { // NOLINT(modernize-loop-convert): it grows
+        const int stored = found[next];
+        visit(graph.tensors[stored].producer);
+        for (const int consumer : graph.tensors[stored].consumers) {
+            visit(consumer);
+            const std::vector<int>& results = graph.nodes[consumer].outputs;
+            if (!results.empty() && results[0] != noIndex && codesBehind(graph, results[0]) == stored)
+                std::ranges::for_each(graph.tensors[results[0]].consumers, visit);
+        }
+    }
+    std::ranges::sort(found, {}, [&](int member) {
+        const int producer = graph.tensors[member].producer;
+        return producer == noIndex ? noIndex : layers.indexOfNode[producer];
+    });
+    return found;
+}
+
+void applyWhatIf(Overlay& overlay, const Layers& layers, const Baseline& baseline, const WhatIf& whatIf)
+{
+    const Graph& graph = overlay.graph();
+    for (const int node : whatIf.nodes) {
+        require(node < std::ssize(graph.nodes), "cannot try \"{}\": the model has only {}", whatIf.text(),
+                plural(std::ssize(graph.nodes), "node"));
+        naming(fmt::format("cannot try \"{}\" on {}", whatIf.text(), nodeLabel(graph, node)), [&] {
+            require(!layers.of(node).outputs.empty(), "it has no output");
+            changeLayer(overlay, layers, baseline, layers.of(node), whatIf.change);
+        });
+    }
+}
+
+} // namespace layerscope

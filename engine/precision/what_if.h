@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engine/precision/overlay.h"
+#include "model/graph/layers.h"
+
+namespace layerscope {
+
+enum class Change : std::uint8_t { Recalibrate, Requantize, PerChannel, Int16, Float };
+
+/// One change to some layers, written "recalibrate:5" or "float:91,108".
+struct WhatIf {
+    Change change = Change::Float;
+    std::vector<int> nodes;
+
+    std::string text() const;
+};
+
+/// Throws, listing the changes that there are.
+WhatIf parseWhatIf(std::string_view text);
+
+/// "Recalibrate", for menus.
+std::string_view titleOf(Change change);
+
+/// What the reference tells about the model, and a change is made from.
+struct Baseline {
+    /// By tensor: the extremes of the reference's values.
+    std::map<int, Interval> ranges;
+    /// By node: the weights before quantization, where they are known, and as the model stores them.
+    std::map<int, Weights> floatWeights;
+    std::map<int, Weights> storedWeights;
+};
+
+/// The tensors that must have the storage of `tensor`, because pools, reshapes and concatenations pass their scale
+/// on; itself among them, and the one that is computed first at the front.
+std::vector<int> tensorsSharingScale(const Overlay& overlay, const Layers& layers, int tensor);
+
+/// Throws, saying why, if the change cannot be made to one of its layers.
+void applyWhatIf(Overlay& overlay, const Layers& layers, const Baseline& baseline, const WhatIf& whatIf);
+
+} // namespace layerscope

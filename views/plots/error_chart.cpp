@@ -1,0 +1,373 @@
+#include "views/plots/error_chart.h"
+
+#include "engine/analysis/error_sums.h"
+#include "model/base/text.h"
+#include "views/common/qt_text.h"
+#include "views/plots/plot_style.h"
+
+#include <QToolTip>
+#include <qcustomplot.h>
+
+namespace layerscope {
+namespace {
+
+using Bars = std::vector<const LayerError*>;
+
+constexpr int stripPixels = 4;
+constexpr double fewestSlots = 12;
+constexpr std::size_t mostLabels = 3;
+constexpr auto selectionLayer = "selection";
+
+/// One for each node that has something to show: of its outputs, the worst.
+Bars barsOf(const Comparison& comparison)
+{
+    Bars bars;
+    for (const LayerError& layer : comparison.layers) {
+        if (!layer.own && !layer.total && !layer.isUnpaired)
+            continue;
+        if (bars.empty() || bars.back()->node != layer.node)
+            bars.push_back(&layer);
+        else if (layer.own && (!bars.back()->own || layer.own->sqnrDb < bars.back()->own->sqnrDb))
+            bars.back() = &layer;
+    }
+    return bars;
+}
+
+/// Figures beyond it, the exact ones among them, are drawn at its ends.
+QCPRange decibelRange(const Bars& bars)
+{
+    QCPRange range(0, 40);
+    for (const LayerError* layer : bars) {
+        for (const auto& figures : {layer->own, layer->total}) {
+            if (figures && std::isfinite(figures->sqnrDb))
+                range.expand(std::clamp(figures->sqnrDb, -20.0, 100.0));
+        }
+    }
+    return {range.lower < 0 ? range.lower - 2 : 0, range.upper + 2};
+}
+
+double heightOf(double db, const QCPRange& range)
+{
+    return std::isnan(db) ? range.lower : std::clamp(db, range.lower, range.upper);
+}
+
+QCPRange wholeWidth(const Bars& bars)
+{
+    return {-0.6, std::max(static_cast<double>(bars.size()), fewestSlots) - 0.4};
+}
+
+std::optional<Severity> blameOf(const Comparison& comparison, int node)
+{
+    const auto finding = std::ranges::find(comparison.findings, node, &Finding::node);
+    const bool isBlamed = finding != comparison.findings.end() && finding->severity != Severity::Note;
+    return isBlamed ? std::optional(finding->severity) : std::nullopt;
+}
+
+/// Bars stand at 0, 1, 2 and so on, and are labelled with their nodes.
+class NodeTicker : public QCPAxisTickerFixed {
+public:
+    explicit NodeTicker(const Bars& bars)
+    {
+        for (const LayerError* layer : bars)
+            m_nodes.push_back(layer->node);
+        setScaleStrategy(ssMultiples);
+        setTickCount(10);
+    }
+
+protected:
+    QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/, int /*precision*/) override
+    {
+        const auto position = std::llround(tick);
+        return position >= 0 && position < std::ssize(m_nodes) ? QString::number(m_nodes[position]) : QString();
+    }
+
+private:
+    std::vector<int> m_nodes;
+};
+
+QCPBars* addBars(QCustomPlot& plot, const QColor& colour, const QString& name = {})
+{
+    auto* bars = new QCPBars(plot.xAxis, plot.yAxis);
+    bars->setPen(Qt::NoPen);
+    bars->setBrush(colour);
+    bars->setWidth(0.66);
+    bars->setName(name);
+    if (!name.isEmpty())
+        bars->addToLegend();
+    return bars;
+}
+
+/// Over the whole height of the plot.
+QCPItemRect* addColumn(QCustomPlot& plot, double first, double last, const QColor& colour, const QString& layer)
+{
+    auto* column = new QCPItemRect(&plot);
+    column->setLayer(layer);
+    column->setPen(Qt::NoPen);
+    column->setBrush(colour);
+    column->topLeft->setTypeY(QCPItemPosition::ptAxisRectRatio);
+    column->bottomRight->setTypeY(QCPItemPosition::ptAxisRectRatio);
+    column->topLeft->setCoords(first - 0.5, 0);
+    column->bottomRight->setCoords(last + 0.5, 1);
+    return column;
+}
+
+void addLabel(QCustomPlot& plot, QPointF position, const QString& text, const QColor& colour, const Theme& colours)
+{
+    auto* label = new QCPItemText(&plot);
+    label->position->setCoords(position);
+    label->setPositionAlignment(Qt::AlignBottom | Qt::AlignHCenter);
+    label->setFont(interfaceFont(11, QFont::DemiBold));
+    label->setColor(colour);
+    label->setBrush(QColor(colours.panel.red(), colours.panel.green(), colours.panel.blue(), 215));
+    label->setPadding({3, 0, 3, 0});
+    label->setClipToAxisRect(false);
+    label->setText(text);
+}
+
+void drawOwn(QCustomPlot& plot, const Bars& bars, const Comparison& comparison, const Theme& colours)
+{
+    const QCPRange range = plot.yAxis->range();
+    const bool isDevice = comparison.kind == ComparisonKind::Device;
+    QCPBars* plain =
+        addBars(plot, colours.neutral, isDevice ? "own (on the device's inputs)" : "own (fed the reference's inputs)");
+    QCPBars* exact = addBars(plot, blend(colours.panel, colours.neutral, 0.35));
+    QCPBars* errors = addBars(plot, colours.error);
+    QCPBars* warnings = addBars(plot, colours.warning);
+    std::size_t labels = 0;
+    for (int x = 0; x < std::ssize(bars); ++x) {
+        if (!bars[x]->own)
+            continue;
+        const double db = bars[x]->own->sqnrDb;
+        const std::optional<Severity> blame = blameOf(comparison, bars[x]->node);
+        QCPBars* group = db > 0 && std::isinf(db) ? exact : plain;
+        if (blame)
+            group = blame == Severity::Error ? errors : warnings;
+        group->addData(x, heightOf(db, range));
+        if (blame != Severity::Error)
+            continue;
+        // The worst bars are the shortest, so they get a column and a label to be seen by.
+        addColumn(plot, x, x, blend(colours.panel, colours.error, 0.16), "background");
+        if (labels++ < mostLabels) {
+            addLabel(plot, {static_cast<double>(x), std::max(heightOf(db, range), 0.0) + range.size() / 16},
+                     qs(fmt::format("#{} · {}", bars[x]->node, decibelText(db))), colours.error, colours);
+        }
+    }
+    if (exact->dataCount() > 0) {
+        exact->setName("exact");
+        exact->addToLegend();
+    }
+}
+
+void drawTotal(QCustomPlot& plot, const Bars& bars, const Theme& colours)
+{
+    const QCPRange range = plot.yAxis->range();
+    QCPGraph* total = plot.addGraph();
+    total->setPen(QPen(colours.text, 1.6));
+    total->setName("total");
+    total->addToLegend();
+    QCPGraph* unpaired = plot.addGraph();
+    unpaired->setLineStyle(QCPGraph::lsNone);
+    unpaired->setScatterStyle({QCPScatterStyle::ssCross, colours.mutedText, 5});
+    unpaired->setName("unpaired");
+    for (int x = 0; x < std::ssize(bars); ++x) {
+        if (bars[x]->total)
+            total->addData(x, heightOf(bars[x]->total->sqnrDb, range));
+        else if (bars[x]->isUnpaired)
+            unpaired->addData(x, range.size() / 20);
+    }
+    if (unpaired->dataCount() > 0)
+        unpaired->addToLegend();
+}
+
+void drawPartitions(QCustomPlot& plot, const Bars& bars, const GraphDelegation& delegation, const Theme& colours)
+{
+    const auto partitionAt = [&](int x) { return delegation.partitionOfNode.at(bars[x]->node); };
+    for (int first = 0, last = 0; first < std::ssize(bars); first = ++last) {
+        while (last + 1 < std::ssize(bars) && partitionAt(last + 1) == partitionAt(first))
+            ++last;
+        QCPItemRect* strip = addColumn(plot, first, last, colours.partition(partitionAt(first)), "axes");
+        strip->topLeft->setTypeY(QCPItemPosition::ptAbsolute);
+        strip->topLeft->setParentAnchorY(strip->bottomRight);
+        strip->topLeft->setCoords(first - 0.5, -stripPixels);
+    }
+    // The strip takes the lowest pixels of the plot, so the bars start above it.
+    const QCPRange range = plot.yAxis->range();
+    plot.yAxis->setRangeLower(range.lower - range.size() / 22);
+}
+
+void drawChart(QCustomPlot& plot, const ErrorChartData& data, const Bars& bars, const Theme& colours)
+{
+    plot.clearPlottables();
+    plot.clearItems();
+    plot.setAutoAddPlottableToLegend(false);
+    stylePlot(plot, colours);
+    if (plot.plotLayout()->rowCount() == 1) {
+        plot.plotLayout()->insertRow(0);
+        plot.plotLayout()->addElement(0, 0, plot.legend);
+        plot.plotLayout()->setRowStretchFactor(0, 0.001);
+        plot.plotLayout()->setRowSpacing(0);
+        plot.legend->setFillOrder(QCPLayoutGrid::foColumnsFirst);
+        plot.legend->setVisible(true);
+    }
+    plot.legend->setMargins({48, 6, 12, 0});
+    plot.legend->setMaximumSize(520, 24);
+    plot.xAxis->setTicker(QSharedPointer<NodeTicker>::create(bars));
+    plot.yAxis->setLabel("SQNR, dB");
+    plot.yAxis->ticker()->setTickCount(4);
+    plot.yAxis->setRange(decibelRange(bars));
+    drawOwn(plot, bars, *data.comparison, colours);
+    drawTotal(plot, bars, colours);
+    if (data.delegation && !data.delegation->graphs.empty() && data.delegation->graphs.front().hasDelegateApplied)
+        drawPartitions(plot, bars, data.delegation->graphs.front(), colours);
+}
+
+QString toolTipOf(const Graph& graph, const LayerError& layer)
+{
+    std::string text = nodeLabel(graph, layer.node);
+    if (layer.isUnpaired)
+        text += "\nIt has no counterpart on the other side.";
+    if (layer.own)
+        text += "\nOwn: " + decibelText(layer.own->sqnrDb);
+    if (layer.total)
+        text += "\nTotal: " + decibelText(layer.total->sqnrDb);
+    if (layer.soloDb)
+        text += "\nThe output with only this layer quantized: " + decibelText(*layer.soloDb);
+    if (layer.clippedShare.value_or(0) > 0)
+        text += "\nClipped: " + percentText(*layer.clippedShare);
+    if (layer.levels > 0)
+        text += fmt::format("\nLevels used: {} of {}", layer.levelsUsed, layer.levels);
+    return plainToolTip(qs(text));
+}
+
+} // namespace
+
+void paintErrorChart(QPainter& painter, QSize size, const ErrorChartData& data, const Theme& colours)
+{
+    QCustomPlot plot;
+    const Bars bars = barsOf(*data.comparison);
+    drawChart(plot, data, bars, colours);
+    plot.xAxis->setRange(wholeWidth(bars));
+    plot.xAxis->setLabel("node");
+    paintPlot(plot, painter, size);
+}
+
+ErrorChart::ErrorChart(QWidget* parent) : QWidget(parent), m_plot(new QCustomPlot), m_hint(emptyHint({}))
+{
+    setAccessibleName("Error per layer");
+    setFocusPolicy(Qt::StrongFocus);
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins({});
+    layout->addWidget(m_plot);
+    layout->addWidget(m_hint);
+    m_plot->hide();
+    m_plot->setFocusProxy(this);
+    m_plot->addLayer(selectionLayer, m_plot->layer("background"));
+    m_plot->setInteractions(QCP::iRangeDrag | QCP::iRangeZoom);
+    m_plot->axisRect()->setRangeDrag(Qt::Horizontal);
+    m_plot->axisRect()->setRangeZoom(Qt::Horizontal);
+    m_plot->installEventFilter(this);
+    connect(m_plot->xAxis, qOverload<const QCPRange&>(&QCPAxis::rangeChanged), this, [this](const QCPRange& range) {
+        const QCPRange whole = wholeWidth(m_bars);
+        const QCPRange wanted =
+            range.size() < fewestSlots / 2 ? QCPRange(range.lower, range.lower + fewestSlots / 2) : range;
+        const QSignalBlocker blocker(m_plot->xAxis);
+        m_plot->xAxis->setRange(wanted.bounded(whole.lower, whole.upper));
+    });
+    connect(m_plot, &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
+        if (const LayerError* layer = layerAt(event->position().x()))
+            emit nodePicked(layer->node);
+    });
+    connect(m_plot, &QCustomPlot::mouseDoubleClick, this, [this] {
+        m_plot->xAxis->setRange(wholeWidth(m_bars));
+        m_plot->replot();
+    });
+}
+
+void ErrorChart::setData(ErrorChartData data)
+{
+    const std::size_t before = m_bars.size();
+    m_data = std::move(data);
+    m_bars = m_data.comparison ? barsOf(*m_data.comparison) : Bars();
+    if (m_bars.size() != before)
+        m_plot->xAxis->setRange(wholeWidth(m_bars));
+    redraw();
+}
+
+void ErrorChart::setHint(const QString& hint)
+{
+    m_hint->setText(hint);
+}
+
+void ErrorChart::setSelectedNode(int node)
+{
+    m_selectedNode = node;
+    showSelection();
+}
+
+void ErrorChart::redraw()
+{
+    m_hint->setVisible(m_bars.empty());
+    m_plot->setVisible(!m_bars.empty());
+    if (m_bars.empty())
+        return;
+    drawChart(*m_plot, m_data, m_bars, theme());
+    showSelection();
+}
+
+void ErrorChart::showSelection()
+{
+    for (QCPLayerable* old : m_plot->layer(selectionLayer)->children())
+        m_plot->removeItem(qobject_cast<QCPAbstractItem*>(old));
+    const auto bar = std::ranges::find(m_bars, m_selectedNode, &LayerError::node);
+    if (bar != m_bars.end()) {
+        const auto x = static_cast<double>(bar - m_bars.begin());
+        addColumn(*m_plot, x, x, theme().selectedRow, selectionLayer)->setPen(QPen(theme().selectedRow));
+        if (!m_plot->xAxis->range().contains(x))
+            m_plot->xAxis->moveRange(x - m_plot->xAxis->range().center());
+    }
+    m_plot->replot(QCustomPlot::rpQueuedReplot);
+}
+
+const LayerError* ErrorChart::layerAt(double x) const
+{
+    const auto position = std::llround(m_plot->xAxis->pixelToCoord(x));
+    return position >= 0 && position < std::ssize(m_bars) ? m_bars[position] : nullptr;
+}
+
+void ErrorChart::changeEvent(QEvent* event)
+{
+    if (event->type() == QEvent::PaletteChange)
+        redraw();
+    QWidget::changeEvent(event);
+}
+
+void ErrorChart::keyPressEvent(QKeyEvent* event)
+{
+    if (m_bars.empty() || (event->key() != Qt::Key_Left && event->key() != Qt::Key_Right)) {
+        QWidget::keyPressEvent(event);
+        return;
+    }
+    const auto bar = std::ranges::find(m_bars, m_selectedNode, &LayerError::node);
+    const std::ptrdiff_t next =
+        bar == m_bars.end() ? 0 : bar - m_bars.begin() + (event->key() == Qt::Key_Left ? -1 : 1);
+    emit nodePicked(m_bars[std::clamp<std::ptrdiff_t>(next, 0, std::ssize(m_bars) - 1)]->node);
+}
+
+bool ErrorChart::eventFilter(QObject* watched, QEvent* event)
+{
+    if (event->type() == QEvent::ToolTip) {
+        const auto* help = static_cast<QHelpEvent*>(event);
+        const LayerError* layer = layerAt(help->x());
+        QToolTip::showText(help->globalPos(), layer ? toolTipOf(m_data.model->main(), *layer) : QString(), m_plot);
+        return true;
+    }
+    if (event->type() == QEvent::ContextMenu) {
+        const auto* request = static_cast<QContextMenuEvent*>(event);
+        if (const LayerError* layer = layerAt(request->x()))
+            emit menuRequested(layer->node, request->globalPos());
+        return true;
+    }
+    return QWidget::eventFilter(watched, event);
+}
+
+} // namespace layerscope

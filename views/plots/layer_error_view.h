@@ -1,0 +1,56 @@
+#pragma once
+
+#include "engine/analysis/comparison.h"
+#include "engine/analysis/scatter.h"
+
+#include <QWidget>
+
+class QCustomPlot;
+class QLabel;
+class QPushButton;
+
+namespace layerscope {
+
+class Job;
+
+/// One layer's error up close: its figures, its channels or slices as bars, and its values against the reference's.
+class LayerErrorView : public QWidget {
+    Q_OBJECT
+
+public:
+    explicit LayerErrorView(QWidget* parent = nullptr);
+
+    /// `layer` is one of the comparison's, or null.
+    void setLayer(std::shared_ptr<const Comparison> comparison, const LayerError* layer, const QString& title);
+
+signals:
+    void inputPicked(std::size_t input);
+    /// A row-major index into the layer's measured tensor.
+    void elementPicked(std::int64_t element);
+
+protected:
+    void changeEvent(QEvent* event) override;
+    void showEvent(QShowEvent* event) override;
+
+private:
+    void startScatter();
+    void drawParts();
+    void drawScatter();
+    void describePartAt(const QMouseEvent* event);
+    void pickChannelAt(const QMouseEvent* event);
+    void pickPointAt(const QMouseEvent* event);
+    const std::vector<PartError>& parts() const;
+
+    std::shared_ptr<const Comparison> m_comparison;
+    const LayerError* m_layer = nullptr;
+    Scatter m_scatter;
+    Job* m_job;
+    QLabel* m_hint;
+    QWidget* m_content;
+    QLabel* m_figures;
+    QPushButton* m_worstInput;
+    QCustomPlot* m_partsPlot;
+    QCustomPlot* m_scatterPlot;
+};
+
+} // namespace layerscope
