@@ -14,11 +14,13 @@ Then, on the host:
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import json
 import os
 import sys
 import tempfile
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,7 @@ from typing import Any
 import numpy as np
 
 CPU_PROVIDER = "CPUExecutionProvider"
+NUMBERS = "biuf"  # NumPy's kinds
 
 
 class CaptureError(Exception):
@@ -69,7 +72,9 @@ def noise(random: np.random.Generator, shape: list[Any], dtype: np.dtype) -> np.
 def drift_notes(plain: list[np.ndarray], exposed: list[np.ndarray]) -> list[str]:
     for index, values in enumerate(plain):
         if values.tobytes() != exposed[index].tobytes():
-            return ["Exposing the tensors changed the outputs, so the trace is close to the plain run but not the same."]
+            return [
+                "Exposing the tensors changed the outputs, so the trace is close to the plain run but not the same."
+            ]
     return []
 
 
@@ -91,7 +96,9 @@ def open_interpreter(litert: Any, arguments: argparse.Namespace, keep_tensors: b
     return litert.Interpreter(
         model_path=str(arguments.model),
         experimental_delegates=[litert.load_delegate(library, arguments.options) for library in arguments.delegate],
-        experimental_op_resolver_type=resolvers.BUILTIN if with_xnnpack else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        experimental_op_resolver_type=resolvers.BUILTIN
+        if with_xnnpack
+        else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
         experimental_preserve_all_tensors=keep_tensors,
     )
 
@@ -117,7 +124,7 @@ def nodes_and_kernels(interpreter: Any) -> tuple[list[dict[str, Any]], list[dict
     return [node for node in nodes if node["name"] != "DELEGATE"], [n for n in nodes if n["name"] == "DELEGATE"]
 
 
-def exposed_tensors(interpreter: Any) -> list[int]:
+def exposed_tensors(interpreter: Any) -> set[int]:
     """The inputs and node outputs that are not inside a kernel, where they would have no values."""
     nodes, kernels = nodes_and_kernels(interpreter)
     producer = {tensor: node for node in nodes for tensor in node["outputs"]}
@@ -136,7 +143,7 @@ def exposed_tensors(interpreter: Any) -> list[int]:
     for node in nodes:
         if kernels and node["name"] in ("DEQUANTIZE", "DENSIFY") and node["inputs"][0] not in computed:
             computed -= set(node["outputs"])
-    return sorted(computed - hidden)
+    return computed - hidden
 
 
 def capture_litert(arguments: argparse.Namespace) -> Capture:
@@ -152,13 +159,15 @@ def capture_litert(arguments: argparse.Namespace) -> Capture:
     # Keeping every tensor changes the partitions, so the values come from a run of their own.
     keeping = open_interpreter(litert, arguments, keep_tensors=True)
     notes = drift_notes(outputs, invoke(keeping, inputs))
-    names = {detail["index"]: detail["name"] for detail in keeping.get_tensor_details()}
+    exposed = exposed_tensors(keeping)
     tensors = []
-    for index in exposed_tensors(keeping):
-        try:
-            tensors.append(({"index": index, "name": names.get(index, "")}, keeping.get_tensor(index)))
-        except ValueError:  # a resource handle, or a tensor that was never given memory
-            continue
+    for detail in keeping.get_tensor_details():
+        # Asking for a resource handle crashes the interpreter.
+        if detail["index"] in exposed and np.dtype(detail["dtype"]).kind in NUMBERS:
+            with contextlib.suppress(ValueError):  # a tensor that was never given memory
+                tensors.append(
+                    ({"index": detail["index"], "name": detail["name"]}, keeping.get_tensor(detail["index"]))
+                )
     return Capture(runtime, {"operators": [node["name"] for node in nodes], "kernels": kernels}, inputs, tensors, notes)
 
 
@@ -240,7 +249,7 @@ def write(capture: Capture, folder: Path) -> None:
         np.save(folder / f"input_{position}.npy", values)
     entries = []
     for position, (entry, values) in enumerate(capture.tensors):
-        if values.dtype.kind in "biuf":
+        if values.dtype.kind in NUMBERS:
             entries.append({**entry, "file": f"t{entry.get('index', position)}.npy"})
             np.save(folder / entries[-1]["file"], values)
     record = {"runtime": capture.runtime, "notes": capture.notes, **capture.placement}
@@ -267,6 +276,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
+    warnings.filterwarnings("ignore", message=".*experimental_preserve_all_tensors")
     try:
         with arguments.model.open("rb") as file:
             is_tflite = file.read(8)[4:] == b"TFL3"

@@ -2,7 +2,6 @@
 #include "app/workspace/delegation_settings.h"
 #include "app/workspace/open_model.h"
 #include "engine/delegation/delegation_json.h"
-#include "model/base/text.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -34,8 +33,8 @@ void printListing(const DelegationListing& listing, const Console& console)
         console.print(fmt::format("Every placed node is where {} was predicted to put it.", listing.comparedWith));
     TextRows rows{{"Partition", "Runs as", "MACs", "In", "Out", "Nodes"}};
     for (const PartitionRow& row : listing.partitions)
-        rows.push_back({row.label, row.kernel, shareText(row.cost.macs, listing.summary.macs),
-                        bytesText(row.cost.bytesIn), bytesText(row.cost.bytesOut), row.nodes});
+        rows.push_back({row.label, row.kernel, shareText(row.cost.macs, listing.summary.macs), row.bytesIn,
+                        row.bytesOut, row.nodes});
     printSection(rows, console);
     printRemarks({{"Not delegated", "Reason"}}, listing.cpuNodes, console);
     printRemarks({{"Blockers, by gain", ""}}, listing.blockers, console);

@@ -15,6 +15,7 @@ void addAllAreas(Shell& shell)
     addChangesArea(shell);
     addProfileArea(shell);
     addInspectorArea(shell);
+    addDelegationArea(shell);
 
     // Last: it ends the menus, and shows the start page.
     addApplicationArea(shell);

@@ -18,6 +18,7 @@ void addChangesArea(Shell& shell);
 void addProfileArea(Shell& shell);
 void addInspectorArea(Shell& shell);
 void addAnalysisArea(Shell& shell);
+void addDelegationArea(Shell& shell);
 void addApplicationArea(Shell& shell);
 
 } // namespace layerscope

@@ -107,13 +107,13 @@ public:
     }
 
 private:
-    /// By name or, for a tensor that has none in the original, by its fingerprint.
+    /// By name, also of a copy that Vela made, or by its fingerprint if it has no name in the original.
     int twinOf(int tensor) const
     {
         if (tensor == noIndex)
             return noIndex;
         const TensorInfo& info = m_compiled.tensors[tensor];
-        for (const std::string& key : {info.name, fingerprintOf(info)}) {
+        for (const std::string& key : {info.name, info.name.substr(0, info.name.rfind("_copy")), fingerprintOf(info)}) {
             if (m_tensors.count(key) == 1)
                 return m_tensors.find(key)->second;
         }
@@ -217,7 +217,11 @@ Delegation compiledNodesOf(const Model& model)
 Delegation evidence::readCompiledModel(const Model& original, const Model& compiled)
 {
     requireFormat(original, compiled.format);
-    const CompiledOperator* kind = firstCompiledOperator(compiled);
+    const auto isVelasMark = [](const Property& property) { return property.value.starts_with("Vela "); };
+    // Vela writes a model even if it can take nothing.
+    const CompiledOperator* kind = std::ranges::any_of(compiled.properties, isVelasMark)
+                                       ? compiledOperators.data()
+                                       : firstCompiledOperator(compiled);
     require(kind != nullptr, "found a model without compiled nodes; the original is the model to open, and the "
                              "compiled one its evidence");
     if (isCompiled(original)) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace layerscope::evidence {
 namespace {
@@ -49,12 +50,19 @@ VelaLog parseVelaLog(const Lines& lines)
 }
 
 /// Vela 5 writes ARGMAX for ARG_MAX, and CUSTOM for any custom operator.
-bool isVelaName(std::string name, const Node& node)
+bool isVelaOperatorOf(std::string name, const Node& node)
 {
     std::string op = node.domain == customDomain && name == "CUSTOM" ? name : node.op;
     std::erase(name, '_');
     std::erase(op, '_');
     return name == op;
+}
+
+/// Vela 5 adds a suffix to the tensor of a node with a fused activation.
+bool isVelaNameOf(const std::string& name, const TensorInfo& tensor)
+{
+    return !tensor.name.empty() && name.starts_with(tensor.name) &&
+           (name == tensor.name || name == tensor.name + "_act");
 }
 
 /// The nodes that a refusal may mean: by its output's name or, if Vela had none to give, by its operator.
@@ -67,11 +75,11 @@ std::vector<NodeId> candidatesFor(const Model& model, const VelaRefusal& refusal
         for (int node = 0; node < std::ssize(graph.nodes); ++node) {
             const std::vector<int>& outputs = graph.nodes[node].outputs;
             const auto isIt = [&](int tensor) {
-                return tensor != noIndex && graph.tensors[tensor].name == refusal.output;
+                return tensor != noIndex && isVelaNameOf(refusal.output, graph.tensors[tensor]);
             };
-            if (!refusal.output.empty() && std::ranges::any_of(outputs, isIt))
+            if (std::ranges::any_of(outputs, isIt))
                 named.push_back({index, node});
-            else if (nameOfNode(graph, node).empty() && isVelaName(refusal.op, graph.nodes[node]))
+            else if (nameOfNode(graph, node).empty() && isVelaOperatorOf(refusal.op, graph.nodes[node]))
                 nameless.push_back({index, node});
         }
     }
@@ -83,7 +91,7 @@ std::vector<std::vector<Verdict>> velaVerdicts(const Model& model, const VelaLog
     std::vector<std::vector<Verdict>> verdicts;
     for (const Graph& graph : model.graphs) {
         verdicts.emplace_back(graph.nodes.size(), log.isComplete ? Verdict{} : unplaced("the log is cut off"));
-        // Vela passes over these without a warning.
+        // Vela's warnings do not name these.
         for (std::size_t node = 0; node < graph.nodes.size(); ++node) {
             if (graph.nodes[node].outputs.empty() || graph.nodes[node].inputs.empty())
                 verdicts.back()[node] = {Cause::Unsupported, "the NPU needs an input and an output"};
@@ -91,6 +99,8 @@ std::vector<std::vector<Verdict>> velaVerdicts(const Model& model, const VelaLog
     }
     std::map<std::vector<NodeId>, std::size_t> timesMeant;
     for (const VelaRefusal& refusal : log.refusals) {
+        if (refusal.output.starts_with("placeholder-for-")) // Vela's name for the output of a node that has none
+            continue;
         const std::vector<NodeId> nodes = candidatesFor(model, refusal);
         require(!nodes.empty() || (!log.isComplete && &refusal == &log.refusals.back()),
                 "it is from another model: it refuses {} '{}', and no node of the model writes that tensor", refusal.op,

@@ -1,6 +1,7 @@
 #include "engine/delegation/evidence.h"
 
 #include "engine/delegation/record.h"
+#include "model/base/encoding.h"
 #include "model/read_model.h"
 
 namespace layerscope {
@@ -9,6 +10,7 @@ namespace {
 using namespace evidence;
 
 constexpr std::int64_t largestText = std::int64_t{512} << 20;
+constexpr std::int64_t largestQuickLook = std::int64_t{4} << 20;
 
 std::optional<Delegation> readText(const Model& model, const Path& path)
 {
@@ -40,7 +42,7 @@ std::optional<Delegation> readTextOrFolder(const Model& model, const Path& path)
 
 Delegation readEvidence(const Model& model, const Path& path)
 {
-    if (!std::filesystem::is_directory(path) && looksLikeModel(path)) {
+    if (!std::filesystem::is_directory(path) && fileSize(path) > 0 && looksLikeModel(path)) {
         const Model compiled = readModel(path);
         return naming(path.string(), [&] { return readCompiledModel(model, compiled); });
     }
@@ -55,12 +57,14 @@ Delegation readEvidence(const Model& model, const Path& path)
 
 bool isEvidence(const Model& model, const Path& path)
 {
-    const auto isReadable = [&] {
-        return std::filesystem::is_directory(path) || (!looksLikeModel(path) && fileSize(path) <= largestText);
-    };
+    if (!std::filesystem::is_directory(path)) {
+        if (decodeText(readFileStart(path, 256)).find('\0') != std::string::npos)
+            return false;
+        if (fileSize(path) > largestQuickLook)
+            return path.extension() == ".log" || path.extension() == ".txt" || path.extension() == ".json";
+    }
     // A reader throws only once it has recognised its kind.
-    return attempt(isReadable).value_or(false) &&
-           attempt([&] { return readTextOrFolder(model, path).has_value(); }).value_or(true);
+    return attempt([&] { return readTextOrFolder(model, path).has_value(); }).value_or(true);
 }
 
 } // namespace layerscope

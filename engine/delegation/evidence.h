@@ -11,7 +11,8 @@ namespace layerscope {
 /// names the file if it is of no known kind, or is from another model.
 Delegation readEvidence(const Model& model, const Path& path);
 
-/// Whether `readEvidence` knows the kind of this text file or folder, be it from this model or not.
+/// Whether `readEvidence` knows the kind of this text file or folder, be it from this model or not. It is quick:
+/// a large file goes by its extension.
 bool isEvidence(const Model& model, const Path& path);
 
 bool isCompiled(const Model& model);

@@ -137,6 +137,13 @@ Value shapeOf(const TensorView& tensor)
     return listOf(shape);
 }
 
+/// An open batch does not count: every target compiles for a batch of 1.
+Value isFixed(const TensorView& tensor)
+{
+    const std::optional<Shape>& shape = tensor.info.shape;
+    return flag(shape && (shape->empty() || std::count(shape->begin() + 1, shape->end(), openDimension) == 0));
+}
+
 Value valuesOf(const TensorView& tensor)
 {
     if (!tensor.info.constant || tensor.info.byteSize() > mostBytesRead)
@@ -161,7 +168,7 @@ const std::map<std::string_view, Value (*)(const TensorView&)>& properties()
         {"shape", shapeOf},
         {"rank", [](View t) { return t.info.shape ? single(t.info.shape->size()) : Value{}; }},
         {"declared_rank", [](View t) { return single(t.info.declaredShape ? t.info.declaredShape->size() : 0); }},
-        {"fixed", [](View t) { return flag(t.info.hasFixedShape()); }},
+        {"fixed", isFixed},
         {"constant", [](View t) { return flag(t.subject.isConstant[t.index]); }},
         {"sparse", [](View t) { return flag(t.info.isStoredSparse); }},
         {"edge", isAtEdge},

@@ -21,6 +21,8 @@ struct DumpedNode {
 struct DumpedGraph {
     int nodeCount = 0;
     std::map<int, DumpedNode> nodes;
+    /// "Int8", by tensor.
+    std::map<int, std::string> types;
     std::vector<int> plan;
 };
 
@@ -60,6 +62,7 @@ std::map<int, DumpedGraph> parseDumps(const Lines& lines)
     static const RE2 heading(R"((?:Subgraph-(\d+)|Interpreter) has \d+ tensors and (\d+) nodes)");
     static const RE2 operands(R"((In|Out)put(?: Tensors:\[([-\d,]*)\]|s:([-\d ]*)$))");
     static const RE2 plan(R"(invoked in-order: \[([-\d,]*)\])");
+    static const RE2 tensor(R"(Tensor +(\d+) .*?kTfLite(\w+) +\S*(?:Arena|Mmap|Dynamic|Persistent|MemNone))");
     std::vector<std::pair<int, DumpedGraph>> dumps;
     DumpedNode* node = nullptr;
     for (const std::string& line : lines) {
@@ -73,6 +76,8 @@ std::map<int, DumpedGraph> parseDumps(const Lines& lines)
             continue;
         } else if (node != nullptr && !node->outputs && RE2::PartialMatch(line, operands, &word, &list, &oldList)) {
             (word == "In" ? node->inputs : node->outputs.emplace()) = indicesIn(list + oldList);
+        } else if (int index = 0; RE2::PartialMatch(line, tensor, &index, &word)) {
+            dumps.back().second.types[index] = word;
         } else if (RE2::PartialMatch(line, plan, &list)) {
             dumps.back().second.plan = indicesIn(list);
         }
@@ -102,6 +107,18 @@ void requireSameGraph(const Graph& graph, const DumpedGraph& dump)
                     "it is from another model: its node {} writes other tensors than the model's {}", index,
                     nodeLabel(graph, index));
         }
+    }
+}
+
+/// A float twin has the same nodes.
+void requireSameTypes(const Graph& graph, const DumpedGraph& dump)
+{
+    for (const auto& [index, name] : dump.types) {
+        const std::optional<ElementType> type = elementTypeNamed(lowercase(name));
+        if (type && index < std::ssize(graph.tensors))
+            require(*type == graph.tensors[index].type,
+                    "it is from another model: its tensor {} is {}, and the model's is {}", index, nameOf(*type),
+                    nameOf(graph.tensors[index].type));
     }
 }
 
@@ -165,6 +182,7 @@ std::optional<Delegation> readInterpreterDump(const Model& model, const Lines& l
                 plural(std::ssize(model.graphs), "graph"));
         const Graph& graph = model.graphs[index];
         requireSameGraph(graph, dump);
+        requireSameTypes(graph, dump);
         const bool isOld = std::ranges::none_of(dump.nodes, [](const auto& entry) { return entry.second.hasStatus; });
         record.graphs[index] = isOld ? fromKernelTensors(graph, dump) : fromStatuses(graph, dump);
         if (std::ssize(dump.nodes) < dump.nodeCount)

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace layerscope {
 namespace {
 
@@ -11,6 +13,7 @@ void listGraph(const Model& model, int graph, const GraphDelegation& placed, Del
 {
     for (int index = 0; index < std::ssize(placed.partitions); ++index) {
         const Partition& partition = placed.partitions[index];
+        const PartitionCost cost = costOf(model.graphs[graph], partition);
         listing.partitions.push_back(
             {.label = graph == 0 ? fmt::format("P{}", index + 1) : fmt::format("{}:P{}", graph, index + 1),
              .index = index,
@@ -18,7 +21,15 @@ void listGraph(const Model& model, int graph, const GraphDelegation& placed, Del
              .nodeCount = std::ssize(partition.nodes),
              .nodes = rangesText(partition.nodes),
              .kernel = fmt::format("node {}, {}", partition.delegateNode, partition.delegateName),
-             .cost = costOf(model.graphs[graph], partition)});
+             .cost = cost,
+             .bytesIn = cost.hasOpenShapes ? "?" : bytesText(cost.bytesIn),
+             .bytesOut = cost.hasOpenShapes ? "?" : bytesText(cost.bytesOut)});
+    }
+    const std::int64_t unplaced = std::ranges::count(placed.causes, Cause::Unknown);
+    if (graph > 0 && unplaced > 1 && unplaced == std::ssize(placed.causes)) {
+        listing.cpuNodes.push_back(
+            {{graph, 0}, fmt::format("All {} nodes of graph {}", unplaced, graph), placed.reasons[0]});
+        return;
     }
     for (int node = 0; node < std::ssize(placed.causes); ++node) {
         if (!placed.isNodeDelegated[node])
@@ -36,6 +47,8 @@ DelegationListing listDelegation(const Model& model, const Delegation& delegatio
                               .notes = delegation.notes};
     for (int graph = 0; graph < std::ssize(delegation.graphs); ++graph)
         listGraph(model, graph, delegation.graphs[graph], listing);
+    if (std::ranges::any_of(listing.partitions, [](const PartitionRow& row) { return row.cost.hasOpenShapes; }))
+        listing.notes.emplace_back("Some shapes are known only while running; the MACs and bytes leave those out.");
     for (const Blocker& blocker : delegation.blockers) {
         const NodeId node{blocker.graph, blocker.nodes.front()};
         listing.blockers.push_back({node, blockerLabel(model, blocker),

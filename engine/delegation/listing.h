@@ -16,6 +16,9 @@ struct PartitionRow {
     /// "node 20, TfLiteXNNPackDelegate"
     std::string kernel;
     PartitionCost cost;
+    /// "18 KiB", or "?" if a shape is not known.
+    std::string bytesIn;
+    std::string bytesOut;
 };
 
 /// Something to say about a node.

@@ -8,7 +8,9 @@
 #include <array>
 #include <deque>
 #include <numeric>
+#include <ranges>
 #include <set>
+#include <utility>
 
 namespace layerscope {
 namespace {
@@ -381,14 +383,14 @@ std::vector<int> unitLeaders(const Graph& graph)
         if (source.producer != noIndex && !source.constant && source.consumers.size() == 1)
             leaders[index] = leaders[source.producer];
     }
-    for (auto index = runnable.rbegin(); index != runnable.rend(); ++index) {
-        const Node& node = graph.nodes[*index];
+    for (const int index : runnable | std::views::reverse) {
+        const Node& node = graph.nodes[index];
         if (node.outputs.empty() || node.outputs[0] == noIndex)
             continue;
         const std::vector<int>& readers = graph.tensors[node.outputs[0]].consumers;
         const bool follows = node.op == "Constant" || (node.op == "DequantizeLinear" && readers.size() == 1);
         if (follows && !readers.empty())
-            leaders[*index] = leaders[readers.front()];
+            leaders[index] = leaders[readers.front()];
     }
     return leaders;
 }

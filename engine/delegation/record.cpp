@@ -84,24 +84,43 @@ std::vector<int> takeNodesBetween(const Graph& graph, const std::vector<int>& in
 
 namespace {
 
-/// Walking back misses nodes whose results go nowhere, such as ASSIGN_VARIABLE. Only the kernel can read what it
-/// does not hand out, so such a reader is one of its nodes.
-void takeInnerReaders(const Graph& graph, Partition& kernel, std::vector<bool>& isTaken)
+void takeWithSources(const Graph& graph, int node, Partition& kernel, std::vector<bool>& isTaken)
 {
+    isTaken[node] = true;
+    kernel.nodes.push_back(node);
+    std::ranges::copy(takeNodesBetween(graph, kernel.inputs, graph.nodes[node].inputs, isTaken),
+                      std::back_inserter(kernel.nodes));
+}
+
+/// Walking back misses nodes whose results go nowhere, such as ASSIGN_VARIABLE. They show as the only possible reader
+/// of one of the kernel's inputs, or as a reader of something that the kernel does not hand out.
+void takeDeadEnds(const Graph& graph, Partition& kernel, std::vector<bool>& isTaken)
+{
+    const std::set<int> found(kernel.nodes.begin(), kernel.nodes.end());
+    for (const int tensor : kernel.inputs) {
+        std::vector<int> readers = graph.tensors[tensor].consumers;
+        std::erase_if(readers, [&](int reader) { return isTaken[reader] && !found.contains(reader); });
+        if (readers.size() == 1 && !isTaken[readers[0]])
+            takeWithSources(graph, readers[0], kernel, isTaken);
+    }
     for (std::size_t next = 0; next < kernel.nodes.size(); ++next) {
         for (const int tensor : graph.nodes[kernel.nodes[next]].outputs) {
             if (tensor == noIndex || std::ranges::count(kernel.outputs, tensor) > 0)
                 continue;
             for (const int reader : graph.tensors[tensor].consumers) {
-                if (isTaken[reader])
-                    continue;
-                isTaken[reader] = true;
-                kernel.nodes.push_back(reader);
-                std::ranges::copy(takeNodesBetween(graph, kernel.inputs, graph.nodes[reader].inputs, isTaken),
-                                  std::back_inserter(kernel.nodes));
+                if (!isTaken[reader])
+                    takeWithSources(graph, reader, kernel, isTaken);
             }
         }
     }
+}
+
+void requireTensors(const Graph& graph, const std::vector<int>& tensors)
+{
+    for (const int tensor : tensors)
+        require(tensor >= 0 && tensor < std::ssize(graph.tensors),
+                "it is from another model: a kernel has tensor {}, and the model only {}", tensor,
+                graph.tensors.size());
 }
 
 } // namespace
@@ -110,13 +129,12 @@ GraphDelegation fromBoundaries(const Graph& graph, std::vector<Partition> kernel
 {
     std::vector<bool> isTaken(graph.nodes.size());
     for (Partition& kernel : kernels) {
-        for (const int tensor : kernel.outputs)
-            require(tensor >= 0 && tensor < std::ssize(graph.tensors),
-                    "it is from another model: a kernel writes tensor {}, and the model has {}", tensor,
-                    graph.tensors.size());
+        requireTensors(graph, kernel.inputs);
+        requireTensors(graph, kernel.outputs);
         kernel.nodes = takeNodesBetween(graph, kernel.inputs, kernel.outputs, isTaken);
-        takeInnerReaders(graph, kernel, isTaken);
+        takeDeadEnds(graph, kernel, isTaken);
     }
+    std::erase_if(kernels, [](const Partition& kernel) { return kernel.nodes.empty(); });
     return assemble(graph, std::move(kernels), verdictsFor(graph, Cause::Unexplained));
 }
 

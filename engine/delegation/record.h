@@ -20,7 +20,7 @@ std::optional<Delegation> readOnnxRuntimeLog(const Model& model, const Lines& li
 std::optional<Delegation> readTidlLog(const Model& model, const Lines& lines);
 std::optional<Delegation> readTidlArtifacts(const Model& model, const Path& folder);
 /// A capture's delegation.json, or ONNX Runtime's profile or assignment.
-std::optional<Delegation> readJsonRecord(const Model& model, std::string_view text);
+std::optional<Delegation> readJsonRecord(const Model& model, std::string_view bytes);
 Delegation readCompiledModel(const Model& original, const Model& compiled);
 
 /// A text file's lines, without colour codes and trailing space.

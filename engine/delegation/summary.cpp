@@ -44,13 +44,16 @@ Finding blockerFinding(const Model& model, const Delegation& delegation, const B
     const int node = blocker.nodes.front();
     const std::string label = blockerLabel(model, blocker);
     const bool isSerious = macs > 0 && blocker.macsGained >= seriousShare * macs;
+    std::string effect = blocker.partitionsSaved > 0 ? "splits the delegated work" : "holds other nodes back";
+    if (isSerious)
+        effect = fmt::format("keeps {} of the MACs on the CPU", shareText(blocker.macsGained, macs));
+    else if (blocker.partitionsSaved <= 0 && blocker.nodesGained <= std::ssize(blocker.nodes))
+        effect = "runs on the CPU";
     return {.severity = isSerious ? Severity::Warning : Severity::Note,
             .kind = "delegation-blocker",
             .graph = blocker.graph,
             .node = node,
-            .title = isSerious
-                         ? fmt::format("{}: {} of the MACs stay on the CPU", label, shareText(blocker.macsGained, macs))
-                         : fmt::format("{}: not delegated", label),
+            .title = fmt::format("{} {}", label, effect),
             .message = fmt::format("{} ({}): {}. Delegating it would give {}.", delegation.source,
                                    nameOf(delegation.provenance), delegation.graphs[blocker.graph].reasons[node],
                                    gainText(blocker)),
@@ -80,6 +83,11 @@ PartitionCost costOf(const Graph& graph, const Partition& partition)
                        .bytesOut = crossingBytes(graph, partition.outputs)};
     for (const int node : partition.nodes)
         cost.macs += multiplyAdds(graph, node);
+    const auto isOpen = [&](int tensor) {
+        return crossesOnEachRun(graph, tensor) && !graph.tensors[tensor].hasFixedShape();
+    };
+    cost.hasOpenShapes =
+        std::ranges::any_of(partition.inputs, isOpen) || std::ranges::any_of(partition.outputs, isOpen);
     return cost;
 }
 
@@ -171,7 +179,7 @@ std::string nodeLabel(const Model& model, NodeId node)
 std::string blockerLabel(const Model& model, const Blocker& blocker)
 {
     const std::string first = nodeLabel(model, {blocker.graph, blocker.nodes.front()});
-    return blocker.nodes.size() == 1 ? first : fmt::format("{} and {} more", first, blocker.nodes.size() - 1);
+    return blocker.nodes.size() == 1 ? first : fmt::format("{} (and {} more)", first, blocker.nodes.size() - 1);
 }
 
 std::string gainText(const Blocker& blocker)

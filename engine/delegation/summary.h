@@ -13,6 +13,8 @@ struct PartitionCost {
     /// What crosses the boundary on each run; weights do not.
     std::int64_t bytesIn = 0;
     std::int64_t bytesOut = 0;
+    /// A boundary tensor's shape is not known, so the figures are lower bounds.
+    bool hasOpenShapes = false;
 };
 
 struct DelegationSummary {
@@ -42,7 +44,7 @@ std::string shareText(std::int64_t part, std::int64_t whole);
 std::string rangesText(std::span<const int> indices);
 /// "#8 CONV_2D", with the graph unless it is the main one.
 std::string nodeLabel(const Model& model, NodeId node);
-/// "#8 CONV_2D and 2 more"
+/// "#8 CONV_2D (and 2 more)"
 std::string blockerLabel(const Model& model, const Blocker& blocker);
 /// "+5 nodes, +1.2 M MACs, 1 partition fewer, 800 B less at boundaries"
 std::string gainText(const Blocker& blocker);

@@ -1,0 +1,375 @@
+#include "app/window/areas.h"
+#include "app/window/shell.h"
+#include "app/workspace/delegation_settings.h"
+#include "app/workspace/workspace.h"
+#include "engine/delegation/evidence.h"
+#include "model/base/encoding.h"
+#include "model/read_model.h"
+#include "views/common/chooser.h"
+#include "views/common/job.h"
+#include "views/common/qt_text.h"
+#include "views/panels/partition_panel.h"
+#include "views/panels/target_table.h"
+
+#include <QInputDialog>
+#include <QLabel>
+#include <QMenu>
+
+#include <algorithm>
+#include <utility>
+
+namespace layerscope {
+namespace {
+
+constexpr const char* profileFilter = "Target profiles (*.json)";
+
+struct Outcome {
+    /// Null if the settings ask for none.
+    std::shared_ptr<const Delegation> delegation;
+    DelegationListing listing;
+    Findings findings;
+};
+
+Outcome computeOutcome(const Model& model, const Settings& settings, const Progress& progress)
+{
+    progress.report("Partitioning", 0);
+    std::optional<Delegation> delegation = delegationOf(model, settings, progress);
+    if (!delegation)
+        return {};
+    Outcome outcome{.listing = listDelegation(model, *delegation), .findings = delegationFindings(model, *delegation)};
+    outcome.delegation = std::make_shared<const Delegation>(std::move(*delegation));
+    return outcome;
+}
+
+/// Even a broken one, so that the user hears what is wrong with it.
+bool looksLikeProfile(const Path& path)
+{
+    const std::string start = decodeText(readFileStart(path, 4096));
+    return path.extension() == ".json" && start.find("\"release\"") != std::string::npos;
+}
+
+bool isCapture(const Path& path)
+{
+    return std::filesystem::exists(path / "delegation.json") && std::filesystem::exists(path / "trace.json");
+}
+
+void addChoice(QMenu& menu, const QString& text, bool isChosen, const std::function<void()>& choose)
+{
+    QAction* action = menu.addAction(QString(text).replace("&", "&&"), &menu, choose);
+    action->setCheckable(true);
+    action->setChecked(isChosen);
+}
+
+/// Keeps the workspace's delegation in step with its settings, and offers the ways to change them.
+class DelegationArea : public QObject {
+public:
+    explicit DelegationArea(Shell& shell)
+        : QObject(&shell), m_shell(shell), m_workspace(shell.workspace()), m_chooser(shell.addChooser(30, "Target"))
+    {
+        m_shell.addPanel(Side::Left, 10, "Partitions", m_panel);
+        m_shell.addPanel(Side::BottomLeft, 35, "Targets", m_targets);
+        m_shell.addStatusWidget(m_status);
+        m_workspace.track(*m_job);
+        m_workspace.track(*m_targetsJob);
+        addCommands();
+        addOpeners();
+        m_shell.addLayerMenuItems([this](QMenu& menu, NodeId node) { addToggle(menu, node); });
+
+        connect(&m_workspace, &Workspace::changed, this, &DelegationArea::followSettings);
+        connect(&m_workspace, &Workspace::selectionChanged, this, &DelegationArea::followSelection);
+        connect(&m_workspace, &Workspace::evidenceRequested, this, [this](const Finding& finding) {
+            if (finding.evidence == Evidence::Partitions)
+                m_shell.showPanel(m_panel);
+        });
+        connect(m_chooser->menu(), &QMenu::aboutToShow, this, &DelegationArea::fillChooser);
+        connect(m_panel, &PartitionPanel::nodePicked, &m_workspace, &Workspace::selectNode);
+        connect(m_panel, &PartitionPanel::menuRequested, &m_shell, &Shell::showLayerMenu);
+        connect(m_targets, &TargetTable::shown, this, &DelegationArea::refreshTargets);
+        connect(m_targets, &TargetTable::targetPicked, this,
+                [this](const QString& name) { predictFor({name.toStdString()}); });
+    }
+
+private:
+    const Settings& settings() const { return m_workspace.settings(); }
+
+    void followSettings(const Settings& before)
+    {
+        const bool isNewModel = std::exchange(m_model, m_workspace.model()) != m_workspace.model();
+        if (!m_model || (!isNewModel && !settings().differsIn(delegationOptions(), before)))
+            return;
+        if (isNewModel) {
+            m_lastGood = {};
+            m_targets->setOutcomes({});
+            show({});
+        }
+        m_job->start([model = m_model, wanted = settings()](
+                         const Progress& progress) { return computeOutcome(*model, wanted, progress); },
+                     [this](const Result<Outcome>& outcome) {
+                         if (!outcome)
+                             return goBack(outcome.error());
+                         m_lastGood = settings();
+                         show(*outcome);
+                         refreshTargets();
+                     });
+    }
+
+    /// So that the options never name something other than what is shown.
+    void goBack(const Error& error)
+    {
+        Settings restored = settings();
+        for (const Option& option : delegationOptions())
+            restored.set(option.name, m_lastGood.list(option.name));
+        m_workspace.apply(std::move(restored));
+        m_workspace.reportFailure(error);
+    }
+
+    void show(const Outcome& outcome)
+    {
+        const bool isSet = outcome.delegation != nullptr;
+        m_chooser->setChoice(isSet ? qs(outcome.listing.heading) : "none");
+        m_status->setText(isSet ? qs("Delegated: " + summaryText(outcome.listing.summary)) : "");
+        m_status->setToolTip(plainToolTip(qs(outcome.listing.heading)));
+        m_panel->setListing(isSet ? &outcome.listing : nullptr);
+        m_workspace.setDelegation(outcome.delegation);
+        m_workspace.setFindings("delegation", outcome.findings);
+        followSelection();
+    }
+
+    void followSelection()
+    {
+        const NodeId node = m_workspace.selection().nodeId();
+        NodeId start;
+        if (m_workspace.delegation() && node.node != noIndex) {
+            const GraphDelegation& placed = m_workspace.delegation()->graphs[node.graph];
+            if (const int partition = placed.partitionOfNode[node.node]; partition != noIndex)
+                start = {node.graph, placed.partitions[partition].nodes.front()};
+        }
+        m_panel->setSelectedNode(node, start);
+    }
+
+    void refreshTargets()
+    {
+        if (!m_model || !m_targets->isVisible())
+            return;
+        m_targetsJob->start([model = m_model, wanted = m_lastGood](
+                                const Progress& progress) { return compareTargets(*model, wanted, progress); },
+                            [this, model = m_model](const Result<std::vector<TargetOutcome>>& outcomes) {
+                                if (!outcomes)
+                                    m_workspace.reportFailure(outcomes.error());
+                                else if (model == m_model)
+                                    m_targets->setOutcomes(*outcomes);
+                            });
+    }
+
+    /// What was allowed, and the limits, were meant for the target before.
+    void predictFor(Settings::Values targets)
+    {
+        Settings next = settings();
+        for (const char* option : {"evidence", "allow", "max-delegated-partitions", "min-nodes-per-partition"})
+            next.set(option, {});
+        next.set("target", std::move(targets));
+        m_workspace.apply(std::move(next));
+    }
+
+    void useEvidence(const Path& path, bool withTrace)
+    {
+        Settings next = settings();
+        next.set("evidence", {path.string()});
+        if (withTrace) {
+            next.set("reference", {});
+            next.set("simulate", {});
+            next.set("trace", {path.string()});
+            Settings::Values inputs;
+            for (std::size_t input = 0; input < m_model->main().inputs.size(); ++input)
+                inputs.push_back((path / fmt::format("input_{}.npy", input)).string());
+            next.set("input", std::move(inputs));
+        }
+        m_workspace.apply(std::move(next));
+        m_shell.showPanel(m_panel);
+    }
+
+    void fillChooser()
+    {
+        QMenu& menu = *m_chooser->menu();
+        menu.clear();
+        const std::vector<std::string> chosen = targetNames(*m_model, settings());
+        const bool isRecorded = settings().has("evidence");
+        for (const Profile& target : builtInTargets()) {
+            if (target.tables.contains(m_model->format))
+                addChoice(menu, qs("Predict for " + target.title),
+                          !isRecorded && !chosen.empty() && chosen[0] == target.origin,
+                          [this, &target] { predictFor({target.origin}); });
+        }
+        if (isCompiled(*m_model))
+            addChoice(menu, "The model's compiled nodes", !isRecorded && !settings().has("target"),
+                      [this] { predictFor({}); });
+        addChoice(menu, "None", !m_workspace.delegation(), [this] { predictFor({"none"}); });
+        if (!isRecorded && m_model->format == Format::TfLite && !chosen.empty() && chosen[0] != "xnnpack") {
+            menu.addSeparator();
+            addChoice(menu, "Then XNNPACK on the rest", std::ranges::count(chosen, "xnnpack") > 0,
+                      [this] { m_workspace.toggleOption("target", "xnnpack"); });
+        }
+        for (const Profile& target : isRecorded ? std::span(builtInTargets()) : std::span<const Profile>{}) {
+            if (&target == &builtInTargets().front())
+                menu.addSeparator();
+            if (target.tables.contains(m_model->format))
+                addChoice(menu, qs("Hold the record against " + target.title),
+                          m_workspace.delegation() && m_workspace.delegation()->comparedWith == target.title,
+                          [this, &target] { m_workspace.setOption("target", {target.origin}); });
+        }
+        menu.addSeparator();
+        menu.addActions(m_commands);
+    }
+
+    bool isPredicted() const
+    {
+        return m_workspace.delegation() && m_workspace.delegation()->provenance == Provenance::Predicted;
+    }
+
+    bool isRefusedByRules(NodeId node) const
+    {
+        return m_workspace.delegation()->graphs[node.graph].causes[node.node] == Cause::Unsupported;
+    }
+
+    void toggle(NodeId node)
+    {
+        require(node.node != noIndex, "select a layer first");
+        require(isPredicted(), "only a prediction can be changed; choose a target first");
+        NodeChoices choices = nodeChoices(*m_model, settings());
+        if (choices.denied.erase(node) + choices.allowed.erase(node) == 0)
+            (isRefusedByRules(node) ? choices.allowed : choices.denied).insert(node);
+        m_workspace.apply(withNodeChoices(settings(), choices));
+    }
+
+    void addToggle(QMenu& menu, NodeId node)
+    {
+        if (!isPredicted())
+            return;
+        const NodeChoices choices = nodeChoices(*m_model, m_lastGood);
+        QString text = isRefusedByRules(node) ? "Treat as supported by the target" : "Deny to the target";
+        if (choices.denied.contains(node) || choices.allowed.contains(node))
+            text = "Leave to the target's rules";
+        const QString key = QKeySequence(Qt::CTRL | Qt::Key_D).toString(QKeySequence::NativeText);
+        menu.addAction(text + '\t' + key, this, [this, node] {
+            if (const Result<void> done = attempt([&] { toggle(node); }); !done)
+                m_workspace.reportFailure(done.error());
+        });
+    }
+
+    std::string firstTarget() const
+    {
+        const std::vector<std::string> names = targetNames(*m_model, settings());
+        require(!names.empty(), "choose a target first");
+        return names.front();
+    }
+
+    void askForLimits()
+    {
+        const PartitionLimits usual = parseProfile(profileText(firstTarget()), firstTarget()).limits;
+        Settings next = settings();
+        const auto ask = [&](const char* option, const char* question, int fallback) {
+            bool accepted = false;
+            const int current = static_cast<int>(next.integer(option, 0, limits::nodes).value_or(fallback));
+            const int value =
+                QInputDialog::getInt(&m_shell, "Partition limits", question, current, 0, limits::nodes, 1, &accepted);
+            next.set(option, value == fallback ? Settings::Values{} : Settings::Values{std::to_string(value)});
+            return accepted;
+        };
+        if (ask("max-delegated-partitions", "The most partitions to keep (0: no limit):", usual.maxPartitions) &&
+            ask("min-nodes-per-partition", "The fewest nodes in a partition:", usual.minNodes))
+            m_workspace.apply(std::move(next));
+    }
+
+    void save(const QString& title, const QString& name, const QString& filter, const std::string& text)
+    {
+        if (const std::optional<Path> path = m_shell.askSavePath(title, name, filter))
+            writeFile(*path, text);
+    }
+
+    void addCommands()
+    {
+        m_shell.menu(Menu::Analyse)->addSeparator();
+        m_shell.addCommand(Menu::Analyse, "Choose the tar&get…", Qt::CTRL | Qt::Key_K,
+                           [this] { m_chooser->showMenu(); });
+        m_shell.addCommand(Menu::Analyse, "Den&y or allow the layer", Qt::CTRL | Qt::Key_D,
+                           [this] { toggle(m_workspace.selection().nodeId()); });
+        QMenu* submenu = m_shell.menu(Menu::Analyse)->addMenu("Dele&gation");
+        const auto add = [&](const QString& text, const char* key, std::function<void()> act) {
+            m_commands.push_back(m_shell.addCommand(Menu::Analyse, text, QKeySequence(key), std::move(act)));
+            m_shell.menu(Menu::Analyse)->removeAction(m_commands.back());
+            submenu->addAction(m_commands.back());
+        };
+        add("Open a &log or compiled model…", "Ctrl+U", [this] {
+            if (const std::optional<Path> path = m_shell.askFile("Open evidence of delegation"))
+                useEvidence(*path, false);
+        });
+        add("Open an artifacts or capture &folder…", "Ctrl+Shift+U", [this] {
+            if (const std::optional<Path> path = m_shell.askFolder("Open evidence of delegation"))
+                useEvidence(*path, isCapture(*path));
+        });
+        add("Save the &capture script…", "Ctrl+Alt+U",
+            [this] { save("Save the capture script", "capture.py", "Python (*.py)", captureScript()); });
+        add("Compare &all targets", "Ctrl+Shift+K", [this] { m_shell.showPanel(m_targets); });
+        add("Open a target &profile…", "Ctrl+Alt+K", [this] {
+            if (const std::optional<Path> path = m_shell.askFile("Open a target profile", profileFilter))
+                useProfile(*path);
+        });
+        add("&Save a copy of the profile…", "Ctrl+Alt+Shift+K",
+            [this] { save("Save a copy of the profile", "target.json", profileFilter, profileText(firstTarget())); });
+        add("Partition li&mits…", "Ctrl+Alt+Shift+U", [this] { askForLimits(); });
+        add("&Export the deny list…", "Ctrl+Shift+D", [this] {
+            save("Export the deny list", "deny_list.txt", "Text (*.txt)", denyListOf(*m_model, settings()));
+        });
+        add("&Reset denied and allowed layers", "Ctrl+Alt+Shift+D",
+            [this] { m_workspace.apply(withNodeChoices(settings(), {})); });
+    }
+
+    /// Opening the same file again shows what has been edited in it since.
+    void useProfile(const Path& path)
+    {
+        const bool isInUse =
+            settings().list("target") == Settings::Values{path.string()} && !settings().has("evidence");
+        if (isInUse)
+            followSettings({});
+        else
+            predictFor({path.string()});
+        m_shell.showPanel(m_panel);
+    }
+
+    void addOpeners()
+    {
+        const auto isCompiledTwin = [this](const Path& path) {
+            return m_model && !isCompiled(*m_model) && looksLikeModel(path) &&
+                   fileSize(path) <= limits::modelBytesInMemory / 4 && isCompiled(readModel(path));
+        };
+        const auto open = [this](const Path& path) { useEvidence(path, false); };
+        m_shell.addOpener({"Use as the record of delegation and as the trace", 90, isCapture,
+                           [this](const Path& path) { useEvidence(path, true); }});
+        m_shell.addOpener({"Use as this model's compiled form", 80, isCompiledTwin, open});
+        m_shell.addOpener({"Use as the record of delegation", 70,
+                           [this](const Path& path) { return m_model && isEvidence(*m_model, path); }, open});
+        m_shell.addOpener({"Use as the target", 70, looksLikeProfile, [this](const Path& path) { useProfile(path); }});
+    }
+
+    Shell& m_shell;
+    Workspace& m_workspace;
+    Chooser* m_chooser;
+    PartitionPanel* m_panel = new PartitionPanel;
+    TargetTable* m_targets = new TargetTable;
+    QLabel* m_status = plainLabel({}, "muted");
+    Job* m_job = new Job(this);
+    Job* m_targetsJob = new Job(this);
+    QList<QAction*> m_commands;
+    ModelPtr m_model;
+    /// The settings of what is shown.
+    Settings m_lastGood;
+};
+
+} // namespace
+
+void addDelegationArea(Shell& shell)
+{
+    new DelegationArea(shell);
+}
+
+} // namespace layerscope
