@@ -106,17 +106,17 @@ void blendCorners(const Tensor& source, Tensor& target, GridAlignment alignment)
 
 } // namespace
 
-std::int64_t foldedOnto(std::int64_t size, std::int64_t position, Border border)
+std::int64_t foldedOnto(std::int64_t size, std::int64_t position, Overhang overhang)
 {
     if (position >= 0 && position < size)
         return position;
-    if (border == Border::Constant)
+    if (overhang == Overhang::Constant)
         return -1;
-    if (border == Border::Edge || size == 1)
+    if (overhang == Overhang::Edge || size == 1)
         return position < 0 ? 0 : size - 1;
-    const std::int64_t period = border == Border::Wrap ? size : 2 * size - (border == Border::Reflect ? 2 : 0);
+    const std::int64_t period = overhang == Overhang::Wrap ? size : 2 * size - (overhang == Overhang::Reflect ? 2 : 0);
     const std::int64_t phase = (position % period + period) % period;
-    return phase < size ? phase : period - phase - (border == Border::Symmetric ? 1 : 0);
+    return phase < size ? phase : period - phase - (overhang == Overhang::Symmetric ? 1 : 0);
 }
 
 Taps Interpolation::tapsAt(float position, std::int64_t size) const
@@ -129,7 +129,7 @@ Taps Interpolation::tapsAt(float position, std::int64_t size) const
     const auto last = static_cast<std::int64_t>(std::floor(centre + reach));
     for (auto at = static_cast<std::int64_t>(std::floor(centre - reach)) + 1; at <= last; ++at) {
         const float distance = static_cast<float>(std::abs(static_cast<double>(at) - centre)) / stretch;
-        const Tap tap{foldedOnto(size, at, border), cubic ? cubicWeight(distance, cubicCoefficient) : 1 - distance};
+        const Tap tap{foldedOnto(size, at, overhang), cubic ? cubicWeight(distance, cubicCoefficient) : 1 - distance};
         if (tap.index >= 0 && tap.weight != 0) {
             taps.push_back(tap);
             total += tap.weight;

@@ -10,10 +10,10 @@
 namespace layerscope {
 
 /// What lies beyond the ends of an axis. `Symmetric` repeats the last element, and `Reflect` does not.
-enum class Border : std::uint8_t { Constant, Reflect, Edge, Wrap, Symmetric };
+enum class Overhang : std::uint8_t { Constant, Reflect, Edge, Wrap, Symmetric };
 
 /// The position on a non-empty axis that stands in for `position`, or −1 if a constant does.
-std::int64_t foldedOnto(std::int64_t size, std::int64_t position, Border border);
+std::int64_t foldedOnto(std::int64_t size, std::int64_t position, Overhang overhang);
 
 struct Tap {
     std::int64_t index = 0;
@@ -27,7 +27,7 @@ struct Interpolation {
     float cubicCoefficient = -0.75F;
     /// Above 1 the filter is widened, so that shrinking does not alias.
     float stretch = 1;
-    Border border = Border::Edge;
+    Overhang overhang = Overhang::Edge;
     /// The weights are scaled to add up to 1.
     bool normalized = false;
 

@@ -22,5 +22,13 @@ OpTable rearrangingOperators();
 OpTable indexingOperators();
 OpTable resizeOperators();
 OpTable samplingOperators();
+OpTable diagonalOperators();
+OpTable searchingOperators();
+OpTable detectionOperators();
+OpTable signalOperators();
+OpTable tfLiteRecurrentOperators();
+OpTable onnxRecurrentOperators();
+OpTable attentionOperators();
+OpTable fusedAttentionOperators();
 
 } // namespace layerscope

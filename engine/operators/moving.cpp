@@ -17,6 +17,17 @@ Kernel producing(TensorSpec output, std::function<void(Frame&)> run)
     return {{std::move(output)}, std::move(run)};
 }
 
+Kernel giving(const Tensors& values)
+{
+    Kernel kernel{{}, [values](Frame& frame) {
+                      for (std::size_t position = 0; position < values.size(); ++position)
+                          frame.setOutput(position, values[position]);
+                  }};
+    for (const Tensor& value : values)
+        kernel.outputs.push_back(value.spec());
+    return kernel;
+}
+
 Kernel sharingInput(const NodeView& node, Shape shape)
 {
     const TensorSpec& input = node.input(0);

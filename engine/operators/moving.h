@@ -9,6 +9,8 @@ namespace layerscope {
 
 /// A kernel with one output. `run` is left out if that is empty, so it may divide by any of the output's sizes.
 Kernel producing(TensorSpec output, std::function<void(Frame&)> run);
+/// Outputs that `prepare` has worked out already. The kernel reads no input.
+Kernel giving(const Tensors& values);
 /// The first input under another shape.
 Kernel sharingInput(const NodeView& node, Shape shape);
 /// The elements of a view of the first input, in the view's order, under `shape`.

@@ -191,7 +191,7 @@ Kernel paddingWithConstant(const NodeView& node, const std::vector<Margins>& mar
     });
 }
 
-Kernel paddingFromInside(const NodeView& node, const std::vector<Margins>& margins, Border mode)
+Kernel paddingFromInside(const NodeView& node, const std::vector<Margins>& margins, Overhang mode)
 {
     const Placement placement = placementOf(node.input(0).shape, margins);
     requireSomethingToRead(placement.from.shape, placement.shape);
@@ -231,7 +231,8 @@ Kernel prepareTfLitePad(const NodeView& node)
 
 Kernel prepareMirrorPad(const NodeView& node)
 {
-    const Border mode = choiceOf(node, "mode", {"REFLECT", "SYMMETRIC"}) == 0 ? Border::Reflect : Border::Symmetric;
+    const Overhang mode =
+        choiceOf(node, "mode", {"REFLECT", "SYMMETRIC"}) == 0 ? Overhang::Reflect : Overhang::Symmetric;
     return paddingFromInside(node, marginRows(node, 1, node.input(0).rank()), mode);
 }
 
@@ -244,8 +245,8 @@ Kernel prepareOnnxPad(const NodeView& node)
     std::vector<Margins> margins(rank);
     for (std::size_t i = 0; i < axes.size(); ++i)
         margins[axes[i]] = {amounts[i], amounts[axes.size() + i]};
-    const auto mode = static_cast<Border>(choiceOf(node, "mode", {"constant", "reflect", "edge", "wrap"}));
-    return mode == Border::Constant ? paddingWithConstant(node, margins, 2) : paddingFromInside(node, margins, mode);
+    const auto mode = static_cast<Overhang>(choiceOf(node, "mode", {"constant", "reflect", "edge", "wrap"}));
+    return mode == Overhang::Constant ? paddingWithConstant(node, margins, 2) : paddingFromInside(node, margins, mode);
 }
 
 Kernel prepareCenterCropPad(const NodeView& node)

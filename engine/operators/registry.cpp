@@ -28,6 +28,14 @@ constexpr OpTable (*families[])() = {
     indexingOperators,
     resizeOperators,
     samplingOperators,
+    diagonalOperators,
+    searchingOperators,
+    detectionOperators,
+    signalOperators,
+    tfLiteRecurrentOperators,
+    onnxRecurrentOperators,
+    attentionOperators,
+    fusedAttentionOperators,
 };
 // clang-format on
 

@@ -213,7 +213,7 @@ Kernel prepareOnnxResize(const NodeView& node)
     if (const std::size_t mode = choiceOf(node, "mode", {"nearest", "linear", "cubic", "bilinear"}); mode != 0) {
         resize.interpolation = {.cubic = mode == 2,
                                 .cubicCoefficient = static_cast<float>(options.number("cubic_coeff_a", -0.75)),
-                                .border = options.flag("exclude_outside") ? Border::Constant : Border::Edge,
+                                .overhang = options.flag("exclude_outside") ? Overhang::Constant : Overhang::Edge,
                                 .normalized = true};
     }
     resize.axes = resizedAxes(node, oldForm ? 1 : 2, resize.mapping);

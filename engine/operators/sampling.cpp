@@ -82,10 +82,11 @@ Kernel prepareGridSample(const NodeView& node)
 
     const std::size_t mode = choiceOf(node, "mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
     const bool alignCorners = node.attributes().flag("align_corners");
-    const Border borders[] = {Border::Constant, Border::Edge, alignCorners ? Border::Reflect : Border::Symmetric};
-    const Border border = borders[choiceOf(node, "padding_mode", {"zeros", "border", "reflection"})];
+    const Overhang overhangs[] = {Overhang::Constant, Overhang::Edge,
+                                  alignCorners ? Overhang::Reflect : Overhang::Symmetric};
+    const Overhang overhang = overhangs[choiceOf(node, "padding_mode", {"zeros", "border", "reflection"})];
     return producing({input.type, shape}, GridSampler{axesBetween(input.shape, 2, rank),
-                                                      {.cubic = mode >= 3, .border = border},
+                                                      {.cubic = mode >= 3, .overhang = overhang},
                                                       mode == 2,
                                                       alignCorners});
 }

@@ -130,8 +130,7 @@ Kernel prepareBitcast(const NodeView& node)
 Kernel givingIntegers(const NodeView& node, Shape shape, const Shape& numbers)
 {
     const ElementType type = node.isTfLite() ? node.declaredOutput().type : ElementType::Int64;
-    const Tensor value = convert(Tensor::of(std::move(shape), numbers), type);
-    return {{value.spec()}, [value](Frame& frame) { frame.setOutput(0, value); }};
+    return giving({convert(Tensor::of(std::move(shape), numbers), type)});
 }
 
 Kernel prepareShape(const NodeView& node)
