@@ -135,6 +135,21 @@ std::int64_t biasIndexOf(const Product& product, const Shape& bias, std::int64_t
 /// The offset of a view's element, by its row-major number.
 std::int64_t offsetAt(const StridedView& view, std::int64_t element);
 
+/// The input of an integer product as its sums read it.
+struct InputCodes {
+    /// Where there are several zero points they have been taken off, which leaves int16.
+    Tensor values;
+    std::int32_t zeroPoint = 0;
+    /// They repeat if there are fewer than the rows need.
+    std::vector<float> scales;
+    std::int64_t rowsPerScale = 1;
+
+    float scaleOf(std::int64_t row) const { return scales[row / rowsPerScale % scales.size()]; }
+};
+
+/// `input` has its channels last.
+InputCodes inputCodesOf(const Product& product, const ProductScaling& scaling, const Tensor& input);
+
 Kernel kernelOf(Product product);
 /// Runs a product's kernel as a step of another operator, with that one's arithmetic and threads.
 Tensor runInside(const Kernel& kernel, std::span<const Tensor> inputs, const Frame& outer);

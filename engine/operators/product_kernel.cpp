@@ -9,15 +9,6 @@
 namespace layerscope {
 namespace {
 
-/// The input of an integer product, with channels last.
-struct Codes {
-    Tensor values;
-    std::int32_t zeroPoint = 0;
-    /// They repeat if there are fewer than the rows need.
-    std::vector<float> scales;
-    std::int64_t rowsPerScale = 1;
-};
-
 /// The kernels take one zero point, so several are taken off beforehand, each from its runs of `runLength` codes.
 Tensor centred(const Tensor& codes, std::span<const std::int32_t> zeroPoints, std::int64_t runLength)
 {
@@ -29,23 +20,6 @@ Tensor centred(const Tensor& codes, std::span<const std::int32_t> zeroPoints, st
             value = static_cast<std::int16_t>(value - zeroPoint);
     }
     return wide;
-}
-
-Codes codesOf(const Product& product, const ProductScaling& scaling, const Tensor& input)
-{
-    if (!product.dynamic) {
-        const std::vector<std::int32_t>& zeroPoints = scaling.inputZeroPoints;
-        if (zeroPoints.size() == 1)
-            return {input, zeroPoints.front(), scaling.inputScales};
-        return {centred(input, zeroPoints, product.shape.inputChannels()), 0, scaling.inputScales};
-    }
-    const ConvShape& shape = product.shape;
-    const std::int64_t rows = input.count() / std::max<std::int64_t>(shape.inputCount(), 1) * shape.outputPixels();
-    const std::int64_t runs = product.dynamicPixels > 0 ? std::max<std::int64_t>(rows / product.dynamicPixels, 1) : 1;
-    const DynamicCodes made = quantizeDynamically(input.values<float>(), runs, *product.dynamic);
-    if (runs == 1)
-        return {made.codes, made.zeroPoints.front(), made.scales};
-    return {centred(made.codes, made.zeroPoints, input.count() / runs), 0, made.scales, product.dynamicPixels};
 }
 
 /// For a value within ±2^22, adding 1.5 × 2^23 leaves no bits for a fraction.
@@ -212,7 +186,7 @@ private:
         frame.clipped() += clampFloats(values, m_product.activation.lowest, m_product.activation.highest);
     }
 
-    void sumInto(Frame& frame, const Codes& input, std::span<const std::int32_t> bias, const SumSink& sink)
+    void sumInto(Frame& frame, const InputCodes& input, std::span<const std::int32_t> bias, const SumSink& sink)
     {
         ConvOptions options{frame.arithmetic(), frame.threads()};
         // With unsigned weights, x86 kernels widen both operands first.
@@ -227,7 +201,7 @@ private:
         });
     }
 
-    Tensor allSums(Frame& frame, const Codes& input, std::span<const std::int32_t> bias = {})
+    Tensor allSums(Frame& frame, const InputCodes& input, std::span<const std::int32_t> bias = {})
     {
         Tensor all = Tensor::uninitialized({ElementType::Int32, m_product.output.shape});
         sumInto(frame, input, bias, [&](std::int64_t first, std::span<const std::int32_t> sums) {
@@ -241,7 +215,7 @@ private:
     {
         if (m_scaling->finish == Finish::WideFixedPoint)
             return finishWide(frame, wideSums(frame, input));
-        const Codes codes = codesOf(m_product, *m_scaling, input);
+        const InputCodes codes = inputCodesOf(m_product, *m_scaling, input);
         const Tensor& stored = frame.input(m_product.bias);
         const Tensor bias = isInteger(stored.type()) ? convert(stored, ElementType::Int32) : Tensor();
         const auto start =
@@ -264,7 +238,7 @@ private:
         return m_scaling->finish == Finish::Sums ? sums : scaleInFloat(frame, codes, sums.values<std::int32_t>());
     }
 
-    Tensor scaleInFloat(Frame& frame, const Codes& input, std::span<const std::int32_t> sums) const
+    Tensor scaleInFloat(Frame& frame, const InputCodes& input, std::span<const std::int32_t> sums) const
     {
         Tensor output = Tensor::uninitialized(m_product.output);
         const std::int64_t channels = shape().outputChannels();
@@ -274,7 +248,7 @@ private:
         ClipCounts clipped;
         for (std::int64_t row = 0; row * channels < output.count(); ++row) {
             const std::int64_t inputRow = offsetAt(m_product.inputMatrices, row / rows) * rows + row % rows;
-            const float inputScale = input.scales[inputRow / input.rowsPerScale % input.scales.size()];
+            const float inputScale = input.scaleOf(inputRow);
             for (std::int64_t c = 0; c < channels && (row == 0 || input.scales.size() > 1); ++c)
                 factors[c] = m_scaling->factor(inputScale, c);
             const std::span<const std::int32_t> rowSums = sums.subspan(row * channels, channels);
@@ -340,6 +314,23 @@ private:
 };
 
 } // namespace
+
+InputCodes inputCodesOf(const Product& product, const ProductScaling& scaling, const Tensor& input)
+{
+    if (!product.dynamic) {
+        const std::vector<std::int32_t>& zeroPoints = scaling.inputZeroPoints;
+        if (zeroPoints.size() == 1)
+            return {input, zeroPoints.front(), scaling.inputScales};
+        return {centred(input, zeroPoints, product.shape.inputChannels()), 0, scaling.inputScales};
+    }
+    const ConvShape& shape = product.shape;
+    const std::int64_t rows = input.count() / std::max<std::int64_t>(shape.inputCount(), 1) * shape.outputPixels();
+    const std::int64_t runs = product.dynamicPixels > 0 ? std::max<std::int64_t>(rows / product.dynamicPixels, 1) : 1;
+    const DynamicCodes made = quantizeDynamically(input.values<float>(), runs, *product.dynamic);
+    if (runs == 1)
+        return {made.codes, made.zeroPoints.front(), made.scales};
+    return {centred(made.codes, made.zeroPoints, input.count() / runs), 0, made.scales, product.dynamicPixels};
+}
 
 Kernel kernelOf(Product product)
 {

@@ -1,0 +1,238 @@
+#include "engine/explain/explanation.h"
+
+#include "engine/explain/working.h"
+#include "model/base/text.h"
+#include "model/tensor/convert.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+/// The most element-wise nodes that an explanation goes back through.
+constexpr std::size_t longestTail = 8;
+
+bool isHalf(ElementType type)
+{
+    return type == ElementType::Float16 || type == ElementType::BFloat16;
+}
+
+/// ONNX spells out as nodes what TFLite does inside the operator before them.
+bool finishesItsInput(const Node& node)
+{
+    return node.op == "QuantizeLinear" || node.op == "DequantizeLinear" || node.op == "Relu" || node.op == "Clip";
+}
+
+Shape positionOf(const Shape& shape, std::int64_t element)
+{
+    Shape position(shape.size());
+    for (std::size_t axis = shape.size(); axis-- > 0; element /= shape[axis])
+        position[axis] = element % shape[axis];
+    return position;
+}
+
+class Explainer {
+public:
+    Explainer(const Model& model, int graph, std::int64_t element, const TensorValues& valueOf, Arithmetic arithmetic)
+        : m_model(model), m_graphIndex(graph), m_graph(model.graphs[graph]), m_element(element), m_valueOf(valueOf),
+          m_arithmetic(arithmetic), m_working(m_explanation, arithmetic.rounding)
+    {
+    }
+
+    Explanation explain(int tensor)
+    {
+        const Tensor stored = required(tensor);
+        m_explanation = {.tensor = {m_graphIndex, tensor},
+                         .position = positionOf(stored.shape(), m_element),
+                         .stored = storedValueAt(stored, m_element)};
+        if (stored.quantization())
+            m_explanation.real = realValueAt(stored, m_element);
+
+        std::vector<int> tail;
+        int start = tensor;
+        for (int node = producerOf(start); node != noIndex && finishesItsInput(m_graph.nodes[node]) && tail.size() < longestTail;
+             node = producerOf(start)) {
+            tail.push_back(node);
+            start = m_graph.nodes[node].input(0);
+            require(start != noIndex, "{} has no input", nodeLabel(m_graph, node));
+        }
+        m_explanation.node = producerOf(start);
+        if (m_explanation.node == noIndex || !explainArithmetic(m_explanation.node, start)) {
+            if (tail.empty())
+                refuse(tensor);
+            m_explanation.node = tail.back();
+            m_working.note("Input", storedValueAt(required(start), m_element), "as it is stored");
+        }
+        for (auto node = tail.rbegin(); node != tail.rend(); ++node)
+            naming(nodeLabel(m_graph, *node), [&] { explainFinish(m_graph.nodes[*node]); });
+        return std::move(m_explanation);
+    }
+
+private:
+    int producerOf(int tensor) const { return m_graph.tensors[tensor].producer; }
+
+    [[noreturn]] void refuse(int tensor) const
+    {
+        const int node = producerOf(tensor);
+        fail("{} {}; values are explained for convolutions, matrix products and additions", tensorLabel(m_graph, tensor),
+             node == noIndex ? "is not computed" : "comes from " + nodeLabel(m_graph, node));
+    }
+
+    Tensor valueOfInput(int tensor) const
+    {
+        if (tensor == noIndex)
+            return {};
+        Tensor value = m_valueOf(tensor);
+        require(static_cast<bool>(value), "{} has no value yet", tensorLabel(m_graph, tensor));
+        return value;
+    }
+
+    Tensor required(int tensor) const
+    {
+        Tensor value = valueOfInput(tensor);
+        require(m_element >= 0 && m_element < value.count(), "{} has {}, and no element {}", tensorLabel(m_graph, tensor),
+                plural(value.count(), "element"), m_element);
+        return value;
+    }
+
+    bool explainArithmetic(int node, int output)
+    {
+        Tensors inputs;
+        std::vector<Operand> operands;
+        for (const int tensor : m_graph.nodes[node].inputs) {
+            const Tensor stored = valueOfInput(tensor);
+            const Tensor value = inputs.emplace_back(isHalf(stored.type()) ? convert(stored, ElementType::Float32) : stored);
+            operands.push_back({value.spec(), [value] { return Tensor(value); }});
+        }
+        const NodeView view(m_model, {m_graphIndex, node}, operands);
+        const Frame frame(inputs, {}, m_arithmetic, 1);
+        const NodeValues values{view, frame, m_valueOf};
+        const Tensor result = required(output);
+        const bool known = naming(nodeLabel(m_graph, node), [&] {
+            return explainProduct(values, m_element, m_explanation) ||
+                   explainAddition(values, result.shape(), m_element, m_explanation);
+        });
+        if (known)
+            roundTo(result.type());
+        return known;
+    }
+
+    void roundTo(ElementType type)
+    {
+        if (!isHalf(type))
+            return;
+        const auto value = static_cast<float>(m_working.last());
+        const double rounded = storedValueAt(convert(Tensor::of<float>({}, {value}), type), 0);
+        if (rounded != value)
+            m_working.note(fmt::format("Round to {}", nameOf(type)), rounded, "{}, halves to even", value);
+    }
+
+    /// This element's entry in a scale or a zero point, which is 0 if omitted.
+    double parameterOf(const Node& node, std::size_t position, const Shape& shape) const
+    {
+        const Tensor list = valueOfInput(node.input(position));
+        if (list.count() <= 1)
+            return list.count() == 1 ? storedValueAt(list, 0) : 0;
+        const Quantization layout{.scales = std::vector<float>(list.count()),
+                                  .zeroPoints = std::vector<std::int64_t>(list.count()),
+                                  .axis = static_cast<int>(unsignedAxis(shape.size(), node.attributes.integer("axis", 1))),
+                                  .blockSize = node.attributes.integer("block_size")};
+        return storedValueAt(list, static_cast<std::int64_t>(ScaleIndexer(layout, shape)(m_element)));
+    }
+
+    FloatRange limitsOf(const Node& node) const
+    {
+        if (node.op == "Relu")
+            return {.lowest = 0};
+        const auto limit = [&](std::size_t position, std::string_view attribute, float fallback) {
+            return static_cast<float>(node.input(position) != noIndex ? parameterOf(node, position, {})
+                                                                      : node.attributes.number(attribute, fallback));
+        };
+        return {limit(1, "min", FloatRange().lowest), limit(2, "max", FloatRange().highest)};
+    }
+
+    void explainFinish(const Node& node)
+    {
+        const Tensor output = required(node.outputs.front());
+        const double value = m_working.last();
+        if (node.op == "Relu" || node.op == "Clip") {
+            m_working.activate(static_cast<float>(value), limitsOf(node));
+            return;
+        }
+        const auto scale = static_cast<float>(parameterOf(node, 1, output.shape()));
+        const double zeroPoint = parameterOf(node, 2, output.shape());
+        if (node.op == "DequantizeLinear") {
+            m_working.dequantize("Dequantize", value, zeroPoint, scale);
+            roundTo(output.type());
+            return;
+        }
+        require(isInteger(output.type()), "it quantizes to {}, and only integer codes are explained", nameOf(output.type()));
+        const CodeRange codes = codeRangeOf(output.type());
+        m_working.quantize(static_cast<float>(value), scale, {static_cast<std::int64_t>(zeroPoint), codes.lowest, codes.highest});
+    }
+
+    const Model& m_model;
+    int m_graphIndex;
+    const Graph& m_graph;
+    std::int64_t m_element;
+    const TensorValues& m_valueOf;
+    Arithmetic m_arithmetic;
+    Explanation m_explanation;
+    Working m_working;
+};
+
+} // namespace
+
+bool Explanation::arrives() const
+{
+    return !steps.empty() && (steps.back().value == stored || (std::isnan(steps.back().value) && std::isnan(stored)));
+}
+
+Explanation explainValue(const Model& model, TensorId id, std::int64_t element, const TensorValues& valueOf,
+                         const Arithmetic& arithmetic)
+{
+    return Explainer(model, id.graph, element, valueOf, arithmetic).explain(id.tensor);
+}
+
+std::string exactText(double value)
+{
+    if (value == std::trunc(value) && std::abs(value) < 0x1p53)
+        return fmt::format("{}", static_cast<std::int64_t>(value));
+    const auto narrow = static_cast<float>(value);
+    return narrow == value ? fmt::format("{}", narrow) : fmt::format("{:.10g}", value);
+}
+
+std::string factorText(const Factor& factor)
+{
+    return factor.code ? fmt::format("{} (code {})", exactText(factor.value), exactText(*factor.code))
+                       : exactText(factor.value);
+}
+
+std::string positionText(const Shape& shape, std::int64_t element)
+{
+    return element == noIndex ? "padding" : fmt::format("[{}]", fmt::join(positionOf(shape, element), ", "));
+}
+
+std::int64_t parseElement(const Shape& shape, std::string_view text)
+{
+    std::string_view list = trimmed(text);
+    if (list.size() >= 2 && list.front() == '[' && list.back() == ']')
+        list = trimmed(list.substr(1, list.size() - 2));
+    const std::vector<std::string_view> parts = list.empty() ? std::vector<std::string_view>() : split(list, ',');
+    const Shape sizes = parts.size() == 1 ? Shape{elementCount(shape)} : shape;
+    require(parts.size() == sizes.size(), "the position \"{}\" has {} numbers, expected 1 or {} for the shape {}", text,
+            parts.size(), shape.size(), shapeText(shape));
+    std::int64_t element = 0;
+    for (std::size_t axis = 0; axis < parts.size(); ++axis) {
+        const std::optional<std::int64_t> index = parseInteger(trimmed(parts[axis]));
+        require(index && *index >= 0 && *index < sizes[axis], "the position \"{}\" holds \"{}\", expected 0 to {} for the shape {}",
+                text, trimmed(parts[axis]), sizes[axis] - 1, shapeText(shape));
+        element = element * sizes[axis] + *index;
+    }
+    return element;
+}
+
+} // namespace layerscope
