@@ -15,6 +15,7 @@ std::vector<Command> allCommands()
         tensorCommand(),
         unpackCommand(),
         compareCommand(),
+        explainCommand(),
         operatorsCommand(),
         // clang-format on
     };

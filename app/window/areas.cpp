@@ -16,6 +16,7 @@ void addAllAreas(Shell& shell)
     addProfileArea(shell);
     addInspectorArea(shell);
     addDelegationArea(shell);
+    addExplainArea(shell);
 
     // Last: it ends the menus, and shows the start page.
     addApplicationArea(shell);

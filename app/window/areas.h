@@ -19,6 +19,7 @@ void addProfileArea(Shell& shell);
 void addInspectorArea(Shell& shell);
 void addAnalysisArea(Shell& shell);
 void addDelegationArea(Shell& shell);
+void addExplainArea(Shell& shell);
 void addApplicationArea(Shell& shell);
 
 } // namespace layerscope

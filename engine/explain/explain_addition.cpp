@@ -67,7 +67,7 @@ private:
         const std::int64_t element = offsetAt(StridedView::of(input.shape()).broadcastTo(m_output), m_element);
         const Factor factor = factorAt(input, element, m_values.codesBehind(position));
         const std::string code = factor.code ? ", from the code " + exactText(*factor.code) : "";
-        return m_working.note(name, factor.value, "at " + positionText(input.shape(), element) + code);
+        return m_working.note(name, factor.value, "at " + elementText(input.shape(), element) + code);
     }
 
     float parameter(std::size_t position) const

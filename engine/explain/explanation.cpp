@@ -2,9 +2,8 @@
 
 #include "engine/explain/working.h"
 #include "model/base/text.h"
+#include "model/tensor/axes.h"
 #include "model/tensor/convert.h"
-
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -26,14 +25,6 @@ bool finishesItsInput(const Node& node)
     return node.op == "QuantizeLinear" || node.op == "DequantizeLinear" || node.op == "Relu" || node.op == "Clip";
 }
 
-Shape positionOf(const Shape& shape, std::int64_t element)
-{
-    Shape position(shape.size());
-    for (std::size_t axis = shape.size(); axis-- > 0; element /= shape[axis])
-        position[axis] = element % shape[axis];
-    return position;
-}
-
 class Explainer {
 public:
     Explainer(const Model& model, int graph, std::int64_t element, const TensorValues& valueOf, Arithmetic arithmetic)
@@ -46,7 +37,7 @@ public:
     {
         const Tensor stored = required(tensor);
         m_explanation = {.tensor = {m_graphIndex, tensor},
-                         .position = positionOf(stored.shape(), m_element),
+                         .element = m_element, .shape = stored.shape(),
                          .stored = storedValueAt(stored, m_element)};
         if (stored.quantization())
             m_explanation.real = realValueAt(stored, m_element);
@@ -205,34 +196,34 @@ std::string exactText(double value)
     return narrow == value ? fmt::format("{}", narrow) : fmt::format("{:.10g}", value);
 }
 
+std::string storedText(const Explanation& explanation)
+{
+    return exactText(explanation.stored) + (explanation.real ? ", which stands for " + numberText(*explanation.real) : "");
+}
+
+std::string verdictText(const Explanation& explanation)
+{
+    if (explanation.arrives())
+        return "The steps arrive at the stored value.";
+    return fmt::format("The steps give {}, not the stored {}: this tensor or an input was changed or replayed.",
+                       exactText(explanation.steps.back().value), exactText(explanation.stored));
+}
+
 std::string factorText(const Factor& factor)
 {
     return factor.code ? fmt::format("{} (code {})", exactText(factor.value), exactText(*factor.code))
                        : exactText(factor.value);
 }
 
-std::string positionText(const Shape& shape, std::int64_t element)
+std::string elementText(const Shape& shape, std::int64_t element)
 {
-    return element == noIndex ? "padding" : fmt::format("[{}]", fmt::join(positionOf(shape, element), ", "));
+    return element == noIndex ? "padding" : positionText(positionOf(shape, element));
 }
 
 std::int64_t parseElement(const Shape& shape, std::string_view text)
 {
-    std::string_view list = trimmed(text);
-    if (list.size() >= 2 && list.front() == '[' && list.back() == ']')
-        list = trimmed(list.substr(1, list.size() - 2));
-    const std::vector<std::string_view> parts = list.empty() ? std::vector<std::string_view>() : split(list, ',');
-    const Shape sizes = parts.size() == 1 ? Shape{elementCount(shape)} : shape;
-    require(parts.size() == sizes.size(), "the position \"{}\" has {} numbers, expected 1 or {} for the shape {}", text,
-            parts.size(), shape.size(), shapeText(shape));
-    std::int64_t element = 0;
-    for (std::size_t axis = 0; axis < parts.size(); ++axis) {
-        const std::optional<std::int64_t> index = parseInteger(trimmed(parts[axis]));
-        require(index && *index >= 0 && *index < sizes[axis], "the position \"{}\" holds \"{}\", expected 0 to {} for the shape {}",
-                text, trimmed(parts[axis]), sizes[axis] - 1, shapeText(shape));
-        element = element * sizes[axis] + *index;
-    }
-    return element;
+    const Shape position = parseIntegers(text);
+    return elementAt(position.size() == 1 ? Shape{elementCount(shape)} : shape, position);
 }
 
 } // namespace layerscope

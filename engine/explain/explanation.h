@@ -3,6 +3,7 @@
 #include "engine/kernels/arithmetic.h"
 #include "model/graph/model.h"
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <string>
@@ -27,6 +28,9 @@ struct ExplainedProduct {
     double product = 0;
     /// The accumulator after this product.
     double sum = 0;
+
+    /// For ranking: a NaN is the largest.
+    double size() const { return std::isnan(product) ? HUGE_VAL : std::abs(product); }
 };
 
 struct ExplainedStep {
@@ -41,7 +45,8 @@ struct ExplainedStep {
 /// How one element came to its value.
 struct Explanation {
     TensorId tensor;
-    Shape position;
+    std::int64_t element = 0;
+    Shape shape;
     /// The node where the arithmetic starts. QuantizeLinear, DequantizeLinear, Relu and Clip after it are steps.
     int node = noIndex;
 
@@ -71,10 +76,14 @@ Explanation explainValue(const Model& model, TensorId id, std::int64_t element, 
 
 /// With as many digits as tell the number from its neighbours.
 std::string exactText(double value);
+/// "−12, which stands for 0.25"
+std::string storedText(const Explanation& explanation);
+/// Whether the steps arrive at the stored value, and if not, what that means.
+std::string verdictText(const Explanation& explanation);
 /// "97", or "0.25 (code 97)"
 std::string factorText(const Factor& factor);
 /// "[0, 3, 4, 7]", or "padding" for `noIndex`.
-std::string positionText(const Shape& shape, std::int64_t element);
+std::string elementText(const Shape& shape, std::int64_t element);
 /// From "0,3,4,7", with or without brackets, or from one row-major index. Throws if that is no element of the shape.
 std::int64_t parseElement(const Shape& shape, std::string_view text);
 

@@ -1,0 +1,117 @@
+#include "app/commands/commands.h"
+#include "app/workspace/engine_settings.h"
+#include "app/workspace/input_settings.h"
+#include "app/workspace/open_model.h"
+#include "app/workspace/run_settings.h"
+#include "engine/explain/explanation.h"
+#include "model/tensor/axes.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+constexpr std::size_t mostProductsListed = 32;
+
+Json factorJson(const Factor& factor, const Shape& shape)
+{
+    Json entry{{"at", factor.element == noIndex ? Json() : Json(positionOf(shape, factor.element))}, {"value", factor.value}};
+    if (factor.code)
+        entry["code"] = *factor.code;
+    return entry;
+}
+
+Json explanationJson(const Graph& graph, const Explanation& explanation)
+{
+    Json document{{"tensor", graph.tensors[explanation.tensor.tensor].name},
+                  {"tensor_index", explanation.tensor.tensor},
+                  {"at", positionOf(explanation.shape, explanation.element)},
+                  {"node", explanation.node},
+                  {"stored", explanation.stored},
+                  {"real", explanation.real.value_or(explanation.stored)},
+                  {"arrives", explanation.arrives()},
+                  {"steps", Json::array()},
+                  {"products", Json::array()}};
+    for (const ExplainedStep& step : explanation.steps)
+        document["steps"].push_back({{"name", step.name}, {"working", step.working}, {"value", step.value}, {"clips", step.clips}});
+    for (const ExplainedProduct& each : explanation.products) {
+        document["products"].push_back({{"input", factorJson(each.input, explanation.inputShape)},
+                                        {"weight", factorJson(each.weight, explanation.weightShape)},
+                                        {"product", each.product},
+                                        {"sum", each.sum}});
+    }
+    return document;
+}
+
+void printProducts(const Explanation& explanation, const Console& console)
+{
+    std::vector<ExplainedProduct> products = explanation.products;
+    if (products.size() > mostProductsListed) {
+        console.print(fmt::format("The {} largest of {} products (--json lists all):", mostProductsListed, products.size()));
+        std::ranges::stable_sort(products, std::greater(), &ExplainedProduct::size);
+        products.resize(mostProductsListed);
+    }
+    std::vector<std::vector<std::string>> rows{{"Input at", "Input", "Weight at", "Weight", "Product"}};
+    for (const ExplainedProduct& each : products) {
+        rows.push_back({elementText(explanation.inputShape, each.input.element), factorText(each.input),
+                        elementText(explanation.weightShape, each.weight.element), factorText(each.weight),
+                        exactText(each.product)});
+    }
+    console.printTable(rows);
+    console.print("");
+}
+
+void printReadable(const Graph& graph, const Explanation& explanation, const Console& console)
+{
+    console.print(fmt::format("{} {} = {}", tensorLabel(graph, explanation.tensor.tensor),
+                              elementText(explanation.shape, explanation.element), storedText(explanation)));
+    console.print("from " + nodeLabel(graph, explanation.node));
+    console.print("");
+    if (!explanation.products.empty())
+        printProducts(explanation, console);
+    std::vector<std::vector<std::string>> rows{{"Step", "Value", "Working"}};
+    for (const ExplainedStep& step : explanation.steps)
+        rows.push_back({step.name, exactText(step.value), step.working});
+    console.printTable(rows);
+    console.print("");
+    console.print(verdictText(explanation));
+}
+
+ExitStatus explainAndPrint(const Settings& settings, const Console& console)
+{
+    require(settings.has("at"), "--at is missing: give the element's position, such as --at 0,3,4,7");
+    const ModelPtr model = openModel(settings);
+    const int graphIndex = entryGraph(*model, settings);
+    const Graph& graph = model->graphs[graphIndex];
+    const TensorId id{graphIndex, findTensor(graph, settings.text("tensor"))};
+    const InputSet inputs = loadInputs(model, settings);
+    std::ranges::for_each(inputs.assumptions, [&](const std::string& note) { console.note(note); });
+
+    Run run(model, inputs, settings);
+    if (const NodeId producer{graphIndex, graph.tensors[id.tensor].producer}; producer.node != noIndex)
+        run.proceed([&](const Step& step) { return step.id == producer; }, {});
+    const TensorValues valueOf = [&](int tensor) { return run.interpreter().value({graphIndex, tensor}); };
+    const std::int64_t element = naming("--at", [&] { return parseElement(valueOf(id.tensor).shape(), settings.text("at")); });
+    const Explanation explanation = explainValue(*model, id, element, valueOf, executionOptions(settings).arithmetic);
+
+    if (settings.has("json"))
+        console.printJson(explanationJson(graph, explanation));
+    else
+        printReadable(graph, explanation, console);
+    return ExitStatus::Done;
+}
+
+} // namespace
+
+Command explainCommand()
+{
+    return {.name = "explain",
+            .summary = "Show the arithmetic behind one element of a tensor",
+            .positionals = {modelArgument, {"tensor", OptionKind::Text, "TENSOR", "A tensor's name, or #index"}},
+            .options = {{"at", OptionKind::Text, "INDEX", "The element: a position such as 0,3,4,7, or one row-major index"}},
+            .run = explainAndPrint};
+}
+
+} // namespace layerscope
