@@ -90,7 +90,7 @@ void addExplainArea(Shell& shell)
             panel->showPositionError(qs(element.error().message()));
     });
 
-    QAction* explain = shell.addCommand(Menu::Debug, "E&xplain This Value", Qt::Key_F2, [&shell, panel] {
+    QAction* explain = shell.addCommand(Menu::Debug, "E&xplain this value", Qt::Key_F2, [&shell, panel] {
         if (shell.workspace().ensureInputs())
             shell.showPanel(panel);
     });

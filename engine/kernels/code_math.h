@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <optional>
 #include <span>
 
 /// Element-wise arithmetic on quantized codes, bit for bit as in TensorFlow Lite's reference kernels. Arguments have
@@ -49,6 +50,9 @@ inline std::int64_t quantizedSteps(float value, float scale, Ties ties)
 {
     return wholeSteps(ties == Ties::ToEven ? std::rint(value / scale) : std::round(value / scale));
 }
+
+/// How many bits coarser `to` is than `from`, if both are powers of two and it is not finer.
+std::optional<int> shiftBetween(float from, float to);
 
 /// a / b × factor. Throws if b is 0.
 std::int64_t quotientSteps(std::int32_t a, std::int32_t b, Multiplier factor);

@@ -68,14 +68,6 @@ struct CodePair : CodeScales {
     }
 };
 
-/// How many bits coarser `to` is than `from`, if both are powers of two and it is not finer.
-std::optional<int> shiftBetween(float from, float to)
-{
-    const auto isPowerOfTwo = [](float scale) { return std::abs(std::remainder(std::log2(scale), 1)) < 1e-3; };
-    const auto bits = static_cast<int>(std::lround(std::log2(to) - std::log2(from)));
-    return isPowerOfTwo(from) && isPowerOfTwo(to) && bits >= 0 ? std::optional(std::min(bits, 62)) : std::nullopt;
-}
-
 template <bool subtracts>
 Kernel prepareSum(const NodeView& node)
 {

@@ -1,5 +1,6 @@
 #include "engine/operators/product.h"
 
+#include "engine/kernels/blocks.h"
 #include "engine/operators/families.h"
 
 #include <algorithm>
@@ -18,18 +19,6 @@ Matrices matricesOf(const Shape& shape, bool swapped)
 {
     const std::int64_t rows = shape[shape.size() - 2];
     return {{shape.begin(), shape.end() - 2}, swapped ? shape.back() : rows, swapped ? rows : shape.back()};
-}
-
-/// Sizes that do not fit are left for `broadcastTo` to refuse.
-Shape commonBatch(const Shape& a, const Shape& b)
-{
-    Shape common = a.size() >= b.size() ? a : b;
-    const Shape& shorter = a.size() >= b.size() ? b : a;
-    for (std::size_t back = 1; back <= shorter.size(); ++back) {
-        if (std::int64_t& size = common[common.size() - back]; size == 1)
-            size = shorter[shorter.size() - back];
-    }
-    return common;
 }
 
 std::int64_t channelOf(const Product& product, std::int64_t element)
@@ -56,7 +45,7 @@ Product matrixProduct(const TensorSpec& input, const TensorSpec& weights, bool s
     require(a.columns == b.rows, "the operands have shapes {} and {}: rows of {} do not fit columns of {}",
             shapeText(input.shape), shapeText(weights.shape), a.columns, b.rows);
 
-    const Shape batch = commonBatch(a.batch, b.batch);
+    const Shape batch = commonShape(a.batch, b.batch);
     Product product;
     product.shape = {
         .window = {{{.input = a.rows, .output = a.rows}}}, .groupInputs = a.columns, .groupOutputs = b.columns};

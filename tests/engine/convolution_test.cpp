@@ -1,0 +1,275 @@
+#include "engine/kernels/convolution.h"
+
+#include "engine/kernels/matrix.h"
+#include "engine/kernels/output_stage.h"
+#include "engine/kernels/parallel.h"
+#include "engine/kernels/simd_targets.h"
+#include "engine/kernels/tiles.h"
+#include "tests/engine/draws.h"
+#include "tests/support/model_builder.h"
+
+#include <gmock/gmock.h>
+#include <hwy/targets.h>
+
+#include <atomic>
+#include <thread>
+
+namespace layerscope::test {
+namespace {
+
+using enum ElementType;
+using testing::ElementsAre;
+
+void onEveryTarget(const std::function<void()>& check)
+{
+    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+        SCOPED_TRACE(hwy::TargetName(target));
+        hwy::SetSupportedTargetsForTest(target);
+        check();
+    }
+    hwy::SetSupportedTargetsForTest(0);
+}
+
+ConvShape randomShape(Draws& draw)
+{
+    ConvShape shape{.images = draw.between(1, 2), .window = {.transposed = draw.between(0, 5) == 0}};
+    const std::int64_t axes = draw.between(0, 3);
+    const bool pointwise = draw.between(0, 4) == 0;
+    for (std::int64_t i = 0; i < axes; ++i) {
+        const std::int64_t input = draw.between(1, i + 1 == axes ? 14 : 3);
+        shape.window.axes.push_back(pointwise ? WindowAxis{input, input}
+                                              : WindowAxis{input, draw.between(1, input + 1), draw.between(1, 3),
+                                                           draw.between(1, 2), draw.between(1, 2), draw.between(0, 2)});
+    }
+    if (draw.between(0, 2) == 0) {
+        shape.groups = draw.between(2, 40);
+    } else {
+        shape.groups = draw.coin() ? 1 : draw.between(2, 3);
+        shape.groupInputs = draw.between(1, axes < 2 ? 40 : 5);
+        shape.groupOutputs = draw.between(1, shape.groups == 1 && axes < 3 ? 120 : 18);
+    }
+    return shape;
+}
+
+/// Large enough to be cut into several tiles, and shared among threads.
+ConvShape largeShape(bool depthwise)
+{
+    const WindowAxis axis{.input = 27, .output = 27, .kernel = 3, .padBefore = 1};
+    return depthwise ? ConvShape{1, {{axis, axis}}, 70} : ConvShape{1, {{axis, axis}}, 1, 3, 21};
+}
+
+/// Weights of shape [output][tap][input].
+WeightStrides stridesOf(const ConvShape& shape)
+{
+    return {shape.groupOutputs * shape.depth(), shape.depth(), shape.groupInputs, 1};
+}
+
+std::int64_t plainInputPixel(const Window& window, std::int64_t output, std::int64_t tap)
+{
+    std::int64_t pixel = 0;
+    std::int64_t stride = 1;
+    for (auto axis = window.axes.rbegin(); axis != window.axes.rend(); ++axis) {
+        const std::int64_t at = output % axis->output;
+        const std::int64_t reach = tap % axis->kernel * axis->dilation - axis->padBefore;
+        const std::int64_t input = window.transposed ? (at - reach) / axis->stride : at * axis->stride + reach;
+        if (input < 0 || input >= axis->input || (window.transposed && input * axis->stride + reach != at))
+            return noIndex;
+        pixel += input * stride;
+        stride *= axis->input;
+        output /= axis->output;
+        tap /= axis->kernel;
+    }
+    return pixel + output * stride;
+}
+
+/// The oracle. `sumOf(channel, inputs, weights)` gets the two factors of each of an output's products, in order.
+template <class Sum, class SumOf>
+std::vector<Sum> plainConvolution(const ConvShape& shape, const Tensor& input, double padding, const Tensor& weights, SumOf sumOf)
+{
+    const std::vector<double> x = toDoubles(input);
+    const std::vector<double> w = toDoubles(weights);
+    std::vector<Sum> output;
+    for (std::int64_t pixel = 0; pixel < shape.outputPixels(); ++pixel) {
+        for (std::int64_t group = 0; group < shape.groups; ++group) {
+            std::vector<double> window;
+            for (std::int64_t tap = 0; tap < shape.window.tapCount(); ++tap) {
+                const std::int64_t from = plainInputPixel(shape.window, pixel, tap);
+                for (std::int64_t i = 0; i < shape.groupInputs; ++i)
+                    window.push_back(from == noIndex ? padding : x[(from * shape.groups + group) * shape.groupInputs + i]);
+            }
+            for (std::int64_t c = group * shape.groupOutputs; c < (group + 1) * shape.groupOutputs; ++c)
+                output.push_back(sumOf(c, window, &w[c * window.size()]));
+        }
+    }
+    return output;
+}
+
+float roundedToHalf(float value)
+{
+    return decodeSmallFloat(Float16, encodeSmallFloat(Float16, value, Overflow::NonFinite));
+}
+
+void checkFloats(const ConvShape& shape, Draws& draw, bool half, float size = 1)
+{
+    const Tensor input = draw.floats({shape.inputCount()}, -size, size);
+    const Tensor weights = draw.floats({shape.outputChannels(), shape.depth()});
+    const Tensor bias = convert(convert(draw.floats({shape.outputChannels()}, -size / 4, size / 4), Float16), Float32);
+    const PackedWeights packed = packWeights(shape, weights.values<float>(), stridesOf(shape));
+    const auto oracle = [&](bool fused) {
+        return plainConvolution<float>(shape, input, 0, weights, [&](std::int64_t c, const auto& x, const double* w) {
+            float sum = bias.values<float>()[c];
+            for (std::size_t k = 0; k < x.size(); ++k) {
+                const auto a = static_cast<float>(x[k]);
+                const auto b = static_cast<float>(w[k]);
+                sum = fused ? std::fma(a, b, sum) : a * b + sum;
+                sum = half ? roundedToHalf(sum) : sum;
+            }
+            return sum;
+        });
+    };
+    const std::vector<float> expected[] = {oracle(false), oracle(true)};
+    onEveryTarget([&] {
+        for (const int threads : {1, 2, 5}) {
+            std::vector<float> output(shape.outputCount());
+            convolve(shape, packed, FloatConvolution{input.values<float>(), bias.values<float>(), output},
+                     {{.halfAccumulators = half}, threads});
+            ASSERT_EQ(output, expected[fusesMultiplyAdd()]) << threads << " threads";
+        }
+    });
+}
+
+void checkIntegers(const ConvShape& shape, Draws& draw, ElementType type, bool saturate)
+{
+    const CodeRange codes = codeRangeOf(type);
+    const auto zeroPoint = static_cast<std::int32_t>(type == Int16 ? 0 : draw.between(codes.lowest, codes.highest));
+    const std::vector<std::int32_t> weightZeros(shape.outputChannels(), saturate ? 0 : draw.between(-128, 127));
+    const Tensor input = draw.codes(type, {shape.inputCount()});
+    const Tensor weights = convert(draw.codes(Int8, {shape.outputChannels(), shape.depth()}), Int16);
+    const Tensor bias = draw.codes(Int32, {shape.outputChannels()});
+    const PackedWeights packed = packWeights(shape, weights.values<std::int16_t>(), stridesOf(shape), weightZeros);
+
+    const bool hasPairs = saturate && !shape.isDepthwise();
+    const auto expected =
+        plainConvolution<std::int32_t>(shape, input, zeroPoint, weights, [&](std::int64_t c, const auto& x, const double* w) {
+            double sum = bias.values<std::int32_t>()[c];
+            for (std::size_t k = 0; k < x.size(); ++k) {
+                sum += (x[k] - zeroPoint) * (w[k] - weightZeros[c]);
+                if (hasPairs && k % 2 == 1) {
+                    const double pair = (x[k - 1] - codes.lowest) * w[k - 1] + (x[k] - codes.lowest) * w[k];
+                    sum += std::clamp(pair, -32768.0, 32767.0) - pair;
+                }
+            }
+            return static_cast<std::int32_t>(static_cast<std::int64_t>(sum));
+        });
+    onEveryTarget([&] {
+        for (const int threads : {1, 2, 5}) {
+            std::vector<std::int32_t> output(shape.outputCount());
+            const auto keep = [&](std::int64_t first, std::span<const std::int32_t> sums) {
+                std::ranges::copy(sums, output.begin() + first);
+                return ClipCounts{.below = std::ssize(sums)};
+            };
+            const ClipCounts counted =
+                convolve(shape, packed, IntegerConvolution{input.bytes(), type, zeroPoint, bias.values<std::int32_t>(), keep},
+                         {{.saturatePairs = saturate}, threads});
+            ASSERT_EQ(output, expected) << threads << " threads";
+            ASSERT_EQ(counted.below, shape.outputCount());
+        }
+    });
+}
+
+class RandomConvolution : public testing::TestWithParam<int> {
+protected:
+    Draws draw{GetParam()};
+    ConvShape shape = GetParam() < 2 ? largeShape(GetParam() == 0) : randomShape(draw);
+};
+
+TEST_P(RandomConvolution, FloatsEqualThePlainLoopBitForBit)
+{
+    checkFloats(shape, draw, false);
+    // Sums that are subnormal, ordinary and too large for float16.
+    checkFloats(shape, draw, true, std::array{1e-5F, 1.0F, 6e4F}[GetParam() % 3]);
+}
+
+TEST_P(RandomConvolution, IntegersEqualThePlainLoop)
+{
+    checkIntegers(shape, draw, std::array{Int8, UInt8, Int16}[GetParam() % 3], false);
+    checkIntegers(shape, draw, draw.coin() ? Int8 : UInt8, true);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomConvolution, testing::Range(0, 60));
+
+TEST(Requantizer, EqualsThePlainFormulaAndCountsWhatItClips)
+{
+    for (int seed = 0; seed < 200; ++seed) {
+        SCOPED_TRACE(seed);
+        Draws draw(seed);
+        const ElementType type = std::array{Int8, UInt8, Int16}[seed % 3];
+        const Rounding rounding = draw.coin() ? Rounding::Double : Rounding::Single;
+        const CodeRange codes = codeRangeOf(type);
+        const OutputRange range{draw.between(codes.lowest, codes.highest), codes.lowest + seed % 7, codes.highest - seed % 5};
+        std::vector<Multiplier> multipliers(draw.between(1, 40));
+        // Powers of two make ties.
+        for (Multiplier& multiplier : multipliers)
+            multiplier = Multiplier::of(std::ldexp(draw.coin() ? 0.5 : draw.real(0, 1), draw.between(-6, seed % 10 == 0 ? 2 : -1)));
+        const Tensor sums = draw.integers(Int32, {draw.between(1, 9), std::ssize(multipliers)},
+                                          seed % 4 == 0 ? codeRangeOf(Int32) : CodeRange{-3000, 3000});
+
+        ClipCounts clipped;
+        std::vector<std::int64_t> expected{0};
+        for (std::int64_t i = 0; i < sums.count(); ++i)
+            expected.push_back(range.store(multipliers[i % multipliers.size()].apply(sums.values<std::int32_t>()[i], rounding), clipped));
+        expected.push_back(0);
+        onEveryTarget([&] {
+            Tensor output = Tensor::zeros({type, {sums.count() + 2}});
+            EXPECT_EQ(Requantizer(multipliers, range).store(sums.values<std::int32_t>(), rounding, output, 1), clipped);
+            EXPECT_EQ(toIntegers(output), expected);
+        });
+    }
+}
+
+TEST(ClampFloats, CountsBothSidesAndKeepsNaN)
+{
+    onEveryTarget([] {
+        std::vector<float> values{-1, 1, 3, 6, 7, NAN, INFINITY};
+        EXPECT_EQ(clampFloats(values, 1, 6), (ClipCounts{1, 2}));
+        EXPECT_THAT(values, ElementsAre(1, 1, 3, 6, 6, testing::IsNan(), 6));
+    });
+}
+
+TEST(WeightMatrix, TakesEitherOrder)
+{
+    const std::vector<float> values{1, 2, 3, 4, 5, 6};
+    const std::vector<float> rows{1, 0, 0, 1, 1, 1};
+    std::vector<float> products(4);
+    WeightMatrix(values, 3, 2, WeightMatrix::Order::InputsFirst).multiply(rows, products);
+    EXPECT_THAT(products, ElementsAre(1, 2, 9, 12));
+    WeightMatrix(values, 3, 2, WeightMatrix::Order::OutputsFirst).multiply(rows, products, std::vector<float>{10, 20});
+    EXPECT_THAT(products, ElementsAre(11, 24, 16, 35));
+}
+
+TEST(ParallelFor, CoversEachIndexOnceForSeveralCallersAtOnce)
+{
+    std::vector<std::atomic<int>> visits(1003);
+    {
+        std::vector<std::jthread> callers;
+        for (int threads = 1; threads <= 4; ++threads) {
+            callers.emplace_back([&visits, threads] {
+                parallelFor(threads, std::ssize(visits), 10, [&](std::int64_t first, std::int64_t last) {
+                    EXPECT_EQ(first % 10, 0);
+                    for (std::int64_t i = first; i < last; ++i)
+                        ++visits[i];
+                });
+            });
+        }
+    }
+    EXPECT_EQ(std::ranges::count(visits, 4), std::ssize(visits));
+}
+
+TEST(ParallelFor, ThrowsWhatTheWorkThrows)
+{
+    const auto work = [](std::int64_t, std::int64_t last) { require(last < 100, "at the end"); };
+    EXPECT_EQ(refusalOf([&] { parallelFor(2, 100, 1, work); }), "at the end");
+}
+
+} // namespace
+} // namespace layerscope::test
