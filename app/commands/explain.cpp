@@ -17,7 +17,8 @@ constexpr std::size_t mostProductsListed = 32;
 
 Json factorJson(const Factor& factor, const Shape& shape)
 {
-    Json entry{{"at", factor.element == noIndex ? Json() : Json(positionOf(shape, factor.element))}, {"value", factor.value}};
+    Json entry{{"at", factor.element == noIndex ? Json() : Json(positionOf(shape, factor.element))},
+               {"value", factor.value}};
     if (factor.code)
         entry["code"] = *factor.code;
     return entry;
@@ -35,7 +36,8 @@ Json explanationJson(const Graph& graph, const Explanation& explanation)
                   {"steps", Json::array()},
                   {"products", Json::array()}};
     for (const ExplainedStep& step : explanation.steps)
-        document["steps"].push_back({{"name", step.name}, {"working", step.working}, {"value", step.value}, {"clips", step.clips}});
+        document["steps"].push_back(
+            {{"name", step.name}, {"working", step.working}, {"value", step.value}, {"clips", step.clips}});
     for (const ExplainedProduct& each : explanation.products) {
         document["products"].push_back({{"input", factorJson(each.input, explanation.inputShape)},
                                         {"weight", factorJson(each.weight, explanation.weightShape)},
@@ -49,7 +51,8 @@ void printProducts(const Explanation& explanation, const Console& console)
 {
     std::vector<ExplainedProduct> products = explanation.products;
     if (products.size() > mostProductsListed) {
-        console.print(fmt::format("The {} largest of {} products (--json lists all):", mostProductsListed, products.size()));
+        console.print(
+            fmt::format("The {} largest of {} products (--json lists all):", mostProductsListed, products.size()));
         std::ranges::stable_sort(products, std::greater(), &ExplainedProduct::size);
         products.resize(mostProductsListed);
     }
@@ -93,7 +96,8 @@ ExitStatus explainAndPrint(const Settings& settings, const Console& console)
     if (const NodeId producer{graphIndex, graph.tensors[id.tensor].producer}; producer.node != noIndex)
         run.proceed([&](const Step& step) { return step.id == producer; }, {});
     const TensorValues valueOf = [&](int tensor) { return run.interpreter().value({graphIndex, tensor}); };
-    const std::int64_t element = naming("--at", [&] { return parseElement(valueOf(id.tensor).shape(), settings.text("at")); });
+    const std::int64_t element =
+        naming("--at", [&] { return parseElement(valueOf(id.tensor).shape(), settings.text("at")); });
     const Explanation explanation = explainValue(*model, id, element, valueOf, executionOptions(settings).arithmetic);
 
     if (settings.has("json"))
@@ -110,7 +114,8 @@ Command explainCommand()
     return {.name = "explain",
             .summary = "Show the arithmetic behind one element of a tensor",
             .positionals = {modelArgument, {"tensor", OptionKind::Text, "TENSOR", "A tensor's name, or #index"}},
-            .options = {{"at", OptionKind::Text, "INDEX", "The element: a position such as 0,3,4,7, or one row-major index"}},
+            .options = {{"at", OptionKind::Text, "INDEX",
+                         "The element: a position such as 0,3,4,7, or one row-major index"}},
             .run = explainAndPrint};
 }
 

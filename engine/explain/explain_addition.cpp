@@ -46,8 +46,10 @@ public:
         const std::optional<int> shiftOfA = shiftBetween(a.scale, outputScale);
         const std::optional<int> shiftOfB = shiftBetween(b.scale, outputScale);
         if (hasWords && m_node.attributes().flag("pot_scale_int16") && shiftOfA && shiftOfB) {
-            const std::int64_t u = m_working.shiftRight("A: Shift and round", std::llround(read(0, "A")) - a.zeroPoint, *shiftOfA);
-            const std::int64_t v = m_working.shiftRight("B: Shift and round", std::llround(read(1, "B")) - b.zeroPoint, *shiftOfB);
+            const std::int64_t u =
+                m_working.shiftRight("A: Shift and round", std::llround(read(0, "A")) - a.zeroPoint, *shiftOfA);
+            const std::int64_t v =
+                m_working.shiftRight("B: Shift and round", std::llround(read(1, "B")) - b.zeroPoint, *shiftOfB);
             m_working.store(m_working.note("Add", u + v, "{} + {}", u, v), range);
             return;
         }
@@ -58,7 +60,8 @@ public:
         const std::int32_t sum = m_working.note("Add", u + v, "{} + {}", u, v);
         const std::string origin = fmt::format("common scale {} ÷ 2^{} ÷ output scale {}", exactText(common), headroom,
                                                exactText(outputScale));
-        m_working.store(m_working.scale(sum, Multiplier::of(common / std::ldexp(double{outputScale}, headroom)), origin), range);
+        m_working.store(
+            m_working.scale(sum, Multiplier::of(common / std::ldexp(double{outputScale}, headroom)), origin), range);
     }
 
 private:
@@ -82,7 +85,8 @@ private:
         const auto code = static_cast<std::int32_t>(read(position, name));
         const std::int32_t raised = m_working.note(name + ": Make room", (code - affine.zeroPoint) << headroom,
                                                    "({} − {}) × 2^{}", code, affine.zeroPoint, headroom);
-        const std::string origin = fmt::format("its scale {} ÷ common scale {}", exactText(affine.scale), exactText(common));
+        const std::string origin =
+            fmt::format("its scale {} ÷ common scale {}", exactText(affine.scale), exactText(common));
         return m_working.scale(raised, Multiplier::of(affine.scale / common), origin, name);
     }
 

@@ -76,8 +76,8 @@ private:
             m_products.push_back({x, w, a * b, sum});
         }
         return m_working.note(sumName(), sum,
-                              fmt::format("{}Σ input × weight, rounded to {} after each", startsFromBias ? "bias + " : "",
-                                          half ? "float16" : "float32"));
+                              fmt::format("{}Σ input × weight, rounded to {} after each",
+                                          startsFromBias ? "bias + " : "", half ? "float16" : "float32"));
     }
 
     void finishFloat(float value, bool hasItsBias)
@@ -120,7 +120,8 @@ private:
             sum += static_cast<std::int64_t>(product);
             m_products.push_back({x, w, product, static_cast<double>(sum)});
         }
-        m_working.note(sumName(), sum, weightZeroPoint == 0 ? "Σ (input − {}) × weight" : "Σ (input − {}) × (weight − {})",
+        m_working.note(sumName(), sum,
+                       weightZeroPoint == 0 ? "Σ (input − {}) × weight" : "Σ (input − {}) × (weight − {})",
                        input.zeroPoint, weightZeroPoint);
 
         const bool hasPairs = sizeOf(input.values.type()) == 1 && !m_product.shape.isDepthwise() &&
@@ -146,8 +147,9 @@ private:
             const auto addend = static_cast<std::int64_t>(std::clamp(bias(), -0x1p62, 0x1p62));
             sum = m_working.note("Add the bias", sum + addend, "{} + {}", sum, addend);
         }
-        const std::string origin = fmt::format("input scale {} × weight scale {} ÷ output scale {}", exactText(inputScale),
-                                               exactText(scaling.weightScales[channel]), exactText(scaling.outputScale));
+        const std::string origin =
+            fmt::format("input scale {} × weight scale {} ÷ output scale {}", exactText(inputScale),
+                        exactText(scaling.weightScales[channel]), exactText(scaling.outputScale));
         if (scaling.finish == Finish::WideFixedPoint) {
             m_working.store(m_working.scaleWide(sum, scaling.multipliers[channel], origin), scaling.range);
             return;

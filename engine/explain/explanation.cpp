@@ -37,14 +37,16 @@ public:
     {
         const Tensor stored = required(tensor);
         m_explanation = {.tensor = {m_graphIndex, tensor},
-                         .element = m_element, .shape = stored.shape(),
+                         .element = m_element,
+                         .shape = stored.shape(),
                          .stored = storedValueAt(stored, m_element)};
         if (stored.quantization())
             m_explanation.real = realValueAt(stored, m_element);
 
         std::vector<int> tail;
         int start = tensor;
-        for (int node = producerOf(start); node != noIndex && finishesItsInput(m_graph.nodes[node]) && tail.size() < longestTail;
+        for (int node = producerOf(start);
+             node != noIndex && finishesItsInput(m_graph.nodes[node]) && tail.size() < longestTail;
              node = producerOf(start)) {
             tail.push_back(node);
             start = m_graph.nodes[node].input(0);
@@ -68,7 +70,8 @@ private:
     [[noreturn]] void refuse(int tensor) const
     {
         const int node = producerOf(tensor);
-        fail("{} {}; values are explained for convolutions, matrix products and additions", tensorLabel(m_graph, tensor),
+        fail("{} {}; values are explained for convolutions, matrix products and additions",
+             tensorLabel(m_graph, tensor),
              node == noIndex ? "is not computed" : "comes from " + nodeLabel(m_graph, node));
     }
 
@@ -84,8 +87,8 @@ private:
     Tensor required(int tensor) const
     {
         Tensor value = valueOfInput(tensor);
-        require(m_element >= 0 && m_element < value.count(), "{} has {}, and no element {}", tensorLabel(m_graph, tensor),
-                plural(value.count(), "element"), m_element);
+        require(m_element >= 0 && m_element < value.count(), "{} has {}, and no element {}",
+                tensorLabel(m_graph, tensor), plural(value.count(), "element"), m_element);
         return value;
     }
 
@@ -95,7 +98,8 @@ private:
         std::vector<Operand> operands;
         for (const int tensor : m_graph.nodes[node].inputs) {
             const Tensor stored = valueOfInput(tensor);
-            const Tensor value = inputs.emplace_back(isHalf(stored.type()) ? convert(stored, ElementType::Float32) : stored);
+            const Tensor value =
+                inputs.emplace_back(isHalf(stored.type()) ? convert(stored, ElementType::Float32) : stored);
             operands.push_back({value.spec(), [value] { return Tensor(value); }});
         }
         const NodeView view(m_model, {m_graphIndex, node}, operands);
@@ -129,7 +133,8 @@ private:
             return list.count() == 1 ? storedValueAt(list, 0) : 0;
         const Quantization layout{.scales = std::vector<float>(list.count()),
                                   .zeroPoints = std::vector<std::int64_t>(list.count()),
-                                  .axis = static_cast<int>(unsignedAxis(shape.size(), node.attributes.integer("axis", 1))),
+                                  .axis =
+                                      static_cast<int>(unsignedAxis(shape.size(), node.attributes.integer("axis", 1))),
                                   .blockSize = node.attributes.integer("block_size")};
         return storedValueAt(list, static_cast<std::int64_t>(ScaleIndexer(layout, shape)(m_element)));
     }
@@ -160,9 +165,11 @@ private:
             roundTo(output.type());
             return;
         }
-        require(isInteger(output.type()), "it quantizes to {}, and only integer codes are explained", nameOf(output.type()));
+        require(isInteger(output.type()), "it quantizes to {}, and only integer codes are explained",
+                nameOf(output.type()));
         const CodeRange codes = codeRangeOf(output.type());
-        m_working.quantize(static_cast<float>(value), scale, {static_cast<std::int64_t>(zeroPoint), codes.lowest, codes.highest});
+        m_working.quantize(static_cast<float>(value), scale,
+                           {static_cast<std::int64_t>(zeroPoint), codes.lowest, codes.highest});
     }
 
     const Model& m_model;
@@ -198,7 +205,8 @@ std::string exactText(double value)
 
 std::string storedText(const Explanation& explanation)
 {
-    return exactText(explanation.stored) + (explanation.real ? ", which stands for " + numberText(*explanation.real) : "");
+    return exactText(explanation.stored) +
+           (explanation.real ? ", which stands for " + numberText(*explanation.real) : "");
 }
 
 std::string verdictText(const Explanation& explanation)

@@ -37,7 +37,8 @@ void Working::noteMultiplier(std::string name, Multiplier multiplier, std::strin
          std::string(origin) + ", held as {} ÷ 2^31 with a shift of {}", multiplier.mantissa, multiplier.exponent);
 }
 
-std::int32_t Working::scale(std::int32_t value, Multiplier multiplier, std::string_view origin, std::string_view subject)
+std::int32_t Working::scale(std::int32_t value, Multiplier multiplier, std::string_view origin,
+                            std::string_view subject)
 {
     noteMultiplier(named(subject, "Multiplier"), multiplier, origin);
     const auto multiplied = [&](std::int32_t result, int bits) {
@@ -48,7 +49,8 @@ std::int32_t Working::scale(std::int32_t value, Multiplier multiplier, std::stri
     if (m_rounding == Rounding::Single)
         return multiplied(multiplier.apply(value, m_rounding), 31 - multiplier.exponent);
     if (multiplier.exponent > 0)
-        value = note(named(subject, "Shift left"), value << multiplier.exponent, "{} × 2^{}", value, multiplier.exponent);
+        value =
+            note(named(subject, "Shift left"), value << multiplier.exponent, "{} × 2^{}", value, multiplier.exponent);
     const std::int32_t high = multiplied(highMultiply(value, multiplier.mantissa), 31);
     if (multiplier.exponent >= 0)
         return high;
@@ -95,7 +97,8 @@ void Working::storeRounded(float steps, const OutputRange& range)
 
 float Working::dequantize(std::string name, double code, double zeroPoint, float scale)
 {
-    return note(std::move(name), static_cast<float>(code - zeroPoint) * scale, "({} − {}) × {}", code, zeroPoint, scale);
+    return note(std::move(name), static_cast<float>(code - zeroPoint) * scale, "({} − {}) × {}", code, zeroPoint,
+                scale);
 }
 
 void Working::quantize(float value, float scale, const OutputRange& range)

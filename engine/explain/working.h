@@ -24,7 +24,8 @@ public:
     void markClipped(bool clipped) { m_steps.back().clips = clipped; }
 
     /// `origin` says how the scales make the multiplier; `subject` starts the steps' names.
-    std::int32_t scale(std::int32_t value, Multiplier multiplier, std::string_view origin, std::string_view subject = {});
+    std::int32_t scale(std::int32_t value, Multiplier multiplier, std::string_view origin,
+                       std::string_view subject = {});
     std::int64_t scaleWide(std::int64_t value, Multiplier multiplier, std::string_view origin);
     std::int64_t shiftRight(std::string name, std::int64_t value, int bits);
     /// Adds the zero point and clamps.

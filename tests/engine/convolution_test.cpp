@@ -84,7 +84,8 @@ std::int64_t plainInputPixel(const Window& window, std::int64_t output, std::int
 
 /// The oracle. `sumOf(channel, inputs, weights)` gets the two factors of each of an output's products, in order.
 template <class Sum, class SumOf>
-std::vector<Sum> plainConvolution(const ConvShape& shape, const Tensor& input, double padding, const Tensor& weights, SumOf sumOf)
+std::vector<Sum> plainConvolution(const ConvShape& shape, const Tensor& input, double padding, const Tensor& weights,
+                                  SumOf sumOf)
 {
     const std::vector<double> x = toDoubles(input);
     const std::vector<double> w = toDoubles(weights);
@@ -95,7 +96,8 @@ std::vector<Sum> plainConvolution(const ConvShape& shape, const Tensor& input, d
             for (std::int64_t tap = 0; tap < shape.window.tapCount(); ++tap) {
                 const std::int64_t from = plainInputPixel(shape.window, pixel, tap);
                 for (std::int64_t i = 0; i < shape.groupInputs; ++i)
-                    window.push_back(from == noIndex ? padding : x[(from * shape.groups + group) * shape.groupInputs + i]);
+                    window.push_back(from == noIndex ? padding
+                                                     : x[(from * shape.groups + group) * shape.groupInputs + i]);
             }
             for (std::int64_t c = group * shape.groupOutputs; c < (group + 1) * shape.groupOutputs; ++c)
                 output.push_back(sumOf(c, window, &w[c * window.size()]));
@@ -149,8 +151,8 @@ void checkIntegers(const ConvShape& shape, Draws& draw, ElementType type, bool s
     const PackedWeights packed = packWeights(shape, weights.values<std::int16_t>(), stridesOf(shape), weightZeros);
 
     const bool hasPairs = saturate && !shape.isDepthwise();
-    const auto expected =
-        plainConvolution<std::int32_t>(shape, input, zeroPoint, weights, [&](std::int64_t c, const auto& x, const double* w) {
+    const auto expected = plainConvolution<std::int32_t>(
+        shape, input, zeroPoint, weights, [&](std::int64_t c, const auto& x, const double* w) {
             double sum = bias.values<std::int32_t>()[c];
             for (std::size_t k = 0; k < x.size(); ++k) {
                 sum += (x[k] - zeroPoint) * (w[k] - weightZeros[c]);
@@ -168,9 +170,9 @@ void checkIntegers(const ConvShape& shape, Draws& draw, ElementType type, bool s
                 std::ranges::copy(sums, output.begin() + first);
                 return ClipCounts{.below = std::ssize(sums)};
             };
-            const ClipCounts counted =
-                convolve(shape, packed, IntegerConvolution{input.bytes(), type, zeroPoint, bias.values<std::int32_t>(), keep},
-                         {{.saturatePairs = saturate}, threads});
+            const ClipCounts counted = convolve(
+                shape, packed, IntegerConvolution{input.bytes(), type, zeroPoint, bias.values<std::int32_t>(), keep},
+                {{.saturatePairs = saturate}, threads});
             ASSERT_EQ(output, expected) << threads << " threads";
             ASSERT_EQ(counted.below, shape.outputCount());
         }
@@ -206,18 +208,21 @@ TEST(Requantizer, EqualsThePlainFormulaAndCountsWhatItClips)
         const ElementType type = std::array{Int8, UInt8, Int16}[seed % 3];
         const Rounding rounding = draw.coin() ? Rounding::Double : Rounding::Single;
         const CodeRange codes = codeRangeOf(type);
-        const OutputRange range{draw.between(codes.lowest, codes.highest), codes.lowest + seed % 7, codes.highest - seed % 5};
+        const OutputRange range{draw.between(codes.lowest, codes.highest), codes.lowest + seed % 7,
+                                codes.highest - seed % 5};
         std::vector<Multiplier> multipliers(draw.between(1, 40));
         // Powers of two make ties.
         for (Multiplier& multiplier : multipliers)
-            multiplier = Multiplier::of(std::ldexp(draw.coin() ? 0.5 : draw.real(0, 1), draw.between(-6, seed % 10 == 0 ? 2 : -1)));
+            multiplier = Multiplier::of(
+                std::ldexp(draw.coin() ? 0.5 : draw.real(0, 1), draw.between(-6, seed % 10 == 0 ? 2 : -1)));
         const Tensor sums = draw.integers(Int32, {draw.between(1, 9), std::ssize(multipliers)},
                                           seed % 4 == 0 ? codeRangeOf(Int32) : CodeRange{-3000, 3000});
 
         ClipCounts clipped;
         std::vector<std::int64_t> expected{0};
         for (std::int64_t i = 0; i < sums.count(); ++i)
-            expected.push_back(range.store(multipliers[i % multipliers.size()].apply(sums.values<std::int32_t>()[i], rounding), clipped));
+            expected.push_back(range.store(
+                multipliers[i % multipliers.size()].apply(sums.values<std::int32_t>()[i], rounding), clipped));
         expected.push_back(0);
         onEveryTarget([&] {
             Tensor output = Tensor::zeros({type, {sums.count() + 2}});
@@ -262,7 +267,7 @@ TEST(ParallelFor, CoversEachIndexOnceForSeveralCallersAtOnce)
             });
         }
     }
-    EXPECT_EQ(std::ranges::count(visits, 4), std::ssize(visits));
+    EXPECT_EQ(std::count(visits.begin(), visits.end(), 4), std::ssize(visits));
 }
 
 TEST(ParallelFor, ThrowsWhatTheWorkThrows)

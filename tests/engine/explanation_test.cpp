@@ -32,7 +32,9 @@ struct Finished {
 
     Explanation explain(int tensor, std::int64_t element) const
     {
-        const auto valueOf = [this](int index) { return values[index] ? values[index] : model->main().tensors[index].constantValue(); };
+        const auto valueOf = [this](int index) {
+            return values[index] ? values[index] : model->main().tensors[index].constantValue();
+        };
         return explainValue(*model, {0, tensor}, element, valueOf, arithmetic);
     }
 
@@ -44,7 +46,8 @@ struct Finished {
         for (const Node& node : model->main().nodes) {
             const int tensor = node.outputs.front();
             for (int i = 0; i < tries && values[tensor].count() > 0; ++i) {
-                const Result<Explanation> result = attempt([&] { return explain(tensor, draw.between(0, values[tensor].count() - 1)); });
+                const Result<Explanation> result =
+                    attempt([&] { return explain(tensor, draw.between(0, values[tensor].count() - 1)); });
                 if (!result)
                     break;
                 EXPECT_TRUE(result->arrives()) << model->path << ", " << node.op << ": " << verdictText(*result);
@@ -68,19 +71,21 @@ Finished smallConvolution()
 {
     ModelBuilder builder(Format::TfLite);
     const Tensor input = Tensor::of<std::int8_t>({1, 1, 2, 1}, {13, 103}, perTensorQuantization(0.5, 3));
-    const std::vector<int> inputs{builder.input(input.spec()),
-                                  builder.constant(Tensor::of<std::int8_t>({1, 1, 3, 1}, {90, 2, 1}, perTensorQuantization(0.75, 0))),
-                                  builder.constant(Tensor::of<std::int32_t>({1}, {-5}))};
-    builder.node("CONV_2D", inputs, {builder.tensor(Int8, perTensorQuantization(2, -10))}, {{"stride_h", 1}, {"stride_w", 1}});
+    const std::vector<int> inputs{
+        builder.input(input.spec()),
+        builder.constant(Tensor::of<std::int8_t>({1, 1, 3, 1}, {90, 2, 1}, perTensorQuantization(0.75, 0))),
+        builder.constant(Tensor::of<std::int32_t>({1}, {-5}))};
+    builder.node("CONV_2D", inputs, {builder.tensor(Int8, perTensorQuantization(2, -10))},
+                 {{"stride_h", 1}, {"stride_w", 1}});
     return {builder.build(), {input}};
 }
 
 TEST(Explanation, ShowsTheWindowAndEachRounding)
 {
     const Explanation explanation = smallConvolution().explain(3, 0);
-    EXPECT_THAT(stepsOf(explanation),
-                ElementsAre("Sum of 3 products = 120", "Add the bias = 115", "Multiplier = 0.1875", "Multiply and round = 86",
-                            "Shift and round = 22", "Add the zero point = 12", "Clamp = 12"));
+    EXPECT_THAT(stepsOf(explanation), ElementsAre("Sum of 3 products = 120", "Add the bias = 115",
+                                                  "Multiplier = 0.1875", "Multiply and round = 86",
+                                                  "Shift and round = 22", "Add the zero point = 12", "Clamp = 12"));
     EXPECT_EQ(explanation.steps[4].working, "86 ÷ 2^2 = 21.5000, halves away from zero");
     ASSERT_EQ(explanation.products.size(), 3);
     EXPECT_EQ(elementText(explanation.inputShape, explanation.products[0].input.element), "padding");
@@ -133,7 +138,8 @@ TEST(Explanation, ArrivesThroughoutTheSamplesInEveryArithmetic)
         Draws draw(7);
         for (const Arithmetic arithmetic : {Arithmetic(), everyDeviation}) {
             const Tensor noise = input.type == Float32 ? draw.floats(input.shape) : draw.codes(input.type, input.shape);
-            EXPECT_THAT(Finished(model, {noise}, arithmetic).checkArrivals(15), testing::IsSupersetOf(operators)) << name;
+            EXPECT_THAT(Finished(model, {noise}, arithmetic).checkArrivals(15), testing::IsSupersetOf(operators))
+                << name;
         }
     }
 }
@@ -146,8 +152,9 @@ TEST(Explanation, ArrivesForEveryVariantInTheCorpus)
         for (const auto& entry : std::filesystem::directory_iterator(corpusPath(folder))) {
             const std::string name = entry.path().filename();
             const auto begins = [&](const char* start) { return name.starts_with(start); };
-            if (std::ranges::any_of(std::array{"conv", "depthwise", "transpose_conv", "fully", "batch_matmul", "gemm", "matmul",
-                                               "qlinear", "add-float", "add-int8", "add-int16"}, begins))
+            if (std::ranges::any_of(std::array{"conv", "depthwise", "transpose_conv", "fully", "batch_matmul", "gemm",
+                                               "matmul", "qlinear", "add-float", "add-int8", "add-int16"},
+                                    begins))
                 cases.push_back(entry.path());
         }
     }
@@ -160,7 +167,8 @@ TEST(Explanation, ArrivesForEveryVariantInTheCorpus)
         if (model->format == Format::Onnx && model->main().nodes.front().op == "Add" && isInteger(inputs[0].type()))
             continue;
         for (const Arithmetic arithmetic : {Arithmetic(), everyDeviation})
-            EXPECT_THAT(Finished(model, inputs, arithmetic).checkArrivals(8), testing::Not(testing::IsEmpty())) << folder;
+            EXPECT_THAT(Finished(model, inputs, arithmetic).checkArrivals(8), testing::Not(testing::IsEmpty()))
+                << folder;
     }
 }
 

@@ -59,7 +59,8 @@ TEST(ProductOperators, PairsSaturateOnlyWhenAskedTo)
 {
     // 2 × 255 × 127 stops at 32767, and then 2 × 128 × 127 is taken off.
     EXPECT_THAT(toIntegers(fullyConnected({127, 127}, {127, 127}, 1.0F / 256, {}).outputs[0]), ElementsAre(126));
-    EXPECT_THAT(toIntegers(fullyConnected({127, 127}, {127, 127}, 1.0F / 256, {.saturatePairs = true}).outputs[0]), ElementsAre(1));
+    EXPECT_THAT(toIntegers(fullyConnected({127, 127}, {127, 127}, 1.0F / 256, {.saturatePairs = true}).outputs[0]),
+                ElementsAre(1));
 }
 
 TEST(ProductOperators, CountWhatTheyClip)
@@ -84,7 +85,8 @@ TEST(ProductOperators, BothFormatsGiveOneConvolution)
     Draws draw(1);
     const Tensor image = draw.floats({25});
     const Tensor weights = draw.floats({9});
-    EXPECT_EQ(toDoubles(tflite("CONV_2D", {image.reshaped({1, 5, 5, 1}), weights.reshaped({1, 3, 3, 1})}, strides(2, "SAME"))),
+    EXPECT_EQ(toDoubles(tflite("CONV_2D", {image.reshaped({1, 5, 5, 1}), weights.reshaped({1, 3, 3, 1})},
+                               strides(2, "SAME"))),
               toDoubles(onnx("Conv", {image.reshaped({1, 1, 5, 5}), weights.reshaped({1, 1, 3, 3})},
                              {{"strides", Shape{2, 2}}, {"auto_pad", "SAME_UPPER"}})));
 }
@@ -95,14 +97,16 @@ TEST(ProductOperators, MediaPipesTransposedConvolutionEqualsTheBuiltIn)
     const Tensor image = draw.floats({1, 3, 4, 5});
     const Tensor weights = draw.floats({2, 2, 2, 5});
     const Tensor bias = draw.floats({2});
-    EXPECT_EQ(tflite("Convolution2DTransposeBias", {image, weights, bias}, strides(2)),
-              tflite("TRANSPOSE_CONV", {Tensor::of<std::int32_t>({4}, {1, 6, 8, 2}), weights, image, bias}, strides(2)));
+    EXPECT_EQ(
+        tflite("Convolution2DTransposeBias", {image, weights, bias}, strides(2)),
+        tflite("TRANSPOSE_CONV", {Tensor::of<std::int32_t>({4}, {1, 6, 8, 2}), weights, image, bias}, strides(2)));
 }
 
 TEST(ProductOperators, BlockwiseWeightsHaveAScaleForEachBlock)
 {
     const auto blocks = std::make_shared<const Quantization>(Quantization{{1, 10, 100, 1000}, {0, 0, 0, 0}, 1, 2});
-    const Tensor weights = convert(Tensor::of<std::int8_t>({2, 4}, {1, 2, 3, 4, -8, 7, 0, 1}), Int4).withQuantization(blocks);
+    const Tensor weights =
+        convert(Tensor::of<std::int8_t>({2, 4}, {1, 2, 3, 4, -8, 7, 0, 1}), Int4).withQuantization(blocks);
     EXPECT_THAT(toDoubles(tflite("FULLY_CONNECTED", {floats({1, 4}, {1, 1, 1, 1}), weights})), ElementsAre(73, 900));
 }
 
@@ -122,16 +126,20 @@ TEST(ProductOperators, MatMulNBitsUnpacksLowNibblesFirst)
 
 TEST(ProductOperators, MatMulIntegerTakesZeroPointsByRowAndColumn)
 {
-    const auto bytes = [](const Shape& shape, const std::vector<std::uint8_t>& values) { return Tensor::of(shape, values); };
-    EXPECT_THAT(toIntegers(onnx("MatMulInteger", {bytes({2, 1}, {5, 7}), bytes({1, 2}, {10, 20}), bytes({2}, {4, 5}), bytes({2}, {9, 10})})),
+    const auto bytes = [](const Shape& shape, const std::vector<std::uint8_t>& values) {
+        return Tensor::of(shape, values);
+    };
+    EXPECT_THAT(toIntegers(onnx("MatMulInteger", {bytes({2, 1}, {5, 7}), bytes({1, 2}, {10, 20}), bytes({2}, {4, 5}),
+                                                  bytes({2}, {9, 10})})),
                 ElementsAre(1, 10, 2, 20));
 }
 
 TEST(ProductOperators, WholeNumbersStayExact)
 {
     const std::int64_t large = (std::int64_t{1} << 60) + 1;
-    EXPECT_THAT(toIntegers(onnx("MatMul", {Tensor::of<std::int64_t>({2}, {large, 2}), Tensor::of<std::int64_t>({2}, {1, -3})})),
-                ElementsAre(large - 6));
+    EXPECT_THAT(
+        toIntegers(onnx("MatMul", {Tensor::of<std::int64_t>({2}, {large, 2}), Tensor::of<std::int64_t>({2}, {1, -3})})),
+        ElementsAre(large - 6));
 }
 
 TEST(ProductOperators, TakeEmptyMatrices)
@@ -162,13 +170,16 @@ TEST(ProductOperators, RefuseWhatDoesNotFit)
     const Tensor image = zeros({1, 4, 4, 3});
     const Tensor weights = zeros({2, 3, 3, 3});
     EXPECT_THAT(conv({image, weights}, strides(0)), HasSubstr("#0 CONV_2D: a stride is 0, expected 1 to"));
-    EXPECT_THAT(conv({image, zeros({2, 3, 3, 2})}, strides(1)), HasSubstr("3 channels, expected a multiple of the weights' 2"));
+    EXPECT_THAT(conv({image, zeros({2, 3, 3, 2})}, strides(1)),
+                HasSubstr("3 channels, expected a multiple of the weights' 2"));
     EXPECT_THAT(conv({image, zeros({2, 5, 5, 3})}, strides(1)), HasSubstr("spans 5 pixels, but the input has 4"));
     EXPECT_THAT(conv({image, weights, zeros({3})}, strides(1)), HasSubstr("shape 3, expected 2 values"));
     EXPECT_THAT(conv({image, zeros({2, 3, 3, 3}, Int8)}, strides(1)), HasSubstr("int8 without a scale"));
-    EXPECT_THAT(refusalOf([] { onnx("MatMul", {zeros({2, 3}), zeros({4, 2})}); }), HasSubstr("rows of 3 do not fit columns of 4"));
-    EXPECT_THAT(refusalOf([] { onnx("Conv", {zeros({1, 1, 2, 2}), zeros({1, 1, 1, 1})}, {{"pads", Shape(4, 1 << 29)}}); }),
-                HasSubstr("over the limit"));
+    EXPECT_THAT(refusalOf([] { onnx("MatMul", {zeros({2, 3}), zeros({4, 2})}); }),
+                HasSubstr("rows of 3 do not fit columns of 4"));
+    EXPECT_THAT(
+        refusalOf([] { onnx("Conv", {zeros({1, 1, 2, 2}), zeros({1, 1, 1, 1})}, {{"pads", Shape(4, 1 << 29)}}); }),
+        HasSubstr("over the limit"));
 }
 
 TEST(PoolOperators, TfLiteAveragesRawCodesAwayFromZero)
@@ -178,7 +189,8 @@ TEST(PoolOperators, TfLiteAveragesRawCodesAwayFromZero)
     attributes.set("filter_height", 1);
     attributes.set("filter_width", 2);
     const Tensor input = Tensor::of<std::int8_t>({1, 1, 5, 1}, {1, 2, -1, -2, 9}, quantization);
-    EXPECT_THAT(toIntegers(runNode(Format::TfLite, "AVERAGE_POOL_2D", {input}, attributes, {input.spec()})[0]), ElementsAre(2, -2, 9));
+    EXPECT_THAT(toIntegers(runNode(Format::TfLite, "AVERAGE_POOL_2D", {input}, attributes, {input.spec()})[0]),
+                ElementsAre(2, -2, 9));
 }
 
 TEST(PoolOperators, OnnxCountsPaddingButNotTheOverhangOfCeilMode)
@@ -193,11 +205,13 @@ TEST(PoolOperators, OnnxCountsPaddingButNotTheOverhangOfCeilMode)
 TEST(PoolOperators, MaxUnpoolPutsBackWhatMaxPoolFound)
 {
     const Attributes attributes{{"kernel_shape", Shape{2, 2}}, {"strides", Shape{2, 2}}};
-    const Tensors found = runNode(Format::Onnx, "MaxPool", {floats({1, 2, 2, 2}, {1, 9, 3, 4, 5, 6, 8, 7})}, attributes, {{Float32}, {Int64}});
+    const Tensors found = runNode(Format::Onnx, "MaxPool", {floats({1, 2, 2, 2}, {1, 9, 3, 4, 5, 6, 8, 7})}, attributes,
+                                  {{Float32}, {Int64}});
     EXPECT_THAT(toIntegers(found[1]), ElementsAre(1, 6));
     EXPECT_THAT(toDoubles(onnx("MaxUnpool", found, attributes)), ElementsAre(0, 9, 0, 0, 0, 0, 8, 0));
-    EXPECT_THAT(refusalOf([&] { onnx("MaxUnpool", {found[0], Tensor::of<std::int64_t>({1, 2, 1, 1}, {0, 8})}, attributes); }),
-                HasSubstr("an index is 8, expected 0 to 7"));
+    EXPECT_THAT(
+        refusalOf([&] { onnx("MaxUnpool", {found[0], Tensor::of<std::int64_t>({1, 2, 1, 1}, {0, 8})}, attributes); }),
+        HasSubstr("an index is 8, expected 0 to 7"));
 }
 
 TEST(PoolOperators, AWindowFarLargerThanTheImageCostsNothing)

@@ -33,7 +33,10 @@ public:
     }
 
     const ExplainedProduct& at(int row) const { return m_explanation->products[m_order[row]]; }
-    int rowCount(const QModelIndex& parent) const override { return parent.isValid() ? 0 : static_cast<int>(m_order.size()); }
+    int rowCount(const QModelIndex& parent) const override
+    {
+        return parent.isValid() ? 0 : static_cast<int>(m_order.size());
+    }
     int columnCount(const QModelIndex& parent) const override { return parent.isValid() ? 0 : ColumnCount; }
 
     void sort(int column, Qt::SortOrder order) override
@@ -48,10 +51,9 @@ public:
     QVariant headerData(int section, Qt::Orientation orientation, int role) const override
     {
         constexpr const char* titles[] = {"Input at", "Input", "Weight", "Product"};
-        constexpr const char* tips[] = {"Where the window lies. Sorts in the order of the sum",
-                                        "As stored, before the zero point is taken off",
-                                        "As stored, before the zero point is taken off",
-                                        "What this pair adds to the sum. Sorts by size"};
+        constexpr const char* tips[] = {
+            "Where the window lies. Sorts in the order of the sum", "As stored, before the zero point is taken off",
+            "As stored, before the zero point is taken off", "What this pair adds to the sum. Sorts by size"};
         if (orientation != Qt::Horizontal)
             return {};
         if (role == Qt::TextAlignmentRole)
