@@ -51,6 +51,7 @@ ExitStatus runWithQt(const Command& command, const Settings& settings, const Con
 
 ExitStatus runProgram(std::vector<std::string> arguments, char* program)
 {
+    host::keepFreedMemory();
     Console console{std::cout, std::cerr};
     if (host::stderrIsTerminal())
         console.progress.observer = showProgress;

@@ -9,4 +9,8 @@ std::int64_t physicalMemory();
 bool stderrIsTerminal();
 bool hasDisplay();
 
+/// Lets the allocator keep some freed memory. A run's tensors are all freed together, and memory that goes back to the
+/// system costs the next run a page fault for every 4 KiB.
+void keepFreedMemory();
+
 } // namespace layerscope::host

@@ -60,6 +60,7 @@ private:
         const Tensor& input = m_frame.input(m_product.input);
         const Tensor inputCodes = m_values.codesBehind(m_product.input);
         const Tensor weightCodes = m_values.codesBehind(m_product.weights);
+        const bool skipsPadding = m_product.shape.isDepthwise() || m_product.shape.window.transposed;
         const bool fused = fusesMultiplyAdd();
         const bool half = m_frame.arithmetic().halfAccumulators;
         const bool startsFromBias = biasTensor() && m_product.sumsStartFromBias();
@@ -69,7 +70,7 @@ private:
             const Factor w = factorAt(m_weights, term.weight, weightCodes);
             const auto a = static_cast<float>(x.value);
             const auto b = static_cast<float>(w.value);
-            if (term.input != noIndex || !m_product.shape.isDepthwise()) {
+            if (term.input != noIndex || !skipsPadding) {
                 sum = fused ? std::fma(a, b, sum) : a * b + sum;
                 sum = half ? roundedToHalf(sum) : sum;
             }

@@ -14,6 +14,8 @@ namespace {
 constexpr std::int64_t cellBytes = 4;
 /// A multiple of the pixels that the inner loops take at once.
 constexpr std::int64_t pixelsPerBlock = 12;
+/// A transposed window's tile grows with its stride, up to this.
+constexpr std::int64_t mostPhases = 32;
 constexpr std::int64_t productsWorthAThread = 200'000;
 
 /// The weights as matrices of packed cells: one for each group, or a single one for a depthwise convolution.
@@ -36,27 +38,27 @@ struct Packing {
 };
 
 /// `valueOf(weight, channel)` gives what is stored for a weight of an output channel.
-template <class T, class ValueOf>
-Tensor pack(const ConvShape& shape, std::span<const T> weights, const WeightStrides& strides, ValueOf valueOf)
+template <class T, class Weight, class ValueOf>
+Tensor pack(const ConvShape& shape, std::span<const Weight> weights, const WeightStrides& strides, ValueOf valueOf)
 {
     constexpr std::int64_t perCell = cellBytes / sizeof(T);
     const Packing packing(shape, perCell);
     const std::int64_t columnStride = shape.isDepthwise() ? strides.group : strides.output;
     const std::int64_t taps = shape.window.tapCount();
-    const bool paired = packing.sharing == 2;
+    const bool shared = packing.sharing > 1;
     Tensor cells = Tensor::zeros({elementTypeOf<T>(), {packing.matrices, packing.cellsPerMatrix(), perCell}});
     T* panel = cells.writable<T>().data();
     for (std::int64_t matrix = 0; matrix < packing.matrices; ++matrix) {
         for (std::int64_t column = 0; column < packing.columns; column += panelWidth) {
             const std::int64_t width = std::min(panelWidth, packing.columns - column);
             const std::int64_t channel = matrix * packing.columns + column;
-            const T* first = weights.data() + matrix * strides.group + column * columnStride;
+            const Weight* first = weights.data() + matrix * strides.group + column * columnStride;
             for (std::int64_t tap = 0, k = 0; tap < taps; ++tap) {
                 for (std::int64_t input = 0; input < shape.groupInputs; ++input, ++k) {
-                    const T* from = first + tap * strides.tap + input * strides.input;
-                    T* to = panel + (paired ? k / 2 * panelWidth * 2 + k % 2 : k * panelWidth * perCell);
+                    const Weight* from = first + tap * strides.tap + input * strides.input;
+                    T* to = panel + (shared ? k / perCell * panelWidth * perCell + k % perCell : k * panelWidth * perCell);
                     for (std::int64_t i = 0; i < width; ++i)
-                        to[i * perCell] = valueOf(from[i * columnStride], channel + i);
+                        to[i * perCell] = static_cast<T>(valueOf(from[i * columnStride], channel + i));
                 }
             }
             panel += packing.depth * panelWidth * perCell;
@@ -67,13 +69,14 @@ Tensor pack(const ConvShape& shape, std::span<const T> weights, const WeightStri
 
 /// Pixels are worked on a tile at a time. A tile stays in the first cache unless the weights do not: then it grows, so
 /// that they are fetched less often.
-std::int64_t pixelsPerTile(const ConvShape& shape, const PackedWeights& weights, int threads)
+std::int64_t pixelsPerTile(const ConvShape& shape, std::int64_t weightBytes, int threads)
 {
-    const std::int64_t tileBytes = std::clamp<std::int64_t>(2 * weights.cells.byteSize(), 24 << 10, 1 << 20);
+    const std::int64_t tileBytes = std::clamp<std::int64_t>(2 * weightBytes, 24 << 10, 1 << 20);
     const std::int64_t pixelBytes = (shape.depth() + shape.outputChannels()) * cellBytes;
     const std::int64_t products = std::max<std::int64_t>(shape.depth() * shape.outputChannels(), 1);
     const std::int64_t share = std::max(divideUp(shape.outputPixels(), threads), productsWorthAThread / products);
-    return std::min(roundUp(std::min(divideUp(tileBytes, pixelBytes), share), pixelsPerBlock), shape.outputPixels());
+    const std::int64_t phases = shape.window.transposed ? std::min(shape.window.runStep(), mostPhases) : 1;
+    return std::min(roundUp(std::min(divideUp(tileBytes, pixelBytes) * phases, share), pixelsPerBlock * phases), shape.outputPixels());
 }
 
 /// The input of either kind of convolution.
@@ -86,27 +89,40 @@ struct Source {
     std::int32_t stagedZero() const { return type == ElementType::Int8 ? zeroPoint + 128 : zeroPoint; }
 };
 
-/// Makes the sums of tiles of output pixels. Each thread has its own.
-template <class Cell>
+/// Makes the sums of tiles of output pixels. Each thread has its own. `Staged` is the type of the packed weights.
+template <class Staged>
 class TileSummer {
 public:
+    static constexpr bool isFloat = std::is_same_v<Staged, float>;
+    using Cell = std::conditional_t<isFloat, float, std::int32_t>;
+
     TileSummer(const ConvShape& shape, const PackedWeights& weights, Source source, std::span<const Cell> initial,
-               bool simulated)
+               Summation summation)
         : m_shape(shape), m_packing(shape, cellBytes / sizeof(Staged)), m_source(source), m_initial(initial.data()),
-          m_weights(reinterpret_cast<const Cell*>(weights.cells.bytes().data())), m_simulated(simulated),
+          m_weights(reinterpret_cast<const Cell*>(weights.cells.bytes().data())), m_summation(summation),
           m_elementBytes(static_cast<std::int64_t>(sizeOf(source.type))), m_pointwise(shape.window.isPointwise())
     {
     }
 
+    const ConvShape& shape() const { return m_shape; }
+    std::int64_t weightBytes() const { return m_packing.matrices * m_packing.cellsPerMatrix() * cellBytes; }
+
     void sum(std::int64_t first, std::int64_t pixels, Cell* sums)
     {
-        if (m_shape.isDepthwise()) {
+        if (m_shape.isDepthwise())
             sumDepthwise(first, pixels, sums);
-            return;
-        }
+        else if (isFloat && m_shape.window.transposed)
+            sumByPhases(first, pixels, sums);
+        else
+            sumAsMatrices(first, pixels, sums);
+    }
+
+private:
+    void sumAsMatrices(std::int64_t first, std::int64_t pixels, Cell* sums)
+    {
+        const bool inPlace = m_pointwise && isFloat;
         for (std::int64_t group = 0; group < m_shape.groups; ++group) {
             const std::int64_t channel = group * m_shape.groupOutputs;
-            const bool inPlace = m_pointwise && std::is_same_v<Cell, float>;
             multiplyTile({.input = inPlace ? inputAt(first, group) : gather(first, pixels, group),
                           .inputStride = inPlace ? m_shape.inputChannels() : m_packing.depth,
                           .rows = pixels,
@@ -116,12 +132,45 @@ public:
                           .initial = m_initial + channel,
                           .output = sums + channel,
                           .outputStride = m_shape.outputChannels()},
-                         m_simulated);
+                         m_summation);
         }
     }
 
-private:
-    using Staged = std::conditional_t<std::is_same_v<Cell, float>, float, std::int16_t>;
+    /// Most taps of a transposed window fall between input pixels. Outputs a stride apart have the same few that do not.
+    void sumByPhases(std::int64_t first, std::int64_t pixels, Cell* sums)
+    {
+        const std::int64_t stride = m_shape.window.runStep();
+        const std::int64_t channels = m_shape.outputChannels();
+        for (std::int64_t pixel = 0; pixel < pixels; ++pixel)
+            std::copy_n(m_initial, channels, sums + pixel * channels);
+        for (std::int64_t phase = 0; phase < std::min(stride, pixels); ++phase) {
+            for (std::int64_t pixel = phase; pixel < pixels;) {
+                const std::int64_t length = std::min(m_shape.window.phaseLength(first + pixel), divideUp(pixels - pixel, stride));
+                m_shape.window.findTaps(first + pixel, m_taps);
+                for (const WindowTap& tap : m_taps)
+                    addTap(tap, length, sums + pixel * channels, stride * channels);
+                pixel += length * stride;
+            }
+        }
+    }
+
+    void addTap(WindowTap tap, std::int64_t rows, Cell* sums, std::int64_t rowStride) const
+    {
+        for (std::int64_t group = 0; group < m_shape.groups; ++group, sums += m_shape.groupOutputs) {
+            multiplyTile({.input = inputAt(tap.pixel, group),
+                          .inputStride = m_shape.inputChannels(),
+                          .rows = rows,
+                          .depth = m_shape.groupInputs,
+                          .columns = m_shape.groupOutputs,
+                          .weights = m_weights + group * m_packing.cellsPerMatrix() + tap.index * m_shape.groupInputs * panelWidth,
+                          .panelDepth = m_packing.depth,
+                          .initial = sums,
+                          .initialStride = rowStride,
+                          .output = sums,
+                          .outputStride = rowStride},
+                         m_summation);
+        }
+    }
 
     const std::byte* inputAt(std::int64_t pixel, std::int64_t group) const
     {
@@ -141,8 +190,8 @@ private:
                                          .weights = m_weights,
                                          .initial = m_initial,
                                          .output = sums + done * m_shape.groups};
-            if constexpr (std::is_same_v<Cell, float>)
-                convolveRun(run, m_simulated);
+            if constexpr (isFloat)
+                convolveRun(run, m_summation);
             else
                 convolveRun(run, m_source.type, m_source.zeroPoint);
             done += length;
@@ -189,7 +238,7 @@ private:
                    .toStride = m_packing.depth * cellBytes,
                    .rows = pixels,
                    .length = taps * m_shape.groupInputs * m_elementBytes},
-                  m_source.type);
+                  m_source.type, m_summation);
     }
 
     const ConvShape& m_shape;
@@ -197,31 +246,48 @@ private:
     Source m_source;
     const Cell* m_initial;
     const Cell* m_weights;
-    /// Half accumulators for floats, saturated pairs for integers.
-    bool m_simulated;
+    Summation m_summation;
     std::int64_t m_elementBytes;
     bool m_pointwise;
     std::vector<WindowTap> m_taps;
     std::vector<Staged> m_staged;
 };
 
-/// Shares the output pixels among threads, and adds up what `work(first, last, tile)` clips.
-ClipCounts inParallel(const ConvShape& shape, const PackedWeights& weights, int threads,
-                      const std::function<ClipCounts(std::int64_t, std::int64_t, std::int64_t)>& work)
+/// Shares the output pixels among threads, each with a copy of `summer`. `work(summer, first, pixels)` does one tile.
+template <class Staged, class Work>
+ClipCounts forEachTile(const TileSummer<Staged>& summer, int threads, Work work)
 {
+    const ConvShape& shape = summer.shape();
     if (shape.outputCount() == 0)
         return {};
-    const std::int64_t tile = pixelsPerTile(shape, weights, std::max(threads, 1));
+    const std::int64_t tile = pixelsPerTile(shape, summer.weightBytes(), std::max(threads, 1));
     const std::int64_t products = std::max<std::int64_t>(tile * shape.depth() * shape.outputChannels(), 1);
     ClipCounts total;
     std::mutex adding;
     parallelFor(threads, shape.outputPixels(), tile * divideUp(productsWorthAThread, products),
                 [&](std::int64_t first, std::int64_t last) {
-                    const ClipCounts clipped = work(first, last, tile);
+                    TileSummer<Staged> ownSummer = summer;
+                    Work ownWork = work;
+                    ClipCounts clipped;
+                    for (std::int64_t pixel = first; pixel < last; pixel += tile)
+                        clipped += ownWork(ownSummer, pixel, std::min(tile, last - pixel));
                     const std::lock_guard lock(adding);
                     total += clipped;
                 });
     return total;
+}
+
+template <class Staged>
+ClipCounts sumIntegers(const TileSummer<Staged>& summer, const SumSink& sink, int threads)
+{
+    const std::int64_t channels = summer.shape().outputChannels();
+    return forEachTile(summer, threads, [&, scratch = Tensor()](TileSummer<Staged>& own, std::int64_t first, std::int64_t pixels) mutable {
+        if (scratch.count() < pixels * channels)
+            scratch = Tensor::uninitialized({ElementType::Int32, {pixels, channels}});
+        const std::span<std::int32_t> sums = scratch.writable<std::int32_t>().first(pixels * channels);
+        own.sum(first, pixels, sums.data());
+        return sink(first * channels, sums);
+    });
 }
 
 template <class T>
@@ -234,19 +300,28 @@ std::vector<T> biasOrZeros(const ConvShape& shape, std::span<const T> bias)
 
 PackedWeights packWeights(const ConvShape& shape, std::span<const float> weights, const WeightStrides& strides)
 {
-    return {pack(shape, weights, strides, [](float weight, std::int64_t) { return weight; })};
+    return {pack<float>(shape, weights, strides, [](float weight, std::int64_t) { return weight; })};
 }
 
 PackedWeights packWeights(const ConvShape& shape, std::span<const std::int16_t> weights, const WeightStrides& strides,
-                          std::span<const std::int32_t> zeroPoints)
+                          std::span<const std::int32_t> zeroPoints, bool forExactBytes)
 {
     std::vector<std::int32_t> sums(shape.outputChannels());
-    Tensor cells = pack(shape, weights, strides, [&](std::int16_t weight, std::int64_t channel) {
-        const auto centred = static_cast<std::int16_t>(weight - zeroPoints[channel]);
+    bool fitBytes = true;
+    const auto centre = [&](std::int16_t weight, std::int64_t channel) {
+        const std::int32_t centred = weight - zeroPoints[channel];
         sums[channel] = static_cast<std::int32_t>(std::int64_t{sums[channel]} + centred);
+        fitBytes &= centred == static_cast<std::int8_t>(centred);
         return centred;
-    });
-    return {std::move(cells), std::move(sums)};
+    };
+    if (forExactBytes && !shape.isDepthwise() && hasByteDotProducts()) {
+        Tensor quads = pack<std::int8_t>(shape, weights, strides, centre);
+        if (fitBytes)
+            return {std::move(quads), std::move(sums)};
+        std::ranges::fill(sums, 0);
+    }
+    Tensor pairs = pack<std::int16_t>(shape, weights, strides, centre);
+    return {std::move(pairs), std::move(sums)};
 }
 
 ClipCounts convolve(const ConvShape& shape, const PackedWeights& weights, const FloatConvolution& data,
@@ -255,18 +330,13 @@ ClipCounts convolve(const ConvShape& shape, const PackedWeights& weights, const 
     const std::int64_t channels = shape.outputChannels();
     const std::vector<float> initial = biasOrZeros(shape, data.bias);
     const Source source{std::as_bytes(data.input).data(), ElementType::Float32};
+    const Summation summation = options.arithmetic.halfAccumulators ? Summation::HalfFloats : Summation::Floats;
     const bool clamps = std::isfinite(data.lowest) || std::isfinite(data.highest);
-    return inParallel(shape, weights, options.threads, [&](std::int64_t first, std::int64_t last, std::int64_t tile) {
-        TileSummer<float> summer(shape, weights, source, initial, options.arithmetic.halfAccumulators);
-        ClipCounts clipped;
-        for (std::int64_t pixel = first; pixel < last; pixel += tile) {
-            const std::int64_t pixels = std::min(tile, last - pixel);
-            const std::span<float> sums = data.output.subspan(pixel * channels, pixels * channels);
-            summer.sum(pixel, pixels, sums.data());
-            if (clamps)
-                clipped += clampFloats(sums, data.lowest, data.highest);
-        }
-        return clipped;
+    const TileSummer<float> summer(shape, weights, source, initial, summation);
+    return forEachTile(summer, options.threads, [&](TileSummer<float>& own, std::int64_t first, std::int64_t pixels) {
+        const std::span<float> sums = data.output.subspan(first * channels, pixels * channels);
+        own.sum(first, pixels, sums.data());
+        return clamps ? clampFloats(sums, data.lowest, data.highest) : ClipCounts();
     });
 }
 
@@ -281,19 +351,11 @@ ClipCounts convolve(const ConvShape& shape, const PackedWeights& weights, const 
     for (std::int64_t channel = 0; channel < channels; ++channel)
         initial[channel] = static_cast<std::int32_t>(initial[channel] - keptZero * weights.sums[channel]);
 
+    if (weights.cells.type() == ElementType::Int8)
+        return sumIntegers<std::uint8_t>({shape, weights, source, initial, Summation::Quads}, data.sink, options.threads);
     const bool saturates = options.arithmetic.saturatePairs && data.type != ElementType::Int16;
-    return inParallel(shape, weights, options.threads, [&](std::int64_t first, std::int64_t last, std::int64_t tile) {
-        TileSummer<std::int32_t> summer(shape, weights, source, initial, saturates);
-        Tensor scratch = Tensor::uninitialized({ElementType::Int32, {tile, channels}});
-        const std::span<std::int32_t> sums = scratch.writable<std::int32_t>();
-        ClipCounts clipped;
-        for (std::int64_t pixel = first; pixel < last; pixel += tile) {
-            const std::int64_t pixels = std::min(tile, last - pixel);
-            summer.sum(pixel, pixels, sums.data());
-            clipped += data.sink(pixel * channels, sums.first(pixels * channels));
-        }
-        return clipped;
-    });
+    const Summation summation = saturates ? Summation::SaturatedPairs : Summation::Pairs;
+    return sumIntegers<std::int16_t>({shape, weights, source, initial, summation}, data.sink, options.threads);
 }
 
 } // namespace layerscope

@@ -47,9 +47,10 @@ struct PackedWeights {
 };
 
 PackedWeights packWeights(const ConvShape& shape, std::span<const float> weights, const WeightStrides& strides);
-/// Takes off the zero points, of which there is one for each output channel.
+/// Takes off the zero points, of which there is one for each output channel. `forExactBytes` promises 8-bit inputs and
+/// no saturated pairs, for which some processors have a denser packing.
 PackedWeights packWeights(const ConvShape& shape, std::span<const std::int16_t> weights, const WeightStrides& strides,
-                          std::span<const std::int32_t> zeroPoints);
+                          std::span<const std::int32_t> zeroPoints, bool forExactBytes);
 
 struct ConvOptions {
     Arithmetic arithmetic;

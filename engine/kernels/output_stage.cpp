@@ -86,37 +86,96 @@ HWY_INLINE IntegerVector highProducts(IntegerVector sums, const std::int32_t* ma
 #endif
 }
 
-template <Rounding Mode>
-HWY_INLINE ClipCounts requantizeRounded(std::span<const std::int32_t> sums, const Requantizer::Lanes& multipliers,
-                                        const OutputRange& range, std::uint8_t* codes)
+/// Clamps steps, adds the zero point and stores them as bytes.
+class ByteStore {
+public:
+    HWY_INLINE explicit ByteStore(const OutputRange& range)
+        : m_clamp(range.lowest - range.zeroPoint, range.highest - range.zeroPoint),
+          m_zeroPoint(hn::Set(Bytes(), static_cast<std::uint8_t>(range.zeroPoint)))
+    {
+    }
+
+    HWY_INLINE void operator()(IntegerVector steps, std::uint8_t* codes, std::int64_t count)
+    {
+        const auto bits = hn::BitCast(hn::RebindToUnsigned<Integers>(), m_clamp(steps, count));
+        storeUpTo(hn::TruncateTo(Bytes(), bits) + m_zeroPoint, Bytes(), codes, count);
+    }
+
+    HWY_INLINE ClipCounts counts() const { return m_clamp.counts(); }
+
+private:
+    using Bytes = hn::Rebind<std::uint8_t, Integers>;
+
+    Clamp<Integers> m_clamp;
+    hn::Vec<Bytes> m_zeroPoint;
+};
+
+/// By one more bit than `shifts`, in two steps that cannot overflow.
+HWY_INLINE IntegerVector shiftHalvesUp(IntegerVector values, IntegerVector shifts)
+{
+    return hn::ShiftRight<1>((values >> shifts) + hn::Set(Integers(), 1));
+}
+
+// Each of these three is `Multiplier::apply` on a vector. The first two need a shift to the right.
+
+HWY_INLINE IntegerVector roundOnce(IntegerVector sums, const std::int32_t* mantissas, IntegerVector shifts)
+{
+    return shiftHalvesUp(highProducts(sums, mantissas, 0), shifts);
+}
+
+HWY_INLINE IntegerVector roundTwice(IntegerVector sums, const std::int32_t* mantissas, IntegerVector shifts)
+{
+    const auto high = highProducts(sums, mantissas, 1 << 30);
+    return shiftHalvesUp(high + hn::BroadcastSignBit(high), shifts);
+}
+
+HWY_INLINE IntegerVector roundTwiceAnyShift(IntegerVector sums, const std::int32_t* mantissas, IntegerVector shifts)
+{
+    const auto zero = hn::Zero(Integers());
+    const auto unshifted = highProducts(sums << hn::Max(hn::Not(shifts), zero), mantissas, 1 << 30);
+    return hn::IfThenElse(shifts < zero, unshifted, roundTwice(sums, mantissas, hn::Max(shifts, zero)));
+}
+
+template <auto scale>
+HWY_INLINE ClipCounts requantizeWith(std::span<const std::int32_t> sums, const Requantizer::Lanes& multipliers,
+                                     const OutputRange& range, std::uint8_t* codes)
 {
     const Integers d;
-    const hn::Rebind<std::uint8_t, Integers> bytes;
     const std::int32_t* mantissas = multipliers.mantissas.data();
     const std::int32_t* shifts = multipliers.shifts.data();
     const std::int64_t period = multipliers.period;
-    const auto zeroPoint = hn::Set(bytes, static_cast<std::uint8_t>(range.zeroPoint));
-    Clamp<Integers> clamp(range.lowest - range.zeroPoint, range.highest - range.zeroPoint);
+    ByteStore store(range);
     std::int64_t channel = 0;
     for (std::int64_t i = 0; i < std::ssize(sums); i += lanes) {
         const std::int64_t left = std::ssize(sums) - i;
-        auto high =
-            highProducts(loadUpTo(d, &sums[i], left), mantissas + channel, Mode == Rounding::Double ? 1 << 30 : 0);
-        if constexpr (Mode == Rounding::Double)
-            high = high + hn::BroadcastSignBit(high); // so that halves go away from zero
-        const auto steps = hn::ShiftRight<1>((high >> hn::LoadU(d, shifts + channel)) + hn::Set(d, 1));
-        const auto low = hn::TruncateTo(bytes, hn::BitCast(hn::RebindToUnsigned<Integers>(), clamp(steps, left)));
-        storeUpTo(low + zeroPoint, bytes, codes + i, left);
+        store(scale(loadUpTo(d, &sums[i], left), mantissas + channel, hn::LoadU(d, shifts + channel)), codes + i, left);
         channel += channel + lanes < period ? lanes : lanes - period;
     }
-    return clamp.counts();
+    return store.counts();
 }
 
 ClipCounts requantizeVectors(std::span<const std::int32_t> sums, const Requantizer::Lanes& multipliers,
                              const OutputRange& range, Rounding rounding, std::uint8_t* codes)
 {
-    return rounding == Rounding::Double ? requantizeRounded<Rounding::Double>(sums, multipliers, range, codes)
-                                        : requantizeRounded<Rounding::Single>(sums, multipliers, range, codes);
+    if (rounding == Rounding::Single)
+        return requantizeWith<roundOnce>(sums, multipliers, range, codes);
+    return multipliers.allShiftRight ? requantizeWith<roundTwice>(sums, multipliers, range, codes)
+                                     : requantizeWith<roundTwiceAnyShift>(sums, multipliers, range, codes);
+}
+
+ClipCounts scaleAndRoundVectors(std::span<const std::int32_t> sums, std::span<const float> factors,
+                                const OutputRange& range, std::uint8_t* codes)
+{
+    const hn::ScalableTag<float> d;
+    const std::int64_t channels = std::ssize(factors);
+    ByteStore store(range);
+    for (std::int64_t first = 0; first < std::ssize(sums); first += channels) {
+        for (std::int64_t c = 0; c < channels; c += lanes) {
+            const auto values = hn::ConvertTo(d, loadUpTo(Integers(), &sums[first + c], channels - c));
+            store(hn::NearestInt(values * loadUpTo(d, &factors[c], channels - c)), codes + first + c, channels - c);
+        }
+    }
+    return store.counts();
 }
 
 } // namespace
@@ -133,23 +192,28 @@ constexpr std::int64_t mostLanes = 16;
 
 HWY_EXPORT(clampVectors);
 HWY_EXPORT(requantizeVectors);
+HWY_EXPORT(scaleAndRoundVectors);
 
 ClipCounts clampFloats(std::span<float> values, float lowest, float highest)
 {
     return HWY_DYNAMIC_DISPATCH(clampVectors)(values, lowest, highest);
 }
 
+ClipCounts scaleAndRound(std::span<const std::int32_t> sums, std::span<const float> factors, const OutputRange& range,
+                         std::span<std::uint8_t> codes)
+{
+    return HWY_DYNAMIC_DISPATCH(scaleAndRoundVectors)(sums, factors, range, codes.data());
+}
+
 Requantizer::Requantizer(std::vector<Multiplier> multipliers, OutputRange range)
     : m_multipliers(std::move(multipliers)), m_range(range)
 {
-    const auto shiftsRight = [](const Multiplier& each) { return each.exponent < 0 || each.mantissa == 0; };
-    if (m_multipliers.empty() || !std::ranges::all_of(m_multipliers, shiftsRight))
-        return;
     m_lanes.period = roundUp(mostLanes, std::ssize(m_multipliers));
     for (std::int64_t i = 0; i <= m_lanes.period + mostLanes; ++i) {
         const Multiplier& multiplier = m_multipliers[i % m_multipliers.size()];
         m_lanes.mantissas.push_back(multiplier.mantissa);
-        m_lanes.shifts.push_back(std::max(-multiplier.exponent - 1, 0));
+        m_lanes.shifts.push_back(multiplier.mantissa == 0 ? 0 : -multiplier.exponent - 1);
+        m_lanes.allShiftRight &= m_lanes.shifts.back() >= 0;
     }
 }
 
@@ -159,7 +223,7 @@ ClipCounts Requantizer::store(std::span<const std::int32_t> sums, Rounding round
     if (output.type() == ElementType::Int16)
         return storeOneByOne(sums, rounding, output.writable<std::int16_t>().subspan(first));
     const std::span<std::uint8_t> codes = output.writable<std::uint8_t>().subspan(first);
-    if (m_lanes.period == 0)
+    if (rounding == Rounding::Single && !m_lanes.allShiftRight)
         return storeOneByOne(sums, rounding, codes);
     return HWY_DYNAMIC_DISPATCH(requantizeVectors)(sums, m_lanes, m_range, rounding, codes.data());
 }

@@ -1,34 +1,44 @@
 #include "engine/kernels/pooling.h"
 
 #include "engine/kernels/parallel.h"
+#include "engine/kernels/simd_targets.h"
 
 #include <algorithm>
 #include <limits>
 
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/kernels/pooling.cpp"
+#include <hwy/foreach_target.h>
+
+#include "engine/kernels/simd_partial.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace layerscope::HWY_NAMESPACE {
+namespace {
+
+void poolPixel(PoolKind kind, const double* input, std::span<const WindowTap> taps, std::span<double> output)
+{
+    const hn::ScalableTag<double> d;
+    const std::int64_t channels = std::ssize(output);
+    for (std::int64_t c = 0; c < channels; c += lanesOf<decltype(d)>) {
+        auto result = hn::Set(d, kind == PoolKind::Sum ? 0 : -std::numeric_limits<double>::infinity());
+        for (const WindowTap& tap : taps) {
+            const auto values = loadUpTo(d, input + tap.pixel * channels + c, channels - c);
+            result = kind == PoolKind::Sum ? result + values : hn::IfThenElse(values > result, values, result);
+        }
+        storeUpTo(result, d, &output[c], channels - c);
+    }
+}
+
+} // namespace
+} // namespace layerscope::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace layerscope {
 namespace {
 
 constexpr std::int64_t outputsWorthAThread = 16'384;
-
-/// Calls `visit(output pixel, input pixel)` for each tap, in kernel order. An output pixel stays on one thread.
-template <class Visit>
-void forEachTap(const PoolShape& shape, std::int64_t outputs, int threads, Visit visit)
-{
-    if (outputs == 0)
-        return;
-    const std::int64_t step = shape.window.runStep();
-    parallelFor(threads, outputs / shape.channels, divideUp(outputsWorthAThread, shape.channels),
-                [&](std::int64_t pixel, std::int64_t last) {
-                    std::vector<WindowTap> taps;
-                    while (pixel < last) {
-                        const std::int64_t length = std::min(shape.window.findTaps(pixel, taps), last - pixel);
-                        for (std::int64_t i = 0; i < length; ++i, ++pixel) {
-                            for (const WindowTap& tap : taps)
-                                visit(pixel, tap.pixel + i * step);
-                        }
-                    }
-                });
-}
 
 /// How many taps of an output lie before `end`.
 std::int64_t tapsBefore(const WindowAxis& axis, std::int64_t output, std::int64_t end)
@@ -39,31 +49,36 @@ std::int64_t tapsBefore(const WindowAxis& axis, std::int64_t output, std::int64_
 
 } // namespace
 
-void poolSums(const PoolShape& shape, std::span<const double> input, std::span<double> sums, int threads)
+HWY_EXPORT(poolPixel);
+
+void poolImages(const PoolShape& shape, PoolKind kind, std::span<const double> input, std::span<double> output, int threads)
 {
+    if (output.empty())
+        return;
     const std::int64_t channels = shape.channels;
-    std::ranges::fill(sums, 0);
-    forEachTap(shape, std::ssize(sums), threads, [=](std::int64_t to, std::int64_t from) {
-        for (std::int64_t c = 0; c < channels; ++c)
-            sums[to * channels + c] += input[from * channels + c];
-    });
+    const std::int64_t step = shape.window.runStep() * channels;
+    parallelFor(threads, std::ssize(output) / channels, divideUp(outputsWorthAThread, channels),
+                [&](std::int64_t pixel, std::int64_t last) {
+                    std::vector<WindowTap> taps;
+                    while (pixel < last) {
+                        const std::int64_t length = std::min(shape.window.findTaps(pixel, taps), last - pixel);
+                        for (std::int64_t i = 0; i < length; ++i, ++pixel)
+                            HWY_DYNAMIC_DISPATCH(poolPixel)(kind, input.data() + i * step, taps, output.subspan(pixel * channels, channels));
+                    }
+                });
 }
 
-void poolMaxima(const PoolShape& shape, std::span<const double> input, std::span<double> maxima,
-                std::span<std::int64_t> pixels, int threads)
+void findMaxima(const PoolShape& shape, std::span<const double> input, std::span<std::int64_t> pixels)
 {
     const std::int64_t channels = shape.channels;
-    std::ranges::fill(maxima, -std::numeric_limits<double>::infinity());
-    std::ranges::fill(pixels, -1);
-    forEachTap(shape, std::ssize(maxima), threads, [=](std::int64_t to, std::int64_t from) {
+    std::vector<WindowTap> taps;
+    for (std::int64_t first = 0; first < std::ssize(pixels); first += channels) {
+        shape.window.findTaps(first / channels, taps);
         for (std::int64_t c = 0; c < channels; ++c) {
-            const std::int64_t at = to * channels + c;
-            const double value = input[from * channels + c];
-            if (!pixels.empty() && (pixels[at] < 0 || value > maxima[at]))
-                pixels[at] = from;
-            maxima[at] = std::max(maxima[at], value);
+            const auto largest = std::ranges::max_element(taps, {}, [&](WindowTap tap) { return input[tap.pixel * channels + c]; });
+            pixels[first + c] = largest == taps.end() ? -1 : largest->pixel;
         }
-    });
+    }
 }
 
 std::vector<double> tapCounts(const Window& window, bool countPadding)
@@ -85,3 +100,4 @@ std::vector<double> tapCounts(const Window& window, bool countPadding)
 }
 
 } // namespace layerscope
+#endif

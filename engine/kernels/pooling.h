@@ -15,11 +15,13 @@ struct PoolShape {
     std::int64_t channels = 1;
 };
 
-void poolSums(const PoolShape& shape, std::span<const double> input, std::span<double> sums, int threads);
+/// A maximum passes over NaN, as TFLite's does.
+enum class PoolKind : std::uint8_t { Sum, Maximum };
 
-/// `pixels`, unless it is empty, gets the input pixel of the first largest value.
-void poolMaxima(const PoolShape& shape, std::span<const double> input, std::span<double> maxima,
-                std::span<std::int64_t> pixels, int threads);
+void poolImages(const PoolShape& shape, PoolKind kind, std::span<const double> input, std::span<double> output, int threads);
+
+/// For each output, the input pixel of the first largest value in its window, or -1 if that is all padding.
+void findMaxima(const PoolShape& shape, std::span<const double> input, std::span<std::int64_t> pixels);
 
 /// For each output pixel of one image, how many of its taps lie inside the input, or inside its padding too.
 std::vector<double> tapCounts(const Window& window, bool countPadding);

@@ -78,6 +78,36 @@ struct SaturatedPairSum : PairSum {
     }
 };
 
+#if HWY_TARGET == HWY_AVX3
+// Highway 1.0 has no VNNI operations. These two are in assembly, so that the compiler is not allowed VNNI in the code
+// around them, which must also run on processors without it.
+struct FusedPairSum : PairSum {
+    static HWY_INLINE V add(V input, V weights, V sum)
+    {
+        asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(input.raw), "v"(weights.raw));
+        return sum;
+    }
+};
+
+struct QuadSum : PairSum {
+    static HWY_INLINE V add(V input, V weights, V sum)
+    {
+        asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(input.raw), "v"(weights.raw));
+        return sum;
+    }
+};
+
+bool hasVnni()
+{
+    return __builtin_cpu_supports("avx512vnni") != 0;
+}
+#else
+bool hasVnni()
+{
+    return false;
+}
+#endif
+
 template <class Sum>
 using CellOf = hn::TFromD<typename Sum::D>;
 
@@ -105,13 +135,16 @@ HWY_NOINLINE void multiplyBlock(const ProductTile<CellOf<Sum>>& tile, std::int64
     typename Sum::V sums[Rows][Vectors];
     HWY_UNROLL(4)
     for (int v = 0; v < Vectors; ++v) {
-        weights[v] = weightsOfColumn(tile.weights, depth, column + v * lanes);
-        const auto initial = loadUpTo(d, tile.initial + column + v * lanes, widthOf(v));
+        weights[v] = weightsOfColumn(tile.weights, tile.panelDepth, column + v * lanes);
         HWY_UNROLL(6)
         for (int r = 0; r < Rows; ++r)
-            sums[r][v] = initial;
+            sums[r][v] = loadUpTo(d, tile.initial + (row + r) * tile.initialStride + column + v * lanes, widthOf(v));
     }
+    // The blocks of these columns fetch the next columns' weights, a panel each, so that memory never holds them up.
+    const std::int64_t ahead = column + (Vectors + row / Rows % Vectors) * lanes;
+    const Cell* upcoming = weightsOfColumn(tile.weights, tile.panelDepth, std::min(ahead, tile.columns - 1));
     for (std::int64_t k = 0; k < depth; ++k) {
+        __builtin_prefetch(upcoming + k * panelWidth, 0, 2);
         HWY_UNROLL(6)
         for (int r = 0; r < Rows; ++r) {
             Cell cell;
@@ -146,47 +179,65 @@ void multiplyColumns(const ProductTile<CellOf<Sum>>& tile, std::int64_t column =
         multiplyColumns<Sum, Vectors / 2>(tile, column);
 }
 
-/// `Pixels` output pixels, which share each load of the weights. `Width` is `lanes`, or 0 for a row's last channels.
-template <class Sum, class In, int Pixels, std::int64_t Width>
-HWY_INLINE void convolvePixels(const DepthwiseRun<CellOf<Sum>>& run, std::int64_t pixel, std::int64_t channel,
-                               typename Sum::V zeroPoint)
+/// `Pixels` output pixels by `Vectors` vectors of channels, or with no `Vectors`, by at most one.
+template <class Sum, class In, int Pixels, int Vectors>
+HWY_INLINE void convolveBlock(const DepthwiseRun<CellOf<Sum>>& run, std::int64_t pixel, std::int64_t channel,
+                              typename Sum::V zeroPoint)
 {
+    constexpr int vectors = std::max(Vectors, 1);
+    constexpr bool isFloat = std::is_same_v<In, float>;
     const typename Sum::D d;
     const hn::Rebind<In, typename Sum::D> stored;
-    const std::int64_t width = Width > 0 ? Width : run.channels - channel;
+    const std::int64_t width = Vectors > 0 ? lanes : run.channels - channel;
     const std::int64_t step = run.step * run.channels;
     const In* input = reinterpret_cast<const In*>(run.input) + pixel * step + channel;
-    const auto* weights = weightsOfColumn(run.weights, run.depth, channel);
 
-    typename Sum::V sums[Pixels];
+    const CellOf<Sum>* weights[vectors];
+    typename Sum::V sums[Pixels][vectors];
+    typename Sum::V zeroPointSums[vectors];
     HWY_UNROLL(4)
-    for (int p = 0; p < Pixels; ++p)
-        sums[p] = loadUpTo(d, run.initial + channel, width);
+    for (int v = 0; v < vectors; ++v) {
+        weights[v] = weightsOfColumn(run.weights, run.depth, channel + v * lanes);
+        zeroPointSums[v] = hn::Zero(d);
+        HWY_UNROLL(4)
+        for (int p = 0; p < Pixels; ++p)
+            sums[p][v] = loadUpTo(d, run.initial + channel + v * lanes, width);
+    }
     for (const WindowTap& tap : run.taps) {
-        const auto weight = hn::Load(d, weights + tap.index * panelWidth);
         const In* first = input + tap.pixel * run.channels;
         HWY_UNROLL(4)
-        for (int p = 0; p < Pixels; ++p) {
-            const auto values = loadUpTo(stored, first + p * step, width);
-            if constexpr (std::is_same_v<In, float>)
-                sums[p] = Sum::add(values, weight, sums[p]);
-            else
-                sums[p] = Sum::add(hn::PromoteTo(d, values) - zeroPoint, weight, sums[p]);
+        for (int v = 0; v < vectors; ++v) {
+            const auto weight = hn::Load(d, weights[v] + tap.index * panelWidth);
+            if constexpr (!isFloat)
+                zeroPointSums[v] = Sum::add(zeroPoint, weight, zeroPointSums[v]);
+            HWY_UNROLL(4)
+            for (int p = 0; p < Pixels; ++p) {
+                const auto values = loadUpTo(stored, first + p * step + v * lanes, width);
+                if constexpr (isFloat)
+                    sums[p][v] = Sum::add(values, weight, sums[p][v]);
+                else
+                    sums[p][v] = Sum::add(hn::PromoteTo(d, values), weight, sums[p][v]);
+            }
         }
     }
     HWY_UNROLL(4)
-    for (int p = 0; p < Pixels; ++p)
-        storeUpTo(sums[p], d, run.output + (pixel + p) * run.channels + channel, width);
+    for (int p = 0; p < Pixels; ++p) {
+        HWY_UNROLL(4)
+        for (int v = 0; v < vectors; ++v) {
+            storeUpTo(isFloat ? sums[p][v] : sums[p][v] - zeroPointSums[v], d,
+                      run.output + (pixel + p) * run.channels + channel + v * lanes, width);
+        }
+    }
 }
 
-template <class Sum, class In, int Pixels>
+template <class Sum, class In, int Pixels, int Vectors>
 HWY_INLINE void convolveChannels(const DepthwiseRun<CellOf<Sum>>& run, std::int64_t pixel, typename Sum::V zeroPoint)
 {
     std::int64_t channel = 0;
-    for (; channel + lanes <= run.channels; channel += lanes)
-        convolvePixels<Sum, In, Pixels, lanes>(run, pixel, channel, zeroPoint);
-    if (channel < run.channels)
-        convolvePixels<Sum, In, Pixels, 0>(run, pixel, channel, zeroPoint);
+    for (; channel + Vectors * lanes <= run.channels; channel += Vectors * lanes)
+        convolveBlock<Sum, In, Pixels, Vectors>(run, pixel, channel, zeroPoint);
+    for (; channel < run.channels; channel += lanes)
+        convolveBlock<Sum, In, Pixels, 0>(run, pixel, channel, zeroPoint);
 }
 
 /// Takes the run by value: stores could alias a reference, and every field would be read again after each.
@@ -196,9 +247,9 @@ HWY_NOINLINE void convolveDepthwise(const DepthwiseRun<CellOf<Sum>> run, CellOf<
     const auto zero = hn::Set(typename Sum::D(), zeroPoint);
     std::int64_t pixel = 0;
     for (; pixel + 4 <= run.pixels; pixel += 4)
-        convolveChannels<Sum, In, 4>(run, pixel, zero);
+        convolveChannels<Sum, In, 4, std::min(Sum::vectors, 2)>(run, pixel, zero);
     for (; pixel < run.pixels; ++pixel)
-        convolveChannels<Sum, In, 1>(run, pixel, zero);
+        convolveChannels<Sum, In, 1, Sum::vectors>(run, pixel, zero);
 }
 
 template <class To>
@@ -210,46 +261,57 @@ void copyRows(const RowCopy copy, std::uint8_t flippedBits)
         const auto* from = reinterpret_cast<const std::uint8_t*>(copy.from + row * copy.fromStride);
         To* to = reinterpret_cast<To*>(copy.to + row * copy.toStride);
         for (std::int64_t i = 0; i < copy.length; i += lanesOf<decltype(d)>) {
-            const auto values = loadUpTo(bytes, from + i, copy.length - i);
+            const auto values = hn::Xor(loadUpTo(bytes, from + i, copy.length - i), hn::Set(bytes, flippedBits));
             if constexpr (sizeof(To) == 1)
                 storeUpTo(values, d, to + i, copy.length - i);
             else
-                storeUpTo(hn::PromoteTo(d, hn::Xor(values, hn::Set(bytes, flippedBits))), d, to + i, copy.length - i);
+                storeUpTo(hn::PromoteTo(d, values), d, to + i, copy.length - i);
         }
     }
 }
 
-void multiplyFloats(const ProductTile<float>& tile, bool halfAccumulators)
+void multiplyFloats(const ProductTile<float>& tile, Summation summation)
 {
-    halfAccumulators ? multiplyColumns<HalfSum>(tile) : multiplyColumns<FloatSum>(tile);
+    summation == Summation::HalfFloats ? multiplyColumns<HalfSum>(tile) : multiplyColumns<FloatSum>(tile);
 }
 
-void multiplyPairs(const ProductTile<std::int32_t>& tile, bool saturatePairs)
+void multiplyIntegers(const ProductTile<std::int32_t>& tile, Summation summation)
 {
-    saturatePairs ? multiplyColumns<SaturatedPairSum>(tile) : multiplyColumns<PairSum>(tile);
+#if HWY_TARGET == HWY_AVX3
+    if (summation == Summation::Quads)
+        return multiplyColumns<QuadSum>(tile);
+#endif
+    summation == Summation::SaturatedPairs ? multiplyColumns<SaturatedPairSum>(tile) : multiplyColumns<PairSum>(tile);
 }
 
-void convolveFloats(const DepthwiseRun<float>& run, bool halfAccumulators)
+void convolveFloats(const DepthwiseRun<float>& run, Summation summation)
 {
-    halfAccumulators ? convolveDepthwise<HalfSum, float>(run) : convolveDepthwise<FloatSum, float>(run);
+    summation == Summation::HalfFloats ? convolveDepthwise<HalfSum, float>(run) : convolveDepthwise<FloatSum, float>(run);
+}
+
+template <class Sum>
+void convolveBytes(const DepthwiseRun<std::int32_t>& run, ElementType type, std::int32_t zeroPoint)
+{
+    type == ElementType::Int8 ? convolveDepthwise<Sum, std::int8_t>(run, zeroPoint)
+                              : convolveDepthwise<Sum, std::uint8_t>(run, zeroPoint);
 }
 
 void convolveCodes(const DepthwiseRun<std::int32_t>& run, ElementType type, std::int32_t zeroPoint)
 {
-    if (type == ElementType::Int8)
-        convolveDepthwise<PairSum, std::int8_t>(run, zeroPoint);
-    else if (type == ElementType::UInt8)
-        convolveDepthwise<PairSum, std::uint8_t>(run, zeroPoint);
-    else
-        convolveDepthwise<PairSum, std::int16_t>(run, zeroPoint);
+    if (type == ElementType::Int16)
+        return convolveDepthwise<PairSum, std::int16_t>(run, zeroPoint);
+#if HWY_TARGET == HWY_AVX3
+    if (hasVnni())
+        return convolveBytes<FusedPairSum>(run, type, zeroPoint);
+#endif
+    convolveBytes<PairSum>(run, type, zeroPoint);
 }
 
-void stage(const RowCopy& copy, ElementType type)
+void stage(const RowCopy& copy, ElementType type, Summation summation)
 {
-    if (type == ElementType::Int8 || type == ElementType::UInt8)
-        copyRows<std::uint16_t>(copy, type == ElementType::Int8 ? 0x80 : 0);
-    else
-        copyRows<std::uint8_t>(copy, 0);
+    const std::uint8_t flippedBits = type == ElementType::Int8 ? 0x80 : 0;
+    const bool widens = (type == ElementType::Int8 || type == ElementType::UInt8) && summation != Summation::Quads;
+    widens ? copyRows<std::uint16_t>(copy, flippedBits) : copyRows<std::uint8_t>(copy, flippedBits);
 }
 
 bool hasFusedMultiplyAdd()
@@ -265,25 +327,26 @@ HWY_AFTER_NAMESPACE();
 namespace layerscope {
 
 HWY_EXPORT(multiplyFloats);
-HWY_EXPORT(multiplyPairs);
+HWY_EXPORT(multiplyIntegers);
 HWY_EXPORT(convolveFloats);
 HWY_EXPORT(convolveCodes);
 HWY_EXPORT(stage);
+HWY_EXPORT(hasVnni);
 HWY_EXPORT(hasFusedMultiplyAdd);
 
-void multiplyTile(const ProductTile<float>& tile, bool halfAccumulators)
+void multiplyTile(const ProductTile<float>& tile, Summation summation)
 {
-    HWY_DYNAMIC_DISPATCH(multiplyFloats)(tile, halfAccumulators);
+    HWY_DYNAMIC_DISPATCH(multiplyFloats)(tile, summation);
 }
 
-void multiplyTile(const ProductTile<std::int32_t>& tile, bool saturatePairs)
+void multiplyTile(const ProductTile<std::int32_t>& tile, Summation summation)
 {
-    HWY_DYNAMIC_DISPATCH(multiplyPairs)(tile, saturatePairs);
+    HWY_DYNAMIC_DISPATCH(multiplyIntegers)(tile, summation);
 }
 
-void convolveRun(const DepthwiseRun<float>& run, bool halfAccumulators)
+void convolveRun(const DepthwiseRun<float>& run, Summation summation)
 {
-    HWY_DYNAMIC_DISPATCH(convolveFloats)(run, halfAccumulators);
+    HWY_DYNAMIC_DISPATCH(convolveFloats)(run, summation);
 }
 
 void convolveRun(const DepthwiseRun<std::int32_t>& run, ElementType inputType, std::int32_t zeroPoint)
@@ -291,9 +354,14 @@ void convolveRun(const DepthwiseRun<std::int32_t>& run, ElementType inputType, s
     HWY_DYNAMIC_DISPATCH(convolveCodes)(run, inputType, zeroPoint);
 }
 
-void stageRows(const RowCopy& copy, ElementType type)
+void stageRows(const RowCopy& copy, ElementType type, Summation summation)
 {
-    HWY_DYNAMIC_DISPATCH(stage)(copy, type);
+    HWY_DYNAMIC_DISPATCH(stage)(copy, type, summation);
+}
+
+bool hasByteDotProducts()
+{
+    return HWY_DYNAMIC_DISPATCH(hasVnni)();
 }
 
 bool fusesMultiplyAdd()

@@ -11,11 +11,23 @@
 namespace layerscope {
 
 /// Packed weights are 4-byte cells, laid out [panel][depth][panelWidth]: a panel holds this many output channels.
-/// A cell is one float, or two 16-bit integers that are neighbours in depth.
+/// A cell is one float, or two 16-bit or four 8-bit integers that are neighbours in depth.
 inline constexpr std::int64_t panelWidth = 16;
 
-/// output[row][column] = initial[column] + Σ input[row][k] × weights[k][column], summed in the order of k.
-/// `Cell` is float, or std::int32_t for pairs. Depth and strides count cells.
+enum class Summation : std::uint8_t {
+    Floats,
+    /// Each sum is rounded to float16 after each product.
+    HalfFloats,
+    /// Cells of two int16.
+    Pairs,
+    /// The two products of a cell are added in 16 bits, saturating.
+    SaturatedPairs,
+    /// Cells of four uint8 inputs and four int8 weights. Only if `hasByteDotProducts`.
+    Quads,
+};
+
+/// output[row][column] = initial[row][column] + Σ input[row][k] × weights[k][column], summed in the order of k.
+/// `Cell` is float, or std::int32_t for integers. Depths and strides count cells.
 template <class Cell>
 struct ProductTile {
     const std::byte* input = nullptr;
@@ -24,13 +36,16 @@ struct ProductTile {
     std::int64_t depth = 0;
     std::int64_t columns = 0;
     const Cell* weights = nullptr;
+    /// The panels' whole depth, of which a tile may take a part.
+    std::int64_t panelDepth = depth;
     const Cell* initial = nullptr;
+    std::int64_t initialStride = 0;
     Cell* output = nullptr;
     std::int64_t outputStride = 0;
 };
 
-void multiplyTile(const ProductTile<float>& tile, bool halfAccumulators);
-void multiplyTile(const ProductTile<std::int32_t>& tile, bool saturatePairs);
+void multiplyTile(const ProductTile<float>& tile, Summation summation);
+void multiplyTile(const ProductTile<std::int32_t>& tile, Summation summation);
 
 /// Output pixels of a depthwise convolution that have the same taps; see `Window::findTaps`.
 /// An integer cell holds one weight, in its low half.
@@ -47,7 +62,7 @@ struct DepthwiseRun {
     Cell* output = nullptr;
 };
 
-void convolveRun(const DepthwiseRun<float>& run, bool halfAccumulators);
+void convolveRun(const DepthwiseRun<float>& run, Summation summation);
 /// The input is int8, uint8 or int16.
 void convolveRun(const DepthwiseRun<std::int32_t>& run, ElementType inputType, std::int32_t zeroPoint);
 
@@ -61,8 +76,12 @@ struct RowCopy {
     std::int64_t length = 0;
 };
 
-/// Floats and int16 are copied as they are. 8-bit codes become 16-bit numbers, counted from their type's lowest code.
-void stageRows(const RowCopy& copy, ElementType type);
+/// Floats and int16 are copied as they are. 8-bit codes are counted from their type's lowest, and widened to 16 bits
+/// unless they are for quads.
+void stageRows(const RowCopy& copy, ElementType type, Summation summation);
+
+/// Whether this processor has AVX-512 VNNI.
+bool hasByteDotProducts();
 
 /// Whether this processor rounds a float multiply-add once, rather than twice.
 bool fusesMultiplyAdd();

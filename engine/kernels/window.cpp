@@ -75,4 +75,16 @@ std::int64_t Window::findTaps(std::int64_t outputPixel, std::vector<WindowTap>& 
     return transposed || axes.empty() ? 1 : runLength(axes.back(), outputPixel % axes.back().output);
 }
 
+std::int64_t Window::phaseLength(std::int64_t outputPixel) const
+{
+    if (axes.empty())
+        return 1;
+    const WindowAxis& axis = axes.back();
+    const std::int64_t output = outputPixel % axis.output;
+    const std::int64_t inputsLeft = axis.input - (output + axis.padBefore) / axis.stride;
+    if (output + axis.padBefore < axis.extent() - 1 || inputsLeft < 1)
+        return 1;
+    return std::min(inputsLeft, divideUp(axis.output - output, axis.stride));
+}
+
 } // namespace layerscope

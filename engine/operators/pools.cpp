@@ -38,23 +38,16 @@ struct Pool {
                         order == Channels::First ? withChannelsFirst(stored, shape.channels, pixels) : stored);
     }
 
-    Tensor maxima(const Tensor& values, int threads, std::span<std::int64_t> pixels = {}) const
+    Tensor apply(PoolKind kind, const Tensor& values, int threads) const
     {
         Tensor result = Tensor::uninitialized({Float64, output});
-        poolMaxima(shape, values.values<double>(), result.writable<double>(), pixels, threads);
-        return result;
-    }
-
-    Tensor sums(const Tensor& values, int threads) const
-    {
-        Tensor result = Tensor::uninitialized({Float64, output});
-        poolSums(shape, values.values<double>(), result.writable<double>(), threads);
+        poolImages(shape, kind, values.values<double>(), result.writable<double>(), threads);
         return result;
     }
 
     Tensor means(const Tensor& values, int threads, bool countPadding = false) const
     {
-        Tensor result = sums(values, threads);
+        Tensor result = apply(PoolKind::Sum, values, threads);
         if (result.count() == 0)
             return result;
         const std::vector<double> counts = tapCounts(shape.window, countPadding);
@@ -120,7 +113,7 @@ Kernel prepareAveragePool2d(const NodeView& node)
 Kernel prepareMaxPool2d(const NodeView& node)
 {
     return tflitePool(node, [](const Pool& pool, const Tensor& values, const Frame& frame) {
-        return pool.maxima(values, frame.threads());
+        return pool.apply(PoolKind::Maximum, values, frame.threads());
     });
 }
 
@@ -168,7 +161,7 @@ Kernel prepareLpPool(const NodeView& node)
     return {{{type, pool.output}}, [=](Frame& frame) {
                 const Tensor powers =
                     mapped(pool.read(frame.input(0)), [p](double x) { return std::pow(std::abs(x), p); });
-                const Tensor sums = pool.sums(powers, frame.threads());
+                const Tensor sums = pool.apply(PoolKind::Sum, powers, frame.threads());
                 pool.write(frame, mapped(sums, [p](double sum) { return std::pow(sum, 1 / p); }), type);
             }};
 }
@@ -184,7 +177,7 @@ std::int64_t columnMajor(std::int64_t pixel, const Window& window)
     return number;
 }
 
-/// Turns the pixels that `poolMaxima` found into indices of the whole input, whose channels are first.
+/// Turns the pixels that `findMaxima` found into indices of the whole input, whose channels are first.
 void pixelsToIndices(const PoolShape& shape, bool firstAxisFastest, std::span<std::int64_t> pixels)
 {
     const std::int64_t perImage = shape.window.inputPixels();
@@ -202,17 +195,18 @@ Kernel prepareMaxPool(const NodeView& node)
     requireType(node.input(0), {Float32, Float64, Int8, UInt8}, "the input");
     const Pool pool = onnxPool(node);
     const ElementType type = node.input(0).type;
-    if (!node.hasOutput(1)) {
-        return {{{type, pool.output}}, [=](Frame& frame) {
-                    pool.write(frame, pool.maxima(pool.read(frame.input(0)), frame.threads()), type);
-                }};
-    }
-    return {{{type, pool.output}, {Int64, pool.output}},
-            [=, firstAxisFastest = node.attributes().flag("storage_order")](Frame& frame) {
+    std::vector<TensorSpec> outputs{{type, pool.output}};
+    const bool wantsIndices = node.hasOutput(1);
+    if (wantsIndices)
+        outputs.push_back({Int64, pool.output});
+    return {outputs, [=, firstAxisFastest = node.attributes().flag("storage_order")](Frame& frame) {
+                const Tensor values = pool.read(frame.input(0));
+                pool.write(frame, pool.apply(PoolKind::Maximum, values, frame.threads()), type);
+                if (!wantsIndices)
+                    return;
                 Tensor indices = Tensor::uninitialized({Int64, pool.output});
-                const std::span<std::int64_t> pixels = indices.writable<std::int64_t>();
-                pool.write(frame, pool.maxima(pool.read(frame.input(0)), frame.threads(), pixels), type);
-                pixelsToIndices(pool.shape, firstAxisFastest, pixels);
+                findMaxima(pool.shape, values.values<double>(), indices.writable<std::int64_t>());
+                pixelsToIndices(pool.shape, firstAxisFastest, indices.writable<std::int64_t>());
                 pool.write(frame, indices, Int64, 1);
             }};
 }

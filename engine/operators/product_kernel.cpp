@@ -22,13 +22,6 @@ Tensor centred(const Tensor& codes, std::span<const std::int32_t> zeroPoints, st
     return wide;
 }
 
-/// For a value within ±2^22, adding 1.5 × 2^23 leaves no bits for a fraction.
-std::int64_t roundToEven(float value)
-{
-    const float limited = value > -0x1p22F ? std::min(value, 0x1p22F) : -0x1p22F;
-    return static_cast<std::int64_t>((limited + 0x1.8p23F) - 0x1.8p23F);
-}
-
 /// The loop that needs no packing, for the types that are too rare to repay a fast one.
 template <class Sum>
 Tensor plainSums(const Product& product, const Frame& frame)
@@ -111,18 +104,18 @@ private:
         return all.subspan(offsetAt(m_product.inputMatrices, repeat) * length, length);
     }
 
-    PackedWeights pack(const Tensor& weights, std::int64_t repeat) const
+    PackedWeights pack(const Tensor& weights, std::int64_t repeat, bool forExactBytes) const
     {
         const std::int64_t first =
             offsetAt(m_product.weightMatrices, repeat) * shape().depth() * shape().outputChannels();
         if (!m_scaling)
             return packWeights(shape(), weights.values<float>().subspan(first), m_product.strides);
         return packWeights(shape(), weights.values<std::int16_t>().subspan(first), m_product.strides,
-                           m_scaling->weightZeroPoints);
+                           m_scaling->weightZeroPoints, forExactBytes);
     }
 
     /// Calls `work(repeat, packed weights)`. A batch of matrices is not kept: it is an activation, new with each run.
-    void forEachRepeat(const Frame& frame, const std::function<void(std::int64_t, const PackedWeights&)>& work)
+    void forEachRepeat(const Frame& frame, bool forExactBytes, const std::function<void(std::int64_t, const PackedWeights&)>& work)
     {
         const auto readWeights = [&] {
             return convert(m_product.weightsOf(frame), m_scaling ? ElementType::Int16 : ElementType::Float32);
@@ -130,15 +123,16 @@ private:
         if (const std::int64_t repeats = m_product.repeats(); repeats > 1) {
             const Tensor weights = readWeights();
             for (std::int64_t repeat = 0; repeat < repeats; ++repeat)
-                work(repeat, pack(weights, repeat));
+                work(repeat, pack(weights, repeat, forExactBytes));
             return;
         }
         Tensors sources{frame.input(m_product.weights)};
         for (const std::size_t position : m_product.weightParameters)
             sources.push_back(frame.input(position));
         // Equal values count as the same: weights that another node dequantizes are a new tensor in each run.
-        if (sources != m_packedFrom)
-            m_packed = pack(readWeights(), 0);
+        if (sources != m_packedFrom || forExactBytes != m_packedForExactBytes)
+            m_packed = pack(readWeights(), 0, forExactBytes);
+        m_packedForExactBytes = forExactBytes;
         m_packedFrom = std::move(sources);
         work(0, m_packed);
     }
@@ -148,7 +142,7 @@ private:
         Tensor output = Tensor::uninitialized(m_product.output);
         const bool startsFromBias = m_product.bias != noInput && m_product.sumsStartFromBias();
         const FloatRange range = convolutionFinishes() ? m_product.activation : FloatRange();
-        forEachRepeat(frame, [&](std::int64_t repeat, const PackedWeights& weights) {
+        forEachRepeat(frame, false, [&](std::int64_t repeat, const PackedWeights& weights) {
             const FloatConvolution data{inputOfRepeat(input.values<float>(), repeat),
                                         startsFromBias ? frame.in<float>(m_product.bias) : std::span<const float>(),
                                         output.writable<float>().subspan(repeat * shape().outputCount()), range.lowest,
@@ -192,7 +186,7 @@ private:
         // With unsigned weights, x86 kernels widen both operands first.
         options.arithmetic.saturatePairs &= isSignedInteger(frame.input(m_product.weights).type());
         const auto elementBytes = static_cast<std::int64_t>(sizeOf(input.values.type()));
-        forEachRepeat(frame, [&](std::int64_t repeat, const PackedWeights& weights) {
+        forEachRepeat(frame, elementBytes == 1 && !options.arithmetic.saturatePairs, [&](std::int64_t repeat, const PackedWeights& weights) {
             const std::int64_t start = repeat * shape().outputCount();
             const IntegerConvolution data{
                 inputOfRepeat(input.values.bytes(), repeat, elementBytes), input.values.type(), input.zeroPoint, bias,
@@ -205,7 +199,7 @@ private:
     {
         Tensor all = Tensor::uninitialized({ElementType::Int32, m_product.output.shape});
         sumInto(frame, input, bias, [&](std::int64_t first, std::span<const std::int32_t> sums) {
-            std::ranges::copy(sums, all.writable<std::int32_t>().begin() + first);
+            std::copy_n(sums.data(), sums.size(), &all.writable<std::int32_t>()[first]);
             return ClipCounts();
         });
         return all;
@@ -243,26 +237,21 @@ private:
         Tensor output = Tensor::uninitialized(m_product.output);
         const std::int64_t channels = shape().outputChannels();
         const std::int64_t rows = shape().outputPixels();
-        const OutputRange range = m_scaling->range;
+        const std::int64_t rowsTogether = input.scales.size() == 1 ? output.count() / channels : input.rowsPerScale;
         std::vector<float> factors(channels);
-        ClipCounts clipped;
-        for (std::int64_t row = 0; row * channels < output.count(); ++row) {
-            const std::int64_t inputRow = offsetAt(m_product.inputMatrices, row / rows) * rows + row % rows;
-            const float inputScale = input.scaleOf(inputRow);
-            for (std::int64_t c = 0; c < channels && (row == 0 || input.scales.size() > 1); ++c)
+        for (std::int64_t row = 0; row * channels < output.count(); row += rowsTogether) {
+            const float inputScale = input.scaleOf(offsetAt(m_product.inputMatrices, row / rows) * rows + row % rows);
+            for (std::int64_t c = 0; c < channels; ++c)
                 factors[c] = m_scaling->factor(inputScale, c);
-            const std::span<const std::int32_t> rowSums = sums.subspan(row * channels, channels);
-            if (m_scaling->finish == Finish::Real) {
-                std::ranges::transform(rowSums, factors, &output.writable<float>()[row * channels], std::multiplies());
+            const std::int64_t first = row * channels;
+            const std::span<const std::int32_t> part = sums.subspan(first, rowsTogether * channels);
+            if (m_scaling->finish == Finish::RoundedFloat) {
+                frame.clipped() += scaleAndRound(part, factors, m_scaling->range, output.writable<std::uint8_t>().subspan(first));
                 continue;
             }
-            std::ranges::transform(rowSums, factors, &output.writable<std::uint8_t>()[row * channels],
-                                   [&](std::int32_t sum, float factor) {
-                                       return static_cast<std::uint8_t>(
-                                           range.store(roundToEven(sum * factor), clipped));
-                                   });
+            for (std::int64_t i = 0; i < std::ssize(part); i += channels)
+                std::ranges::transform(part.subspan(i), factors, &output.writable<float>()[first + i], std::multiplies());
         }
-        frame.clipped() += clipped;
         return output;
     }
 
@@ -308,6 +297,7 @@ private:
     /// Of the current run.
     std::shared_ptr<const ProductScaling> m_scaling;
     Tensors m_packedFrom;
+    bool m_packedForExactBytes = false;
     PackedWeights m_packed;
     /// Only TFLite scales in fixed point, and its scales never change.
     std::optional<Requantizer> m_requantizer;

@@ -3,6 +3,7 @@
 #include "engine/kernels/matrix.h"
 #include "engine/kernels/output_stage.h"
 #include "engine/kernels/parallel.h"
+#include "engine/kernels/pooling.h"
 #include "engine/kernels/simd_targets.h"
 #include "engine/kernels/tiles.h"
 #include "tests/engine/draws.h"
@@ -12,6 +13,7 @@
 #include <hwy/targets.h>
 
 #include <atomic>
+#include <numeric>
 #include <thread>
 
 namespace layerscope::test {
@@ -32,13 +34,13 @@ void onEveryTarget(const std::function<void()>& check)
 
 ConvShape randomShape(Draws& draw)
 {
-    ConvShape shape{.images = draw.between(1, 2), .window = {.transposed = draw.between(0, 5) == 0}};
+    ConvShape shape{.images = draw.between(1, 2), .window = {.transposed = draw.between(0, 3) == 0}};
     const std::int64_t axes = draw.between(0, 3);
     const bool pointwise = draw.between(0, 4) == 0;
     for (std::int64_t i = 0; i < axes; ++i) {
         const std::int64_t input = draw.between(1, i + 1 == axes ? 14 : 3);
         shape.window.axes.push_back(pointwise ? WindowAxis{input, input}
-                                              : WindowAxis{input, draw.between(1, input + 1), draw.between(1, 3),
+                                              : WindowAxis{input, draw.between(1, (shape.window.transposed ? 2 : 1) * input + 1), draw.between(1, 3),
                                                            draw.between(1, 2), draw.between(1, 2), draw.between(0, 2)});
     }
     if (draw.between(0, 2) == 0) {
@@ -144,12 +146,10 @@ void checkIntegers(const ConvShape& shape, Draws& draw, ElementType type, bool s
 {
     const CodeRange codes = codeRangeOf(type);
     const auto zeroPoint = static_cast<std::int32_t>(type == Int16 ? 0 : draw.between(codes.lowest, codes.highest));
-    const std::vector<std::int32_t> weightZeros(shape.outputChannels(), saturate ? 0 : draw.between(-128, 127));
+    const std::vector<std::int32_t> weightZeros(shape.outputChannels(), saturate || draw.coin() ? 0 : draw.between(-128, 127));
     const Tensor input = draw.codes(type, {shape.inputCount()});
     const Tensor weights = convert(draw.codes(Int8, {shape.outputChannels(), shape.depth()}), Int16);
     const Tensor bias = draw.codes(Int32, {shape.outputChannels()});
-    const PackedWeights packed = packWeights(shape, weights.values<std::int16_t>(), stridesOf(shape), weightZeros);
-
     const bool hasPairs = saturate && !shape.isDepthwise();
     const auto expected = plainConvolution<std::int32_t>(
         shape, input, zeroPoint, weights, [&](std::int64_t c, const auto& x, const double* w) {
@@ -164,6 +164,7 @@ void checkIntegers(const ConvShape& shape, Draws& draw, ElementType type, bool s
             return static_cast<std::int32_t>(static_cast<std::int64_t>(sum));
         });
     onEveryTarget([&] {
+        const PackedWeights packed = packWeights(shape, weights.values<std::int16_t>(), stridesOf(shape), weightZeros, type != Int16 && !saturate);
         for (const int threads : {1, 2, 5}) {
             std::vector<std::int32_t> output(shape.outputCount());
             const auto keep = [&](std::int64_t first, std::span<const std::int32_t> sums) {
@@ -198,6 +199,25 @@ TEST_P(RandomConvolution, IntegersEqualThePlainLoop)
     checkIntegers(shape, draw, draw.coin() ? Int8 : UInt8, true);
 }
 
+TEST_P(RandomConvolution, PoolsEqualThePlainLoop)
+{
+    shape.window.transposed = false;
+    shape = {shape.images, shape.window, shape.inputChannels()};
+    const Tensor input = convert(draw.floats({shape.inputCount()}), Float64);
+    const Tensor unused = Tensor::zeros({Float32, {shape.outputChannels(), shape.depth()}});
+    const auto sums = plainConvolution<double>(shape, input, 0, unused, [](std::int64_t, const auto& x, const double*) { return std::accumulate(x.begin(), x.end(), 0.0); });
+    const auto maxima = plainConvolution<double>(shape, input, -HUGE_VAL, unused, [](std::int64_t, const auto& x, const double*) { return std::ranges::max(x); });
+    onEveryTarget([&] {
+        for (const int threads : {1, 3}) {
+            std::vector<double> output(shape.outputCount());
+            poolImages({shape.window, shape.groups}, PoolKind::Sum, input.values<double>(), output, threads);
+            ASSERT_EQ(output, sums);
+            poolImages({shape.window, shape.groups}, PoolKind::Maximum, input.values<double>(), output, threads);
+            ASSERT_EQ(output, maxima);
+        }
+    });
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomConvolution, testing::Range(0, 60));
 
 TEST(Requantizer, EqualsThePlainFormulaAndCountsWhatItClips)
@@ -214,7 +234,7 @@ TEST(Requantizer, EqualsThePlainFormulaAndCountsWhatItClips)
         // Powers of two make ties.
         for (Multiplier& multiplier : multipliers)
             multiplier = Multiplier::of(
-                std::ldexp(draw.coin() ? 0.5 : draw.real(0, 1), draw.between(-6, seed % 10 == 0 ? 2 : -1)));
+                std::ldexp(draw.coin() ? 0.5 : draw.real(0, 1), draw.between(-6, seed % 5 == 0 ? 2 : -1)));
         const Tensor sums = draw.integers(Int32, {draw.between(1, 9), std::ssize(multipliers)},
                                           seed % 4 == 0 ? codeRangeOf(Int32) : CodeRange{-3000, 3000});
 
@@ -230,6 +250,16 @@ TEST(Requantizer, EqualsThePlainFormulaAndCountsWhatItClips)
             EXPECT_EQ(toIntegers(output), expected);
         });
     }
+}
+
+TEST(ScaleAndRound, TakesHalvesToEvenAndSaturates)
+{
+    onEveryTarget([] {
+        std::vector<std::uint8_t> codes(6);
+        const std::vector<std::int32_t> sums{1, 3, 0, -5, 5, 1 << 30};
+        EXPECT_EQ(scaleAndRound(sums, std::vector{0.5F, 0.5F, 100.0F}, {10, 9, 255}, codes), (ClipCounts{1, 1}));
+        EXPECT_THAT(codes, ElementsAre(10, 12, 10, 9, 12, 255));
+    });
 }
 
 TEST(ClampFloats, CountsBothSidesAndKeepsNaN)
