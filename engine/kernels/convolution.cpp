@@ -56,7 +56,8 @@ Tensor pack(const ConvShape& shape, std::span<const Weight> weights, const Weigh
             for (std::int64_t tap = 0, k = 0; tap < taps; ++tap) {
                 for (std::int64_t input = 0; input < shape.groupInputs; ++input, ++k) {
                     const Weight* from = first + tap * strides.tap + input * strides.input;
-                    T* to = panel + (shared ? k / perCell * panelWidth * perCell + k % perCell : k * panelWidth * perCell);
+                    T* to =
+                        panel + (shared ? k / perCell * panelWidth * perCell + k % perCell : k * panelWidth * perCell);
                     for (std::int64_t i = 0; i < width; ++i)
                         to[i * perCell] = static_cast<T>(valueOf(from[i * columnStride], channel + i));
                 }
@@ -76,7 +77,8 @@ std::int64_t pixelsPerTile(const ConvShape& shape, std::int64_t weightBytes, int
     const std::int64_t products = std::max<std::int64_t>(shape.depth() * shape.outputChannels(), 1);
     const std::int64_t share = std::max(divideUp(shape.outputPixels(), threads), productsWorthAThread / products);
     const std::int64_t phases = shape.window.transposed ? std::min(shape.window.runStep(), mostPhases) : 1;
-    return std::min(roundUp(std::min(divideUp(tileBytes, pixelBytes) * phases, share), pixelsPerBlock * phases), shape.outputPixels());
+    return std::min(roundUp(std::min(divideUp(tileBytes, pixelBytes) * phases, share), pixelsPerBlock * phases),
+                    shape.outputPixels());
 }
 
 /// The input of either kind of convolution.
@@ -136,7 +138,8 @@ private:
         }
     }
 
-    /// Most taps of a transposed window fall between input pixels. Outputs a stride apart have the same few that do not.
+    /// Most taps of a transposed window fall between input pixels. Outputs a stride apart have the same few that do
+    /// not.
     void sumByPhases(std::int64_t first, std::int64_t pixels, Cell* sums)
     {
         const std::int64_t stride = m_shape.window.runStep();
@@ -145,7 +148,8 @@ private:
             std::copy_n(m_initial, channels, sums + pixel * channels);
         for (std::int64_t phase = 0; phase < std::min(stride, pixels); ++phase) {
             for (std::int64_t pixel = phase; pixel < pixels;) {
-                const std::int64_t length = std::min(m_shape.window.phaseLength(first + pixel), divideUp(pixels - pixel, stride));
+                const std::int64_t length =
+                    std::min(m_shape.window.phaseLength(first + pixel), divideUp(pixels - pixel, stride));
                 m_shape.window.findTaps(first + pixel, m_taps);
                 for (const WindowTap& tap : m_taps)
                     addTap(tap, length, sums + pixel * channels, stride * channels);
@@ -162,7 +166,8 @@ private:
                           .rows = rows,
                           .depth = m_shape.groupInputs,
                           .columns = m_shape.groupOutputs,
-                          .weights = m_weights + group * m_packing.cellsPerMatrix() + tap.index * m_shape.groupInputs * panelWidth,
+                          .weights = m_weights + group * m_packing.cellsPerMatrix() +
+                                     tap.index * m_shape.groupInputs * panelWidth,
                           .panelDepth = m_packing.depth,
                           .initial = sums,
                           .initialStride = rowStride,
@@ -281,13 +286,15 @@ template <class Staged>
 ClipCounts sumIntegers(const TileSummer<Staged>& summer, const SumSink& sink, int threads)
 {
     const std::int64_t channels = summer.shape().outputChannels();
-    return forEachTile(summer, threads, [&, scratch = Tensor()](TileSummer<Staged>& own, std::int64_t first, std::int64_t pixels) mutable {
-        if (scratch.count() < pixels * channels)
-            scratch = Tensor::uninitialized({ElementType::Int32, {pixels, channels}});
-        const std::span<std::int32_t> sums = scratch.writable<std::int32_t>().first(pixels * channels);
-        own.sum(first, pixels, sums.data());
-        return sink(first * channels, sums);
-    });
+    return forEachTile(
+        summer, threads,
+        [&, scratch = Tensor()](TileSummer<Staged>& own, std::int64_t first, std::int64_t pixels) mutable {
+            if (scratch.count() < pixels * channels)
+                scratch = Tensor::uninitialized({ElementType::Int32, {pixels, channels}});
+            const std::span<std::int32_t> sums = scratch.writable<std::int32_t>().first(pixels * channels);
+            own.sum(first, pixels, sums.data());
+            return sink(first * channels, sums);
+        });
 }
 
 template <class T>
@@ -352,7 +359,8 @@ ClipCounts convolve(const ConvShape& shape, const PackedWeights& weights, const 
         initial[channel] = static_cast<std::int32_t>(initial[channel] - keptZero * weights.sums[channel]);
 
     if (weights.cells.type() == ElementType::Int8)
-        return sumIntegers<std::uint8_t>({shape, weights, source, initial, Summation::Quads}, data.sink, options.threads);
+        return sumIntegers<std::uint8_t>({shape, weights, source, initial, Summation::Quads}, data.sink,
+                                         options.threads);
     const bool saturates = options.arithmetic.saturatePairs && data.type != ElementType::Int16;
     const Summation summation = saturates ? Summation::SaturatedPairs : Summation::Pairs;
     return sumIntegers<std::int16_t>({shape, weights, source, initial, summation}, data.sink, options.threads);

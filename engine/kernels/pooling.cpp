@@ -51,7 +51,8 @@ std::int64_t tapsBefore(const WindowAxis& axis, std::int64_t output, std::int64_
 
 HWY_EXPORT(poolPixel);
 
-void poolImages(const PoolShape& shape, PoolKind kind, std::span<const double> input, std::span<double> output, int threads)
+void poolImages(const PoolShape& shape, PoolKind kind, std::span<const double> input, std::span<double> output,
+                int threads)
 {
     if (output.empty())
         return;
@@ -63,7 +64,8 @@ void poolImages(const PoolShape& shape, PoolKind kind, std::span<const double> i
                     while (pixel < last) {
                         const std::int64_t length = std::min(shape.window.findTaps(pixel, taps), last - pixel);
                         for (std::int64_t i = 0; i < length; ++i, ++pixel)
-                            HWY_DYNAMIC_DISPATCH(poolPixel)(kind, input.data() + i * step, taps, output.subspan(pixel * channels, channels));
+                            HWY_DYNAMIC_DISPATCH(poolPixel)(kind, input.data() + i * step, taps,
+                                                            output.subspan(pixel * channels, channels));
                     }
                 });
 }
@@ -75,7 +77,8 @@ void findMaxima(const PoolShape& shape, std::span<const double> input, std::span
     for (std::int64_t first = 0; first < std::ssize(pixels); first += channels) {
         shape.window.findTaps(first / channels, taps);
         for (std::int64_t c = 0; c < channels; ++c) {
-            const auto largest = std::ranges::max_element(taps, {}, [&](WindowTap tap) { return input[tap.pixel * channels + c]; });
+            const auto largest =
+                std::ranges::max_element(taps, {}, [&](WindowTap tap) { return input[tap.pixel * channels + c]; });
             pixels[first + c] = largest == taps.end() ? -1 : largest->pixel;
         }
     }

@@ -18,7 +18,8 @@ struct PoolShape {
 /// A maximum passes over NaN, as TFLite's does.
 enum class PoolKind : std::uint8_t { Sum, Maximum };
 
-void poolImages(const PoolShape& shape, PoolKind kind, std::span<const double> input, std::span<double> output, int threads);
+void poolImages(const PoolShape& shape, PoolKind kind, std::span<const double> input, std::span<double> output,
+                int threads);
 
 /// For each output, the input pixel of the first largest value in its window, or -1 if that is all padding.
 void findMaxima(const PoolShape& shape, std::span<const double> input, std::span<std::int64_t> pixels);

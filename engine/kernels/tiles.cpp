@@ -286,7 +286,8 @@ void multiplyIntegers(const ProductTile<std::int32_t>& tile, Summation summation
 
 void convolveFloats(const DepthwiseRun<float>& run, Summation summation)
 {
-    summation == Summation::HalfFloats ? convolveDepthwise<HalfSum, float>(run) : convolveDepthwise<FloatSum, float>(run);
+    summation == Summation::HalfFloats ? convolveDepthwise<HalfSum, float>(run)
+                                       : convolveDepthwise<FloatSum, float>(run);
 }
 
 template <class Sum>

@@ -60,7 +60,7 @@ struct Window {
     std::int64_t findTaps(std::int64_t outputPixel, std::vector<WindowTap>& taps) const;
     std::int64_t runStep() const { return axes.empty() ? 1 : axes.back().stride; }
 
-/// Of a transposed window: how many output pixels from this one on, `runStep` apart, have the same taps, each one
+    /// Of a transposed window: how many output pixels from this one on, `runStep` apart, have the same taps, each one
     /// input pixel further than the one before.
     std::int64_t phaseLength(std::int64_t outputPixel) const;
 

@@ -115,7 +115,8 @@ private:
     }
 
     /// Calls `work(repeat, packed weights)`. A batch of matrices is not kept: it is an activation, new with each run.
-    void forEachRepeat(const Frame& frame, bool forExactBytes, const std::function<void(std::int64_t, const PackedWeights&)>& work)
+    void forEachRepeat(const Frame& frame, bool forExactBytes,
+                       const std::function<void(std::int64_t, const PackedWeights&)>& work)
     {
         const auto readWeights = [&] {
             return convert(m_product.weightsOf(frame), m_scaling ? ElementType::Int16 : ElementType::Float32);
@@ -186,13 +187,16 @@ private:
         // With unsigned weights, x86 kernels widen both operands first.
         options.arithmetic.saturatePairs &= isSignedInteger(frame.input(m_product.weights).type());
         const auto elementBytes = static_cast<std::int64_t>(sizeOf(input.values.type()));
-        forEachRepeat(frame, elementBytes == 1 && !options.arithmetic.saturatePairs, [&](std::int64_t repeat, const PackedWeights& weights) {
-            const std::int64_t start = repeat * shape().outputCount();
-            const IntegerConvolution data{
-                inputOfRepeat(input.values.bytes(), repeat, elementBytes), input.values.type(), input.zeroPoint, bias,
-                [&](std::int64_t first, std::span<const std::int32_t> sums) { return sink(start + first, sums); }};
-            frame.clipped() += convolve(shape(), weights, data, options);
-        });
+        forEachRepeat(frame, elementBytes == 1 && !options.arithmetic.saturatePairs,
+                      [&](std::int64_t repeat, const PackedWeights& weights) {
+                          const std::int64_t start = repeat * shape().outputCount();
+                          const IntegerConvolution data{inputOfRepeat(input.values.bytes(), repeat, elementBytes),
+                                                        input.values.type(), input.zeroPoint, bias,
+                                                        [&](std::int64_t first, std::span<const std::int32_t> sums) {
+                                                            return sink(start + first, sums);
+                                                        }};
+                          frame.clipped() += convolve(shape(), weights, data, options);
+                      });
     }
 
     Tensor allSums(Frame& frame, const InputCodes& input, std::span<const std::int32_t> bias = {})
@@ -246,11 +250,13 @@ private:
             const std::int64_t first = row * channels;
             const std::span<const std::int32_t> part = sums.subspan(first, rowsTogether * channels);
             if (m_scaling->finish == Finish::RoundedFloat) {
-                frame.clipped() += scaleAndRound(part, factors, m_scaling->range, output.writable<std::uint8_t>().subspan(first));
+                frame.clipped() +=
+                    scaleAndRound(part, factors, m_scaling->range, output.writable<std::uint8_t>().subspan(first));
                 continue;
             }
             for (std::int64_t i = 0; i < std::ssize(part); i += channels)
-                std::ranges::transform(part.subspan(i), factors, &output.writable<float>()[first + i], std::multiplies());
+                std::ranges::transform(part.subspan(i), factors, &output.writable<float>()[first + i],
+                                       std::multiplies());
         }
         return output;
     }

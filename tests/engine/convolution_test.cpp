@@ -39,9 +39,10 @@ ConvShape randomShape(Draws& draw)
     const bool pointwise = draw.between(0, 4) == 0;
     for (std::int64_t i = 0; i < axes; ++i) {
         const std::int64_t input = draw.between(1, i + 1 == axes ? 14 : 3);
-        shape.window.axes.push_back(pointwise ? WindowAxis{input, input}
-                                              : WindowAxis{input, draw.between(1, (shape.window.transposed ? 2 : 1) * input + 1), draw.between(1, 3),
-                                                           draw.between(1, 2), draw.between(1, 2), draw.between(0, 2)});
+        shape.window.axes.push_back(
+            pointwise ? WindowAxis{input, input}
+                      : WindowAxis{input, draw.between(1, (shape.window.transposed ? 2 : 1) * input + 1),
+                                   draw.between(1, 3), draw.between(1, 2), draw.between(1, 2), draw.between(0, 2)});
     }
     if (draw.between(0, 2) == 0) {
         shape.groups = draw.between(2, 40);
@@ -146,7 +147,8 @@ void checkIntegers(const ConvShape& shape, Draws& draw, ElementType type, bool s
 {
     const CodeRange codes = codeRangeOf(type);
     const auto zeroPoint = static_cast<std::int32_t>(type == Int16 ? 0 : draw.between(codes.lowest, codes.highest));
-    const std::vector<std::int32_t> weightZeros(shape.outputChannels(), saturate || draw.coin() ? 0 : draw.between(-128, 127));
+    const std::vector<std::int32_t> weightZeros(shape.outputChannels(),
+                                                saturate || draw.coin() ? 0 : draw.between(-128, 127));
     const Tensor input = draw.codes(type, {shape.inputCount()});
     const Tensor weights = convert(draw.codes(Int8, {shape.outputChannels(), shape.depth()}), Int16);
     const Tensor bias = draw.codes(Int32, {shape.outputChannels()});
@@ -164,7 +166,8 @@ void checkIntegers(const ConvShape& shape, Draws& draw, ElementType type, bool s
             return static_cast<std::int32_t>(static_cast<std::int64_t>(sum));
         });
     onEveryTarget([&] {
-        const PackedWeights packed = packWeights(shape, weights.values<std::int16_t>(), stridesOf(shape), weightZeros, type != Int16 && !saturate);
+        const PackedWeights packed = packWeights(shape, weights.values<std::int16_t>(), stridesOf(shape), weightZeros,
+                                                 type != Int16 && !saturate);
         for (const int threads : {1, 2, 5}) {
             std::vector<std::int32_t> output(shape.outputCount());
             const auto keep = [&](std::int64_t first, std::span<const std::int32_t> sums) {
@@ -205,8 +208,12 @@ TEST_P(RandomConvolution, PoolsEqualThePlainLoop)
     shape = {shape.images, shape.window, shape.inputChannels()};
     const Tensor input = convert(draw.floats({shape.inputCount()}), Float64);
     const Tensor unused = Tensor::zeros({Float32, {shape.outputChannels(), shape.depth()}});
-    const auto sums = plainConvolution<double>(shape, input, 0, unused, [](std::int64_t, const auto& x, const double*) { return std::accumulate(x.begin(), x.end(), 0.0); });
-    const auto maxima = plainConvolution<double>(shape, input, -HUGE_VAL, unused, [](std::int64_t, const auto& x, const double*) { return std::ranges::max(x); });
+    const auto sums = plainConvolution<double>(shape, input, 0, unused, [](std::int64_t, const auto& x, const double*) {
+        return std::accumulate(x.begin(), x.end(), 0.0);
+    });
+    const auto maxima =
+        plainConvolution<double>(shape, input, -HUGE_VAL, unused,
+                                 [](std::int64_t, const auto& x, const double*) { return std::ranges::max(x); });
     onEveryTarget([&] {
         for (const int threads : {1, 3}) {
             std::vector<double> output(shape.outputCount());
