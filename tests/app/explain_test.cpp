@@ -26,7 +26,7 @@ ProgramOutput explain(const std::vector<std::string>& more)
 TEST(ExplainCommand, ArrivesAtTheStoredValue)
 {
     const Json document = parseJson(explain({"#32", "--at", "0,0,0,1", "--json"}).out);
-    EXPECT_TRUE(document["arrives"]);
+    EXPECT_TRUE(document["arrives"].get<bool>());
     EXPECT_EQ(document["steps"].back()["value"], document["stored"]);
     EXPECT_EQ(document["products"].size(), 27);
     EXPECT_THAT(explain({"#32", "--at", "1"}).out, HasSubstr("The steps arrive at the stored value."));
