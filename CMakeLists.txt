@@ -53,6 +53,7 @@ add_subdirectory(model)
 add_subdirectory(engine)
 add_subdirectory(views)
 add_subdirectory(app)
+include(scripts/packaging/install.cmake)
 
 if(LAYERSCOPE_TESTS)
   enable_testing()

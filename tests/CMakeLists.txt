@@ -22,3 +22,18 @@ target_precompile_headers(ui_tests PRIVATE ${STANDARD_HEADERS} ${QT_HEADERS} <gm
 add_test(NAME core COMMAND core_tests --gtest_brief=1)
 add_test(NAME ui COMMAND ui_tests --gtest_brief=1)
 set_tests_properties(core ui PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
+
+# The corpus of real models lies beside the checkout, and its checks drive the program from outside.
+set(shared ${PROJECT_SOURCE_DIR}/../shared)
+if(EXISTS ${shared}/corpus)
+  find_program(PYTHON_WITH_NUMPY python3 HINTS /usr/bin REQUIRED)
+  function(add_corpus_check name script)
+    add_test(NAME corpus-${name} COMMAND ${PYTHON_WITH_NUMPY} -B ${script} $<TARGET_FILE:layerscope> ${ARGN})
+  endfunction()
+  add_corpus_check(tflite ${shared}/tools/conform.py ${shared}/corpus/tflite)
+  add_corpus_check(onnx ${shared}/tools/conform.py ${shared}/corpus/onnx)
+  add_corpus_check(tflite-ops ${shared}/tools/conform.py ${shared}/corpus/tflite-ops)
+  add_corpus_check(onnx-ops ${shared}/tools/conform.py ${shared}/corpus/onnx-ops --at-least 0.92)
+  add_corpus_check(xnnpack ${shared}/tools/check_xnnpack.py ${shared}/corpus/tflite)
+  add_corpus_check(findings ${shared}/tools/check_findings.py ${shared}/corpus/faults)
+endif()

@@ -17,6 +17,7 @@ std::vector<Command> allCommands()
         compareCommand(),
         explainCommand(),
         operatorsCommand(),
+        manualCommand(),
         // clang-format on
     };
 }

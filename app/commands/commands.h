@@ -18,5 +18,6 @@ Command unpackCommand();
 Command compareCommand();
 Command explainCommand();
 Command operatorsCommand();
+Command manualCommand();
 
 } // namespace layerscope

@@ -6,6 +6,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <map>
+#include <ostream>
 #include <set>
 
 namespace layerscope {
@@ -23,8 +25,28 @@ std::set<std::string> operatorNames(Format format)
     return names;
 }
 
+void printMarkdown(const Console& console)
+{
+    console.out << "# Operators\n\n<!-- Made by scripts/update-docs from the engine's registry. -->\n\n"
+                   "Every model opens and is drawn. These are the operators that the engine also runs; for any other,\n"
+                   "[supply its outputs](debugger.md#nodes-that-cannot-run).\n";
+    for (const Format format : {Format::TfLite, Format::Onnx}) {
+        const std::set<std::string> names = operatorNames(format);
+        std::map<char, std::vector<std::string>> byInitial;
+        for (const std::string& name : names)
+            byInitial[name.front()].push_back(name);
+        console.out << fmt::format("\n## {} ({})\n\n| | Operators |\n|---|---|\n", nameOf(format), names.size());
+        for (const auto& [initial, row] : byInitial)
+            console.out << fmt::format("| {} | `{}` |\n", initial, fmt::join(row, "`, `"));
+    }
+}
+
 ExitStatus listOperators(const Settings& settings, const Console& console)
 {
+    if (settings.has("markdown")) {
+        printMarkdown(console);
+        return ExitStatus::Done;
+    }
     Json document;
     std::vector<std::vector<std::string>> rows{{"Format", "Operator"}};
     for (const Format format : {Format::TfLite, Format::Onnx}) {
@@ -44,7 +66,7 @@ ExitStatus listOperators(const Settings& settings, const Console& console)
 
 Command operatorsCommand()
 {
-    return {.name = "operators", .summary = "List the operators that the engine runs", .run = listOperators};
+    return {.name = "operators", .summary = "List the operators that the engine runs", .options = {{"markdown", OptionKind::Flag, "", "As a page of the manual"}}, .run = listOperators};
 }
 
 } // namespace layerscope
