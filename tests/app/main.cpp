@@ -4,6 +4,8 @@
 #include <QApplication>
 #include <gtest/gtest.h>
 
+#include <iostream>
+
 int main(int argc, char** argv)
 {
     testing::InitGoogleTest(&argc, argv);
@@ -14,6 +16,11 @@ int main(int argc, char** argv)
     std::filesystem::permissions(home.path(), std::filesystem::perms::owner_all);
     qputenv("QT_QPA_PLATFORM", "offscreen");
 
+    // The offscreen platform complains of each thing that it leaves out.
+    qInstallMessageHandler([](QtMsgType, const QMessageLogContext&, const QString& message) {
+        if (!message.startsWith("This plugin does not support"))
+            std::cerr << message.toStdString() << '\n';
+    });
     const QApplication application(argc, argv);
     layerscope::applyTheme(layerscope::darkTheme());
     return RUN_ALL_TESTS();
