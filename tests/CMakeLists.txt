@@ -18,6 +18,7 @@ file(GLOB_RECURSE ui CONFIGURE_DEPENDS views/*.cpp app/*.cpp)
 add_executable(ui_tests ${ui})
 target_link_libraries(ui_tests PRIVATE test_support layerscope_app Qt6::Test)
 target_precompile_headers(ui_tests PRIVATE ${STANDARD_HEADERS} ${QT_HEADERS} <gmock/gmock.h> <QTest>)
+add_dependencies(ui_tests layerscope)
 
 add_test(NAME core COMMAND core_tests --gtest_brief=1)
 add_test(NAME ui COMMAND ui_tests --gtest_brief=1)

@@ -62,7 +62,9 @@ constexpr Markup manMarkup{
     [](std::string_view title) { return fmt::format(".SS {}\n", roff(title)); },
     [](std::string_view text) { return fmt::format(".PP\n\\&{}\n", roff(text)); },
     [](std::string_view) { return std::string(); },
-    [](std::string_view term, std::string_view text) { return fmt::format(".TP\n.B {}\n\\&{}\n", roff(term), roff(text)); },
+    [](std::string_view term, std::string_view text) {
+        return fmt::format(".TP\n.B {}\n\\&{}\n", roff(term), roff(text));
+    },
 };
 
 constexpr Markup markdownMarkup{
@@ -71,7 +73,8 @@ constexpr Markup markdownMarkup{
     [](std::string_view text) { return fmt::format("\n{}\n", text); },
     [](std::string_view term) { return fmt::format("\n| {} | Meaning |\n|---|---|\n", term); },
     [](std::string_view term, std::string_view text) {
-        return fmt::format("| `{}` | {} |\n", replaced(term, '|', "\\|"), replaced(replaced(text, '|', "\\|"), '<', "&lt;"));
+        return fmt::format("| `{}` | {} |\n", replaced(term, '|', "\\|"),
+                           replaced(replaced(text, '|', "\\|"), '<', "&lt;"));
     },
 };
 
@@ -138,10 +141,13 @@ ExitStatus printManual(const Settings& settings, const Console& console)
 {
     const std::string form = settings.text("form");
     if (form == "man") {
-        console.out << fmt::format(".\\\" -*- coding: UTF-8 -*-\n.TH LAYERSCOPE 1 \"\" \"Layerscope {}\"\n.SH NAME\nlayerscope \\- a debugger for quantized "
-                                   "neural networks\n.SH SYNOPSIS\n.B layerscope\n[COMMAND] [FILE...] [OPTION...]\n.SH DESCRIPTION\n",
-                                   programVersion())
-                    << manualIn(manMarkup);
+        console.out
+            << fmt::format(
+                   ".\\\" -*- coding: UTF-8 -*-\n.TH LAYERSCOPE 1 \"\" \"Layerscope {}\"\n.SH NAME\nlayerscope \\- a "
+                   "debugger for quantized "
+                   "neural networks\n.SH SYNOPSIS\n.B layerscope\n[COMMAND] [FILE...] [OPTION...]\n.SH DESCRIPTION\n",
+                   programVersion())
+            << manualIn(manMarkup);
     } else if (form == "markdown") {
         console.out << "# Commands and options\n\n<!-- Made by scripts/update-docs from the program's own tables. -->\n"
                     << manualIn(markdownMarkup);

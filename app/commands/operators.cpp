@@ -66,7 +66,10 @@ ExitStatus listOperators(const Settings& settings, const Console& console)
 
 Command operatorsCommand()
 {
-    return {.name = "operators", .summary = "List the operators that the engine runs", .options = {{"markdown", OptionKind::Flag, "", "As a page of the manual"}}, .run = listOperators};
+    return {.name = "operators",
+            .summary = "List the operators that the engine runs",
+            .options = {{"markdown", OptionKind::Flag, "", "As a page of the manual"}},
+            .run = listOperators};
 }
 
 } // namespace layerscope
