@@ -44,9 +44,9 @@ void useNoise(Workspace& workspace)
     applyInputs(workspace, settings);
 }
 
-void edit(Shell& shell, const Settings& settings)
+void edit(Shell& shell)
 {
-    auto* editor = new InputEditor(shell.workspace().model(), settings, &shell);
+    auto* editor = new InputEditor(shell.workspace().model(), shell.workspace().settings(), &shell);
     editor->setAttribute(Qt::WA_DeleteOnClose);
     QObject::connect(editor, &QDialog::accepted, &shell,
                      [&shell, editor] { applyInputs(shell.workspace(), editor->settings()); });
@@ -135,17 +135,31 @@ void showChoice(Chooser& chooser, const Workspace& workspace)
     chooser.setToolTip(plainToolTip(text));
 }
 
-void announceAssumptions(Shell& shell)
+/// The last assumption is the one most likely to be wrong: the normalization, or the clipping that it causes.
+void showAssumptions(QToolButton& button, const Workspace& workspace)
 {
-    const std::shared_ptr<const InputSet>& inputs = shell.workspace().inputs();
-    if (!inputs || inputs->isNoise || inputs->assumptions.empty())
-        return;
+    constexpr int widestText = 380;
     QStringList lines;
-    for (const std::string& line :
-         std::span(inputs->assumptions).first(std::min<std::size_t>(inputs->assumptions.size(), 3)))
+    for (const std::string& line : workspace.inputs() ? workspace.inputs()->assumptions : std::vector<std::string>())
         lines << qs(line);
-    shell.showNotice("Input: " + lines.join("; ") + '.', "Edit input…",
-                     [&shell] { edit(shell, shell.workspace().settings()); });
+    button.setVisible(!lines.isEmpty());
+    if (lines.isEmpty())
+        return;
+    const QString text = button.fontMetrics().elidedText("Input: " + lines.back(), Qt::ElideRight, widestText);
+    button.setText(QString(text).replace("&", "&&"));
+    button.setToolTip(plainToolTip("• " + lines.join("\n• ") + "\nClick to change the input."));
+}
+
+void addAssumptionsButton(Shell& shell)
+{
+    auto* button = new QToolButton;
+    button->setAccessibleName("What was assumed about the input");
+    button->setStyleSheet("QToolButton:!hover { background: transparent; } QToolButton { border: none; padding: 0 6px; }");
+    shell.addStatusWidget(button);
+    button->hide();
+    QObject::connect(button, &QToolButton::clicked, &shell, [&shell] { edit(shell); });
+    QObject::connect(&shell.workspace(), &Workspace::inputsChanged, button,
+                     [button, &shell] { showAssumptions(*button, shell.workspace()); });
 }
 
 } // namespace
@@ -167,7 +181,7 @@ void addInputArea(Shell& shell)
         shell.addCommand(Menu::File, "Use seeded &noise", Qt::CTRL | Qt::ALT | Qt::SHIFT | Qt::Key_I,
                          [&workspace] { useNoise(workspace); }),
         shell.addCommand(Menu::File, "Edit input and &preprocessing…", Qt::CTRL | Qt::ALT | Qt::Key_I,
-                         [&shell] { edit(shell, shell.workspace().settings()); }),
+                         [&shell] { edit(shell); }),
         shell.addCommand(Menu::File, "Next sample", Qt::ALT | Qt::Key_PageDown, [&shell] { stepSample(shell, true); }),
         shell.addCommand(Menu::File, "Previous sample", Qt::ALT | Qt::Key_PageUp,
                          [&shell] { stepSample(shell, false); }),
@@ -188,7 +202,7 @@ void addInputArea(Shell& shell)
     showChoice(*chooser, workspace);
     QObject::connect(&workspace, &Workspace::changed, chooser,
                      [&workspace, chooser] { showChoice(*chooser, workspace); });
-    QObject::connect(&workspace, &Workspace::inputsChanged, &shell, [&shell] { announceAssumptions(shell); });
+    addAssumptionsButton(shell);
 }
 
 } // namespace layerscope

@@ -66,6 +66,8 @@ QString flagsText(const Settings& settings)
                 words << (isPlain ? qs(value) : '\'' + qs(value).replace("'", R"('\'')") + '\'');
         }
     }
+    if (settings.has("pick"))
+        words << "--pick" << qs(settings.text("pick"));
     return words.join(' ');
 }
 
@@ -273,11 +275,11 @@ QWidget* InputEditor::buildPreview()
     m_sample = new QSpinBox;
     m_sample->setPrefix("Sample ");
     m_sample->setAccessibleName("Sample");
-    m_sample->setMaximum(std::numeric_limits<int>::max());
-    m_sample->setValue(qs(m_settings.text("pick")).toInt());
+    m_sample->setRange(1, std::numeric_limits<int>::max());
+    m_sample->setValue(qs(m_settings.text("pick")).toInt() + 1);
     m_sample->hide();
     connect(m_sample, &QSpinBox::valueChanged, this,
-            [this](int sample) { setOption("pick", sample == 0 ? "" : QString::number(sample)); });
+            [this](int sample) { setOption("pick", sample == 1 ? "" : QString::number(sample - 1)); });
     auto* heading = new QHBoxLayout;
     heading->addWidget(m_sampleName, 1);
     heading->addWidget(m_sample);
@@ -324,7 +326,7 @@ void InputEditor::readPaths()
     for (const QLineEdit* path : m_paths)
         paths.emplace_back(path->text().toStdString());
     m_settings.set("input", inputArguments(m_model->graphs[entryGraph(*m_model, m_settings)], paths));
-    m_sample->setValue(0);
+    m_sample->setValue(1);
     refresh();
 }
 
@@ -373,7 +375,8 @@ void InputEditor::showPreview(const Preview& preview)
     m_problem->hide();
     m_use->setEnabled(true);
     m_sampleName->setText(preview.sampleName);
-    m_sample->setMaximum(static_cast<int>(preview.samples) - 1);
+    m_sample->setMaximum(static_cast<int>(preview.samples));
+    m_sample->setSuffix(qs(fmt::format(" of {}", preview.samples)));
     m_sample->setVisible(preview.samples > 1);
     m_values->setText(preview.values);
     m_assumptions->setText(preview.assumptions.isEmpty() ? "Nothing was assumed."

@@ -228,9 +228,9 @@ private:
         const Picture picture = m_request.readPicture(file);
         return naming(file.string(), [&] {
             const Preprocessing plan = planPreprocessing(*m_model, m_graph, m_graph.inputs[position], m_request.image);
-            note(position, describe(plan), notes);
             if (picture.wasTurned)
                 note(position, {"photos are turned upright by their EXIF orientation"}, notes);
+            note(position, describe(plan), notes);
             const Tensor real = normalizePicture(fitPicture(picture, plan), plan);
             const TensorInfo& input = inputAt(position);
             if (!isInteger(input.type) || input.quantization)
