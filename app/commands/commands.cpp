@@ -16,6 +16,7 @@ std::vector<Command> allCommands()
         unpackCommand(),
         compareCommand(),
         explainCommand(),
+        extractCommand(),
         operatorsCommand(),
         manualCommand(),
         // clang-format on

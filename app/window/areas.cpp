@@ -17,6 +17,7 @@ void addAllAreas(Shell& shell)
     addInspectorArea(shell);
     addDelegationArea(shell);
     addExplainArea(shell);
+    addReproducerArea(shell);
 
     // Last: it ends the menus, and shows the start page.
     addApplicationArea(shell);

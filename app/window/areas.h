@@ -20,6 +20,7 @@ void addInspectorArea(Shell& shell);
 void addAnalysisArea(Shell& shell);
 void addDelegationArea(Shell& shell);
 void addExplainArea(Shell& shell);
+void addReproducerArea(Shell& shell);
 void addApplicationArea(Shell& shell);
 
 } // namespace layerscope

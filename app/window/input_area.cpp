@@ -154,7 +154,8 @@ void addAssumptionsButton(Shell& shell)
 {
     auto* button = new QToolButton;
     button->setAccessibleName("What was assumed about the input");
-    button->setStyleSheet("QToolButton:!hover { background: transparent; } QToolButton { border: none; padding: 0 6px; }");
+    button->setStyleSheet(
+        "QToolButton:!hover { background: transparent; } QToolButton { border: none; padding: 0 6px; }");
     shell.addStatusWidget(button);
     button->hide();
     QObject::connect(button, &QToolButton::clicked, &shell, [&shell] { edit(shell); });
