@@ -16,6 +16,16 @@ std::string unrounded(long double value, int bits)
     return fmt::format("{:.4f}", static_cast<double>(std::ldexp(value, -bits)));
 }
 
+/// "5 + -3" reads better as "5 − 3".
+std::string withSignsFolded(std::string text)
+{
+    for (const auto& [clumsy, folded] : {std::pair<std::string_view, std::string_view>{"+ -", "− "}, {"− -", "+ "}}) {
+        for (std::size_t at = text.find(clumsy); at != std::string::npos; at = text.find(clumsy, at))
+            text.replace(at, clumsy.size(), folded);
+    }
+    return text;
+}
+
 std::string named(std::string_view subject, std::string name)
 {
     return subject.empty() ? std::move(name) : fmt::format("{}: {}", subject, name);
@@ -28,7 +38,7 @@ void Working::write(std::string name, double value, std::string_view working, st
     fmt::dynamic_format_arg_store<fmt::format_context> texts;
     for (const double figure : figures)
         texts.push_back(exactText(figure));
-    m_steps.push_back({std::move(name), fmt::vformat(working, texts), value});
+    m_steps.push_back({std::move(name), withSignsFolded(fmt::vformat(working, texts)), value});
 }
 
 void Working::noteMultiplier(std::string name, Multiplier multiplier, std::string_view origin)

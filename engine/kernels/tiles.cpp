@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/kernels/tiles.cpp"
@@ -253,8 +254,10 @@ HWY_NOINLINE void convolveDepthwise(const DepthwiseRun<CellOf<Sum>> run, CellOf<
 }
 
 template <class To>
-void copyRows(const RowCopy copy, std::uint8_t flippedBits)
+void copyRows(RowCopy copy, std::uint8_t flippedBits)
 {
+    if (copy.fromStride == copy.length && copy.toStride == copy.length * std::int64_t{sizeof(To)})
+        copy.length *= std::exchange(copy.rows, 1);
     const hn::ScalableTag<To> d;
     const hn::Rebind<std::uint8_t, decltype(d)> bytes;
     for (std::int64_t row = 0; row < copy.rows; ++row) {

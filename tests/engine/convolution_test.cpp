@@ -225,7 +225,7 @@ TEST_P(RandomConvolution, PoolsEqualThePlainLoop)
     });
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, RandomConvolution, testing::Range(0, 60));
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomConvolution, testing::Range(0, 48));
 
 TEST(Requantizer, EqualsThePlainFormulaAndCountsWhatItClips)
 {

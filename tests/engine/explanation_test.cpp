@@ -86,6 +86,7 @@ TEST(Explanation, ShowsTheWindowAndEachRounding)
     EXPECT_THAT(stepsOf(explanation), ElementsAre("Sum of 3 products = 120", "Add the bias = 115",
                                                   "Multiplier = 0.1875", "Multiply and round = 86",
                                                   "Shift and round = 22", "Add the zero point = 12", "Clamp = 12"));
+    EXPECT_EQ(explanation.steps[1].working, "120 − 5");
     EXPECT_EQ(explanation.steps[4].working, "86 ÷ 2^2 = 21.5000, halves away from zero");
     ASSERT_EQ(explanation.products.size(), 3);
     EXPECT_EQ(elementText(explanation.inputShape, explanation.products[0].input.element), "padding");

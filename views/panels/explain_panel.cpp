@@ -181,7 +181,7 @@ ExplainPanel::ExplainPanel(QWidget* parent)
     parts->setChildrenCollapsible(false);
     parts->addWidget(m_steps);
     parts->addWidget(m_products);
-    parts->setSizes({1200, 800});
+    parts->setSizes({1100, 900});
 
     auto* content = new QVBoxLayout(m_content);
     content->setContentsMargins({});
