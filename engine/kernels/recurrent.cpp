@@ -132,7 +132,7 @@ std::vector<float> roundedToCodes(std::span<const float> rows, std::int64_t rowC
 {
     if (!scheme || rows.empty())
         return {rows.begin(), rows.end()};
-    const DynamicCodes quantized = quantizeDynamically(rows, scheme == DynamicScheme::Unsigned ? 1 : rowCount, *scheme);
+    const DynamicCodes quantized = quantizeDynamically(rows, rowCount, *scheme);
     Floats rounded = partOf(convert(quantized.codes, ElementType::Float32));
     const std::size_t run = rows.size() / quantized.scales.size();
     for (std::size_t i = 0; i < rounded.size(); ++i)

@@ -15,7 +15,7 @@ namespace layerscope {
 /// How a cell with integer weights quantizes what it multiplies by them. None for float weights.
 using OperandCodes = std::optional<DynamicScheme>;
 
-/// The real values of the codes that the rows are given. TFLite's schemes scale each row, and ONNX's all as one.
+/// The real values of the codes that the rows are given. Each row has a scale of its own.
 std::vector<float> roundedToCodes(std::span<const float> rows, std::int64_t rowCount, OperandCodes scheme);
 
 /// From a float32 tensor of shape [outputs, inputs].

@@ -104,6 +104,7 @@ public:
     {
         const auto& cells = m_cells.get(frame, [&] { return cellsOf(frame); });
         Sequence sequence{m_batchMajor ? transposed(frame.input(X), {1, 0, 2}) : frame.input(X)};
+        // ONNX Runtime gives the whole input one scale.
         if (m_quantized)
             sequence.input = Tensor::of(sequence.input.shape(),
                                         roundedToCodes(sequence.input.values<float>(), 1, DynamicScheme::Unsigned));

@@ -191,7 +191,8 @@ struct OnnxResize {
             result = result.clone();
             fillOutsideCrop(result);
         }
-        if (interpolation && isInteger(type))
+        // ONNX Runtime rounds integers only when it antialiases, and otherwise cuts them.
+        if (interpolation && antialias && isInteger(type))
             result = quantize(result, type, perTensorQuantization(1, 0), Ties::ToEven);
         frame.setOutput(0, convert(result, type));
     }
