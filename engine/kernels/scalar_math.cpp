@@ -110,11 +110,11 @@ constexpr BinaryFunction maximum =
 constexpr BinaryFunction minimum =
     onNumbers([]<class T>(T a, T b) { return b < a || std::isnan(b) ? b : a; }, FastBinary::Minimum);
 
-constexpr BinaryFunction equal = onNumbers([]<class T>(T a, T b) { return T(a == b); });
+constexpr BinaryFunction equal = onNumbers([]<class T>(T a, T b) { return T(a == b); }, FastBinary::Equal);
 constexpr BinaryFunction notEqual = onNumbers([]<class T>(T a, T b) { return T(a != b); });
-constexpr BinaryFunction less = onNumbers([]<class T>(T a, T b) { return T(a < b); });
+constexpr BinaryFunction less = onNumbers([]<class T>(T a, T b) { return T(a < b); }, FastBinary::Less);
 constexpr BinaryFunction lessOrEqual = onNumbers([]<class T>(T a, T b) { return T(a <= b); });
-constexpr BinaryFunction greater = onNumbers([]<class T>(T a, T b) { return T(a > b); });
+constexpr BinaryFunction greater = onNumbers([]<class T>(T a, T b) { return T(a > b); }, FastBinary::Greater);
 constexpr BinaryFunction greaterOrEqual = onNumbers([]<class T>(T a, T b) { return T(a >= b); });
 
 constexpr BinaryFunction bitAnd = onIntegers([]<class T>(T a, T b) -> T { return a & b; });

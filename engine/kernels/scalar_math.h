@@ -21,6 +21,8 @@ struct Curve {
         Sigmoid,
         Sqrt,
         Square,
+        Abs,
+        Reciprocal,
         Gelu,
         GeluByTanh,
         /// alpha × x + beta, within [0, 1].
@@ -50,6 +52,8 @@ struct Curve {
         case Kind::Sigmoid: return 1 / (1 + std::exp(-x));
         case Kind::Sqrt: return std::sqrt(x);
         case Kind::Square: return x * x;
+        case Kind::Abs: return std::abs(x);
+        case Kind::Reciprocal: return 1 / x;
         case Kind::Gelu: return x / 2 * std::erfc(x * T(-std::numbers::sqrt2 / 2));
         case Kind::GeluByTanh: return x / 2 * (1 + std::tanh(T(geluGain) * (x + T(geluCubic) * x * x * x)));
         case Kind::HardSigmoid: return std::clamp<T>(alpha * x + beta, 0, 1);
@@ -62,7 +66,7 @@ struct Curve {
 };
 
 /// The functions of two floats that have a fast kernel.
-enum class FastBinary : std::uint8_t { Add, Subtract, Multiply, Divide, Maximum, Minimum, Prelu };
+enum class FastBinary : std::uint8_t { Add, Subtract, Multiply, Divide, Maximum, Minimum, Prelu, Equal, Less, Greater };
 
 /// A function of two numbers, in the four types that all others are widened to. Null where it is not defined.
 struct BinaryFunction {

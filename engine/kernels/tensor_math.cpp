@@ -30,7 +30,8 @@ Tensor sumFloats(const Tensor& values, const RowLayout& rows, Workers workers)
     return sums;
 }
 
-Tensor reduceWide(const FoldRule& fold, const Tensor& values, const Tensor& start, const RowLayout& rows, Workers workers)
+Tensor reduceWide(const RowFold& fold, const Tensor& values, const Tensor& start, const RowLayout& rows,
+                  Workers workers)
 {
     if (fold.function == &binary::add && values.type() == ElementType::Float32)
         return sumFloats(values, rows, workers);
@@ -85,6 +86,19 @@ Tensor combineWide(const BinaryFunction& function, const Tensor& a, const Tensor
 Tensor combine(const BinaryFunction& function, const Tensor& a, const Tensor& b, Workers workers)
 {
     return convert(combineWide(function, a, b, workers), a.type());
+}
+
+Tensor scaledAndShifted(const Tensor& values, const Tensor& scale, const Tensor& shift, Workers workers)
+{
+    constexpr ElementType type = ElementType::Float32;
+    if (!shift)
+        return combine(binary::multiply, values, scale, workers);
+    if (values.type() != type)
+        return combine(binary::add, combine(binary::multiply, values, scale, workers), shift, workers);
+    return mapBlocks({values, convert(scale, type), convert(shift, type)}, type, workers,
+                     [](const Block& block, ClipCounts&) {
+                         multiplyAdd(block.in<float>(0), block.in<float>(1), block.in<float>(2), block.out<float>());
+                     });
 }
 
 Tensor mapReals(const RealFunction& function, const Tensor& values, Workers workers)
@@ -153,14 +167,14 @@ Tensor extremeOf(ElementType type, bool highest)
     return Tensor::of<std::int64_t>({}, {highest ? range.highest : range.lowest});
 }
 
-Tensor FoldRule::startFor(ElementType type) const
+Tensor RowFold::startFor(ElementType type) const
 {
     if (start == Start::Lowest || start == Start::Highest)
         return extremeOf(type, start == Start::Highest);
     return convert(Tensor::of<std::int64_t>({}, {start == Start::One ? 1 : 0}), workingType(type));
 }
 
-Tensor reduce(const FoldRule& fold, const Tensor& values, const RowLayout& rows, Workers workers)
+Tensor reduce(const RowFold& fold, const Tensor& values, const RowLayout& rows, Workers workers)
 {
     return convert(reduceWide(fold, widened(values), fold.startFor(values.type()), rows, workers), values.type());
 }

@@ -29,6 +29,8 @@ void requireDefined(const BinaryFunction& function, ElementType type);
 /// In the working type of `a`, which `b` is converted to.
 Tensor combineWide(const BinaryFunction& function, const Tensor& a, const Tensor& b, Workers workers);
 Tensor combine(const BinaryFunction& function, const Tensor& a, const Tensor& b, Workers workers);
+/// values × scale + shift. The shift may have no value.
+Tensor scaledAndShifted(const Tensor& values, const Tensor& scale, const Tensor& shift, Workers workers);
 
 using RealFunction = std::function<double(double)>;
 
@@ -44,7 +46,7 @@ Tensor selected(const Tensor& condition, const Tensor& a, const Tensor& b, Worke
 Tensor extremeOf(ElementType type, bool highest);
 
 /// A function to run along rows, and the value that it starts from.
-struct FoldRule {
+struct RowFold {
     enum class Start : std::uint8_t { Zero, One, Lowest, Highest };
 
     const BinaryFunction* function;
@@ -56,15 +58,15 @@ struct FoldRule {
 
 namespace folds {
 
-inline constexpr FoldRule sum{&binary::add, FoldRule::Start::Zero};
-inline constexpr FoldRule product{&binary::multiply, FoldRule::Start::One};
-inline constexpr FoldRule maximum{&binary::maximum, FoldRule::Start::Lowest};
-inline constexpr FoldRule minimum{&binary::minimum, FoldRule::Start::Highest};
+inline constexpr RowFold sum{&binary::add, RowFold::Start::Zero};
+inline constexpr RowFold product{&binary::multiply, RowFold::Start::One};
+inline constexpr RowFold maximum{&binary::maximum, RowFold::Start::Lowest};
+inline constexpr RowFold minimum{&binary::minimum, RowFold::Start::Highest};
 
 } // namespace folds
 
 /// These two keep the reduced axes, with size 1. The mean of integers is cut toward zero.
-Tensor reduce(const FoldRule& fold, const Tensor& values, const RowLayout& rows, Workers workers);
+Tensor reduce(const RowFold& fold, const Tensor& values, const RowLayout& rows, Workers workers);
 Tensor meanOf(const Tensor& values, const RowLayout& rows, Workers workers);
 
 /// Of beta × values along the rows. `logarithmic` gives the logarithm of each probability.

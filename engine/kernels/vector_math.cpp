@@ -58,7 +58,7 @@ HWY_INLINE Floats polynomial(Floats x, const double (&highestFirst)[count])
     return result;
 }
 
-HWY_NOINLINE Floats exponential(Floats x)
+HWY_INLINE Floats exponential(Floats x)
 {
     // Highway's holds only for finite arguments up to 104; float32 has overflowed by then.
     return keepingNan(x, hn::Exp(floats, within(x, all(-105), all(100))));
@@ -70,7 +70,7 @@ HWY_INLINE Floats sigmoid(Floats x)
 }
 
 /// The Taylor series near zero, and Abramowitz and Stegun's 7.1.26 beyond.
-HWY_NOINLINE Floats errorFunction(Floats x)
+HWY_INLINE Floats errorFunction(Floats x)
 {
     static constexpr double series[] = {1.0 / 9360, -1.0 / 1320, 1.0 / 216, -1.0 / 42, 1.0 / 10, -1.0 / 3, 1};
     static constexpr double tail[] = {1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0};
@@ -92,6 +92,8 @@ HWY_INLINE Floats curveAt(Curve curve, Floats x)
     case Sigmoid: return sigmoid(x);
     case Sqrt: return hn::Sqrt(x);
     case Square: return x * x;
+    case Abs: return hn::Abs(x);
+    case Reciprocal: return all(1) / x;
     case Gelu: return x * all(0.5) * (all(1) + errorFunction(x * all(std::numbers::sqrt2 / 2)));
     case GeluByTanh: return x * sigmoid(all(2 * Curve::geluGain) * hn::MulAdd(all(Curve::geluCubic) * x, x * x, x));
     case HardSigmoid: return within(all(curve.alpha) * x + all(curve.beta), all(0), all(1));
@@ -112,6 +114,9 @@ HWY_INLINE Floats binaryAt(FastBinary function, Floats a, Floats b)
     case FastBinary::Maximum: return keepingNan(b, hn::IfThenElse(a < b, b, a));
     case FastBinary::Minimum: return keepingNan(b, hn::IfThenElse(b < a, b, a));
     case FastBinary::Prelu: return hn::IfThenElse(a < all(0), a * b, a);
+    case FastBinary::Equal: return hn::IfThenElseZero(a == b, all(1));
+    case FastBinary::Less: return hn::IfThenElseZero(a < b, all(1));
+    case FastBinary::Greater: return hn::IfThenElseZero(a > b, all(1));
     }
     return a;
 }
@@ -155,6 +160,13 @@ void binaryLoop(FastBinary function, std::span<const float> a, std::span<const f
 {
     for (std::size_t i = 0; i < result.size(); i += lanes)
         store(binaryAt(function, load(a, i), load(b, i)), result, i);
+}
+
+void multiplyAddLoop(std::span<const float> values, std::span<const float> scales, std::span<const float> shifts,
+                     std::span<float> result)
+{
+    for (std::size_t i = 0; i < result.size(); i += lanes)
+        store(load(values, i) * load(scales, i) + load(shifts, i), result, i);
 }
 
 std::pair<float, float> rangeLoop(std::span<const float> values)
@@ -214,6 +226,7 @@ namespace layerscope {
 
 HWY_EXPORT(curveLoop);
 HWY_EXPORT(binaryLoop);
+HWY_EXPORT(multiplyAddLoop);
 HWY_EXPORT(rangeLoop);
 HWY_EXPORT(columnSumLoop);
 HWY_EXPORT(standardizeLoop);
@@ -227,6 +240,12 @@ void applyCurve(Curve curve, std::span<const float> values, std::span<float> res
 void applyBinary(FastBinary function, std::span<const float> a, std::span<const float> b, std::span<float> result)
 {
     HWY_DYNAMIC_DISPATCH(binaryLoop)(function, a, b, result);
+}
+
+void multiplyAdd(std::span<const float> values, std::span<const float> scales, std::span<const float> shifts,
+                 std::span<float> result)
+{
+    HWY_DYNAMIC_DISPATCH(multiplyAddLoop)(values, scales, shifts, result);
 }
 
 std::pair<float, float> rangeWithZero(std::span<const float> values)

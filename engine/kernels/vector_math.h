@@ -11,6 +11,9 @@ namespace layerscope {
 
 void applyCurve(Curve curve, std::span<const float> values, std::span<float> result);
 void applyBinary(FastBinary function, std::span<const float> a, std::span<const float> b, std::span<float> result);
+/// values × scales + shifts, rounded twice.
+void multiplyAdd(std::span<const float> values, std::span<const float> scales, std::span<const float> shifts,
+                 std::span<float> result);
 
 /// The least and the greatest of the values and 0. NaN is passed over.
 std::pair<float, float> rangeWithZero(std::span<const float> values);

@@ -136,7 +136,7 @@ Kernel preparePrelu(const NodeView& node)
 Kernel preparePower(const NodeView& node)
 {
     const ElementType type = node.input(0).type;
-    require(!worksOnCodes(node), "the input is quantized {}, expected floats or plain integers", nameOf(type));
+    requireUnquantized(node);
     const ElementType wide = isInteger(type) && isFloat(node.input(1).type) ? ElementType::Float64 : workingType(type);
     return computing({type, broadcastInputs(node)}, [=](Frame& frame) {
         const Tensor base = convert(frame.input(0), wide);
@@ -149,6 +149,12 @@ Kernel preparePower(const NodeView& node)
         const Tensor square = mapCurve({Curve::Kind::Square}, base, workers);
         return convert(only == 2 ? square : combine(binary::multiply, square, base, workers), type);
     });
+}
+
+Kernel prepareAddMany(const NodeView& node)
+{
+    requireUnquantized(node);
+    return combining(node, binary::add);
 }
 
 Kernel prepareMod(const NodeView& node)
@@ -241,7 +247,7 @@ Kernel prepareSelect(const NodeView& node)
 
 constexpr OpDefinition definitions[] = {
     {Format::TfLite, "ADD", {2}, prepareSum<false>},
-    {Format::TfLite, "ADD_N", {1, anyNumber}, prepareBinary<binary::add>},
+    {Format::TfLite, "ADD_N", {1, anyNumber}, prepareAddMany},
     {Format::TfLite, "ATAN2", {2}, prepareBinary<binary::arcTangent>},
     {Format::TfLite, "BITWISE_XOR", {2}, prepareBinary<binary::bitXor>},
     {Format::TfLite, "DIV", {2}, prepareDivide},

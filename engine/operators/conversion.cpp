@@ -98,7 +98,6 @@ Kernel prepareQuantize(const NodeView& node)
             return quantizeTensor(frame.input(0), scaling, {type, Ties::AwayFromZero}, workersOf(frame));
         });
     }
-    requireCodeType(node.input(0).type, "the input");
     const CodeScales scales(node);
     const CodeFormula formula{CodeFormula::Kind::Rescale,
                               Multiplier::of(double{scales.input.scale} / scales.output.scale)};
@@ -108,21 +107,23 @@ Kernel prepareQuantize(const NodeView& node)
     });
 }
 
+/// Weights are dequantized only once: getting the same tensor each time spares the next node from packing it again.
+bool readsWeights(const NodeView& node)
+{
+    return static_cast<bool>(node.graph().tensors[node.node().input(0)].constant);
+}
+
 Kernel prepareDequantize(const NodeView& node)
 {
     const TensorSpec& input = node.input(0);
-    const TensorSpec output{ElementType::Float32, input.shape};
-    if (isFloat(input.type)) {
-        // Usually float16 weights. The same result each time spares the next node from packing them again.
-        return computing(output, [kept = DerivedFrom<Tensor>()](Frame& frame) mutable {
-            return kept.get(frame.input(0), [&] { return realValues(frame.input(0)); });
-        });
-    }
-    return computing(output, [scaling = scalingOf(input, "the input"), kept = DerivedFrom<Tensor>(),
-                              isWeights = static_cast<bool>(node.graph().tensors[node.node().input(0)].constant)](
-                                 Frame& frame) mutable {
-        const auto compute = [&] { return dequantizeTensor(frame.input(0), scaling, workersOf(frame)); };
-        return isWeights ? kept.get(frame.input(0), compute) : compute();
+    const ScaleTensors scaling = isFloat(input.type) ? ScaleTensors() : scalingOf(input, "the input");
+    const bool isWeights = readsWeights(node);
+    return computing({ElementType::Float32, input.shape}, [=, kept = DerivedFrom<Tensor>()](Frame& frame) mutable {
+        const Tensor& source = frame.input(0);
+        const auto compute = [&] {
+            return scaling.scales ? dequantizeTensor(source, scaling, workersOf(frame)) : realValues(source);
+        };
+        return isWeights ? kept.get(source, compute) : compute();
     });
 }
 
@@ -239,13 +240,12 @@ Kernel prepareDequantizeLinear(const NodeView& node)
     const ElementType scaleType = node.input(1).type;
     const ElementType type =
         typeAttribute(node, "output_dtype", bitsOf(scaleType) > 8 ? scaleType : ElementType::Float32);
-    const bool isWeights = static_cast<bool>(node.graph().tensors[node.node().input(0)].constant);
+    const bool isWeights = readsWeights(node);
     return computing({type, input.shape}, [scales = ScaleInputs(node, 1, input.shape), type, isWeights,
                                            sources = Tensors(3), kept = Tensor()](Frame& frame) mutable {
         const auto compute = [&] { return convert(scales.dequantize(frame.input(0), frame), type); };
         if (!isWeights)
             return compute();
-        // The same result each time spares the next node from packing its weights again.
         Tensors inputs{frame.input(0), frame.input(1), frame.input(2)};
         if (!std::ranges::equal(inputs, sources, &Tensor::sharesValuesWith)) {
             kept = compute();

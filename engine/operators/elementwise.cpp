@@ -54,10 +54,17 @@ bool worksOnCodes(const NodeView& node)
     return node.isTfLite() && input.quantization && isInteger(input.type) && bitsOf(input.type) <= 16;
 }
 
+void requireUnquantized(const NodeView& node)
+{
+    require(!worksOnCodes(node), "the input is quantized {}, expected floats or plain integers",
+            nameOf(node.input(0).type));
+}
+
 CodeScales::CodeScales(const NodeView& node, FloatRange activation)
 {
     const TensorSpec result = declaredSpec(node, {});
     using enum ElementType;
+    requireType(node.input(0), {Int4, Int8, UInt8, Int16, Int32}, "the quantized input");
     requireType(result, {Int8, UInt8, Int16, Int32}, "the output");
     input = affineOf(node.input(0), "the input");
     output = affineOf(result, "the output");

@@ -24,6 +24,8 @@ void requireBroadcastsTo(const TensorSpec& tensor, const Shape& shape, std::stri
 
 /// Whether the node is one of TFLite's with codes as its first input. ONNX's plain operators ignore scales.
 bool worksOnCodes(const NodeView& node);
+/// For operators that have no quantized form.
+void requireUnquantized(const NodeView& node);
 
 /// The parameters of a quantized TFLite node: those of its first input, and of its output.
 struct CodeScales {

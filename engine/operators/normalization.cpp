@@ -34,21 +34,13 @@ Standardized standardized(const Tensor& values, const RowLayout& rows, Standardi
     return {rows.scatter(result), means, inverseDeviations};
 }
 
-/// The bias may have no value.
-Tensor scaledAndShifted(const Tensor& values, const Tensor& scale, const Tensor& bias, Workers workers)
-{
-    const Tensor scaled = combine(binary::multiply, values, scale, workers);
-    return bias ? combine(binary::add, scaled, bias, workers) : scaled;
-}
-
-/// Checks the input, and that each later input can be broadcast to it.
-const TensorSpec& inputWithParameters(const NodeView& node)
+/// Checks the input, that the first `needed` inputs are there, and that each later one can be broadcast to the first.
+const TensorSpec& inputWithParameters(const NodeView& node, std::size_t needed)
 {
     const TensorSpec& input = node.input(0);
     requireFloat(input, "the input");
-    node.input(1);
     for (std::size_t position = 1; position < node.inputCount(); ++position) {
-        if (node.hasInput(position))
+        if (position < needed || node.hasInput(position))
             requireBroadcastsTo(node.input(position), input.shape, fmt::format("input {}", position));
     }
     return input;
@@ -57,7 +49,7 @@ const TensorSpec& inputWithParameters(const NodeView& node)
 template <bool centres>
 Kernel prepareLayerNormalization(const NodeView& node)
 {
-    const TensorSpec& input = inputWithParameters(node);
+    const TensorSpec& input = inputWithParameters(node, 2);
     const RowLayout rows = RowLayout::from(input.shape, node.attributes().integer("axis", -1));
     const TensorSpec moments{typeAttribute(node, "stash_type", ElementType::Float32), rows.reducedShape(true)};
     const Standardization how{epsilonOf(node), centres};
@@ -75,8 +67,7 @@ Kernel prepareLayerNormalization(const NodeView& node)
 template <bool centres>
 Kernel prepareSkipLayerNormalization(const NodeView& node)
 {
-    const TensorSpec& input = inputWithParameters(node);
-    node.input(2);
+    const TensorSpec& input = inputWithParameters(node, 3);
     const RowLayout rows(input.shape, {-1});
     const TensorSpec output{input.type, input.shape};
     const TensorSpec moments{ElementType::Float32, rows.reducedShape(true)};
@@ -145,9 +136,10 @@ Tensor squaredDistances(const Tensor& values, const Tensor& means, Workers worke
 Kernel prepareBatchNormalization(const NodeView& node)
 {
     const TensorSpec& input = node.input(0);
+    requireLeastRank(input, 2, "the input");
     const bool isSpatial = node.attributes().flag("spatial", true) || node.input(1).rank() == 1;
     const Shape along =
-        isSpatial ? perChannelShape(node) : axesBetween(inputWithParameters(node).shape, 1, input.rank());
+        isSpatial ? perChannelShape(node) : axesBetween(inputWithParameters(node, 5).shape, 1, input.rank());
     Shape others = countingUpTo(input.rank());
     std::erase(others, 1);
     const RowLayout rows(input.shape, others);
@@ -236,6 +228,8 @@ struct LocalResponse {
     double bias;
     double alpha;
     double beta;
+    /// TFLite's reference kernel ends its window one channel early. Its optimized kernel does not.
+    bool referenceEndsEarly = false;
 };
 
 Kernel normalizingLocally(const NodeView& node, std::int64_t axis, LocalResponse how)
@@ -244,11 +238,13 @@ Kernel normalizingLocally(const NodeView& node, std::int64_t axis, LocalResponse
     return computingLikeInput(node, [how, rows = RowLayout(node.input(0).shape, {axis})](Frame& frame) {
         const Tensor source = rows.gather(convert(frame.input(0), ElementType::Float64));
         Tensor result = Tensor::uninitialized(source.spec());
+        const bool endsEarly = how.referenceEndsEarly && frame.arithmetic().rounding == Rounding::Double;
+        const std::int64_t after = how.after - (endsEarly ? 1 : 0);
         rows.forEachRow(workersOf(frame), [&](std::int64_t index, ClipCounts&) {
             const std::span<const double> row = rows.row(source.values<double>(), index);
             const std::span<double> target = rows.row(result.writable<double>(), index);
             for (std::int64_t i = 0; i < rows.length(); ++i) {
-                const std::int64_t last = i + std::min(how.after, rows.length() - 1 - i);
+                const std::int64_t last = i + std::min(after, rows.length() - 1 - i);
                 double squares = 0;
                 for (std::int64_t j = i - std::min(how.before, i); j <= last; ++j)
                     squares += row[j] * row[j];
@@ -265,8 +261,8 @@ Kernel prepareLocalResponse(const NodeView& node)
     if (node.isTfLite()) {
         const std::int64_t radius = given.integer("radius");
         require(radius >= 0, "the radius is {}, expected 0 or more", radius);
-        return normalizingLocally(node, -1,
-                                  {radius, radius, given.number("bias"), given.number("alpha"), given.number("beta")});
+        return normalizingLocally(
+            node, -1, {radius, radius, given.number("bias"), given.number("alpha"), given.number("beta"), true});
     }
     const std::int64_t size = given.integer("size");
     require(size > 0, "the size is {}, expected 1 or more", size);

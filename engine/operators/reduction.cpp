@@ -40,7 +40,7 @@ Kernel prepareReduction(const NodeView& node)
     return reducing(node, reducer);
 }
 
-template <const FoldRule& fold>
+template <const RowFold& fold>
 Tensor folded(const Tensor& values, const RowLayout& rows, Workers workers)
 {
     return reduce(fold, values, rows, workers);
@@ -139,9 +139,9 @@ Kernel prepareArgExtreme(const NodeView& node)
         });
 }
 
-Kernel accumulating(const NodeView& node, const FoldRule& fold)
+Kernel accumulating(const NodeView& node, const RowFold& fold)
 {
-    require(!worksOnCodes(node), "the input is quantized, expected floats or plain integers");
+    requireUnquantized(node);
     const RowLayout rows(node.input(0).shape, {node.integer(1)});
     const bool exclusive = node.attributes().flag("exclusive");
     const bool reverse = node.attributes().flag("reverse");
@@ -164,14 +164,14 @@ Kernel accumulating(const NodeView& node, const FoldRule& fold)
     });
 }
 
-template <const FoldRule& fold>
+template <const RowFold& fold>
 Kernel prepareCumulative(const NodeView& node)
 {
     return accumulating(node, fold);
 }
 
 /// Folds the slices that have one segment number into one. Slices with a negative number are left out.
-Kernel foldingSegments(const NodeView& node, const FoldRule& fold, std::int64_t segments)
+Kernel foldingSegments(const NodeView& node, const RowFold& fold, std::int64_t segments)
 {
     const TensorSpec& data = node.input(0);
     const TensorSpec& numbers = node.input(1);
@@ -203,7 +203,7 @@ Kernel foldingSegments(const NodeView& node, const FoldRule& fold, std::int64_t 
     });
 }
 
-template <const FoldRule& fold>
+template <const RowFold& fold>
 Kernel prepareUnsortedSegments(const NodeView& node)
 {
     return foldingSegments(node, fold, node.integer(2));

@@ -127,11 +127,6 @@ double signOf(double x)
     return x > 0 ? 1 : x < 0 ? -1 : x;
 }
 
-double reciprocalOf(double x)
-{
-    return 1 / x;
-}
-
 double softplus(double x)
 {
     return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
@@ -176,7 +171,7 @@ Kernel prepareLeakyRelu(const NodeView& node)
 Kernel prepareAbs(const NodeView& node)
 {
     if (!worksOnCodes(node)) {
-        return isFloat(node.input(0).type) ? prepareReal<std::fabs>(node) : combiningWith(node, binary::prelu, -1);
+        return isFloat(node.input(0).type) ? mappingCurve(node, {Abs}) : combiningWith(node, binary::prelu, -1);
     }
     const CodeScales scales(node);
     const Multiplier factor = Multiplier::of(scales.input.scale / scales.output.scale);
@@ -440,7 +435,7 @@ constexpr OpDefinition definitions[] = {
     {Format::Onnx, "Mish", {1}, prepareReal<mish>},
     {Format::Onnx, "Neg", {1}, prepareNegate},
     {Format::Onnx, "Not", {1}, prepareLogicalNot},
-    {Format::Onnx, "Reciprocal", {1}, prepareReal<reciprocalOf>},
+    {Format::Onnx, "Reciprocal", {1}, prepareCurve<Reciprocal>},
     {Format::Onnx, "Relu", {1}, prepareRelu},
     {Format::Onnx, "Round", {1}, prepareReal<std::rint>},
     {Format::Onnx, "Selu", {1}, prepareSelu},
