@@ -109,8 +109,8 @@ bool passesChecks(const Graph& graph, const Comparison& comparison, std::optiona
 {
     std::vector<std::string> failures;
     const auto isMeasured = [](const OutputError& output) { return output.total.has_value(); };
-    if (leastDb && std::ranges::none_of(comparison.outputs, isMeasured))
-        failures.emplace_back("--fail-below: no output could be measured");
+    if (leastDb && (!comparison.hasFigures || std::ranges::none_of(comparison.outputs, isMeasured)))
+        failures.emplace_back("--fail-below: no output was compared with anything");
     for (const OutputError& output : comparison.outputs) {
         if (leastDb && output.total && !(output.total->sqnrDb >= *leastDb)) {
             failures.push_back(fmt::format("--fail-below {}: output {} is at {}", *leastDb,
@@ -149,8 +149,9 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
                                   comparison.inputsUsed == 1
                                       ? comparison.inputNames[comparison.shownInput]
                                       : plural(static_cast<std::int64_t>(comparison.inputsUsed), "input")));
+        if (comparison.hasFigures) {
         printLayers(model->main(), comparison, console);
-        printOutputs(model->main(), comparison, console);
+        printOutputs(model->main(), comparison, console); }
         printFindings(comparison.findings, console);
         if (suggestion)
             printSuggestion(*suggestion, console);

@@ -254,7 +254,7 @@ void addFindingsPanel(Shell& shell, ComparisonJob& job)
     const auto showFindings = [&shell, &workspace, &job, list] {
         FindingsPage page{trialText(workspace), workspace.findings(), stateText(workspace, job)};
         if (const Comparison* comparison = workspace.comparison().get(); comparison && comparison->isComplete) {
-            page.hint = "No finding: no layer does serious damage.";
+            page.hint = comparison->hasFigures ? "No finding: no layer does serious damage." : "No NaN or infinity.";
             page.notes = comparison->notes;
             if (comparison->failure) {
                 page.hint = "No finding in the layers that ran.";

@@ -2,6 +2,7 @@
 
 #include "engine/analysis/diagnoses/diagnoses.h"
 #include "engine/analysis/summary.h"
+#include "engine/input/feed.h"
 #include "engine/precision/float_shadow.h"
 
 #include <fmt/format.h>
@@ -36,6 +37,19 @@ std::pair<std::size_t, Sample> firstUsable(const InputSet& inputs, const Progres
     return {0, inputs.load(0)};
 }
 
+/// The input that the device was given, if the user gave none and the trace has it.
+Sample deviceSample(const ComparisonRequest& request, const InputSet& inputs)
+{
+    const Graph& graph = request.model->main();
+    const auto isTraced = [&](int input) { return static_cast<bool>(request.device->find(input)); };
+    if (!inputs.isNoise || !std::ranges::all_of(graph.inputs, isTraced))
+        return inputs.load(request.shownInput);
+    Sample sample{.name = "the trace's own input"};
+    for (const int input : graph.inputs)
+        feedArray(sample, *request.model, graph, input, request.device->find(input));
+    return sample;
+}
+
 Study designStudy(const ComparisonRequest& request, const InputSet& inputs, const Sample& sample,
                   const Progress& progress)
 {
@@ -49,8 +63,9 @@ Study designStudy(const ComparisonRequest& request, const InputSet& inputs, cons
             study.rows.push_back({layer, output});
     }
     study.reference = request.twin ? asShipped(*request.twin, request.execution) : inFloat(study.subject);
-    if (request.scheme)
-        study.subject = simulate(study.subject, *request.scheme, inputs, progress);
+    study.hasFigures = study.kind != ComparisonKind::FloatShadow || hasReducedPrecision(*study.subject.model);
+if (request.scheme)
+ study.subject = simulate(study.subject, *request.scheme, inputs, progress);
     if (request.twin) {
         progress.report("Pairing layers", 0);
         OverlayRunner model(study.subject, progress.stop);
@@ -106,7 +121,7 @@ Examiner::Examiner(const ComparisonRequest& request, const InputSet& inputs, con
 {
     require(!request.device || request.whatIfs.empty(), "a change cannot be tried on a device's trace");
     const auto [index, sample] =
-        request.device ? std::pair(request.shownInput, inputs.load(request.shownInput)) : firstUsable(inputs, progress);
+        request.device ? std::pair(request.shownInput, deviceSample(request, inputs)) : firstUsable(inputs, progress);
     m_examination.firstInput = index;
     m_examination.isNoise = inputs.isNoise;
     m_examination.study = designStudy(request, inputs, sample, progress);
@@ -165,7 +180,9 @@ Comparison Examiner::figures() const
     if (m_request.device && m_inputs.names.size() > 1)
         comparison.notes.push_back(
             fmt::format("A trace is of one input; it was compared on {}.", m_inputs.names[comparison.shownInput]));
-    comparison.isComplete = false;
+    if (m_request.device)
+ comparison.inputNames[comparison.shownInput] = m_examination.first().sample.name;
+comparison.isComplete = false;
     return comparison;
 }
 

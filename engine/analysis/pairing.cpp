@@ -53,6 +53,11 @@ bool isFoldable(const Overlay& overlay, const Node& node)
            ((hasConstant || rescales) && (family == "add" || family == "sub" || family == "mul" || family == "div"));
 }
 
+bool hasBias(const Node& node)
+{
+    return roleOf(node) == Role::Weighted && node.input(weightSlotsOf(node).bias) != noIndex;
+}
+
 /// The one node that computes with a tensor, conversions aside; null if there are none or several.
 const Node* soleReader(const Overlay& overlay, int tensor)
 {
@@ -78,7 +83,7 @@ private:
     Trail extended(Trail trail, int twinNode, const Node& node) const;
     std::vector<Trail> explore(std::vector<Trail> trails, const Node& node) const;
     bool endsWhereTheLayerDoes(const Trail& trail, const Node& node, int measured) const;
-    bool canDifferInValue(const Trail& trail, int measured) const;
+    bool canDifferInValue(const Trail& trail, const Node& node, int measured) const;
     std::optional<Candidate> choose(const std::vector<Trail>& trails, const Node& node, int measured) const;
     void accept(const Layer& layer, const LayerOutput& output, const Candidate& candidate);
     void takeWeights(int node, int twinNode);
@@ -180,13 +185,14 @@ bool Matcher::endsWhereTheLayerDoes(const Trail& trail, const Node& node, int me
 }
 
 /// The structure alone makes a pair, unless the twin may have folded the model's next node into this one.
-bool Matcher::canDifferInValue(const Trail& trail, int measured) const
+bool Matcher::canDifferInValue(const Trail& trail, const Node& node, int measured) const
 {
     const Node* ownReader = soleReader(m_model.overlay(), measured);
     if (!trail.fitsStructure() || !ownReader || !isFoldable(m_model.overlay(), *ownReader))
         return trail.fitsStructure();
     const Node* reader = soleReader(m_twin, trail.tensor);
-    return reader && isFoldable(m_twin, *reader);
+    const bool addsBiasEarlier = trail.weightedNode != noIndex && !hasBias(node) && hasBias(m_twin.shadow->main().nodes[trail.weightedNode]);
+    return reader && familyOf(*reader) == familyOf(*ownReader) && !addsBiasEarlier;
 }
 
 std::optional<Candidate> Matcher::choose(const std::vector<Trail>& trails, const Node& node, int measured) const
@@ -205,7 +211,7 @@ std::optional<Candidate> Matcher::choose(const std::vector<Trail>& trails, const
         for (const Permutation& order : layoutsBetween(value.shape(), expected.shape())) {
             const Candidate candidate{trail, order, errorBetween(aligned(value, order, expected.shape()), expected)};
             const bool hasSameValues = candidate.error.signal > 0 && candidate.error.sqnrDb() >= sameValuesDb;
-            if ((hasSameValues || canDifferInValue(trail, measured)) &&
+            if ((hasSameValues || canDifferInValue(trail, node, measured)) &&
                 (!best || closeness(candidate) > closeness(*best)))
                 best = candidate;
             if (hasSameValues)

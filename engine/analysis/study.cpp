@@ -43,6 +43,11 @@ Observation Bench::observe(const Sample& sample)
         return observation;
     }
 
+    if (!m_study.hasFigures) {
+        observation.reference = asReals(observation.values, m_study.subject.isFixed);
+        return observation;
+    }
+
     const bool hasTwin = m_study.kind == ComparisonKind::ReferenceModel;
     run = m_reference.run(hasTwin ? sampleForTwin(m_study.graph(), m_study.reference.graph(), sample) : sample);
     observation.referenceRun = std::move(run.values);

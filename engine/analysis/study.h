@@ -26,6 +26,9 @@ struct Study {
     /// The measured tensors at which the output is judged; see `findProbes`.
     std::vector<int> probes;
 
+    /// False for a float model that is compared only with itself, and so needs just one run.
+    bool hasFigures = true;
+
     const Graph& graph() const { return subject.graph(); }
     const Layer& layerOf(const Row& row) const { return layers.all[row.layer]; }
     /// The layer's main operator, in its float form.

@@ -1,6 +1,5 @@
 #include "engine/analysis/summary.h"
 
-#include "engine/precision/float_shadow.h"
 #include "model/base/text.h"
 
 #include <fmt/format.h>
@@ -126,7 +125,7 @@ void noteCoverage(std::vector<std::string>& notes, const Examination& examinatio
     }
     if (study.kind == ComparisonKind::FloatShadow) {
         notes.emplace_back(
-            hasReducedPrecision(*study.subject.model)
+            study.hasFigures
                 ? "The reference has this model's own weights, so it cannot show what quantizing them "
                   "cost. A float twin can."
                 : "This model computes in float, so there is nothing to compare it with; it was only "
@@ -169,7 +168,7 @@ Comparison summarize(const Examination& examination, const InputSet& inputs)
                           .notes = notesOn(examination),
                           .failure = examination.tally.failure,
                           .hasFigures =
-                              study.kind != ComparisonKind::FloatShadow || hasReducedPrecision(*study.subject.model),
+                              study.hasFigures,
                           .study = std::make_shared<const Study>(study)};
     for (std::size_t row = 0; row < study.rows.size(); ++row)
         comparison.layers.push_back(layerError(examination, study.rows[row], examination.tally.rows[row]));

@@ -46,7 +46,8 @@ void splitByCause(RowTally& tally, const Tensor& reference, const Tensor& unroun
 {
     const auto lowest = static_cast<float>(storage.range().lowest);
     const auto highest = static_cast<float>(storage.range().highest);
-    const float halfStep = storage.hasSteps() ? storage.quantization->scale() / 2 : 0;
+    // A softmax's 1 is a step beyond its range, and is not what is meant by clipping.
+    const float margin = storage.hasSteps() ? storage.quantization->scale() : 0;
     const float* computed = unrounded.values<float>().data();
     const float* rounded = own.values<float>().data();
     double clipping = 0;
@@ -59,7 +60,7 @@ void splitByCause(RowTally& tally, const Tensor& reference, const Tensor& unroun
         const double beyond = wanted - limited;
         const double byWeights = limited - limitedOwn;
         const double byRounding = limitedOwn - *rounded++;
-        clipped += std::abs(beyond) > halfStep ? 1 : 0;
+        clipped += std::abs(beyond) > margin ? 1 : 0;
         clipping += beyond * beyond;
         weights += byWeights * byWeights;
         rounding += byRounding * byRounding;
@@ -77,7 +78,7 @@ void tallyOwn(RowTally& tally, const Study& study, const Observation& observatio
     if (!unrounded || unrounded.count() != reference.count())
         return;
     const Storage& storage = study.subject.storage[measured];
-    const Tensor own = realValues(store(unrounded, storage, tiesOf(study.subject.model->format)));
+    const Tensor own = restored(store(unrounded, storage, tiesOf(study.subject.model->format)));
     tally.own = errorsOfChannels(reference, own, tally.channelAxis);
     tally.ownSlices = errorsOfSlices(study, observation.reference, measured, own);
     splitByCause(tally, reference, unrounded, own, storage);
@@ -92,7 +93,7 @@ RowTally tallyRow(const Study& study, const Observation& observation, int measur
         return tally;
     if (storageOf(stored).hasSteps())
         tally.step = stored.quantization()->scale();
-    const Tensor value = realValues(stored);
+    const Tensor value = restored(stored);
     const Tensor& like = observation.reference[measured] ? observation.reference[measured] : value;
     tally.channelAxis = activationChannelAxis(study.subject.model->format, like.rank());
     if (isOnDevice && observation.replayed[measured] && observation.replayed[measured].rank() == like.rank())
@@ -183,8 +184,8 @@ Tally tallyOf(const Study& study, Bench& bench, const Observation& observation, 
     Tally tally{.inputsUsed = 1, .failure = observation.failure};
     Pass fed = bench.feed(observation);
     for (const Layer& layer : study.layers.all) {
-        const Tensors unrounded =
-            study.kind == ComparisonKind::Device ? Tensors(layer.outputs.size()) : bench.isolate(layer, fed);
+        const bool isolates = study.hasFigures && study.kind != ComparisonKind::Device;
+        const Tensors unrounded = isolates ? bench.isolate(layer, fed) : Tensors(layer.outputs.size());
         for (std::size_t position = 0; position < layer.outputs.size(); ++position) {
             RowTally& row = tally.rows.emplace_back(
                 tallyRow(study, observation, layer.outputs[position].measured, unrounded[position]));
@@ -245,7 +246,7 @@ int measuredOutput(const Study& study, int output)
 
 bool holdsClassScores(const Tensor& tensor)
 {
-    return holdsReals(tensor) && tensor.count() > 1 && std::ranges::count(tensor.shape(), tensor.count()) == 1;
+    return holdsReals(tensor) && tensor.count() > 1 && tensor.rank() != 3 && std::ranges::count(tensor.shape(), tensor.count()) == 1;
 }
 
 } // namespace layerscope

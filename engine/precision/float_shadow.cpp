@@ -185,7 +185,8 @@ std::vector<Interval> impliedActivations(const Graph& graph)
         const Node& producer = graph.nodes[tensor.producer];
         const bool quantizesAnInput =
             roleOf(producer) == Role::Converts && std::ranges::count(graph.inputs, producer.input(0)) > 0;
-        if (quantizesAnInput || roleOf(producer) == Role::Moves)
+        const bool isSaid = producer.attributes.text("fused_activation_function") == "RELU6";
+        if (quantizesAnInput || isSaid || roleOf(producer) == Role::Moves)
             continue;
         limits[index].lowest = 0;
         if (std::abs(storage.range().highest - relu6Limit) < relu6Limit / 200)

@@ -33,11 +33,12 @@ std::optional<Weights> weightsVia(const Overlay& overlay, int index, const std::
     return Weights{values, constantAt(slots.bias), (slots.channelAxis + rank) % rank};
 }
 
+/// False if a node before it gave no result.
 bool hasOperands(const Graph& graph, const Node& node, const Tensors& values)
 {
     return std::ranges::all_of(node.operands(), [&](int operand) {
         return operand == noIndex || values[operand] || graph.tensors[operand].constant ||
-               graph.tensors[operand].isVariable;
+               graph.tensors[operand].isVariable || graph.tensors[operand].producer == noIndex;
     });
 }
 
@@ -267,8 +268,8 @@ Tensors OverlayRunner::realOperands(int index, const Pass& pass)
         if (!operand || storageOf(operand).isExact())
             continue;
         if (!m_overlay.isFixed[tensors[position]]) {
-            operand = realValues(operand);
-            continue;
+            operand = restored(operand);
+ continue;
         }
         Tensor& kept = m_realConstants[{index, position}];
         if (!kept)

@@ -1,6 +1,7 @@
 #include "engine/precision/storage.h"
 
 #include "engine/kernels/quantizing.h"
+#include "engine/kernels/tensor_math.h"
 
 #include <fmt/format.h>
 
@@ -120,16 +121,21 @@ Tensor store(const Tensor& real, const Storage& storage, Ties ties)
     return storage.truncates ? truncatedToBFloat16(real) : convert(real, storage.type, Overflow::NonFinite);
 }
 
+Tensor restored(const Tensor& stored)
+{
+    if (!storageOf(stored).hasSteps() || sizeOf(stored.type()) > 2)
+        return realValues(stored);
+    ClipCounts clipped;
+    return dequantizeTensor(stored, ScaleTensors::of(*stored.quantization(), stored.shape()), {1, clipped});
+}
+
 Tensor clamped(const Tensor& real, const Interval& interval)
 {
     if (real.type() != ElementType::Float32 || interval == Interval::everything())
         return real;
-    const auto lowest = static_cast<float>(interval.lowest);
-    const auto highest = static_cast<float>(interval.highest);
-    Tensor result = Tensor::uninitialized(real.spec());
-    std::ranges::transform(real.values<float>(), result.writable<float>().begin(),
-                           [=](float value) { return std::min(std::max(value, lowest), highest); });
-    return result;
+    const auto scalar = [](double limit) { return Tensor::of<float>({}, {static_cast<float>(limit)}); };
+    ClipCounts clipped;
+    return clamped(real, scalar(interval.lowest), scalar(interval.highest), {1, clipped});
 }
 
 Storage storageCovering(const Interval& range, ElementType type, Symmetry symmetry)

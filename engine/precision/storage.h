@@ -53,6 +53,9 @@ Ties tiesOf(Format format);
 /// Float32 values as the storage holds them. Any other tensor is returned as it is.
 Tensor store(const Tensor& real, const Storage& storage, Ties ties);
 
+/// As `realValues`, with the fast kernel for the codes of an activation.
+Tensor restored(const Tensor& stored);
+
 /// Float32 values, limited to the interval.
 Tensor clamped(const Tensor& real, const Interval& interval);
 

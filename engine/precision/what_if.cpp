@@ -55,7 +55,7 @@ Storage changedStorage(const Storage& storage, const Interval& range, Change cha
         return {};
     if (change == Change::Int16)
         return storageCovering(range, ElementType::Int16, Symmetry::Symmetric);
-    const bool isSymmetric = storage.quantization->zeroPoint() == 0 && storage.type == ElementType::Int16;
+    const bool isSymmetric = storage.quantization->zeroPoint() == 0 && isSignedInteger(storage.type);
     return storageCovering(range, storage.type, isSymmetric ? Symmetry::Symmetric : Symmetry::Asymmetric);
 }
 

@@ -70,7 +70,7 @@ private:
 
 std::string verdictOn(const OutputError& output, const Comparison& comparison)
 {
-    if (!output.total)
+    if (!output.total || !comparison.hasFigures)
         return "not compared";
     std::string text = decibelText(output.total->sqnrDb);
     if (output.top1Agreement && comparison.inputsUsed > 1)
@@ -95,7 +95,7 @@ void addOutput(QVBoxLayout& layout, const Graph& graph, const OutputError& outpu
     const QString side = comparison.kind == ComparisonKind::Device ? "Device" : "This model";
     sides->addWidget(
         new ClassBars(side + ", on " + qs(comparison.inputNames[comparison.shownInput]), output.top, &Theme::accent));
-    if (!output.referenceTop.empty())
+    if (comparison.hasFigures && !output.referenceTop.empty())
         sides->addWidget(new ClassBars("Reference", output.referenceTop, &Theme::neutral));
     layout.addLayout(sides);
 }
@@ -154,7 +154,7 @@ void OutputsPanel::setComparison(const ModelPtr& model, const Comparison* compar
     if (outputs.size() > mostOutputs)
         layout->addWidget(
             plainLabel(QString("A report lists the other %1.").arg(outputs.size() - mostOutputs), "muted"));
-    if (comparison->inputsUsed > 1)
+    if (comparison->hasFigures && comparison->inputsUsed > 1)
         layout->addWidget(worstInputs(model->main(), *comparison), 1);
     layout->addStretch();
     setWidget(content);

@@ -85,18 +85,6 @@ private:
     std::vector<int> m_nodes;
 };
 
-QCPBars* addBars(QCustomPlot& plot, const QColor& colour, const QString& name = {})
-{
-    auto* bars = new QCPBars(plot.xAxis, plot.yAxis);
-    bars->setPen(Qt::NoPen);
-    bars->setBrush(colour);
-    bars->setWidth(0.66);
-    bars->setName(name);
-    if (!name.isEmpty())
-        bars->addToLegend();
-    return bars;
-}
-
 /// Over the whole height of the plot.
 QCPItemRect* addColumn(QCustomPlot& plot, double first, double last, const QColor& colour, const QString& layer)
 {
@@ -121,6 +109,7 @@ void addLabel(QCustomPlot& plot, QPointF position, const QString& text, const QC
     label->setBrush(QColor(colours.panel.red(), colours.panel.green(), colours.panel.blue(), 215));
     label->setPadding({3, 0, 3, 0});
     label->setClipToAxisRect(false);
+label->setLayer("axes");
     label->setText(text);
 }
 
@@ -203,14 +192,19 @@ void drawChart(QCustomPlot& plot, const ErrorChartData& data, const Bars& bars, 
     stylePlot(plot, colours);
     if (plot.plotLayout()->rowCount() == 1) {
         plot.plotLayout()->insertRow(0);
-        plot.plotLayout()->addElement(0, 0, plot.legend);
+        auto* heading = new QCPLayoutGrid;
+        plot.plotLayout()->addElement(0, 0, heading);
+        heading->addElement(0, 0, plot.legend);
+        heading->addElement(0, 1, new QCPLayoutElement(&plot));
+        heading->setColumnStretchFactor(0, 0.001);
+        plot.legend->setColumnSpacing(14);
         plot.plotLayout()->setRowStretchFactor(0, 0.001);
         plot.plotLayout()->setRowSpacing(0);
         plot.legend->setFillOrder(QCPLayoutGrid::foColumnsFirst);
         plot.legend->setVisible(true);
     }
     plot.legend->setMargins({48, 6, 12, 0});
-    plot.legend->setMaximumSize(520, 24);
+    
     plot.xAxis->setTicker(QSharedPointer<NodeTicker>::create(bars));
     plot.yAxis->setLabel("SQNR, dB");
     plot.yAxis->ticker()->setTickCount(4);

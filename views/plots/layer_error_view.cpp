@@ -44,6 +44,18 @@ double heightOf(double db)
     return std::isnan(db) ? lowestDb : std::clamp(db, lowestDb, highestDb);
 }
 
+/// A part stands out if it is poor, and far worse than most.
+double outlierLimit(const std::vector<PartError>& parts)
+{
+    constexpr double poorDb = 10;
+    constexpr double gapDb = 20;
+    std::vector<double> figures;
+    for (const PartError& part : parts)
+        figures.push_back(heightOf(part.ownDb));
+    std::ranges::sort(figures);
+    return figures.empty() ? poorDb : std::min(poorDb, figures[figures.size() / 2] - gapDb);
+}
+
 QCPGraph* addDots(QCustomPlot& plot, const QColor& colour, double size)
 {
     QCPGraph* dots = plot.addGraph();
@@ -146,17 +158,17 @@ void LayerErrorView::drawParts()
     QCustomPlot& plot = *m_partsPlot;
     plot.clearPlottables();
     stylePlot(plot, theme());
-    auto* own = new QCPBars(plot.xAxis, plot.yAxis);
-    own->setPen(Qt::NoPen);
-    own->setBrush(theme().neutral);
-    own->setWidth(0.7);
+    QCPBars* usual = addBars(plot, theme().neutral);
+    QCPBars* outliers = addBars(plot, theme().error);
+    const double outlierDb = outlierLimit(parts());
     QCPGraph* total = addDots(plot, theme().text, 3);
     QCPRange range(0, 20);
     for (int part = 0; part < std::ssize(parts()); ++part) {
         // A channel that is all zeros on both sides has nothing to show, and would only stretch the axis.
         for (const double db : {parts()[part].ownDb, parts()[part].totalDb})
             range.expand(std::isfinite(db) ? heightOf(db) : 0);
-        own->addData(part, heightOf(parts()[part].ownDb));
+        const double own = heightOf(parts()[part].ownDb);
+(own < outlierDb ? outliers : usual)->addData(part, own);
         total->addData(part, heightOf(parts()[part].totalDb));
     }
     auto ticker = QSharedPointer<QCPAxisTickerFixed>::create();

@@ -57,6 +57,18 @@ void setLogarithmic(QCPAxis& axis, bool logarithmic)
     axis.setNumberPrecision(logarithmic ? 0 : 6);
 }
 
+QCPBars* addBars(QCustomPlot& plot, const QColor& colour, const QString& name)
+{
+    auto* bars = new QCPBars(plot.xAxis, plot.yAxis);
+    bars->setPen(Qt::NoPen);
+    bars->setBrush(colour);
+    bars->setWidth(0.66);
+    bars->setName(name);
+    if (!name.isEmpty())
+        bars->addToLegend();
+    return bars;
+}
+
 void paintPlot(QCustomPlot& plot, QPainter& painter, QSize size)
 {
     // QCustomPlot paints only with a painter of its own kind, so its strokes are recorded and played back.

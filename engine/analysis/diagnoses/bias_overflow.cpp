@@ -30,9 +30,7 @@ Tensor storedBias(const Examination& examination, int node)
     return stored ? stored->bias : Tensor();
 }
 
-constexpr std::string_view remedy =
-    "The weights of such a channel are nearly zero, which makes its bias scale tiny. Convert again with a floor under "
-    "the weight scales, or with those weights set to zero.";
+constexpr std::string_view remedy = "Nearly zero weights made the bias scale tiny. Convert again with a floor under the weight scales.";
 
 } // namespace
 
@@ -73,6 +71,7 @@ std::optional<Finding> explainBiasOverflow(const Accused& accused)
         return {};
 
     Finding finding = accused.finding("bias-overflow", Evidence::Channels, Change::Requantize);
+ finding.severity = Severity::Warning;
     finding.title = fmt::format("The bias of #{} overflowed int32", accused.node);
     finding.message = fmt::format("The bias of {} is at the limit of int32.", channelsText(channels));
     finding.remedy = remedy;

@@ -174,16 +174,17 @@ Finding departure(const Examination& examination, std::size_t index, bool isFirs
     };
     if (!isIsolated)
         message += " The trace lacks its inputs, so the fault may be in a layer before it.";
-    if (cause.kind == "device" && std::ranges::any_of(study.operatorOf(row).inputs, isUntracedInput))
-        message += " It reads the model's input, which the trace lacks: the trace may simply be of another input.";
+    const bool mayBeTheInput = cause.kind == "device" && std::ranges::any_of(study.operatorOf(row).inputs, isUntracedInput);
+    if (mayBeTheInput)
+        message += " It reads the model's input, which the trace lacks.";
     return {.severity = Severity::Error,
             .kind = cause.kind,
             .node = node,
             .tensor = row.output.measured,
-            .title = fmt::format("The device {} {} #{}", isFirst ? "first departs" : "departs again",
-                                 isIsolated ? "at" : "at or before", node),
+            .title = fmt::format("The device {} {} #{}{}", isFirst ? "first departs" : "departs again",
+                                 isIsolated ? "at" : "at or before", node, mayBeTheInput ? ", or the trace is of another input" : ""),
             .message = message,
-            .remedy = cause.remedy,
+            .remedy = mayBeTheInput ? "Add the input to the trace, or check that it is the one given here." : cause.remedy,
             .evidence = Evidence::Scatter};
 }
 

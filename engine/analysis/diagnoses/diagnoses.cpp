@@ -41,6 +41,13 @@ constexpr std::array explanations = {
 /// For the mean of a layer's own and solo SQNR.
 constexpr double damageDb = 22;
 constexpr double noteworthyDb = 28;
+/// A layer that leaves the output better than this does no damage, however poor its own figure.
+constexpr double harmlessSoloDb = 35;
+/// A plain mistake is an error at a better score too, if it makes most of the output's error, and mending it gains this
+/// much in an output that was not already this good.
+constexpr double dominanceDb = 5;
+constexpr double provingGainDb = 5;
+constexpr double cleanOutputDb = 45;
 constexpr std::size_t mostNotes = 2;
 /// Each costs a run.
 constexpr std::size_t mostTrials = 4;
@@ -74,23 +81,67 @@ std::optional<Finding> explain(const Examination& examination, const Suspect& su
     return {};
 }
 
-Findings explainSuspects(const Examination& examination, std::span<const Suspect> suspects)
+/// Runs each what-if once, and only a few of them.
+class Trials {
+public:
+    Trials(const Examination& examination, const Progress& progress)
+        : m_examination(examination), m_progress(progress), m_beforeDb(examination.outputDbWith({}, progress.stop))
+    {
+    }
+
+    std::optional<double> beforeDb() const { return m_beforeDb; }
+
+    /// An error if the change cannot be made, and nothing if its effect is not known.
+    Result<std::optional<double>> afterDb(const std::string& text)
+    {
+        if (const auto known = m_results.find(text); known != m_results.end())
+            return known->second;
+        if (m_results.size() == mostTrials || !m_beforeDb)
+            return {};
+        m_progress.report("Trying remedies", static_cast<double>(m_results.size()) / mostTrials);
+        const WhatIf whatIf = parseWhatIf(text);
+        m_results[text] = attempt([&] { return m_examination.outputDbWith({&whatIf, 1}, m_progress.stop); });
+        throwIfCancelled(m_progress.stop);
+        return m_results[text];
+    }
+
+private:
+    const Examination& m_examination;
+    const Progress& m_progress;
+    std::optional<double> m_beforeDb;
+    std::map<std::string, Result<std::optional<double>>> m_results;
+};
+
+bool isDamage(const Suspect& suspect, const Finding& finding, Trials& trials)
+{
+    if (suspect.scoreDb() < damageDb && suspect.soloDb < harmlessSoloDb)
+        return true;
+    const double beforeDb = trials.beforeDb().value_or(cleanOutputDb);
+    if (finding.severity != Severity::Warning || beforeDb >= cleanOutputDb || suspect.soloDb > beforeDb + dominanceDb)
+        return false;
+    const Result<std::optional<double>> afterDb = trials.afterDb(finding.whatIf);
+    return afterDb && *afterDb >= beforeDb + provingGainDb;
+}
+
+Findings explainSuspects(const Examination& examination, std::span<const Suspect> suspects, Trials& trials)
 {
     Findings findings;
     std::set<int> blamedScales;
     std::size_t notes = 0;
     for (const Suspect& suspect : suspects) {
-        const bool isDamage = suspect.scoreDb() < damageDb;
-        if (!isDamage && (suspect.scoreDb() >= noteworthyDb || notes == mostNotes))
-            continue;
-        std::optional<Finding> finding = explain(examination, suspect);
         const int owner = ownerOfScale(examination.study, examination.study.rows[suspect.row]);
-        if (!finding || !blamedScales.insert(owner).second)
+        std::optional<Finding> finding = explain(examination, suspect);
+        if (!finding || blamedScales.contains(owner))
             continue;
-        finding->severity = isDamage ? Severity::Error : Severity::Note;
-        notes += isDamage ? 0 : 1;
+        finding->severity = isDamage(suspect, *finding, trials) ? Severity::Error : Severity::Note;
+        if (finding->severity == Severity::Note && (suspect.scoreDb() >= noteworthyDb || ++notes > mostNotes))
+            continue;
+        if (owner != finding->node && finding->kind != "concat-range")
+            finding->message += fmt::format(" It takes its scale from #{}.", owner);
+        blamedScales.insert(owner);
         findings.push_back(std::move(*finding));
     }
+    std::ranges::stable_sort(findings, {}, &Finding::severity);
     return findings;
 }
 
@@ -115,32 +166,22 @@ void joinRemedies(Findings& findings)
 }
 
 /// Says what each remedy gains, and withdraws one that cannot be tried.
-void tryRemedies(Findings& findings, const Examination& examination, const Progress& progress)
+void tryRemedies(Findings& findings, Trials& trials)
 {
-    const std::optional<double> before = examination.outputDbWith({}, progress.stop);
-    std::map<std::string, Result<std::optional<double>>> trials;
     for (Finding& finding : findings) {
-        const WhatIf whatIf = parseWhatIf(finding.whatIf);
-        if (!trials.contains(finding.whatIf)) {
-            if (trials.size() == mostTrials)
-                continue;
-            progress.report("Trying remedies", static_cast<double>(trials.size()) / mostTrials);
-            trials[finding.whatIf] = attempt([&] { return examination.outputDbWith({&whatIf, 1}, progress.stop); });
-        }
-        const Result<std::optional<double>>& after = trials[finding.whatIf];
-        if (!after)
+        const Result<std::optional<double>> afterDb = trials.afterDb(finding.whatIf);
+        if (!afterDb)
             finding.whatIf.clear();
-        if (!after || !*after || !before)
+        if (!afterDb || !*afterDb)
             continue;
-        const std::string where =
-            whatIf.nodes.size() > 1 ? fmt::format(" on #{}", fmt::join(whatIf.nodes, " and #")) : "";
-        finding.remedy += **after >= *before + worthwhileGainDb
-                              ? fmt::format(" Tried{}, that lifts the output from {} to {}.", where,
-                                            decibelText(*before), decibelText(**after))
-                              : fmt::format(" Tried{}, that leaves the output at {}: other layers cost more.", where,
-                                            decibelText(**after));
+        const std::vector<int> nodes = parseWhatIf(finding.whatIf).nodes;
+        const std::string where = nodes.size() > 1 ? fmt::format(" on #{}", fmt::join(nodes, ", #")) : "";
+        const std::string before = decibelText(*trials.beforeDb());
+        const std::string after = decibelText(**afterDb);
+        finding.remedy += **afterDb >= *trials.beforeDb() + worthwhileGainDb
+                              ? fmt::format(" Trying it{} lifts the output from {} to {}.", where, before, after)
+                              : fmt::format(" Trying it{} gains nothing here: {}, from {}.", where, after, before);
     }
-    throwIfCancelled(progress.stop);
 }
 
 /// No model is calibrated for noise, so what it does with noise proves nothing.
@@ -195,9 +236,10 @@ Findings diagnose(const Examination& examination, std::span<const Suspect> suspe
         }
     }
     if (std::ranges::none_of(findings, isError)) {
-        Findings measured = explainSuspects(examination, suspects);
+        Trials trials(examination, progress);
+Findings measured = explainSuspects(examination, suspects, trials);
         joinRemedies(measured);
-        tryRemedies(measured, examination, progress);
+        tryRemedies(measured, trials);
         std::erase_if(findings, [&](const Finding& suggested) {
             return std::ranges::any_of(measured, [&](const Finding& finding) {
                 return finding.kind == suggested.kind && finding.node == suggested.node;

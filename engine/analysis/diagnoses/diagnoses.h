@@ -35,7 +35,8 @@ Findings checkBiasOverflow(const Examination& examination, const Progress& progr
 Findings checkFlattenedChannels(const Examination& examination, const Progress& progress);
 Findings checkPairSaturation(const Examination& examination, const Progress& progress);
 
-// An explanation says why a suspect is inaccurate, if that is its cause. The caller decides on the severity.
+// An explanation says why a suspect is inaccurate, if that is its cause. It gives a warning for a plain mistake and a
+// note for what honest calibration may leave; whether either is an error is decided by the damage.
 std::optional<Finding> explainBiasOverflow(const Accused& accused);
 std::optional<Finding> explainWeightScale(const Accused& accused);
 std::optional<Finding> explainFlattenedChannels(const Accused& accused);

@@ -10,6 +10,9 @@ namespace {
 
 /// A range this many times as wide as the values wastes a bit and a half.
 constexpr double wastefulFactor = 3;
+/// One input may well need only a third of a calibrated range, or half as much again. These are past such chance.
+constexpr double plainlyTooWide = 6;
+constexpr double plainlyTooNarrow = 2;
 
 Interval neededRange(const Accused& accused)
 {
@@ -39,6 +42,8 @@ std::optional<Finding> explainClipping(const Accused& accused)
     const bool isAtTop = tally.extremes.highest - range.highest >= range.lowest - tally.extremes.lowest;
     const double share = static_cast<double>(tally.clipped) / static_cast<double>(sumOf(tally.own).count);
     Finding finding = accused.finding("clipping", Evidence::Histogram, Change::Recalibrate);
+    if (neededRange(accused).width() >= plainlyTooNarrow * range.width())
+        finding.severity = Severity::Warning;
     finding.title = fmt::format("#{} clips {} of its values", accused.node, percentText(share));
     finding.message =
         fmt::format("Its range {} at {:.3g}, but the reference reaches {:.3g}.", isAtTop ? "ends" : "starts",
@@ -56,8 +61,9 @@ std::optional<Finding> explainCoarseScale(const Accused& accused)
         return {};
     const std::vector<bool>& levels = accused.tally.isLevelUsed;
     Finding finding = accused.finding("coarse-scale", Evidence::Histogram, Change::Recalibrate);
-    finding.title =
-        fmt::format("#{} uses {} of {} levels", accused.node, std::ranges::count(levels, true), levels.size());
+    if (range.width() >= plainlyTooWide * needed.width())
+        finding.severity = Severity::Warning;
+    finding.title = fmt::format("#{} uses {} of {} levels", accused.node, std::ranges::count(levels, true), levels.size());
     finding.message =
         fmt::format("Its range is {}, but the reference stays within {}, so a step is as large as {:.3g}.",
                     intervalText(range), intervalText(needed), accused.storage.quantization->scale());

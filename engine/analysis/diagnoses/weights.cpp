@@ -14,6 +14,8 @@ constexpr double proportionalCosine = 0.98;
 constexpr double toleratedGain = 1.1;
 /// A channel whose largest weight is within this many steps of zero has lost its shape.
 constexpr double flatSteps = 4;
+/// Weights that are this much better than the layer's own figure do not explain it.
+constexpr double unexplainedDb = 25;
 
 /// The channels that a shared scale leaves only a few steps, though they are not zero. Empty if there is no such scale.
 std::vector<std::size_t> flattenedChannels(const Weights& stored, const Tensor& real)
@@ -77,6 +79,7 @@ std::optional<Finding> explainWeightScale(const Accused& accused)
     const bool isWhole = scaled.size() * 2 > channels.size();
     const double gain = (isWhole ? sumOf(channels) : channels[scaled.front()]).gain();
     Finding finding = accused.finding("weight-scale", Evidence::Scatter, Change::Requantize);
+ finding.severity = Severity::Warning;
     finding.title = fmt::format("#{} has a wrong weight scale", accused.node);
     finding.message = fmt::format("{} have the shape of the reference's, but {}{:.3g} times their size.",
                                   isWhole ? "Its weights" : "The weights of " + channelsText(scaled),
@@ -107,16 +110,22 @@ std::optional<Finding> explainWeights(const Accused& accused)
 {
     if (!accused.weightsAreToBlame())
         return {};
-    Finding finding = accused.finding("weights", Evidence::Scatter, Change::Float);
-    finding.title = fmt::format("#{} loses accuracy in its weights", accused.node);
-    finding.message = "From the same inputs it computes something other than the reference, before any rounding of "
-                      "its output.";
-    if (const auto weights = bothWeights(accused)) {
-        const double db = errorBetween(weights->second.values, realValues(weights->first.values)).sqnrDb();
-        finding.message += fmt::format(" Its weights against the reference's: {}.", decibelText(db));
+    const auto weights = bothWeights(accused);
+    const double db = weights ? errorBetween(weights->second.values, realValues(weights->first.values)).sqnrDb() : 0;
+    if (weights && db < accused.suspect.ownDb + unexplainedDb) {
+        Finding finding = accused.finding("weights", Evidence::Scatter, Change::Float);
+        finding.title = fmt::format("#{} loses accuracy in its weights", accused.node);
+        finding.message = fmt::format("They agree with the reference's to only {}.", decibelText(db));
+        finding.remedy = "Check that both models come from the same checkpoint; if they do, keep this layer in float.";
+        return finding;
     }
-    finding.remedy = "Check that both models come from the same checkpoint and that the bias is right; if they do and "
-                     "it is, keep this layer in float.";
+    Finding finding = accused.finding("mismatch", Evidence::Scatter, Change::Float);
+    finding.title = fmt::format("#{} computes something other than the reference", accused.node);
+    finding.message = "It does so from the same inputs, before its output is rounded.";
+    if (weights)
+        finding.message += fmt::format(" Its weights agree to {}.", decibelText(db));
+    finding.remedy = "Compare its bias, padding and activation with the reference's. If the reference is quantized "
+                     "too, the fault may be there: compare each with a float model.";
     return finding;
 }
 

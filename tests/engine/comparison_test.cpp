@@ -1,0 +1,404 @@
+#include "engine/analysis/compare.h"
+#include "engine/input/feed.h"
+#include "engine/kernels/strided_copy.h"
+#include "engine/runtime/shape_inference.h"
+#include "model/read_model.h"
+#include "model/trace/npy.h"
+#include "model/trace/trace_folder.h"
+#include "tests/support/model_builder.h"
+#include "tests/support/paths.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+namespace layerscope::test {
+namespace {
+
+using testing::Contains;
+using testing::Each;
+using testing::Field;
+using testing::HasSubstr;
+using testing::Ne;
+
+constexpr int clippedNode = 5;
+
+Model sampleModel(const Path& name)
+{
+    Model model = readModel(samplePath(name));
+    inferShapes(model);
+    return model;
+}
+
+ModelPtr shared(const Model& model)
+{
+    return std::make_shared<const Model>(model);
+}
+
+TensorInfo& inputOf(Model& model, int node, std::size_t position)
+{
+    return model.graphs[0].tensors[model.main().nodes[node].inputs[position]];
+}
+
+int outputOf(const Model& model, int node)
+{
+    return model.main().nodes[node].outputs[0];
+}
+
+void rescale(TensorInfo& tensor, float factor)
+{
+    Quantization quantization = *tensor.quantization;
+    for (float& scale : quantization.scales)
+        scale *= factor;
+    tensor.quantization = std::make_shared<const Quantization>(quantization);
+}
+
+template <class T>
+Tensor changed(const Tensor& tensor, const std::function<T(T, std::int64_t)>& change)
+{
+    Tensor result = tensor.clone();
+    std::int64_t element = 0;
+    for (T& value : result.writable<T>())
+        value = change(value, element++);
+    return result;
+}
+
+/// For a node that only the next one reads. That one's bias keeps its real value.
+void rescaleOutput(Model& model, int node, float factor)
+{
+    rescale(inputOf(model, node + 1, 0), factor);
+    TensorInfo& bias = inputOf(model, node + 1, 2);
+    bias.constant = Constant(changed<std::int32_t>(bias.constantValue(), [=](std::int32_t code, auto) {
+        return static_cast<std::int32_t>(std::lround(static_cast<float>(code) / factor));
+    }));
+}
+
+Model healthyModel()
+{
+    Model model = sampleModel("shapes_int8.tflite");
+    rescaleOutput(model, clippedNode, 4);
+    return model;
+}
+
+Tensor picture()
+{
+    return readNpy(sourcePath("tests/data/sample_expected/input_float.npy"));
+}
+
+/// An array without a value stands for a file that cannot be read.
+InputSet inputsOf(const Model& model, const Tensors& arrays = {picture()})
+{
+    InputSet inputs;
+    for (std::size_t index = 0; index < arrays.size(); ++index)
+        inputs.names.push_back(fmt::format("{}.npy", index));
+    inputs.load = [=](std::size_t index) {
+        Sample sample{.name = inputs.names[index]};
+        require(static_cast<bool>(arrays[index]), "{}: damaged", sample.name);
+        feedArray(sample, model, model.main(), model.main().inputs[0], arrays[index]);
+        return sample;
+    };
+    return inputs;
+}
+
+Comparison withTwin(const Model& model, const std::vector<WhatIf>& whatIfs = {})
+{
+    return compare({.model = shared(model), .twin = shared(sampleModel("shapes_float.tflite")), .whatIfs = whatIfs},
+                   inputsOf(model));
+}
+
+std::string firstError(const Comparison& comparison)
+{
+    if (comparison.findings.empty() || comparison.findings.front().severity != Severity::Error)
+        return "none";
+    return fmt::format("{} at {}", comparison.findings.front().kind, comparison.findings.front().node);
+}
+
+/// The model's first finding is this one, and its remedy brings the output back to within 3 dB of the healthy model's.
+void expectFoundAndMended(const Model& model, const std::string& expected)
+{
+    const Comparison comparison = withTwin(model);
+    ASSERT_EQ(firstError(comparison), expected);
+    const Comparison mended = withTwin(model, {parseWhatIf(comparison.findings.front().whatIf)});
+    EXPECT_EQ(mended.outputDbBefore, comparison.outputDb);
+    EXPECT_GT(*mended.outputDb, *withTwin(healthyModel()).outputDb - 3);
+    EXPECT_EQ(firstError(mended), "none");
+}
+
+TEST(Comparison, TheSampleClipsWithOrWithoutItsTwin)
+{
+    const Model model = sampleModel("shapes_int8.tflite");
+    expectFoundAndMended(model, "clipping at 5");
+    const Comparison alone = compare({.model = shared(model)}, inputsOf(model));
+    EXPECT_EQ(firstError(alone), "clipping at 5");
+    EXPECT_THAT(alone.findings.front().message, HasSubstr("ends at 1.5, but the reference reaches 6"));
+    EXPECT_THAT(alone.findings.front().remedy, HasSubstr("lifts the output"));
+}
+
+TEST(Comparison, AHealthyModelRaisesNoError)
+{
+    EXPECT_EQ(firstError(withTwin(healthyModel())), "none");
+}
+
+TEST(Comparison, NamesACoarseScale)
+{
+    Model model = healthyModel();
+    rescaleOutput(model, 10, 30);
+    expectFoundAndMended(model, "coarse-scale at 10");
+}
+
+TEST(Comparison, NamesAWrongWeightScale)
+{
+    Model model = healthyModel();
+    rescale(inputOf(model, 9, 1), 2);
+    expectFoundAndMended(model, "weight-scale at 9");
+}
+
+TEST(Comparison, NamesAnOverflowedBiasAndOnlyWarnsWithoutATwin)
+{
+    Model model = healthyModel();
+    TensorInfo& bias = inputOf(model, 11, 2);
+    bias.constant = Constant(changed<std::int32_t>(bias.constantValue(), [](std::int32_t code, std::int64_t channel) {
+        return channel == 3 ? std::numeric_limits<std::int32_t>::min() : code;
+    }));
+    expectFoundAndMended(model, "bias-overflow at 11");
+    const Findings alone = compare({.model = shared(model)}, inputsOf(model)).findings;
+    const auto warning = std::ranges::find(alone, "bias-overflow", &Finding::kind);
+    ASSERT_NE(warning, alone.end());
+    EXPECT_EQ(warning->severity, Severity::Warning);
+}
+
+TEST(Comparison, NamesChannelsThatOneScaleFlattens)
+{
+    Model model = healthyModel();
+    TensorInfo& weights = inputOf(model, 10, 1);
+    const Tensor real = realValues(weights.constantValue());
+    const QuantizationPtr coarse = perTensorQuantization(static_cast<float>(extremesOf(real).reach() / 1.4), 0);
+    Model twin = sampleModel("shapes_float.tflite");
+    weights.constant = Constant(quantize(real, ElementType::Int8, coarse, Ties::AwayFromZero));
+    weights.quantization = coarse;
+    const Tensor bias = inputOf(twin, 10, 2).constantValue();
+    const QuantizationPtr product = perTensorQuantization(coarse->scale() * inputOf(model, 10, 0).quantization->scale(), 0);
+    inputOf(model, 10, 2).constant = Constant(quantize(bias, ElementType::Int32, product, Ties::AwayFromZero));
+    expectFoundAndMended(model, "flattened-channels at 10");
+}
+
+TEST(Comparison, NamesAConcatenationThatCrushesItsScores)
+{
+    const QuantizationPtr wide = perTensorQuantization(2.5, -128);
+    ModelBuilder builder(Format::TfLite, 1);
+    const int scores = builder.input({ElementType::Int8, {1, 4}, perTensorQuantization(1.0F / 255, -128)});
+    const int boxes = builder.constant(Tensor::of<std::int8_t>({1, 2}, {100, 20}, wide));
+    const int rescaled = builder.tensor(ElementType::Int8, wide);
+    builder.node("QUANTIZE", {scores}, {rescaled});
+    builder.output(builder.apply("CONCATENATION", {boxes, rescaled}, {{"axis", std::int64_t{1}}}));
+    const ModelPtr model = builder.build();
+    const InputSet inputs = inputsOf(*model, {Tensor::of<float>({1, 4}, {0.1F, 0.9F, 0.4F, 0.7F})});
+    const Comparison comparison = compare({.model = model}, inputs);
+    ASSERT_EQ(firstError(comparison), "concat-range at 1");
+    EXPECT_EQ(comparison.layers[1].slices[1].ownDb, 0);
+    EXPECT_GT(*compare({.model = model, .whatIfs = {parseWhatIf(comparison.findings[0].whatIf)}}, inputs).outputDb, 30);
+}
+
+TEST(Comparison, NamesTheNormalizationThatFits)
+{
+    const Model model = healthyModel();
+    const Tensor pixels = changed<float>(picture(), [](float value, auto) { return 255 * value; });
+    const Comparison comparison = compare({.model = shared(model)}, inputsOf(model, {pixels}));
+    ASSERT_EQ(firstError(comparison), "input-range at 0");
+    EXPECT_THAT(comparison.findings.front().remedy, HasSubstr("0 … 1"));
+}
+
+TEST(Comparison, NoticesAPictureThatWasReshapedInsteadOfTransposed)
+{
+    const Model model = healthyModel();
+    const Tensor planar = transposed(picture(), {0, 3, 1, 2}).reshaped(picture().shape());
+    EXPECT_THAT(compare({.model = shared(model)}, inputsOf(model, {planar})).findings,
+                Contains(Field(&Finding::kind, "input-layout")));
+}
+
+TEST(Comparison, NoticesATwinThatTakesBlueFirst)
+{
+    Model model = healthyModel();
+    TensorInfo& weights = inputOf(model, 0, 1);
+    const Tensor codes = weights.constantValue();
+    weights.constant = Constant(changed<std::int8_t>(
+        codes, [&](auto, std::int64_t element) { return codes.values<std::int8_t>()[element + 2 - 2 * (element % 3)]; }));
+    EXPECT_EQ(firstError(withTwin(model)), "input-channel-order at 0");
+}
+
+TEST(Comparison, PairsAcrossFormatsAndLayouts)
+{
+    const Model model = sampleModel("shapes_int8.tflite");
+    const Comparison native = withTwin(model);
+    const Comparison across = compare({.model = shared(model), .twin = shared(sampleModel("shapes_float.onnx"))}, inputsOf(model));
+    for (std::size_t row = 0; row < native.layers.size(); ++row) {
+        ASSERT_TRUE(across.layers[row].total) << row;
+        EXPECT_NEAR(across.layers[row].total->sqnrDb, native.layers[row].total->sqnrDb, 0.05) << row;
+        EXPECT_EQ(across.layers[row].weights.has_value(), native.layers[row].weights.has_value()) << row;
+    }
+    EXPECT_EQ(across.layers[clippedNode].partner, "block2/depthwise");
+}
+
+TEST(Comparison, RefusesATwinOfAnotherNetwork)
+{
+    const Model model = healthyModel();
+    Model other = sampleModel("shapes_float.tflite");
+    for (TensorInfo& tensor : other.graphs[0].tensors) {
+        if (tensor.name.ends_with("/weights"))
+            tensor.constant = Constant(noiseFor(tensor, 3));
+    }
+    EXPECT_THAT(refusalOf([&] { compare({.model = shared(model), .twin = shared(other), .against = "other"}, inputsOf(model)); }),
+                HasSubstr("other: it is another network"));
+}
+
+TEST(Comparison, ADataSetSkipsWhatCannotBeReadAndKeepsItsWorstInput)
+{
+    const Model model = healthyModel();
+    const Tensor dim = changed<float>(picture(), [](float value, auto) { return value / 3; });
+    const InputSet inputs = inputsOf(model, {{}, picture(), dim, {}, picture()});
+    const Comparison one = compare({.model = shared(model)}, inputs);
+    const Comparison many = compare({.model = shared(model), .execution = {.threads = 3}, .shownInput = 2}, inputs);
+    EXPECT_EQ(many.inputsUsed, 3);
+    EXPECT_THAT(many.notes, Contains("Skipped 3.npy: damaged"));
+    EXPECT_EQ(many.layers[0].worstInput, 2);
+    EXPECT_NEAR(many.layers.back().total->sqnrDb, one.layers.back().total->sqnrDb, 1e-6);
+    EXPECT_EQ(many.values->find(outputOf(model, 0)), withInputShown(one, inputs, 2).values->find(outputOf(model, 0)));
+}
+
+TEST(Comparison, ANodeThatCannotRunLeavesWhatCameBefore)
+{
+    Model model = sampleModel("shapes_int8.tflite");
+    model.graphs[0].nodes[12].op = "MYSTERY";
+    const Comparison comparison = compare({.model = shared(model)}, inputsOf(model));
+    EXPECT_THAT(comparison.failure->message(), HasSubstr("#12"));
+    EXPECT_TRUE(comparison.layers[11].total);
+    EXPECT_FALSE(comparison.layers[13].total);
+    EXPECT_EQ(firstError(comparison), "clipping at 5");
+}
+
+TEST(Simulation, MoreBitsGiveLessError)
+{
+    const Model model = sampleModel("shapes_float.tflite");
+    const auto outputDb = [&](const char* scheme) {
+        return *compare({.model = shared(model), .scheme = parseScheme(scheme)}, inputsOf(model)).outputDb;
+    };
+    EXPECT_GT(outputDb("int8"), 20);
+    EXPECT_GT(outputDb("int16"), outputDb("int8") + 30);
+    EXPECT_GT(outputDb("float16"), outputDb("bfloat16") + 10);
+    EXPECT_GT(outputDb("bfloat16"), outputDb("bfloat16-truncate"));
+    EXPECT_GT(outputDb("float16"), outputDb("float16-accumulate"));
+}
+
+TEST(Simulation, FindsTheFirstNanAndAFloat16Overflow)
+{
+    ModelBuilder builder(Format::Onnx);
+    const int input = builder.input({ElementType::Float32, {2}});
+    builder.output(builder.apply("Mul", {builder.apply("Exp", {input}), builder.apply("Sqrt", {input})}));
+    const ModelPtr model = builder.build();
+    const InputSet large = inputsOf(*model, {Tensor::of<float>({2}, {1, 12})});
+    EXPECT_EQ(firstError(compare({.model = model}, large)), "none");
+    EXPECT_EQ(firstError(compare({.model = model, .scheme = parseScheme("float16")}, large)), "float16-overflow at 0");
+    const InputSet negative = inputsOf(*model, {Tensor::of<float>({2}, {1, 2}), Tensor::of<float>({2}, {1, -2})});
+    EXPECT_EQ(firstError(compare({.model = model}, negative)), "non-finite at 1");
+}
+
+TEST(MixedPrecision, RaisesFewLayersAndKeepsItsPromise)
+{
+    const Model model = sampleModel("shapes_int8.tflite");
+    ComparisonRequest request{.model = shared(model), .twin = shared(sampleModel("shapes_float.onnx"))};
+    const MixedPrecision choice = suggestMixedPrecision(request, inputsOf(model), {.targetDb = 22});
+    ASSERT_EQ(choice.whatIf().text(), "int16:5");
+    EXPECT_EQ(converterOptions(choice)[1].code, R"(nodes_to_exclude=["block2/depthwise/Conv"])");
+    EXPECT_FALSE(suggestMixedPrecision(request, inputsOf(model), {.targetDb = 110}).reachesTarget());
+    request.whatIfs = {choice.whatIf()};
+    EXPECT_EQ(compare(request, inputsOf(model)).outputDb, choice.afterDb);
+}
+
+class DeviceComparison : public testing::Test {
+protected:
+    /// A device whose kernel at that node gives something else, and whose later kernels are right.
+    Trace runWithFault(int node, const std::function<Tensor(const Tensor&)>& fault, const Arithmetic& arithmetic = {})
+    {
+        const auto rewrite = [&](NodeId id, NodeResult& result) {
+            if (id.node == node)
+                result.outputs[0] = fault(result.outputs[0]);
+        };
+        const Tensors values = runModel(shared(model), inputsOf(model).load(0).tensors, {arithmetic, 1, rewrite});
+        Trace trace;
+        for (const Node& each : model.main().nodes)
+            trace.tensors[{.tensor = each.outputs[0]}] = values[each.outputs[0]];
+        return trace;
+    }
+
+    Comparison against(const Trace& trace, const std::optional<Trace>& second = {})
+    {
+        return compare({.model = shared(model),
+                        .device = std::make_shared<const Trace>(trace),
+                        .referenceDevice = second ? std::make_shared<const Trace>(*second) : nullptr},
+                       inputsOf(model));
+    }
+
+    static Tensor losingOneChannel(const Tensor& value)
+    {
+        return changed<std::int8_t>(value, [&](std::int8_t code, std::int64_t element) {
+            return element % value.shape().back() == 2 ? std::int8_t{100} : code;
+        });
+    }
+
+    Model model = sampleModel("shapes_int8.tflite");
+};
+
+TEST_F(DeviceComparison, DriftIsNoFaultAndTellsTheArithmetic)
+{
+    const Comparison comparison = against(runWithFault(noIndex, {}, {.rounding = Rounding::Single}));
+    ASSERT_THAT(comparison.findings, Each(Field(&Finding::severity, Ne(Severity::Error))));
+    EXPECT_EQ(comparison.findings.back().title, "The device fits single rounding");
+}
+
+TEST_F(DeviceComparison, NamesTheFaultyKernelAloneEvenInAPartialTrace)
+{
+    Trace trace = runWithFault(6, losingOneChannel);
+    const Comparison whole = against(trace);
+    ASSERT_EQ(firstError(whole), "device at 6");
+    EXPECT_THAT(whole.findings[0].message, HasSubstr("only in channel 2"));
+    EXPECT_NE(whole.findings[1].severity, Severity::Error);
+    for (const int node : {2, 3, 4, 5})
+        trace.tensors.erase({.tensor = outputOf(model, node)});
+    const Comparison partial = against(trace);
+    EXPECT_THAT(partial.findings[0].title, HasSubstr("at or before #6"));
+    EXPECT_TRUE(partial.layers[3].isUnpaired);
+}
+
+TEST_F(DeviceComparison, TellsATransposedDumpAndAWrongFactor)
+{
+    const auto planar = [](const Tensor& value) { return transposed(value, {0, 3, 1, 2}).reshaped(value.shape()); };
+    EXPECT_EQ(firstError(against(runWithFault(3, planar))), "device-layout at 3");
+    const auto halved = [](const Tensor& value) {
+        return storeAs(changed<float>(realValues(value), [](float real, auto) { return real / 2; }), value.spec(), Ties::ToEven);
+    };
+    EXPECT_EQ(firstError(against(runWithFault(3, halved))), "device-scale at 3");
+}
+
+TEST_F(DeviceComparison, NamesATraceOfAnotherInputOrModel)
+{
+    Trace trace = runWithFault(noIndex, {});
+    trace.tensors[{.tensor = model.main().inputs[0]}] = noiseFor(inputOf(model, 0, 0), 1);
+    EXPECT_EQ(against(trace).findings.front().kind, "other-input");
+    trace.tensors.erase({.tensor = model.main().inputs[0]});
+    for (auto& [key, tensor] : trace.tensors)
+        tensor = noiseFor(model.main().tensors[key.tensor], 2);
+    EXPECT_EQ(against(trace).findings.front().kind, "other-model");
+}
+
+TEST_F(DeviceComparison, TwoDumpsAreComparedBitForBit)
+{
+    const Trace expected = readTraceFolder(sourcePath("tests/data/sample_expected/trace"), model);
+    EXPECT_EQ(against(runWithFault(noIndex, {}), expected).findings.front().kind, "dumps-equal");
+    const auto oneBit = [](const Tensor& value) {
+        return changed<std::int8_t>(value, [](std::int8_t code, auto element) { return element == 9 ? code ^ 1 : code; });
+    };
+    EXPECT_EQ(firstError(against(runWithFault(4, oneBit), expected)), "dumps-differ at 4");
+}
+
+} // namespace
+} // namespace layerscope::test

@@ -1,0 +1,130 @@
+#include "engine/analysis/alignment.h"
+#include "engine/analysis/error_sums.h"
+#include "engine/analysis/scatter.h"
+#include "engine/precision/simulation.h"
+#include "engine/precision/what_if.h"
+#include "tests/support/model_builder.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <numeric>
+#include <random>
+
+namespace layerscope::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+Tensor floats(const std::vector<float>& values)
+{
+    return Tensor::of<float>({std::ssize(values)}, values);
+}
+
+TEST(ErrorSums, GivesEachFigureByItsDefinition)
+{
+    const ErrorFigures figures = *errorBetween(floats({3, 4}), floats({3, 3.5})).figures();
+    EXPECT_DOUBLE_EQ(figures.sqnrDb, 20);
+    EXPECT_DOUBLE_EQ(figures.mse, 0.125);
+    EXPECT_DOUBLE_EQ(figures.maxAbs, 0.5);
+    EXPECT_DOUBLE_EQ(figures.cosine, 23 / (5 * std::sqrt(21.25)));
+}
+
+TEST(ErrorSums, AMaskOnBothSidesIsNoErrorButANanIs)
+{
+    EXPECT_EQ(errorBetween(floats({1, -INFINITY}), floats({1, -INFINITY})).sqnrDb(), INFINITY);
+    EXPECT_TRUE(std::isnan(errorBetween(floats({1, 2}), floats({1, NAN})).figures()->maxAbs));
+    EXPECT_FALSE(errorBetween(floats({1, 2}), floats({1})).figures());
+}
+
+TEST(ErrorSums, ChannelsAreToldApartAlongAnyAxis)
+{
+    const Tensor reference = Tensor::of<float>({2, 2}, {1, 1, 1, 1});
+    const Tensor value = Tensor::of<float>({2, 2}, {1, 3, 1, 1});
+    EXPECT_EQ(errorsAlong(reference, value, 0)[0].noise, 4);
+    EXPECT_EQ(errorsAlong(reference, value, 1)[0].noise, 0);
+    EXPECT_EQ(errorsAlong(reference, value, 1)[1].count, 2);
+}
+
+TEST(Alignment, FindsAndUndoesAChangeOfLayout)
+{
+    std::vector<float> values(24);
+    std::iota(values.begin(), values.end(), 0);
+    const Tensor planar = Tensor::of<float>({1, 2, 3, 4}, values);
+    const Permutation order = layoutsBetween(planar.shape(), {1, 3, 4, 2}).front();
+    EXPECT_THAT(order, ElementsAre(0, 2, 3, 1));
+    const Tensor interleaved = aligned(planar, order, {1, 3, 4, 2});
+    EXPECT_EQ(interleaved.values<float>()[1], 12);
+    EXPECT_EQ(unaligned(interleaved, order, planar.shape()), planar);
+    EXPECT_TRUE(layoutsBetween({1, 2, 3}, {1, 7}).empty());
+}
+
+TEST(Scatter, KeepsOneOutlierAmongMany)
+{
+    const std::vector<float> reference(100'000, 1);
+    std::vector<float> values = reference;
+    values[777] = 50;
+    values[778] = NAN;
+    const Scatter scatter = scatterOf(floats(reference), floats(values));
+    ASSERT_EQ(scatter.points.size(), 2);
+    EXPECT_EQ(scatter.points.back().element, 777);
+    EXPECT_EQ(scatter.nonFinite, 1);
+}
+
+TEST(Storage, CoversARangeInEachSymmetry)
+{
+    const Storage asymmetric = storageCovering({-1, 3}, ElementType::Int8, Symmetry::Asymmetric);
+    EXPECT_FLOAT_EQ(1 / asymmetric.quantization->scale(), 63.75);
+    EXPECT_EQ(asymmetric.quantization->zeroPoint(), -64);
+    EXPECT_FLOAT_EQ(storageCovering({-1, 3}, ElementType::Int8, Symmetry::Symmetric).quantization->scale(), 3.0F / 127);
+    EXPECT_EQ(storageCovering({-1, 3}, ElementType::Int8, Symmetry::PowerOfTwo).quantization->scale(), 1.0F / 32);
+    EXPECT_EQ(storageCovering({1, 3}, ElementType::Int8, Symmetry::Symmetric).type, ElementType::UInt8);
+}
+
+TEST(Storage, RoundsOrTruncatesToBFloat16)
+{
+    const Tensor value = floats({1.007F});
+    EXPECT_EQ(realValueAt(store(value, {ElementType::BFloat16}, Ties::ToEven), 0), 1.0078125);
+    EXPECT_EQ(realValueAt(store(value, {.type = ElementType::BFloat16, .truncates = true}, Ties::ToEven), 0), 1);
+}
+
+TEST(Calibration, PercentileDropsAnOutlierAndLeastSquaresBeatsMinMax)
+{
+    std::mt19937 random(1);
+    std::exponential_distribution<float> distribution;
+    std::vector<float> values(200'000);
+    std::ranges::generate(values, [&] { return distribution(random); });
+    values.front() = 40;
+    const Tensor real = floats(values);
+    RangeChooser chooser(extremesOf(real));
+    chooser.add(real);
+    EXPECT_NEAR(chooser.byPercentile().highest, -std::log(1e-4), 0.6);
+
+    const auto noiseWith = [&](const Interval& range) {
+        const Storage storage = storageCovering(range, ElementType::Int4, Symmetry::Asymmetric);
+        return errorBetween(real, realValues(store(real, storage, Ties::ToEven))).noise;
+    };
+    EXPECT_LT(5 * noiseWith(chooser.byLeastSquares(ElementType::Int4, Symmetry::Asymmetric)), noiseWith(extremesOf(real)));
+}
+
+TEST(Scheme, IsParsedOrRefusedWithWhatThereIs)
+{
+    const Scheme scheme = parseScheme("int16-power-of-two-per-tensor");
+    EXPECT_EQ(scheme.type, ElementType::Int16);
+    EXPECT_EQ(scheme.symmetry, Symmetry::PowerOfTwo);
+    EXPECT_FALSE(scheme.perChannel);
+    EXPECT_TRUE(parseScheme("float16-accumulate").halfAccumulators);
+    for (const char* text : {"", "int7", "float16-truncate", "int8-"})
+        EXPECT_THAT(refusalOf([&] { parseScheme(text); }), HasSubstr("expected float16"));
+}
+
+TEST(WhatIf, SurvivesItsText)
+{
+    EXPECT_EQ(parseWhatIf("per-channel:91, 108").text(), "per-channel:91,108");
+    for (const char* text : {"float", "float:", "float:-1", "double:3", "float:99999999999"})
+        EXPECT_THAT(refusalOf([&] { parseWhatIf(text); }), HasSubstr("cannot try"));
+}
+
+} // namespace
+} // namespace layerscope::test
