@@ -64,8 +64,9 @@ void addChecked(QMenu& menu, const QString& title, bool checked, const std::func
     action->setChecked(checked);
 }
 
-void fillSimulations(QMenu& menu, Workspace& workspace)
+void fillSimulations(QMenu& menu, Shell& shell)
 {
+    Workspace& workspace = shell.workspace();
     menu.clear();
     const std::string chosen = workspace.settings().text("simulate");
     const bool isPerTensor = chosen.ends_with(perTensor);
@@ -85,6 +86,11 @@ void fillSimulations(QMenu& menu, Workspace& workspace)
         addChecked(menu, method.title, workspace.settings().text("calibration", "minmax") == method.value,
                    [&workspace, method] { workspace.setOption("calibration", {method.value}); });
     }
+    const bool hasOwnInputs = workspace.settings().has("calibration-input");
+    addChecked(menu, "Calibrate on another folder…", hasOwnInputs, [&shell, &workspace, hasOwnInputs] {
+        const std::optional<Path> folder = hasOwnInputs ? std::nullopt : shell.askFolder("Calibration inputs");
+        workspace.setOption("calibration-input", folder ? Settings::Values{folder->string()} : Settings::Values());
+    });
 }
 
 void addAgainstChooser(Shell& shell)
@@ -114,7 +120,7 @@ void addAgainstChooser(Shell& shell)
     QAction* secondDump = actions.back();
     QMenu* simulations = shell.menu(Menu::Analyse)->addMenu("&Simulate");
     QObject::connect(simulations, &QMenu::aboutToShow, &shell,
-                     [&workspace, simulations] { fillSimulations(*simulations, workspace); });
+                     [&shell, simulations] { fillSimulations(*simulations, shell); });
     shell.menu(Menu::Analyse)->addSeparator();
 
     Chooser* chooser = shell.addChooser(20, "Against");
@@ -270,6 +276,11 @@ void addFindingsPanel(Shell& shell, ComparisonJob& job)
     QObject::connect(list, &FindingsList::findingPicked, &workspace, &Workspace::showFinding);
     QObject::connect(list, &FindingsList::tryRequested, &workspace,
                      [&workspace](const std::string& whatIf) { tryChange(workspace, whatIf); });
+    QObject::connect(list, &FindingsList::menuRequested, &shell,
+                     [&shell](const Finding& finding, const QPoint& position) {
+                         if (finding.node != noIndex)
+                             shell.showLayerMenu({finding.graph, finding.node}, position);
+                     });
     QObject::connect(list, &FindingsList::undoRequested, &workspace, [&workspace] { undoChange(workspace); });
     showFindings();
 }

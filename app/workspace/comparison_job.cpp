@@ -28,7 +28,8 @@ void ComparisonJob::follow(const Settings& before, bool modelOrInputs)
 {
     const Settings& settings = m_workspace.settings();
     const bool otherPick = settings.list("pick") != before.list("pick");
-    const bool otherArtifacts = settings.has("trace") && settings.list("evidence") != before.list("evidence");
+    const bool otherArtifacts = settings.has("trace") && (settings.list("evidence") != before.list("evidence") ||
+                                                          settings.list("artifacts") != before.list("artifacts"));
     if (modelOrInputs || otherArtifacts || settings.differsIn(comparisonOptions(), before) ||
         settings.differsIn(engineOptions(), before) || (otherPick && (!m_isCurrent || settings.has("trace"))))
         compareAfresh();

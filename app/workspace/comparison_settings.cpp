@@ -23,6 +23,8 @@ constexpr Option options[] = {
      "Simulate int8 or int16 (then -symmetric or -power-of-two, then -per-tensor), float16, float16-accumulate, "
      "bfloat16 or bfloat16-truncate"},
     {"calibration", OptionKind::Text, "METHOD", "For --simulate: minmax (default), percentile or mse"},
+    {"calibration-input", OptionKind::File, "[NAME=]FILE",
+     "For --simulate: inputs to calibrate on (default: those of --input)", true},
     {"try", OptionKind::Text, "CHANGE:NODES",
      "Change layers first: recalibrate, requantize, per-channel, int16 or float, as in float:5,8", true},
 };
@@ -38,7 +40,8 @@ std::shared_ptr<const Trace> readDump(const Model& model, const Settings& settin
 {
     if (!settings.has(option))
         return {};
-    DeviceDump dump = readDeviceDump(settings.text(option), model, settings.text("evidence"));
+    DeviceDump dump =
+        readDeviceDump(settings.text(option), model, settings.text("artifacts", settings.text("evidence")));
     notes.insert(notes.end(), dump.notes.begin(), dump.notes.end());
     return std::make_shared<const Trace>(std::move(dump.trace));
 }
@@ -65,8 +68,13 @@ ComparisonRequest requestFor(const ModelPtr& model, const InputSet& inputs, cons
         if (hasReducedPrecision(*model))
             request.notes.emplace_back(
                 "This model is not in float32, so the simulation starts from its dequantized form.");
-        if (isInteger(request.scheme->type))
+        if (settings.has("calibration-input")) {
+            Settings calibration = settings;
+            calibration.set("input", settings.list("calibration-input"));
+            request.calibrationInputs = loadInputs(model, calibration);
+        } else if (isInteger(request.scheme->type)) {
             request.notes.emplace_back("The ranges were calibrated on the inputs that are compared; others may clip.");
+        }
     }
     request.device = readDump(*model, settings, "trace", request.notes);
     request.referenceDevice = readDump(*model, settings, "reference-trace", request.notes);

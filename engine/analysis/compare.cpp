@@ -64,8 +64,8 @@ Study designStudy(const ComparisonRequest& request, const InputSet& inputs, cons
     }
     study.reference = request.twin ? asShipped(*request.twin, request.execution) : inFloat(study.subject);
     study.hasFigures = study.kind != ComparisonKind::FloatShadow || hasReducedPrecision(*study.subject.model);
-if (request.scheme)
- study.subject = simulate(study.subject, *request.scheme, inputs, progress);
+    if (request.scheme)
+        study.subject = simulate(study.subject, *request.scheme, request.calibrationInputs.value_or(inputs), progress);
     if (request.twin) {
         progress.report("Pairing layers", 0);
         OverlayRunner model(study.subject, progress.stop);
@@ -181,8 +181,8 @@ Comparison Examiner::figures() const
         comparison.notes.push_back(
             fmt::format("A trace is of one input; it was compared on {}.", m_inputs.names[comparison.shownInput]));
     if (m_request.device)
- comparison.inputNames[comparison.shownInput] = m_examination.first().sample.name;
-comparison.isComplete = false;
+        comparison.inputNames[comparison.shownInput] = m_examination.first().sample.name;
+    comparison.isComplete = false;
     return comparison;
 }
 

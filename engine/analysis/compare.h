@@ -12,6 +12,8 @@ struct ComparisonRequest {
     ModelPtr model;
     ModelPtr twin;
     std::optional<Scheme> scheme;
+    /// For the scheme; by default, the inputs that are compared.
+    std::optional<InputSet> calibrationInputs;
     std::shared_ptr<const Trace> device;
     /// A second dump, for `device` to be compared with bit for bit.
     std::shared_ptr<const Trace> referenceDevice;

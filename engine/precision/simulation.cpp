@@ -139,6 +139,7 @@ Overlay simulate(const Overlay& shipped, const Scheme& scheme, const InputSet& i
     const Tensors values = forEachActivation(
         runner, inputs, progress, [&](int tensor, const Tensor& value) { ranges[tensor].include(extremesOf(value)); });
 
+    require(!ranges.empty(), "nothing could be calibrated: no input can be read, or the model has no float values");
     if (isInteger(scheme.type)) {
         if (scheme.calibration != Calibration::MinMax)
             narrowRanges(ranges, runner, scheme, inputs, progress);

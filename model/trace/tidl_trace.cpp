@@ -137,7 +137,7 @@ bool isTidlTraceFile(const Path& file)
 DeviceDump readTidlTrace(std::span<const Path> files, const Model& model, const Path& artifacts)
 {
     require(isTidlArtifacts(artifacts), "TIDL's traces are named by number; copy the network's *.layer_info.txt beside "
-                                        "them, or give its artifacts folder as the evidence");
+                                        "them, or give its artifacts folder too");
     const TidlArtifacts known = readTidlArtifacts(artifacts);
     const std::vector<TensorInfo>& tensors = model.main().tensors;
     DeviceDump dump;

@@ -177,7 +177,8 @@ TEST(Comparison, NamesChannelsThatOneScaleFlattens)
     weights.constant = Constant(quantize(real, ElementType::Int8, coarse, Ties::AwayFromZero));
     weights.quantization = coarse;
     const Tensor bias = inputOf(twin, 10, 2).constantValue();
-    const QuantizationPtr product = perTensorQuantization(coarse->scale() * inputOf(model, 10, 0).quantization->scale(), 0);
+    const QuantizationPtr product =
+        perTensorQuantization(coarse->scale() * inputOf(model, 10, 0).quantization->scale(), 0);
     inputOf(model, 10, 2).constant = Constant(quantize(bias, ElementType::Int32, product, Ties::AwayFromZero));
     expectFoundAndMended(model, "flattened-channels at 10");
 }
@@ -221,8 +222,9 @@ TEST(Comparison, NoticesATwinThatTakesBlueFirst)
     Model model = healthyModel();
     TensorInfo& weights = inputOf(model, 0, 1);
     const Tensor codes = weights.constantValue();
-    weights.constant = Constant(changed<std::int8_t>(
-        codes, [&](auto, std::int64_t element) { return codes.values<std::int8_t>()[element + 2 - 2 * (element % 3)]; }));
+    weights.constant = Constant(changed<std::int8_t>(codes, [&](auto, std::int64_t element) {
+        return codes.values<std::int8_t>()[element + 2 - 2 * (element % 3)];
+    }));
     EXPECT_EQ(firstError(withTwin(model)), "input-channel-order at 0");
 }
 
@@ -230,7 +232,8 @@ TEST(Comparison, PairsAcrossFormatsAndLayouts)
 {
     const Model model = sampleModel("shapes_int8.tflite");
     const Comparison native = withTwin(model);
-    const Comparison across = compare({.model = shared(model), .twin = shared(sampleModel("shapes_float.onnx"))}, inputsOf(model));
+    const Comparison across =
+        compare({.model = shared(model), .twin = shared(sampleModel("shapes_float.onnx"))}, inputsOf(model));
     for (std::size_t row = 0; row < native.layers.size(); ++row) {
         ASSERT_TRUE(across.layers[row].total) << row;
         EXPECT_NEAR(across.layers[row].total->sqnrDb, native.layers[row].total->sqnrDb, 0.05) << row;
@@ -247,7 +250,9 @@ TEST(Comparison, RefusesATwinOfAnotherNetwork)
         if (tensor.name.ends_with("/weights"))
             tensor.constant = Constant(noiseFor(tensor, 3));
     }
-    EXPECT_THAT(refusalOf([&] { compare({.model = shared(model), .twin = shared(other), .against = "other"}, inputsOf(model)); }),
+    EXPECT_THAT(refusalOf([&] {
+                    compare({.model = shared(model), .twin = shared(other), .against = "other"}, inputsOf(model));
+                }),
                 HasSubstr("other: it is another network"));
 }
 
@@ -287,6 +292,44 @@ TEST(Simulation, MoreBitsGiveLessError)
     EXPECT_GT(outputDb("float16"), outputDb("bfloat16") + 10);
     EXPECT_GT(outputDb("bfloat16"), outputDb("bfloat16-truncate"));
     EXPECT_GT(outputDb("float16"), outputDb("float16-accumulate"));
+}
+
+TEST(Simulation, ClipsWhenCalibratedOnOtherInputs)
+{
+    ModelBuilder builder(Format::Onnx);
+    builder.output(builder.apply("Exp", {builder.input({ElementType::Float32, {2}})}));
+    const ModelPtr model = builder.build();
+    const InputSet small = inputsOf(*model, {Tensor::of<float>({2}, {0, 1})});
+    const InputSet large = inputsOf(*model, {Tensor::of<float>({2}, {0, 3})});
+    EXPECT_EQ(firstError(compare({.model = model, .scheme = Scheme()}, large)), "none");
+    EXPECT_EQ(firstError(compare({.model = model, .scheme = Scheme(), .calibrationInputs = small}, large)),
+              "clipping at 0");
+}
+
+TEST(Comparison, MeasuresADynamicallyQuantizedLayerAtItsEnd)
+{
+    ModelBuilder builder(Format::Onnx);
+    const int codes = builder.tensor(ElementType::UInt8);
+    const int scale = builder.tensor();
+    const int zeroPoint = builder.tensor(ElementType::UInt8);
+    builder.node("DynamicQuantizeLinear", {builder.input({ElementType::Float32, {1, 3}})}, {codes, scale, zeroPoint});
+    const int scales = builder.apply("Mul", {scale, builder.constant(Tensor::of<float>({}, {0.5}))});
+    const int weights = builder.constant(Tensor::of<std::uint8_t>({3, 1}, {9, 3, 7}));
+    const int sums = builder.tensor(ElementType::Int32);
+    builder.node("MatMulInteger", {codes, weights, zeroPoint, builder.constant(Tensor::of<std::uint8_t>({}, {5}))},
+                 {sums});
+    const int floats = builder.tensor();
+    builder.node("Cast", {sums}, {floats}, {{"to", std::int64_t{1}}});
+    const int output = builder.apply("Mul", {floats, scales});
+    builder.output(output);
+    const ModelPtr model = builder.build();
+    const InputSet inputs = inputsOf(*model, {Tensor::of<float>({1, 3}, {1.234F, -0.777F, 0.31F})});
+    const Comparison comparison = compare({.model = model}, inputs);
+    EXPECT_NEAR(realValueAt(comparison.reference->find(output), 0), 3.555, 1e-5);
+    EXPECT_EQ(std::ranges::count_if(comparison.layers, [](const LayerError& layer) { return layer.total.has_value(); }),
+              1);
+    EXPECT_GT(comparison.layers.back().own->mse, 0);
+    EXPECT_EQ(compare({.model = model, .whatIfs = {parseWhatIf("float:4")}}, inputs).outputDb, INFINITY);
 }
 
 TEST(Simulation, FindsTheFirstNanAndAFloat16Overflow)
@@ -374,7 +417,8 @@ TEST_F(DeviceComparison, TellsATransposedDumpAndAWrongFactor)
     const auto planar = [](const Tensor& value) { return transposed(value, {0, 3, 1, 2}).reshaped(value.shape()); };
     EXPECT_EQ(firstError(against(runWithFault(3, planar))), "device-layout at 3");
     const auto halved = [](const Tensor& value) {
-        return storeAs(changed<float>(realValues(value), [](float real, auto) { return real / 2; }), value.spec(), Ties::ToEven);
+        return storeAs(changed<float>(realValues(value), [](float real, auto) { return real / 2; }), value.spec(),
+                       Ties::ToEven);
     };
     EXPECT_EQ(firstError(against(runWithFault(3, halved))), "device-scale at 3");
 }
@@ -395,7 +439,8 @@ TEST_F(DeviceComparison, TwoDumpsAreComparedBitForBit)
     const Trace expected = readTraceFolder(sourcePath("tests/data/sample_expected/trace"), model);
     EXPECT_EQ(against(runWithFault(noIndex, {}), expected).findings.front().kind, "dumps-equal");
     const auto oneBit = [](const Tensor& value) {
-        return changed<std::int8_t>(value, [](std::int8_t code, auto element) { return element == 9 ? code ^ 1 : code; });
+        return changed<std::int8_t>(value,
+                                    [](std::int8_t code, auto element) { return element == 9 ? code ^ 1 : code; });
     };
     EXPECT_EQ(firstError(against(runWithFault(4, oneBit), expected)), "dumps-differ at 4");
 }

@@ -112,6 +112,10 @@ QWidget* FindingsList::trialCard(const QString& text)
 QWidget* FindingsList::findingCard(const Finding& finding)
 {
     auto* card = new FindingCard(edgeFor(finding.severity), [this, finding] { emit findingPicked(finding); });
+    card->setContextMenuPolicy(Qt::CustomContextMenu);
+    connect(card, &QWidget::customContextMenuRequested, this, [this, card, finding](const QPoint& position) {
+        emit menuRequested(finding, card->mapToGlobal(position));
+    });
     const std::string severity(nameOf(finding.severity));
     card->setAccessibleName(qs(severity + ": " + finding.title));
     card->setAccessibleDescription(qs(finding.message + ' ' + finding.remedy));

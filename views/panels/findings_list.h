@@ -29,6 +29,7 @@ signals:
     void findingPicked(const layerscope::Finding& finding);
     void tryRequested(const std::string& whatIf);
     void undoRequested();
+    void menuRequested(const layerscope::Finding& finding, const QPoint& globalPosition);
 
 private:
     QWidget* trialCard(const QString& text);
