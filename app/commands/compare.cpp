@@ -150,8 +150,9 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
                                       ? comparison.inputNames[comparison.shownInput]
                                       : plural(static_cast<std::int64_t>(comparison.inputsUsed), "input")));
         if (comparison.hasFigures) {
-        printLayers(model->main(), comparison, console);
-        printOutputs(model->main(), comparison, console); }
+            printLayers(model->main(), comparison, console);
+            printOutputs(model->main(), comparison, console);
+        }
         printFindings(comparison.findings, console);
         if (suggestion)
             printSuggestion(*suggestion, console);

@@ -234,8 +234,7 @@ QString stateText(const Workspace& workspace, const ComparisonJob& job)
     if (!workspace.inputs())
         return "Drop an input on the window to measure each layer's error, or choose what to compare with under "
                "Against.";
-    return job.problem().isEmpty() ? "Nothing has been compared. Choose what to compare with under Against."
-                                   : job.problem();
+    return job.problem().isEmpty() ? "There are no figures. Analyse > Compare again measures them." : job.problem();
 }
 
 QString trialText(const Workspace& workspace)
@@ -369,6 +368,10 @@ void addOutputsPanel(Shell& shell)
 void addAnalysisArea(Shell& shell)
 {
     auto* job = new ComparisonJob(shell.workspace(), &shell);
+    shell.addCommand(Menu::Analyse, "Compare a&gain", Qt::CTRL | Qt::SHIFT | Qt::Key_R, [&shell, job] {
+        if (shell.workspace().ensureInputs())
+            job->compareAfresh();
+    });
     addAgainstChooser(shell);
     addTryCommands(shell);
     addErrorChart(shell, *job);

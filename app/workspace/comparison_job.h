@@ -17,6 +17,8 @@ class ComparisonJob : public QObject {
 public:
     ComparisonJob(Workspace& workspace, QObject* parent);
 
+    /// Reads the twin or the trace again too.
+    void compareAfresh();
     bool isRunning() const;
     /// Why the last comparison could not be made; empty if it could.
     const QString& problem() const { return m_problem; }
@@ -26,7 +28,6 @@ signals:
 
 private:
     void follow(const Settings& before, bool modelOrInputs);
-    void compareAfresh();
     void showPickedInput();
     void finish(Result<Comparison> comparison);
     void publish(std::shared_ptr<const Comparison> comparison);

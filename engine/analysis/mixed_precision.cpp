@@ -77,7 +77,7 @@ MixedPrecision chooseLayersToRaise(const Examination& examination, Bench& bench,
                                    const Progress& progress)
 {
     require(examination.study.hasFigures, "this model computes in float; simulate a lower precision first");
-const std::optional<double> before = examination.outputDbWith({}, progress.stop);
+    const std::optional<double> before = examination.outputDbWith({}, progress.stop);
     require(before.has_value(), "no output of the model could be measured, so there is nothing to aim at");
     MixedPrecision choice{goal, {}, *before, *before, examination.observations.size()};
     if (choice.reachesTarget())

@@ -62,7 +62,7 @@ bool hasBias(const Node& node)
 const Node* soleReader(const Overlay& overlay, int tensor)
 {
     const Graph& graph = overlay.shadow->main();
-    while (graph.tensors[tensor].consumers.size() == 1) {
+    for (std::size_t hops = 0; hops < graph.nodes.size() && graph.tensors[tensor].consumers.size() == 1; ++hops) {
         const Node& reader = graph.nodes[graph.tensors[tensor].consumers.front()];
         if (roleOf(reader) != Role::Converts || reader.outputs.empty() || reader.outputs.front() == noIndex)
             return &reader;
@@ -96,6 +96,7 @@ private:
     std::map<int, std::vector<Trail>> m_starts;
     std::set<int> m_claimedNodes;
     Pairing m_pairing;
+    bool m_twinRanToItsEnd = true;
     int m_weightedLayers = 0;
     int m_relatedLayers = 0;
 };
@@ -104,7 +105,9 @@ Matcher::Matcher(OverlayRunner& model, OverlayRunner& twin, const Sample& sample
     : m_model(model), m_twin(twin.overlay()), m_fed(model.begin(sample))
 {
     const Graph& graph = model.overlay().graph();
-    m_twinValues = twin.run(sampleForTwin(graph, m_twin.graph(), sample)).values;
+    Pass pass = twin.run(sampleForTwin(graph, m_twin.graph(), sample));
+    m_twinValues = std::move(pass.values);
+    m_twinRanToItsEnd = !pass.failure;
     for (std::size_t position = 0; position < graph.inputs.size(); ++position) {
         m_fed.values[graph.inputs[position]] = sample.real[position];
         m_starts[graph.inputs[position]] = {{.tensor = m_twin.graph().inputs[position]}};
@@ -191,7 +194,8 @@ bool Matcher::canDifferInValue(const Trail& trail, const Node& node, int measure
     if (!trail.fitsStructure() || !ownReader || !isFoldable(m_model.overlay(), *ownReader))
         return trail.fitsStructure();
     const Node* reader = soleReader(m_twin, trail.tensor);
-    const bool addsBiasEarlier = trail.weightedNode != noIndex && !hasBias(node) && hasBias(m_twin.shadow->main().nodes[trail.weightedNode]);
+    const bool addsBiasEarlier =
+        trail.weightedNode != noIndex && !hasBias(node) && hasBias(m_twin.shadow->main().nodes[trail.weightedNode]);
     return reader && familyOf(*reader) == familyOf(*ownReader) && !addsBiasEarlier;
 }
 
@@ -278,7 +282,7 @@ void Matcher::match(const Layer& layer)
 Pairing Matcher::finish()
 {
     // One damaged layer in two is still the same network.
-    require(2 * m_relatedLayers >= m_weightedLayers - 1,
+    require(!m_twinRanToItsEnd || 2 * m_relatedLayers >= m_weightedLayers - 1,
             "it is another network, or one trained apart: only {} of this model's {} with weights have a counterpart "
             "that computes nearly the same",
             m_relatedLayers, plural(m_weightedLayers, "layer"));

@@ -62,8 +62,9 @@ Tensors deviceValues(const Study& study, const Trace& trace)
     for (const Row& row : study.rows)
         values[row.output.measured] =
             interpreted(study.subject, row.output.measured, findOutput(graph, trace, row.output));
-    require(std::ranges::any_of(study.rows, [&](const Row& row) { return static_cast<bool>(values[row.output.measured]); }),
-            "the trace has no output of any layer of this model; is it another model's?");
+    require(
+        std::ranges::any_of(study.rows, [&](const Row& row) { return static_cast<bool>(values[row.output.measured]); }),
+        "the trace has no output of any layer of this model; is it another model's?");
     return values;
 }
 

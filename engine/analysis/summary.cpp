@@ -36,7 +36,8 @@ bool isUnpaired(const Examination& examination, const Row& row)
     const Study& study = examination.study;
     const int measured = row.output.measured;
     const Tensor& value = examination.first().values[measured];
-    return !study.subject.isFixed[measured] && !study.subject.isUnitless[measured] && (study.device ? !value : holdsReals(value) && !study.isPaired(measured));
+    return !study.subject.isFixed[measured] && !study.subject.isUnitless[measured] &&
+           (study.device ? !value : holdsReals(value) && !study.isPaired(measured));
 }
 
 LayerError layerError(const Examination& examination, const Row& row, const RowTally& tally)
@@ -167,8 +168,7 @@ Comparison summarize(const Examination& examination, const InputSet& inputs)
                           .shownInput = examination.firstInput,
                           .notes = notesOn(examination),
                           .failure = examination.tally.failure,
-                          .hasFigures =
-                              study.hasFigures,
+                          .hasFigures = study.hasFigures,
                           .study = std::make_shared<const Study>(study)};
     for (std::size_t row = 0; row < study.rows.size(); ++row)
         comparison.layers.push_back(layerError(examination, study.rows[row], examination.tally.rows[row]));

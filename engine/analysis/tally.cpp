@@ -246,7 +246,8 @@ int measuredOutput(const Study& study, int output)
 
 bool holdsClassScores(const Tensor& tensor)
 {
-    return holdsReals(tensor) && tensor.count() > 1 && tensor.rank() != 3 && std::ranges::count(tensor.shape(), tensor.count()) == 1;
+    return holdsReals(tensor) && tensor.count() > 1 && tensor.rank() != 3 &&
+           std::ranges::count(tensor.shape(), tensor.count()) == 1;
 }
 
 } // namespace layerscope

@@ -150,7 +150,8 @@ Pass OverlayRunner::run(const Sample& sample)
 void OverlayRunner::runNode(int node, Pass& pass)
 {
     const auto layer = m_overlay.dynamicLayers.find(node);
-    if (layer != m_overlay.dynamicLayers.end() && m_overlay.isEmulated[node] && !m_overlay.isEmulated[layer->second.front()])
+    if (layer != m_overlay.dynamicLayers.end() && m_overlay.isEmulated[node] &&
+        !m_overlay.isEmulated[layer->second.front()])
         executeTogether(layer->second, Mode::Emulated, pass);
     else
         execute(node, m_overlay.isEmulated[node] ? Mode::Emulated : Mode::Native, pass);
@@ -226,7 +227,8 @@ Tensors OverlayRunner::compute(int node, Mode mode, Pass& pass)
     if (isFixed && m_fixedOutputs.contains(node))
         return m_fixedOutputs[node];
     if (isFixed || mode == Mode::Native) {
-        const Tensors operands = m_native.gatherOperands(id, pass.state, [&](int tensor) { return pass.values[tensor]; });
+        const Tensors operands =
+            m_native.gatherOperands(id, pass.state, [&](int tensor) { return pass.values[tensor]; });
         Tensors results = m_native.run(id, operands, pass.state, m_stop).outputs;
         if (isFixed)
             m_fixedOutputs[node] = results;
@@ -269,7 +271,7 @@ Tensors OverlayRunner::realOperands(int index, const Pass& pass)
             continue;
         if (!m_overlay.isFixed[tensors[position]]) {
             operand = restored(operand);
- continue;
+            continue;
         }
         Tensor& kept = m_realConstants[{index, position}];
         if (!kept)

@@ -58,8 +58,9 @@ TEST(CompareCommand, ChecksSetTheExitStatus)
     EXPECT_EQ(compareSample({"--fail-on", "error", "--try", "recalibrate:5"}).status, ExitStatus::Done);
     EXPECT_EQ(compareSample({"--fail-below", "200"}).status, ExitStatus::CheckFailed);
     EXPECT_EQ(compareSample({"--fail-below", "-20"}).status, ExitStatus::Done);
-    EXPECT_EQ(compareSample({"--fail-on", "error", "--reference", sample("shapes_float.onnx")}, "shapes_qdq.onnx").status,
-              ExitStatus::Done);
+    EXPECT_EQ(
+        compareSample({"--fail-on", "error", "--reference", sample("shapes_float.onnx")}, "shapes_qdq.onnx").status,
+        ExitStatus::Done);
 }
 
 TEST(CompareCommand, SaysWhatItCannotDo)

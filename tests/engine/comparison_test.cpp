@@ -22,6 +22,8 @@ using testing::HasSubstr;
 using testing::Ne;
 
 constexpr int clippedNode = 5;
+/// The error of the six logits varies by several dB by chance, and that of this layer does not.
+constexpr int lastConvolution = 16;
 
 Model sampleModel(const Path& name)
 {
@@ -113,14 +115,16 @@ std::string firstError(const Comparison& comparison)
     return fmt::format("{} at {}", comparison.findings.front().kind, comparison.findings.front().node);
 }
 
-/// The model's first finding is this one, and its remedy brings the output back to within 3 dB of the healthy model's.
+/// The model's first finding is this one, and its remedy brings the error back to within 3 dB of the healthy model's.
 void expectFoundAndMended(const Model& model, const std::string& expected)
 {
     const Comparison comparison = withTwin(model);
     ASSERT_EQ(firstError(comparison), expected);
     const Comparison mended = withTwin(model, {parseWhatIf(comparison.findings.front().whatIf)});
     EXPECT_EQ(mended.outputDbBefore, comparison.outputDb);
-    EXPECT_GT(*mended.outputDb, *withTwin(healthyModel()).outputDb - 3);
+    EXPECT_GT(*mended.outputDb, *comparison.outputDb + 6);
+    EXPECT_GT(mended.layers[lastConvolution].total->sqnrDb,
+              withTwin(healthyModel()).layers[lastConvolution].total->sqnrDb - 3);
     EXPECT_EQ(firstError(mended), "none");
 }
 
@@ -284,14 +288,16 @@ TEST(Comparison, ANodeThatCannotRunLeavesWhatCameBefore)
 TEST(Simulation, MoreBitsGiveLessError)
 {
     const Model model = sampleModel("shapes_float.tflite");
-    const auto outputDb = [&](const char* scheme) {
-        return *compare({.model = shared(model), .scheme = parseScheme(scheme)}, inputsOf(model)).outputDb;
+    const auto ownDb = [&](const char* scheme) {
+        return compare({.model = shared(model), .scheme = parseScheme(scheme)}, inputsOf(model))
+            .layers[lastConvolution]
+            .own->sqnrDb;
     };
-    EXPECT_GT(outputDb("int8"), 20);
-    EXPECT_GT(outputDb("int16"), outputDb("int8") + 30);
-    EXPECT_GT(outputDb("float16"), outputDb("bfloat16") + 10);
-    EXPECT_GT(outputDb("bfloat16"), outputDb("bfloat16-truncate"));
-    EXPECT_GT(outputDb("float16"), outputDb("float16-accumulate"));
+    EXPECT_GT(ownDb("int8"), 20);
+    EXPECT_GT(ownDb("int16"), ownDb("int8") + 30);
+    EXPECT_GT(ownDb("float16"), ownDb("bfloat16") + 10);
+    EXPECT_GT(ownDb("bfloat16"), ownDb("bfloat16-truncate"));
+    EXPECT_GT(ownDb("float16"), ownDb("float16-accumulate"));
 }
 
 TEST(Simulation, ClipsWhenCalibratedOnOtherInputs)

@@ -105,7 +105,8 @@ TEST(Calibration, PercentileDropsAnOutlierAndLeastSquaresBeatsMinMax)
         const Storage storage = storageCovering(range, ElementType::Int4, Symmetry::Asymmetric);
         return errorBetween(real, realValues(store(real, storage, Ties::ToEven))).noise;
     };
-    EXPECT_LT(5 * noiseWith(chooser.byLeastSquares(ElementType::Int4, Symmetry::Asymmetric)), noiseWith(extremesOf(real)));
+    EXPECT_LT(5 * noiseWith(chooser.byLeastSquares(ElementType::Int4, Symmetry::Asymmetric)),
+              noiseWith(extremesOf(real)));
 }
 
 TEST(Scheme, IsParsedOrRefusedWithWhatThereIs)

@@ -109,7 +109,7 @@ void addLabel(QCustomPlot& plot, QPointF position, const QString& text, const QC
     label->setBrush(QColor(colours.panel.red(), colours.panel.green(), colours.panel.blue(), 215));
     label->setPadding({3, 0, 3, 0});
     label->setClipToAxisRect(false);
-label->setLayer("axes");
+    label->setLayer("axes");
     label->setText(text);
 }
 
@@ -204,7 +204,7 @@ void drawChart(QCustomPlot& plot, const ErrorChartData& data, const Bars& bars, 
         plot.legend->setVisible(true);
     }
     plot.legend->setMargins({48, 6, 12, 0});
-    
+
     plot.xAxis->setTicker(QSharedPointer<NodeTicker>::create(bars));
     plot.yAxis->setLabel("SQNR, dB");
     plot.yAxis->ticker()->setTickCount(4);

@@ -168,7 +168,7 @@ void LayerErrorView::drawParts()
         for (const double db : {parts()[part].ownDb, parts()[part].totalDb})
             range.expand(std::isfinite(db) ? heightOf(db) : 0);
         const double own = heightOf(parts()[part].ownDb);
-(own < outlierDb ? outliers : usual)->addData(part, own);
+        (own < outlierDb ? outliers : usual)->addData(part, own);
         total->addData(part, heightOf(parts()[part].totalDb));
     }
     auto ticker = QSharedPointer<QCPAxisTickerFixed>::create();

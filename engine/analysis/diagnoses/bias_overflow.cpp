@@ -30,7 +30,8 @@ Tensor storedBias(const Examination& examination, int node)
     return stored ? stored->bias : Tensor();
 }
 
-constexpr std::string_view remedy = "Nearly zero weights made the bias scale tiny. Convert again with a floor under the weight scales.";
+constexpr std::string_view remedy =
+    "Nearly zero weights made the bias scale tiny. Convert again with a floor under the weight scales.";
 
 } // namespace
 
@@ -71,7 +72,7 @@ std::optional<Finding> explainBiasOverflow(const Accused& accused)
         return {};
 
     Finding finding = accused.finding("bias-overflow", Evidence::Channels, Change::Requantize);
- finding.severity = Severity::Warning;
+    finding.severity = Severity::Warning;
     finding.title = fmt::format("The bias of #{} overflowed int32", accused.node);
     finding.message = fmt::format("The bias of {} is at the limit of int32.", channelsText(channels));
     finding.remedy = remedy;

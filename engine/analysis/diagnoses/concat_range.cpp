@@ -16,7 +16,7 @@ std::optional<Finding> explainConcatRange(const Accused& accused)
     const Interval needed =
         extremesOf(realValues(computed ? computed : examination.study.graph().tensors[input].constantValue()));
     Finding finding = accused.finding("concat-range", Evidence::Channels, Change::Int16);
- finding.severity = Severity::Warning;
+    finding.severity = Severity::Warning;
     finding.title = fmt::format("#{} crushes its input {} with a shared scale", accused.node, *slice);
     finding.message = fmt::format(
         "All its inputs share the range {}, in steps of {:.3g}, but input {} stays within {}.",

@@ -174,7 +174,8 @@ Finding departure(const Examination& examination, std::size_t index, bool isFirs
     };
     if (!isIsolated)
         message += " The trace lacks its inputs, so the fault may be in a layer before it.";
-    const bool mayBeTheInput = cause.kind == "device" && std::ranges::any_of(study.operatorOf(row).inputs, isUntracedInput);
+    const bool mayBeTheInput =
+        cause.kind == "device" && std::ranges::any_of(study.operatorOf(row).inputs, isUntracedInput);
     if (mayBeTheInput)
         message += " It reads the model's input, which the trace lacks.";
     return {.severity = Severity::Error,
@@ -182,9 +183,11 @@ Finding departure(const Examination& examination, std::size_t index, bool isFirs
             .node = node,
             .tensor = row.output.measured,
             .title = fmt::format("The device {} {} #{}{}", isFirst ? "first departs" : "departs again",
-                                 isIsolated ? "at" : "at or before", node, mayBeTheInput ? ", or the trace is of another input" : ""),
+                                 isIsolated ? "at" : "at or before", node,
+                                 mayBeTheInput ? ", or the trace is of another input" : ""),
             .message = message,
-            .remedy = mayBeTheInput ? "Add the input to the trace, or check that it is the one given here." : cause.remedy,
+            .remedy =
+                mayBeTheInput ? "Add the input to the trace, or check that it is the one given here." : cause.remedy,
             .evidence = Evidence::Scatter};
 }
 

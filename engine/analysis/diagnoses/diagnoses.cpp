@@ -237,7 +237,7 @@ Findings diagnose(const Examination& examination, std::span<const Suspect> suspe
     }
     if (std::ranges::none_of(findings, isError)) {
         Trials trials(examination, progress);
-Findings measured = explainSuspects(examination, suspects, trials);
+        Findings measured = explainSuspects(examination, suspects, trials);
         joinRemedies(measured);
         tryRemedies(measured, trials);
         std::erase_if(findings, [&](const Finding& suggested) {

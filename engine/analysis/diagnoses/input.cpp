@@ -20,6 +20,8 @@ constexpr double scrambledRoughness = 2.5;
 /// Another form of the input fits if it reaches this SQNR, and gains this much.
 constexpr double fittingDb = 20;
 constexpr double fittingGainDb = 12;
+/// Between the input and the first layer that computes.
+constexpr int mostLeadingLayers = 6;
 
 /// real = pixel × scale + offset, for pixels from 0 to 255.
 struct Normalization {
@@ -77,7 +79,9 @@ Finding inputFinding(const Study& study, const Picture& picture, std::string kin
 Storage entryStorage(const Study& study, int tensor)
 {
     const Graph& graph = study.subject.shadow->main();
-    while (!study.subject.storage[tensor].hasSteps() && graph.tensors[tensor].consumers.size() == 1) {
+    for (int passed = 0; passed < mostLeadingLayers; ++passed) {
+        if (study.subject.storage[tensor].hasSteps() || graph.tensors[tensor].consumers.size() != 1)
+            break;
         const Node& reader = graph.nodes[graph.tensors[tensor].consumers.front()];
         const Role role = roleOf(reader);
         if ((role != Role::Converts && role != Role::Moves) || reader.outputs.empty() || reader.outputs[0] == noIndex)
@@ -225,10 +229,9 @@ std::vector<InputForm> otherFormsOf(const Tensor& real, int channelAxis)
 /// The first row that compares what a layer with weights computes, if no more than a few layers lead to it.
 std::optional<std::size_t> firstComputingRow(const Examination& examination)
 {
-    constexpr int mostLayers = 6;
     const Study& study = examination.study;
     int passed = 0;
-    for (std::size_t index = 0; index < study.rows.size() && passed < mostLayers; ++index) {
+    for (std::size_t index = 0; index < study.rows.size() && passed < mostLeadingLayers; ++index) {
         if (study.subject.isFixed[study.rows[index].output.measured])
             continue;
         if (roleOf(study.operatorOf(study.rows[index])) == Role::Weighted &&

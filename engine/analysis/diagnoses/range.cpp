@@ -63,7 +63,8 @@ std::optional<Finding> explainCoarseScale(const Accused& accused)
     Finding finding = accused.finding("coarse-scale", Evidence::Histogram, Change::Recalibrate);
     if (range.width() >= plainlyTooWide * needed.width())
         finding.severity = Severity::Warning;
-    finding.title = fmt::format("#{} uses {} of {} levels", accused.node, std::ranges::count(levels, true), levels.size());
+    finding.title =
+        fmt::format("#{} uses {} of {} levels", accused.node, std::ranges::count(levels, true), levels.size());
     finding.message =
         fmt::format("Its range is {}, but the reference stays within {}, so a step is as large as {:.3g}.",
                     intervalText(range), intervalText(needed), accused.storage.quantization->scale());
@@ -82,7 +83,8 @@ std::optional<Finding> explainRounding(const Accused& accused)
                           ? fmt::format("Its range, {}, fits its values, but most of them are small beside a step of "
                                         "{:.3g}.",
                                         intervalText(storage.range()), storage.quantization->scale())
-                          : "From the same inputs it computes something other than the reference: it rounds inside, or its operator differs.";
+                          : "From the same inputs it computes something other than the reference: it rounds inside, or "
+                            "its operator differs.";
     finding.remedy = canWiden ? "Give this layer 16 bits." : "Keep this layer in float32.";
     return finding;
 }

@@ -79,7 +79,7 @@ std::optional<Finding> explainWeightScale(const Accused& accused)
     const bool isWhole = scaled.size() * 2 > channels.size();
     const double gain = (isWhole ? sumOf(channels) : channels[scaled.front()]).gain();
     Finding finding = accused.finding("weight-scale", Evidence::Scatter, Change::Requantize);
- finding.severity = Severity::Warning;
+    finding.severity = Severity::Warning;
     finding.title = fmt::format("#{} has a wrong weight scale", accused.node);
     finding.message = fmt::format("{} have the shape of the reference's, but {}{:.3g} times their size.",
                                   isWhole ? "Its weights" : "The weights of " + channelsText(scaled),
