@@ -197,7 +197,7 @@ TEST(Movement, OnnxRefusalsSayWhatWasFoundAndExpected)
         {"Gather", {x, list({2})}, {}, "an index is 2, expected -2 to 1"},
         {"GatherND", {x, list({0, smallest})}, {}, "expected -3 to 2"},
         {"ScatterND", {x, list({0}), x}, {}, "updates is 2×3, expected 3"},
-        {"Expand", {x, list({2, 2})}, {}, "cannot be broadcast"},
+        {"Expand", {x, list({2, 2})}, {}, "do not broadcast"},
         {"Tile", {x, list({1 << 30, 1 << 20})}, {}, "over the limit"},
         {"Pad", {x, list({0, -4, 0, 0})}, {}, "leave axis 1 with size -1"},
         {"Pad", {x, list({0, 0, 0, 0})}, {{"mode", "odd"}}, "expected constant or reflect"},
