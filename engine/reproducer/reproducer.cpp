@@ -30,7 +30,10 @@ int gatherValues(const Model& model, const ReproducerRequest& request, Cut& cut)
     const Graph& graph = model.graphs[cut.graph];
     const auto hostValue = [&](int tensor) {
         const Tensor value = request.valueOf(tensor);
-        require(static_cast<bool>(value), "\"{}\" has no value to feed these nodes with", tensorLabel(graph, tensor));
+        require(static_cast<bool>(value),
+                "nothing gives \"{}\" a value. If it is a compiled node's scratch memory, extract from the model as it "
+                "was before it was compiled",
+                tensorLabel(graph, tensor));
         return value;
     };
     int fromDevice = 0;
@@ -123,9 +126,11 @@ std::vector<std::string> notesOn(const ReproducerRequest& request, const Cut& cu
     if (!cut.frozen.empty())
         notes.push_back(fmt::format("stored as weights: {} that other nodes compute from weights",
                                     plural(std::ssize(cut.frozen), "tensor")));
-    if (request.device)
-        notes.push_back(fmt::format("the device recorded {} of the {}; any others are the host's", inputsFromDevice,
-                                    plural(std::ssize(cut.inputs), "input")));
+    if (request.device && inputsFromDevice == std::ssize(cut.inputs))
+        notes.emplace_back("the inputs are the device's own");
+    else if (request.device)
+        notes.push_back(fmt::format("{} of the inputs are the host's, as the device did not record them",
+                                    std::ssize(cut.inputs) - inputsFromDevice));
     if (request.scramble)
         notes.emplace_back(
             "names and weights are replaced; shapes, options, scales, single numbers and the inputs are not");
