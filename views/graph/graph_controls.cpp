@@ -121,8 +121,7 @@ void Legend::setColouring(const Colouring& colouring)
     for (const LegendEntry& entry : colouring.legend)
         description += entry.text + "; ";
     setAccessibleDescription(qs(description));
-    setMaximumWidth(legendWidth(m_colouring));
-    setFixedHeight(legendHeight);
+    setFixedSize(legendSize(m_colouring, Qt::Vertical));
     setVisible(!description.empty());
     update();
 }
@@ -134,7 +133,7 @@ void Legend::paintEvent(QPaintEvent* /*event*/)
     painter.setPen(theme().border);
     painter.setBrush(theme().panel);
     painter.drawRoundedRect(QRectF(rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6);
-    paintLegend(painter, m_colouring, theme());
+    paintLegend(painter, m_colouring, Qt::Vertical, theme());
 }
 
 } // namespace layerscope

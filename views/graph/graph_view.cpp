@@ -1,6 +1,7 @@
 #include "views/graph/graph_view.h"
 
 #include "model/base/text.h"
+#include "views/common/chooser.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
 #include "views/graph/card_marks.h"
@@ -12,7 +13,6 @@
 #include <QLabel>
 #include <QMenu>
 #include <QScopedValueRollback>
-#include <QToolButton>
 
 namespace layerscope {
 namespace {
@@ -31,9 +31,8 @@ int unfoldedLayerOf(const Scene& scene, int card)
 } // namespace
 
 GraphView::GraphView(QWidget* parent)
-    : QWidget(parent), m_job(new Job(this)), m_canvas(new GraphCanvas(this)), m_colourButton(new QToolButton),
-      m_colourMenu(new QMenu("Colour by", this)), m_breadcrumb(new Breadcrumb), m_legend(new Legend),
-      m_notice(plainLabel({}, "warning"))
+    : QWidget(parent), m_job(new Job(this)), m_canvas(new GraphCanvas(this)), m_colourButton(new Chooser("Colour by")),
+      m_breadcrumb(new Breadcrumb), m_legend(new Legend), m_notice(plainLabel({}, "warning"))
 {
     setFocusProxy(m_canvas);
     arrangeControls();
@@ -43,9 +42,7 @@ GraphView::GraphView(QWidget* parent)
 
 void GraphView::arrangeControls()
 {
-    m_colourButton->setAccessibleName("Colour by");
-    m_colourButton->setMenu(m_colourMenu);
-    m_colourButton->setPopupMode(QToolButton::InstantPopup);
+    colourMenu().setTitle("&Colour by");
     m_notice->setWordWrap(true);
     m_notice->setAutoFillBackground(true);
     m_notice->setMargin(6);
@@ -58,9 +55,9 @@ void GraphView::arrangeControls()
     overlay->setSizeConstraint(QLayout::SetNoConstraint);
     overlay->setContentsMargins(10, 10, 10, 10);
     overlay->addLayout(top);
-    overlay->addStretch();
     overlay->addWidget(m_notice);
     overlay->addWidget(m_legend);
+    overlay->addStretch();
 
     auto* whole = new QVBoxLayout(this);
     whole->setContentsMargins({});
@@ -261,7 +258,7 @@ void GraphView::showControls()
 {
     const ScenePtr& scene = m_canvas->scene();
     const Colouring& colouring = m_canvas->look().colouring;
-    m_colourButton->setText("Colour by " + qs(colourChoices()[static_cast<std::size_t>(colouring.by)].title) + " ▾");
+    m_colourButton->setChoice(qs(colourChoices()[static_cast<std::size_t>(colouring.by)].title));
     m_colourButton->setVisible(scene != nullptr);
     m_legend->setColouring(colouring);
     m_notice->setText(scene ? qs(scene->notice) : QString());
@@ -272,6 +269,11 @@ void GraphView::changeEvent(QEvent* event)
 {
     if (event->type() == QEvent::PaletteChange)
         restyle();
+}
+
+QMenu& GraphView::colourMenu() const
+{
+    return *m_colourButton->menu();
 }
 
 GraphPicture GraphView::picture() const

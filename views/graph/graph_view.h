@@ -7,11 +7,11 @@
 
 class QLabel;
 class QMenu;
-class QToolButton;
 
 namespace layerscope {
 
 class Breadcrumb;
+class Chooser;
 class Job;
 class Legend;
 
@@ -50,7 +50,7 @@ public:
 
     GraphCanvas& canvas() const { return *m_canvas; }
     /// For the window to fill.
-    QMenu& colourMenu() const { return *m_colourMenu; }
+    QMenu& colourMenu() const;
     Job& layoutJob() const { return *m_job; }
     /// What is shown now, in the light theme. Its scene is null until there is one.
     GraphPicture picture() const;
@@ -110,8 +110,7 @@ private:
 
     Job* m_job;
     GraphCanvas* m_canvas;
-    QToolButton* m_colourButton;
-    QMenu* m_colourMenu;
+    Chooser* m_colourButton;
     Breadcrumb* m_breadcrumb;
     Legend* m_legend;
     QLabel* m_notice;

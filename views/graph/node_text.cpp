@@ -85,6 +85,10 @@ std::string channelsText(const Graph& graph, const Node& node)
     if (familyOf(node) != OperatorFamily::Weighted || output.size() < 2)
         return {};
     const std::int64_t channels = isOnnxConvolution(node) ? output[1] : output.back();
+    const std::int64_t groups = node.attributes.integer("group");
+    if (groups > 1)
+        return channels < 0 || channels == groups ? plural(groups, "group")
+                                                  : fmt::format("{} ch in {}", channels, groups);
     return channels < 0 ? std::string() : fmt::format("{} ch", channels);
 }
 
@@ -113,8 +117,6 @@ std::string summaryOf(const Graph& graph, const Node& node)
         append(line, stepsText("dilation", options.integers("dilations", dilations)));
     }
     append(line, channelsText(graph, node));
-    if (options.integer("group") > 1)
-        append(line, plural(options.integer("group"), "group"));
     append(line, activationText(node));
     if (familyOf(node) == OperatorFamily::Quantization) {
         const bool known = !node.outputs.empty() && node.outputs.front() != noIndex &&
@@ -134,7 +136,7 @@ std::string valuesText(const TensorInfo& tensor)
     const Tensor value = tensor.constantValue();
     if (isInteger(value.type()) && !tensor.quantization) {
         for (const std::int64_t number : toIntegers(value))
-            values.push_back(std::to_string(number));
+            values.push_back(number == std::numeric_limits<std::int64_t>::max() ? "end" : std::to_string(number));
     } else {
         for (const double number : toDoubles(realValues(value)))
             values.push_back(numberText(number));

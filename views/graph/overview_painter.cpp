@@ -9,7 +9,10 @@ namespace {
 
 constexpr int narrowestBlock = 4;
 constexpr int swatch = 8;
+constexpr int swatchRoom = 14;
 constexpr int legendSpacing = 10;
+constexpr int legendMargin = 5;
+constexpr int legendLine = 17;
 
 /// Plain arithmetic, since this runs for every card of every frame.
 class PixelMap {
@@ -40,9 +43,21 @@ private:
     Box m_pixels;
 };
 
-int entryWidth(const QFontMetrics& metrics, const LegendEntry& entry)
+/// Where each entry's swatch and text go, and last of all the hint.
+std::vector<QRect> legendCells(const Colouring& colouring, Qt::Orientation orientation)
 {
-    return swatch + 5 + metrics.horizontalAdvance(qs(entry.text)) + legendSpacing;
+    const QFontMetrics metrics(interfaceFont(11));
+    std::vector<QRect> cells;
+    QPoint corner(legendSpacing, legendMargin);
+    const auto add = [&](int width) {
+        cells.emplace_back(corner, QSize(width, legendLine));
+        corner += orientation == Qt::Horizontal ? QPoint(width + legendSpacing, 0) : QPoint(0, legendLine);
+    };
+    for (const LegendEntry& entry : colouring.legend)
+        add(swatchRoom + metrics.horizontalAdvance(qs(entry.text)));
+    if (!colouring.hint.empty())
+        add(metrics.horizontalAdvance(qs(colouring.hint)));
+    return cells;
 }
 
 } // namespace
@@ -84,32 +99,30 @@ void paintBlocks(QPainter& painter, const Scene& scene, const SceneLook& look, c
     }
 }
 
-int legendWidth(const Colouring& colouring)
+QSize legendSize(const Colouring& colouring, Qt::Orientation orientation)
 {
-    const QFontMetrics metrics(interfaceFont(11));
-    int width = legendSpacing;
-    for (const LegendEntry& entry : colouring.legend)
-        width += entryWidth(metrics, entry);
-    return colouring.hint.empty() ? width : 2 * legendSpacing + metrics.horizontalAdvance(qs(colouring.hint));
+    QRect all(0, 0, 1, 1);
+    for (const QRect& cell : legendCells(colouring, orientation))
+        all |= cell;
+    return all.size() + QSize(legendSpacing, legendMargin);
 }
 
-void paintLegend(QPainter& painter, const Colouring& colouring, const Theme& colours)
+void paintLegend(QPainter& painter, const Colouring& colouring, Qt::Orientation orientation, const Theme& colours)
 {
-    const QFontMetrics metrics(interfaceFont(11));
-    const int baseline = legendHeight / 2 + 4;
+    const std::vector<QRect> cells = legendCells(colouring, orientation);
     painter.setFont(interfaceFont(11));
     painter.setRenderHint(QPainter::Antialiasing);
-    int x = legendSpacing;
-    for (const LegendEntry& entry : colouring.legend) {
-        painter.setPen(Qt::NoPen);
-        painter.setBrush(entry.colour);
-        painter.drawRoundedRect(QRect(x, (legendHeight - swatch) / 2, swatch, swatch), 2, 2);
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+        const bool isHint = i == colouring.legend.size();
+        if (!isHint) {
+            painter.setPen(Qt::NoPen);
+            painter.setBrush(colouring.legend[i].colour);
+            painter.drawRoundedRect(QRect(cells[i].topLeft() + QPoint(0, 4), QSize(swatch, swatch)), 2, 2);
+        }
         painter.setPen(colours.mutedText);
-        painter.drawText(x + swatch + 5, baseline, qs(entry.text));
-        x += entryWidth(metrics, entry);
+        painter.drawText(cells[i].topLeft() + QPoint(isHint ? 0 : swatchRoom, 12),
+                         qs(isHint ? colouring.hint : colouring.legend[i].text));
     }
-    painter.setPen(colours.mutedText);
-    painter.drawText(x, baseline, qs(colouring.hint));
 }
 
 } // namespace layerscope

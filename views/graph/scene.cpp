@@ -7,12 +7,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace layerscope {
 namespace {
 
-constexpr double cardWidth = 216;
-constexpr double widestCard = 520;
+constexpr double cardWidth = 224;
+/// Few widths make for a calmer picture.
+constexpr double widthStep = 48;
+constexpr double widestCard = 512;
 constexpr double widestTerminal = 320;
 
 /// Widths are estimated, so that a layout needs no fonts and is the same on every machine.
@@ -34,9 +37,10 @@ LayoutNode sizeOfCard(const Card& card)
         return {std::min(text + 44, widestTerminal), 44};
     }
     const double title = textWidth(card.title, 8.6) + textWidth(card.tag, 7) + 36;
-    const double rest = std::max(textWidth(card.summary, 5.6) + 76, textWidth(card.detail, 5.8) + 28);
-    const double width = std::clamp(std::max(title, std::min(rest, 1.4 * cardWidth)), cardWidth, widestCard);
-    return {2 * std::ceil(width / 2), card.detail.empty() ? 44.0 : 60.0, card.partition};
+    const double rest = std::max(textWidth(card.summary, 5.2) + 70, textWidth(card.detail, 5.8) + 28);
+    const double wanted = std::clamp(std::max(title, std::min(rest, cardWidth + 2 * widthStep)), cardWidth, widestCard);
+    const double width = cardWidth + std::ceil((wanted - cardWidth) / widthStep) * widthStep;
+    return {width, card.detail.empty() ? 44.0 : 60.0, card.partition};
 }
 
 std::int64_t saturatingSum(std::int64_t a, std::int64_t b)
@@ -127,8 +131,10 @@ private:
         card.detail = weightsText(m_graph, fold.node, weights);
         if (card.summary.empty())
             std::swap(card.summary, card.detail);
-        if (card.tensor != noIndex && m_graph.tensors[card.tensor].producer != fold.node) {
-            const std::string type(nameOf(m_graph.tensors[card.tensor].type));
+        const TensorInfo* output = card.tensor == noIndex ? nullptr : &m_graph.tensors[card.tensor];
+        if (output != nullptr && output->type != ElementType::Unknown &&
+            (card.summary.empty() || output->producer != fold.node)) {
+            const std::string type(nameOf(output->type));
             card.summary += card.summary.empty() ? type : " · " + type;
         }
         if (m_delegation != nullptr && card.partition < 0 && fold.node < std::ssize(m_delegation->reasons) &&

@@ -48,9 +48,8 @@ void paintScene(QPainter& painter, const Scene& scene, const SceneLook& look, co
 /// Each card as a block of whole pixels, so that the work follows the pixels. `toPixels` only scales and shifts.
 void paintBlocks(QPainter& painter, const Scene& scene, const SceneLook& look, const QTransform& toPixels, QSize size);
 
-inline constexpr int legendHeight = 24;
-int legendWidth(const Colouring& colouring);
-/// One line, from the painter's origin.
-void paintLegend(QPainter& painter, const Colouring& colouring, const Theme& colours);
+QSize legendSize(const Colouring& colouring, Qt::Orientation orientation);
+/// From the painter's origin.
+void paintLegend(QPainter& painter, const Colouring& colouring, Qt::Orientation orientation, const Theme& colours);
 
 } // namespace layerscope

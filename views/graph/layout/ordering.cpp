@@ -2,11 +2,16 @@
 #include "views/graph/layout/stages.h"
 
 #include <limits>
+#include <random>
+#include <span>
 
 namespace layerscope::layout {
 namespace {
 
-constexpr int sweepPairs = 4;
+constexpr int sweeps = 4;
+constexpr std::size_t mostStarts = 48;
+/// A large graph gets fewer starts, so that all of them together go over about this many items.
+constexpr std::size_t effort = 100'000;
 
 /// Pairs that are out of order, counted with a Fenwick tree. Every value is below `limit`.
 std::int64_t inversions(const std::vector<int>& values, std::size_t limit)
@@ -30,11 +35,42 @@ class Sweeper {
 public:
     explicit Sweeper(LayeredGraph& layered) : m_layered(layered), m_position(layered.items.size()) {}
 
+    /// The rows from `first` to `last` get the best order that any start leads to. The first start is the order they
+    /// have.
+    void untangle(int first, int last, std::size_t starts, const std::stop_token& stop)
+    {
+        m_first = first;
+        m_last = last;
+        const auto rows = std::span(m_layered.rows).subspan(first, last - first + 1);
+        std::vector<Row> best;
+        std::int64_t fewest = std::numeric_limits<std::int64_t>::max();
+        for (std::size_t step = 0; step < starts * sweeps && fewest > 0; ++step) {
+            throwIfCancelled(stop);
+            if (step > 0 && step % sweeps == 0)
+                shuffle(rows);
+            sweep(step % 2 == 0);
+            if (const std::int64_t count = crossings(); count < fewest) {
+                fewest = count;
+                best.assign(rows.begin(), rows.end());
+            }
+        }
+        std::ranges::move(best, rows.begin());
+    }
+
+private:
+    /// Not `std::shuffle`, whose results differ between libraries.
+    void shuffle(std::span<Row> rows)
+    {
+        for (Row& row : rows) {
+            for (std::size_t i = 1; i < row.size(); ++i)
+                std::swap(row[i], row[m_random() % (i + 1)]);
+        }
+    }
+
     void sweep(bool down)
     {
-        const int ranks = static_cast<int>(m_layered.rows.size());
-        for (int step = 1; step < ranks; ++step) {
-            const int rank = down ? step : ranks - 1 - step;
+        for (int step = 1; step <= m_last - m_first; ++step) {
+            const int rank = down ? m_first + step : m_last - step;
             if (m_layered.rows[rank].size() > 1)
                 sortRow(rank, down);
         }
@@ -44,7 +80,7 @@ public:
     {
         std::int64_t count = 0;
         std::vector<int> ends;
-        for (int rank = 1; rank < std::ssize(m_layered.rows); ++rank) {
+        for (int rank = m_first + 1; rank <= m_last; ++rank) {
             if (m_layered.rows[rank].size() < 2 || m_layered.rows[rank - 1].size() < 2)
                 continue;
             notePositions(rank - 1);
@@ -59,7 +95,6 @@ public:
         return count;
     }
 
-private:
     void notePositions(int rank)
     {
         int position = 0;
@@ -109,6 +144,9 @@ private:
     LayeredGraph& m_layered;
     std::vector<int> m_position;
     std::vector<Keyed> m_keyed;
+    int m_first = 0;
+    int m_last = 0;
+    std::minstd_rand m_random;
 };
 
 } // namespace
@@ -116,17 +154,17 @@ private:
 void orderRows(LayeredGraph& layered, const std::stop_token& stop)
 {
     Sweeper sweeper(layered);
-    std::vector<Row> best;
-    std::int64_t fewest = std::numeric_limits<std::int64_t>::max();
-    for (int sweep = 0; sweep < 2 * sweepPairs && fewest > 0; ++sweep) {
-        throwIfCancelled(stop);
-        sweeper.sweep(sweep % 2 == 0);
-        if (const std::int64_t crossings = sweeper.crossings(); crossings < fewest) {
-            fewest = crossings;
-            best = layered.rows;
-        }
+    const std::size_t starts = std::clamp<std::size_t>(effort / layered.items.size(), 1, mostStarts);
+    // Nothing above a row of one item can cross anything below it, so each stretch between two is a problem of its own.
+    const int last = static_cast<int>(layered.rows.size()) - 1;
+    int first = 0;
+    for (int rank = 1; rank <= last; ++rank) {
+        if (layered.rows[rank].size() > 1 && rank < last)
+            continue;
+        if (rank > first + 1 || layered.rows[rank].size() > 1)
+            sweeper.untangle(first, rank, starts, stop);
+        first = rank;
     }
-    layered.rows = std::move(best);
 }
 
 } // namespace layerscope::layout
