@@ -20,6 +20,10 @@ target_link_libraries(ui_tests PRIVATE test_support layerscope_app Qt6::Test)
 target_precompile_headers(ui_tests PRIVATE ${STANDARD_HEADERS} ${QT_HEADERS} <gmock/gmock.h> <QTest>)
 add_dependencies(ui_tests layerscope)
 
+# Not a test: scripts/benchmark.py runs it.
+add_executable(canvas_frames benchmarks/canvas_frames.cpp)
+target_link_libraries(canvas_frames PRIVATE layerscope_app)
+
 add_test(NAME core COMMAND core_tests --gtest_brief=1)
 add_test(NAME ui COMMAND ui_tests --gtest_brief=1)
 set_tests_properties(core ui PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)

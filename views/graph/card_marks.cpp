@@ -9,7 +9,7 @@ void markScope(const Scene& scene, const ScopeState& scope, bool isInnermost, Sc
 {
     look.current = scene.cardOfNode(isInnermost ? scope.current : scope.next);
     for (std::size_t card = 0; card < scene.folds.all.size(); ++card) {
-        const Fold& fold = scene.folds.all[card];
+        const CardFold& fold = scene.folds.all[card];
         look.marks[card].dimmed = !scope.nodes[fold.node].hasRun && std::cmp_not_equal(card, look.current);
         look.marks[card].stale = std::ranges::any_of(fold.nodes, [&](int node) { return scope.nodes[node].isStale; });
     }

@@ -236,9 +236,7 @@ std::span<const ColourChoice> colourChoices()
 
 ColourBy defaultColouring(const SceneRequest& request, const Measurements& measurements)
 {
-    if (measurements.comparison && request.graph == 0)
-        return ColourBy::OwnError;
-    return request.delegation ? ColourBy::Delegation : ColourBy::Operator;
+    return measurements.comparison && request.graph == 0 ? ColourBy::OwnError : ColourBy::Operator;
 }
 
 std::string Colouring::figureText(int card) const

@@ -118,13 +118,13 @@ Folds foldNodes(const Graph& graph, const Folding& folding, std::span<const int>
             continue;
         const int partition = std::cmp_less(node, partitionOfNode.size()) ? partitionOfNode[node] : -1;
         const int next = static_cast<int>(folds.all.size());
-        Fold fold{.node = node, .partition = partition};
+        CardFold fold{.node = node, .partition = partition};
         int index = next;
         if (partition >= 0 && folding.rule.partitions != folding.partitions.contains(partition)) {
-            fold.kind = Fold::Kind::Partition;
+            fold.kind = CardFold::Kind::Partition;
             index = shared.try_emplace({partition, {}}, next).first->second;
         } else if (const auto scope = outermostOf(scopeOf(graph, folds.mainNode[node]), scopes); !scope.empty()) {
-            fold.kind = Fold::Kind::Scope;
+            fold.kind = CardFold::Kind::Scope;
             fold.scope = scope;
             index = shared.try_emplace({-1, scope}, next).first->second;
         }
@@ -154,11 +154,11 @@ std::string_view scopeOf(const Graph& graph, int node)
 
 std::string scopeAround(const Graph& graph, const Folds& folds, int fold)
 {
-    const Fold& own = folds.all[fold];
-    if (own.kind == Fold::Kind::Partition)
+    const CardFold& own = folds.all[fold];
+    if (own.kind == CardFold::Kind::Partition)
         return {};
     std::string_view scope = own.scope.empty() ? scopeOf(graph, folds.mainNode[own.node]) : parentOf(own.scope);
-    const auto isCompanion = [&](const Fold& other) {
+    const auto isCompanion = [&](const CardFold& other) {
         return &other != &own && isInside(scopeOf(graph, folds.mainNode[other.node]), scope);
     };
     while (!scope.empty() && std::ranges::none_of(folds.all, isCompanion))

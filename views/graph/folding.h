@@ -29,7 +29,7 @@ struct Folding {
 };
 
 /// The nodes of one card.
-struct Fold {
+struct CardFold {
     enum class Kind : std::uint8_t { Layer, Scope, Partition };
 
     Kind kind = Kind::Layer;
@@ -43,7 +43,7 @@ struct Fold {
 };
 
 struct Folds {
-    std::vector<Fold> all;
+    std::vector<CardFold> all;
     std::vector<int> indexOfNode;
     /// For each node, the main node of its layer, whether or not that is folded.
     std::vector<int> mainNode;

@@ -25,7 +25,7 @@ constexpr double wireReach = 5;
 constexpr int glideMilliseconds = 180;
 constexpr int mostStubChoices = 60;
 
-QPointF pointOf(Point point)
+QPointF pointOf(ScenePoint point)
 {
     return {point.x, point.y};
 }
@@ -92,7 +92,7 @@ void GraphCanvas::moveTo(Viewpoint view)
         return;
     }
     // Some of the graph always stays in sight.
-    const Box& bounds = m_scene->layout.bounds;
+    const SceneBox& bounds = m_scene->layout.bounds;
     view.zoom = std::clamp(view.zoom, std::min(fittingZoom(), 0.25), largestZoom);
     const QSizeF slack = QSizeF(size()) * 0.4 / view.zoom;
     view.centre = {std::clamp(view.centre.x(), bounds.left - slack.width(), bounds.right + slack.width()),
@@ -104,7 +104,7 @@ void GraphCanvas::moveTo(Viewpoint view)
 
 double GraphCanvas::fittingZoom() const
 {
-    const Box bounds = m_scene->layout.bounds.grown(1);
+    const SceneBox bounds = m_scene->layout.bounds.grown(1);
     return std::min({width() / bounds.width(), (height() - controlsHeight) / bounds.height(), 1.0});
 }
 
@@ -113,9 +113,9 @@ void GraphCanvas::showTop()
     if (!m_scene || m_scene->cards.empty())
         return;
     const Layout& layout = m_scene->layout;
-    const Box first = layout.nodes[topCard(*m_scene)];
-    Box top = first;
-    for (const Box& card : layout.nodes)
+    const SceneBox first = layout.nodes[topCard(*m_scene)];
+    SceneBox top = first;
+    for (const SceneBox& card : layout.nodes)
         top = card.top < layout.bounds.top + height() / readableZoom ? top.united(card) : top;
     const double fitting = width() / top.grown(32).width();
     const double zoom = fittingZoom() >= readableZoom ? fittingZoom() : std::clamp(fitting, readableZoom, 1.0);
@@ -153,8 +153,8 @@ void GraphCanvas::reveal(int card)
 {
     if (!m_scene || card < 0)
         return;
-    const Box box = m_scene->layout.nodes[card];
-    Box visible = visibleBox().grown(-12 / m_view.zoom);
+    const SceneBox box = m_scene->layout.nodes[card];
+    SceneBox visible = visibleBox().grown(-12 / m_view.zoom);
     visible.top += controlsHeight / m_view.zoom;
     if (detailAt(m_view.zoom) < Detail::Titles) {
         setViewpoint({pointOf(box.centre()), 1});
@@ -182,7 +182,7 @@ Bearing GraphCanvas::bearing() const
 {
     if (!m_scene || m_scene->cards.empty() || (m_showsTop && m_look.selected < 0))
         return {};
-    const std::vector<Box>& boxes = m_scene->layout.nodes;
+    const std::vector<SceneBox>& boxes = m_scene->layout.nodes;
     const bool isGliding = m_glide->state() == QAbstractAnimation::Running;
     const QPointF centre = isGliding ? m_glide->endValue().toPointF() : m_view.centre;
     const bool seesSelection = m_look.selected >= 0 && (isGliding || boxes[m_look.selected].overlaps(visibleBox()));
@@ -199,20 +199,20 @@ void GraphCanvas::restore(const Bearing& bearing)
         showTop();
 }
 
-QPointF GraphCanvas::toWidget(Point point) const
+QPointF GraphCanvas::toWidget(ScenePoint point) const
 {
     return (pointOf(point) - m_view.centre) * m_view.zoom + QRectF(rect()).center();
 }
 
-Point GraphCanvas::toScene(QPointF point) const
+ScenePoint GraphCanvas::toScene(QPointF point) const
 {
     const QPointF mapped = (point - QRectF(rect()).center()) / m_view.zoom + m_view.centre;
     return {mapped.x(), mapped.y()};
 }
 
-Box GraphCanvas::visibleBox() const
+SceneBox GraphCanvas::visibleBox() const
 {
-    return Box::at(toScene({0, 0})).united(Box::at(toScene(QRectF(rect()).bottomRight())));
+    return SceneBox::at(toScene({0, 0})).united(SceneBox::at(toScene(QRectF(rect()).bottomRight())));
 }
 
 int GraphCanvas::cardAt(QPointF point) const

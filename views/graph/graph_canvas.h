@@ -53,8 +53,8 @@ public:
     /// Shows the top if this scene lacks the bearing's place.
     void restore(const Bearing& bearing);
 
-    QPointF toWidget(Point point) const;
-    Point toScene(QPointF point) const;
+    QPointF toWidget(ScenePoint point) const;
+    ScenePoint toScene(QPointF point) const;
     /// -1 if there is none.
     int cardAt(QPointF point) const;
 
@@ -81,7 +81,7 @@ protected:
     void contextMenuEvent(QContextMenuEvent* event) override;
 
 private:
-    Box visibleBox() const;
+    SceneBox visibleBox() const;
     double fittingZoom() const;
     void moveTo(Viewpoint view);
     void zoomAt(QPointF point, double factor);

@@ -32,7 +32,7 @@ struct Figure {
     const Scene* scene = nullptr;
     SceneLook look;
     /// From the scene's units to the sheet's.
-    Point shift;
+    ScenePoint shift;
     /// Empty for the first.
     QString title;
 };
@@ -65,11 +65,11 @@ public:
     double height() const { return m_bounds.height() + headerHeight; }
 
     /// None is taller than `tallest` with its header.
-    std::vector<Box> strips(double tallest) const
+    std::vector<SceneBox> strips(double tallest) const
     {
-        std::vector<Box> strips{m_bounds};
+        std::vector<SceneBox> strips{m_bounds};
         while (strips.back().height() + headerHeight > tallest) {
-            Box rest = strips.back();
+            SceneBox rest = strips.back();
             rest.top = strips.back().bottom = cutAbove(rest.top + tallest - headerHeight);
             strips.push_back(rest);
         }
@@ -77,23 +77,23 @@ public:
     }
 
     /// The strips that come closest to filling an area of this shape.
-    std::vector<Box> columnsFor(QSizeF area) const
+    std::vector<SceneBox> columnsFor(QSizeF area) const
     {
         const double count = std::round(std::sqrt(height() / width() * area.width() / area.height()));
         return strips(count < 2 ? height() : std::ceil(height() / count) + headerHeight + cutSlack);
     }
 
-    QSizeF sizeOf(std::span<const Box> strips) const
+    QSizeF sizeOf(std::span<const SceneBox> strips) const
     {
         return {width() * static_cast<double>(strips.size()),
-                std::ranges::max(strips, {}, &Box::height).height() + headerHeight};
+                std::ranges::max(strips, {}, &SceneBox::height).height() + headerHeight};
     }
 
-    void paint(QPainter& painter, std::span<const Box> strips, Detail detail) const
+    void paint(QPainter& painter, std::span<const SceneBox> strips, Detail detail) const
     {
         painter.fillRect(QRectF({}, sizeOf(strips)), background());
         double left = 0;
-        for (const Box& strip : strips) {
+        for (const SceneBox& strip : strips) {
             painter.save();
             painter.translate(left - strip.left, headerHeight - strip.top);
             if (strip != m_bounds)
@@ -112,7 +112,7 @@ public:
 private:
     void add(const Scene& scene, Colouring colouring)
     {
-        const Box& box = scene.layout.bounds;
+        const SceneBox& box = scene.layout.bounds;
         const bool isFirst = m_figures.empty();
         const double top = m_bounds.bottom + (isFirst ? 0 : titleHeight);
         const std::string title =
@@ -125,11 +125,11 @@ private:
         m_bounds.right = std::max(m_bounds.right, box.width() / 2);
     }
 
-    void paintFigure(QPainter& painter, const Figure& figure, const Box& strip, Detail detail) const
+    void paintFigure(QPainter& painter, const Figure& figure, const SceneBox& strip, Detail detail) const
     {
-        const Point shift = figure.shift;
-        const Box visible{strip.left - shift.x, strip.top - shift.y, strip.right - shift.x, strip.bottom - shift.y};
-        const Box& bounds = figure.scene->layout.bounds;
+        const ScenePoint shift = figure.shift;
+        const SceneBox visible{strip.left - shift.x, strip.top - shift.y, strip.right - shift.x, strip.bottom - shift.y};
+        const SceneBox& bounds = figure.scene->layout.bounds;
         if (!bounds.grown(titleHeight).overlaps(visible))
             return;
         painter.save();
@@ -150,7 +150,7 @@ private:
     {
         double cut = y;
         for (const Figure& figure : m_figures) {
-            for (const Box& card : figure.scene->layout.nodes) {
+            for (const SceneBox& card : figure.scene->layout.nodes) {
                 if (card.top + figure.shift.y - 8 < y && y < card.bottom + figure.shift.y + 8)
                     cut = std::min(cut, card.top + figure.shift.y - 8);
             }
@@ -161,12 +161,12 @@ private:
     const Theme& m_colours;
     std::vector<Figure> m_figures;
     Colouring m_legend;
-    Box m_bounds;
+    SceneBox m_bounds;
 };
 
 std::string writePng(const Sheet& sheet, const Path& path)
 {
-    const std::vector<Box> strips =
+    const std::vector<SceneBox> strips =
         sheet.height() <= longestPngSide ? sheet.strips(longestPngSide) : sheet.columnsFor({1, 1});
     const QSizeF size = sheet.sizeOf(strips);
     const double scale = std::min({2.0, longestPngSide / std::max(size.width(), size.height()),
@@ -191,7 +191,7 @@ std::string writePng(const Sheet& sheet, const Path& path)
 std::string writePdf(const Sheet& sheet, const Path& path)
 {
     const double scale = std::min(0.75, longestPdfSide / sheet.width());
-    const std::vector<Box> pages = sheet.strips(longestPdfSide / scale);
+    const std::vector<SceneBox> pages = sheet.strips(longestPdfSide / scale);
     QBuffer buffer;
     buffer.open(QIODevice::WriteOnly);
     QPdfWriter writer(&buffer);
@@ -201,7 +201,7 @@ std::string writePdf(const Sheet& sheet, const Path& path)
     writer.setPageMargins({});
     QPainter painter(&writer);
     painter.scale(scale, scale);
-    for (const Box& page : pages) {
+    for (const SceneBox& page : pages) {
         if (&page != &pages.front())
             writer.newPage();
         painter.fillRect(QRectF({}, sheet.sizeOf(pages)), sheet.background());
@@ -217,7 +217,7 @@ std::string writePdf(const Sheet& sheet, const Path& path)
 std::string graphSvg(const GraphPicture& picture)
 {
     const Sheet sheet(picture);
-    const std::vector<Box> whole = sheet.strips(sheet.height());
+    const std::vector<SceneBox> whole = sheet.strips(sheet.height());
     QBuffer buffer;
     QSvgGenerator generator;
     generator.setOutputDevice(&buffer);
@@ -237,7 +237,7 @@ std::string graphSvg(const GraphPicture& picture)
 void paintGraph(QPainter& painter, const GraphPicture& picture, const QRectF& area)
 {
     const Sheet sheet(picture);
-    const std::vector<Box> strips = sheet.columnsFor(area.size());
+    const std::vector<SceneBox> strips = sheet.columnsFor(area.size());
     const QSizeF size = sheet.sizeOf(strips);
     const double naturalScale = painter.device()->logicalDpiX() / 96.0;
     const double scale = std::min({area.width() / size.width(), area.height() / size.height(), naturalScale});

@@ -22,9 +22,9 @@ constexpr std::size_t longestHistory = 200;
 /// The layer that a card is a loose part of, or `noIndex`.
 int unfoldedLayerOf(const Scene& scene, int card)
 {
-    const Fold& fold = scene.folds.all[card];
+    const CardFold& fold = scene.folds.all[card];
     const int main = scene.folds.mainNode[fold.node];
-    const bool isLoose = fold.kind == Fold::Kind::Layer && fold.nodes.size() == 1;
+    const bool isLoose = fold.kind == CardFold::Kind::Layer && fold.nodes.size() == 1;
     return isLoose && std::ranges::count(scene.folds.mainNode, main) > 1 ? main : noIndex;
 }
 
@@ -314,11 +314,11 @@ void GraphView::enterOrUnfold()
     if (card < 0)
         return;
     const ScenePtr scene = m_canvas->scene();
-    const Fold& fold = scene->folds.all[card];
+    const CardFold& fold = scene->folds.all[card];
     const Node& node = scene->graph().nodes[fold.node];
-    if (fold.kind == Fold::Kind::Partition)
+    if (fold.kind == CardFold::Kind::Partition)
         toggleFold(&Folding::partitions, fold.partition);
-    else if (fold.kind == Fold::Kind::Scope)
+    else if (fold.kind == CardFold::Kind::Scope)
         toggleFold(&Folding::scopes, fold.scope);
     else if (!node.subgraphs.empty())
         emit placePicked({node.op == "WHILE" ? node.subgraphs.back() : node.subgraphs.front()});
@@ -352,7 +352,7 @@ void GraphView::addCardActions(QMenu& menu)
     if (card < 0)
         return;
     const Scene& scene = *m_canvas->scene();
-    const Fold& own = scene.folds.all[card];
+    const CardFold& own = scene.folds.all[card];
     const auto add = [&](const std::string& text, auto action) {
         const QString line = menu.fontMetrics().elidedText(qs(printable(text)), Qt::ElideMiddle, 360);
         menu.addAction(QString(line).replace("&", "&&"), this, action);
@@ -360,14 +360,14 @@ void GraphView::addCardActions(QMenu& menu)
     if (scene.cards[card].hasSubgraphs) {
         for (const int graph : scene.graph().nodes[own.node].subgraphs)
             add("Enter " + graphTitle(*m_model, graph), [this, graph] { emit placePicked({graph}); });
-    } else if (own.nodes.size() > 1 || own.kind != Fold::Kind::Layer) {
+    } else if (own.nodes.size() > 1 || own.kind != CardFold::Kind::Layer) {
         add("Unfold its " + plural(std::ssize(own.nodes), "node"), &GraphView::enterOrUnfold);
     }
     if (unfoldedLayerOf(scene, card) != noIndex)
         add("Fold into its layer", &GraphView::fold);
     else if (const std::string scope = scopeAround(scene.graph(), scene.folds, card); !scope.empty())
         add("Fold " + scope, &GraphView::fold);
-    if (own.partition >= 0 && own.kind != Fold::Kind::Partition)
+    if (own.partition >= 0 && own.kind != CardFold::Kind::Partition)
         add("Fold partition " + std::to_string(own.partition + 1), &GraphView::togglePartitionFold);
 }
 

@@ -31,7 +31,7 @@ void Minimap::setScene(const Scene* scene, const SceneLook* look)
     update();
 }
 
-void Minimap::setViewport(const Box& visible)
+void Minimap::setViewport(const SceneBox& visible)
 {
     m_visible = visible;
     update();
@@ -46,7 +46,7 @@ void Minimap::fitInto(const QRect& canvas)
 
 QTransform Minimap::toPixels() const
 {
-    const Box& bounds = m_scene->layout.bounds;
+    const SceneBox& bounds = m_scene->layout.bounds;
     return QTransform::fromTranslate(width() / 2.0, height() / 2.0)
         .scale(std::min((width() - 2 * padding) / bounds.width(), largestScale),
                std::min((height() - 2 * padding) / bounds.height(), 2 * largestScale))

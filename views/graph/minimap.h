@@ -16,7 +16,7 @@ public:
 
     /// Both must stay alive until the next call.
     void setScene(const Scene* scene, const SceneLook* look);
-    void setViewport(const Box& visible);
+    void setViewport(const SceneBox& visible);
     void fitInto(const QRect& canvas);
 
 signals:
@@ -33,7 +33,7 @@ private:
 
     const Scene* m_scene = nullptr;
     const SceneLook* m_look = nullptr;
-    Box m_visible;
+    SceneBox m_visible;
     /// Painted when first needed, so that panning only moves the frame.
     QPixmap m_picture;
 };

@@ -24,9 +24,9 @@ public:
     }
 
     /// Empty for a box that is out of sight.
-    QRect operator()(const Box& box) const
+    QRect operator()(const SceneBox& box) const
     {
-        const Box mapped{box.left * m_scale.x + m_shift.x, box.top * m_scale.y + m_shift.y,
+        const SceneBox mapped{box.left * m_scale.x + m_shift.x, box.top * m_scale.y + m_shift.y,
                          box.right * m_scale.x + m_shift.x, box.bottom * m_scale.y + m_shift.y};
         if (!mapped.overlaps(m_pixels))
             return {};
@@ -38,9 +38,9 @@ public:
     }
 
 private:
-    Point m_scale;
-    Point m_shift;
-    Box m_pixels;
+    ScenePoint m_scale;
+    ScenePoint m_shift;
+    SceneBox m_pixels;
 };
 
 /// Where each entry's swatch and text go, and last of all the hint.

@@ -61,7 +61,7 @@ public:
         m_scene.folds = foldNodes(m_graph, m_scene.request.folding,
                                   m_delegation != nullptr ? m_delegation->partitionOfNode : std::span<const int>());
         m_scene.cards.reserve(m_scene.folds.all.size() + m_graph.inputs.size() + m_graph.outputs.size());
-        for (const Fold& fold : m_scene.folds.all) {
+        for (const CardFold& fold : m_scene.folds.all) {
             throwIfCancelled(stop);
             m_scene.cards.push_back(cardOf(fold));
         }
@@ -96,7 +96,7 @@ private:
                folds.all[folds.indexOfNode[tensor.producer]].node != tensor.producer;
     }
 
-    Card cardOf(const Fold& fold) const
+    Card cardOf(const CardFold& fold) const
     {
         Card card{.node = fold.node, .partition = fold.partition, .family = familyOf(m_graph.nodes[fold.node])};
         for (const int node : fold.nodes) {
@@ -110,14 +110,14 @@ private:
         }
         if (card.tensor != noIndex && m_graph.tensors[card.tensor].producer != noIndex)
             card.bytes = saturatingSum(card.bytes, outputBytes(m_graph, m_graph.tensors[card.tensor].producer));
-        if (fold.kind == Fold::Kind::Layer)
+        if (fold.kind == CardFold::Kind::Layer)
             describeLayer(fold, card);
         else
             describeGroup(fold, card);
         return card;
     }
 
-    void describeLayer(const Fold& fold, Card& card) const
+    void describeLayer(const CardFold& fold, Card& card) const
     {
         const Node& node = m_graph.nodes[fold.node];
         card.title = printable(node.op);
@@ -144,13 +144,13 @@ private:
         }
     }
 
-    void describeGroup(const Fold& fold, Card& card) const
+    void describeGroup(const CardFold& fold, Card& card) const
     {
         card.kind = Card::Kind::Group;
         card.tag = plural(std::ssize(fold.nodes), "node");
         card.family = card.multiplyAdds > 0 ? OperatorFamily::Weighted : card.family;
         card.summary = card.multiplyAdds > 0 ? countText(card.multiplyAdds) + " MACs" : "";
-        if (fold.kind == Fold::Kind::Partition) {
+        if (fold.kind == CardFold::Kind::Partition) {
             card.title = fmt::format("Partition {}", fold.partition + 1);
             card.detail = printable(m_delegation->partitions[fold.partition].delegateName);
         } else if (m_scene.request.showsNames) {
@@ -229,8 +229,8 @@ private:
 
     int readerIn(int card, const TensorInfo& tensor) const
     {
-        const Fold& fold = m_scene.folds.all[card];
-        if (fold.kind == Fold::Kind::Layer)
+        const CardFold& fold = m_scene.folds.all[card];
+        if (fold.kind == CardFold::Kind::Layer)
             return fold.node;
         return *std::ranges::find(tensor.consumers, card, [&](int node) { return m_scene.folds.indexOfNode[node]; });
     }

@@ -62,7 +62,7 @@ private:
 
 class ScenePainter {
 public:
-    ScenePainter(QPainter& painter, const Scene& scene, const SceneLook& look, const Box& visible, Detail detail)
+    ScenePainter(QPainter& painter, const Scene& scene, const SceneLook& look, const SceneBox& visible, Detail detail)
         : m_painter(painter), m_scene(scene), m_layout(scene.layout), m_look(look), m_colours(*look.colours),
           m_visible(visible.grown(overhang)), m_detail(detail)
     {
@@ -111,7 +111,7 @@ private:
         for (const Outline& outline : m_layout.outlines) {
             if (!outline.box.overlaps(m_visible))
                 continue;
-            Box box = outline.box;
+            SceneBox box = outline.box;
             box.top = std::max(box.top, m_visible.top);
             box.bottom = std::min(box.bottom, m_visible.bottom);
             const QColor colour = m_colours.partition(outline.group);
@@ -125,7 +125,7 @@ private:
     {
         Writer writer(m_painter, interfaceFont(12, QFont::Medium));
         for (const Outline& outline : m_layout.outlines) {
-            const Box title{outline.box.left + 14, outline.box.top, outline.box.right - 14, outline.box.top + 21};
+            const SceneBox title{outline.box.left + 14, outline.box.top, outline.box.right - 14, outline.box.top + 21};
             if (!title.overlaps(m_visible))
                 continue;
             const Partition& partition = m_scene.request.graphDelegation()->partitions[outline.group];
@@ -157,8 +157,8 @@ private:
     {
         QPainterPath path;
         for (std::size_t i = 1; i < route.points.size(); ++i) {
-            Point from = route.points[i - 1];
-            Point to = route.points[i];
+            ScenePoint from = route.points[i - 1];
+            ScenePoint to = route.points[i];
             if (to.y < m_visible.top || from.y > m_visible.bottom)
                 continue;
             if (i + 1 == route.points.size() && m_detail >= Detail::Titles)
@@ -201,7 +201,7 @@ private:
             return;
         m_painter.setPen(Qt::NoPen);
         for (const Route* route : routes) {
-            const Point tip = route->points.back();
+            const ScenePoint tip = route->points.back();
             const QPointF corners[] = {
                 {tip.x, tip.y}, {tip.x - 4, tip.y - arrowLength}, {tip.x + 4, tip.y - arrowLength}};
             m_painter.setBrush(colourOf(m_scene.wires[route->edge]));
@@ -214,7 +214,7 @@ private:
         Writer writer(m_painter, interfaceFont(11));
         for (const Route* route : m_labelled) {
             const Wire& wire = m_scene.wires[route->edge];
-            const Box& box = *route->label;
+            const SceneBox& box = *route->label;
             const bool leftOfWire = box.right < std::max(route->points[0].x, route->points[1].x);
             writer.write(wire.label, box.left - (leftOfWire ? 12 : 0), box.right + (leftOfWire ? 0 : 12),
                          box.bottom - 3,
@@ -229,7 +229,7 @@ private:
         for (const Stub& stub : m_layout.stubs) {
             if (!stub.box.overlaps(m_visible))
                 continue;
-            const Box& box = stub.box;
+            const SceneBox& box = stub.box;
             m_painter.setPen(penOf(blend(m_colours.canvas, m_colours.accent, 0.55), 1));
             m_painter.setBrush(blend(m_colours.canvas, m_colours.accent, 0.1));
             m_painter.drawRoundedRect(rectOf(box), box.height() / 2, box.height() / 2);
@@ -269,7 +269,7 @@ private:
     {
         if (isTerminal(card))
             return;
-        const Box& box = m_layout.nodes[card];
+        const SceneBox& box = m_layout.nodes[card];
         m_painter.setPen(Qt::NoPen);
         m_painter.setBrush(faded(m_look.colouring.cards[card].colour, card));
         m_painter.drawRoundedRect(QRectF(box.left + 6, box.top + 7, 4, box.height() - 14), 2, 2);
@@ -284,7 +284,7 @@ private:
         Writer bold(m_painter, interfaceFont(13, QFont::DemiBold));
         for (std::size_t i = 0; i < m_cards.size(); ++i) {
             const int card = m_cards[i];
-            const Box& box = m_layout.nodes[card];
+            const SceneBox& box = m_layout.nodes[card];
             const double right = box.right - (isTerminal(card) ? textLeft : textRight + tagWidths[i] + 4);
             bold.write(m_scene.cards[card].title, box.left + textLeft, right, box.top + baselines[0],
                        faded(m_colours.text, card), isTerminal(card) ? Qt::AlignHCenter : Qt::AlignLeft);
@@ -295,7 +295,7 @@ private:
     double writeSmallPrint(Writer& writer, int index) const
     {
         const Card& card = m_scene.cards[index];
-        const Box& box = m_layout.nodes[index];
+        const SceneBox& box = m_layout.nodes[index];
         const QColor muted = faded(m_colours.mutedText, index);
         const double left = box.left + textLeft;
         const double right = box.right - (isTerminal(index) ? textLeft : textRight);
@@ -314,7 +314,7 @@ private:
     {
         Writer writer(m_painter, interfaceFont(24, QFont::Medium));
         for (const int card : m_cards) {
-            const Box& box = m_layout.nodes[card];
+            const SceneBox& box = m_layout.nodes[card];
             writer.write(m_scene.cards[card].title, box.left + 8, box.right - 8, box.centre().y + 9,
                          faded(m_colours.text, card), Qt::AlignHCenter);
         }
@@ -330,9 +330,9 @@ private:
         m_painter.drawRoundedRect(rectOf(m_layout.nodes[card].grown(distance)), radius, radius);
     }
 
-    void paintBadge(const Box& card, std::string_view word, const QColor& colour)
+    void paintBadge(const SceneBox& card, std::string_view word, const QColor& colour)
     {
-        const Box badge{card.right - 64, card.bottom - 6, card.right - 8, card.bottom + 8};
+        const SceneBox badge{card.right - 64, card.bottom - 6, card.right - 8, card.bottom + 8};
         m_painter.setPen(Qt::NoPen);
         m_painter.setBrush(colour);
         m_painter.drawRoundedRect(rectOf(badge), 7, 7);
@@ -343,7 +343,7 @@ private:
     void paintMarks(int card)
     {
         const CardMarks marks = m_look.marks[card];
-        const Box& box = m_layout.nodes[card];
+        const SceneBox& box = m_layout.nodes[card];
         if (marks.found)
             paintRing(card, m_colours.accent, 4);
         if (card == m_look.selected)
@@ -370,7 +370,7 @@ private:
     const Layout& m_layout;
     const SceneLook& m_look;
     const Theme& m_colours;
-    Box m_visible;
+    SceneBox m_visible;
     Detail m_detail;
     /// What can be seen.
     std::vector<int> m_cards;
@@ -388,7 +388,7 @@ Detail detailAt(double zoom)
     return zoom >= 0.04 ? Detail::Shapes : Detail::Blocks;
 }
 
-void paintScene(QPainter& painter, const Scene& scene, const SceneLook& look, const Box& visible, Detail detail)
+void paintScene(QPainter& painter, const Scene& scene, const SceneLook& look, const SceneBox& visible, Detail detail)
 {
     painter.save();
     if (detail == Detail::Blocks) {

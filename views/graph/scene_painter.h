@@ -37,13 +37,13 @@ enum class Detail : std::uint8_t { Blocks, Shapes, Titles, Full };
 
 Detail detailAt(double zoom);
 
-inline QRectF rectOf(const Box& box)
+inline QRectF rectOf(const SceneBox& box)
 {
     return {box.left, box.top, box.width(), box.height()};
 }
 
 /// Paints what meets `visible`, in the scene's units. The background is the caller's.
-void paintScene(QPainter& painter, const Scene& scene, const SceneLook& look, const Box& visible, Detail detail);
+void paintScene(QPainter& painter, const Scene& scene, const SceneLook& look, const SceneBox& visible, Detail detail);
 
 /// Each card as a block of whole pixels, so that the work follows the pixels. `toPixels` only scales and shifts.
 void paintBlocks(QPainter& painter, const Scene& scene, const SceneLook& look, const QTransform& toPixels, QSize size);

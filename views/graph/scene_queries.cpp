@@ -27,22 +27,22 @@ int cheapest(std::size_t count, Cost cost)
     return best;
 }
 
-double distance(Point a, Point b)
+double distance(ScenePoint a, ScenePoint b)
 {
     return std::abs(a.x - b.x) + std::abs(a.y - b.y);
 }
 
-double distanceTo(const Route& route, Point point, double reach)
+double distanceTo(const Route& route, ScenePoint point, double reach)
 {
     double least = never;
     for (std::size_t i = 1; i < route.points.size(); ++i) {
-        const Point from = route.points[i - 1];
-        const Point to = route.points[i];
+        const ScenePoint from = route.points[i - 1];
+        const ScenePoint to = route.points[i];
         if (point.y < from.y || point.y > to.y)
             continue;
-        const Box swept = Box::at({curveX(from, to, point.y - reach), point.y})
-                              .united(Box::at({curveX(from, to, point.y + reach), point.y}));
-        if (swept.overlaps(Box::at(point).grown(reach)))
+        const SceneBox swept = SceneBox::at({curveX(from, to, point.y - reach), point.y})
+                              .united(SceneBox::at({curveX(from, to, point.y + reach), point.y}));
+        if (swept.overlaps(SceneBox::at(point).grown(reach)))
             least = std::min(least, std::abs(curveX(from, to, point.y) - point.x));
     }
     return least;
@@ -68,7 +68,7 @@ std::string describeCard(const Scene& scene, const Colouring& colouring, int ind
     const Card& card = scene.cards[index];
     if (card.node == noIndex)
         return tensorLines(scene.graph(), card.tensor);
-    const Fold& fold = scene.folds.all[index];
+    const CardFold& fold = scene.folds.all[index];
     const bool isLayer = card.kind == Card::Kind::Layer;
     std::vector<std::string> lines{isLayer ? card.tag + " " + card.title : card.title + " · " + card.tag,
                                    isLayer ? printable(scene.graph().nodes[card.node].name) : "", card.summary,
@@ -91,31 +91,31 @@ std::string describeCard(const Scene& scene, const Colouring& colouring, int ind
 
 } // namespace
 
-int cardNear(const Scene& scene, Point point, double reach)
+int cardNear(const Scene& scene, ScenePoint point, double reach)
 {
-    const Box around = Box::at(point).grown(reach);
-    const std::vector<Box>& boxes = scene.layout.nodes;
+    const SceneBox around = SceneBox::at(point).grown(reach);
+    const std::vector<SceneBox>& boxes = scene.layout.nodes;
     return cheapest(boxes.size(), [&](std::size_t card) {
         return boxes[card].overlaps(around) ? distance(boxes[card].centre(), point) : never;
     });
 }
 
-int wireNear(const Scene& scene, Point point, double reach)
+int wireNear(const Scene& scene, ScenePoint point, double reach)
 {
     const std::vector<Route>& routes = scene.layout.routes;
     const int found = cheapest(routes.size(), [&](std::size_t index) {
         const Route& route = routes[index];
-        if (route.label && route.label->overlaps(Box::at(point)))
+        if (route.label && route.label->overlaps(SceneBox::at(point)))
             return reach;
-        return route.bounds.overlaps(Box::at(point).grown(reach)) ? distanceTo(route, point, reach) : never;
+        return route.bounds.overlaps(SceneBox::at(point).grown(reach)) ? distanceTo(route, point, reach) : never;
     });
     return found < 0 ? -1 : routes[found].edge;
 }
 
-const Stub* stubAt(const Scene& scene, Point point)
+const Stub* stubAt(const Scene& scene, ScenePoint point)
 {
     const std::vector<Stub>& stubs = scene.layout.stubs;
-    const auto found = std::ranges::find_if(stubs, [&](const Stub& stub) { return stub.box.overlaps(Box::at(point)); });
+    const auto found = std::ranges::find_if(stubs, [&](const Stub& stub) { return stub.box.overlaps(SceneBox::at(point)); });
     return found == stubs.end() ? nullptr : &*found;
 }
 
@@ -132,9 +132,9 @@ int bottomCard(const Scene& scene)
 int cardAlongWire(const Scene& scene, int card, bool down)
 {
     const std::vector<int> cards = neighbours(scene, card, down);
-    const std::vector<Box>& boxes = scene.layout.nodes;
+    const std::vector<SceneBox>& boxes = scene.layout.nodes;
     const int found = cheapest(cards.size(), [&](std::size_t i) {
-        const Point other = boxes[cards[i]].centre();
+        const ScenePoint other = boxes[cards[i]].centre();
         return 8 * std::abs(other.y - boxes[card].centre().y) + std::abs(other.x - boxes[card].centre().x);
     });
     return found < 0 ? -1 : cards[found];
@@ -142,7 +142,7 @@ int cardAlongWire(const Scene& scene, int card, bool down)
 
 int cardBeside(const Scene& scene, int card, bool right)
 {
-    const std::vector<Box>& boxes = scene.layout.nodes;
+    const std::vector<SceneBox>& boxes = scene.layout.nodes;
     std::vector<bool> isSibling(boxes.size());
     for (const bool down : {false, true}) {
         for (const int shared : neighbours(scene, card, down)) {
@@ -150,9 +150,9 @@ int cardBeside(const Scene& scene, int card, bool right)
                 isSibling[sibling] = true;
         }
     }
-    const Point own = boxes[card].centre();
+    const ScenePoint own = boxes[card].centre();
     return cheapest(boxes.size(), [&](std::size_t other) {
-        const Point centre = boxes[other].centre();
+        const ScenePoint centre = boxes[other].centre();
         const bool inRow = boxes[other].top < own.y && own.y < boxes[other].bottom;
         if ((right ? centre.x <= own.x : centre.x >= own.x) || (!inRow && !isSibling[other]))
             return never;
@@ -175,7 +175,7 @@ std::vector<int> reachedFrom(const Scene& scene, int card, bool down)
     return reached;
 }
 
-std::string describePoint(const Scene& scene, const Colouring& colouring, Point point, double reach)
+std::string describePoint(const Scene& scene, const Colouring& colouring, ScenePoint point, double reach)
 {
     if (const Stub* stub = stubAt(scene, point)) {
         return fmt::format("{}\n{}\nClick to follow", stubText(scene, *stub),

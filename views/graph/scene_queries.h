@@ -5,10 +5,10 @@
 /// What is where in a scene. A card or wire is -1 if there is none.
 namespace layerscope {
 
-int cardNear(const Scene& scene, Point point, double reach);
+int cardNear(const Scene& scene, ScenePoint point, double reach);
 /// Its label counts too.
-int wireNear(const Scene& scene, Point point, double reach);
-const Stub* stubAt(const Scene& scene, Point point);
+int wireNear(const Scene& scene, ScenePoint point, double reach);
+const Stub* stubAt(const Scene& scene, ScenePoint point);
 
 int topCard(const Scene& scene);
 int bottomCard(const Scene& scene);
@@ -21,6 +21,6 @@ int cardBeside(const Scene& scene, int card, bool right);
 std::vector<int> reachedFrom(const Scene& scene, int card, bool down);
 
 /// A tooltip's lines, or "".
-std::string describePoint(const Scene& scene, const Colouring& colouring, Point point, double reach);
+std::string describePoint(const Scene& scene, const Colouring& colouring, ScenePoint point, double reach);
 
 } // namespace layerscope

@@ -125,7 +125,7 @@ Layout layOut(const LayoutGraph& graph, const std::stop_token& stop)
     return layout::routeEdges(graph, ranking, layered);
 }
 
-double curveX(Point from, Point to, double y)
+double curveX(ScenePoint from, ScenePoint to, double y)
 {
     // With both control points half way down, y is a cubic in t that has one real root.
     const double down = std::clamp((y - from.y) / (to.y - from.y), 0.0, 1.0);

@@ -7,14 +7,14 @@
 
 namespace layerscope {
 
-struct Point {
+struct ScenePoint {
     double x = 0;
     double y = 0;
 
-    bool operator==(const Point&) const = default;
+    bool operator==(const ScenePoint&) const = default;
 };
 
-struct Box {
+struct SceneBox {
     double left = 0;
     double top = 0;
     double right = 0;
@@ -22,23 +22,23 @@ struct Box {
 
     double width() const { return right - left; }
     double height() const { return bottom - top; }
-    Point centre() const { return {(left + right) / 2, (top + bottom) / 2}; }
-    Box grown(double by) const { return {left - by, top - by, right + by, bottom + by}; }
+    ScenePoint centre() const { return {(left + right) / 2, (top + bottom) / 2}; }
+    SceneBox grown(double by) const { return {left - by, top - by, right + by, bottom + by}; }
 
-    bool overlaps(const Box& other) const
+    bool overlaps(const SceneBox& other) const
     {
         return top < other.bottom && other.top < bottom && left < other.right && other.left < right;
     }
 
-    Box united(const Box& other) const
+    SceneBox united(const SceneBox& other) const
     {
         return {std::min(left, other.left), std::min(top, other.top), std::max(right, other.right),
                 std::max(bottom, other.bottom)};
     }
 
-    static Box at(Point point) { return {point.x, point.y, point.x, point.y}; }
+    static SceneBox at(ScenePoint point) { return {point.x, point.y, point.x, point.y}; }
 
-    bool operator==(const Box&) const = default;
+    bool operator==(const SceneBox&) const = default;
 };
 
 struct LayoutNode {
@@ -65,14 +65,14 @@ struct LayoutGraph {
 struct Route {
     int edge = 0;
     /// From top to bottom. Neighbours are joined by a curve that is vertical at both ends.
-    std::vector<Point> points;
-    Box bounds;
-    std::optional<Box> label;
+    std::vector<ScenePoint> points;
+    SceneBox bounds;
+    std::optional<SceneBox> label;
 };
 
 /// Stands for the far end of edges that are very long, widely fanned, or close a cycle.
 struct Stub {
-    Box box;
+    SceneBox box;
     /// Below the edges' source, and otherwise above the target of its one edge.
     bool atSource = false;
     std::vector<int> edges;
@@ -81,22 +81,22 @@ struct Stub {
 /// A group has several if paths leave it and come back.
 struct Outline {
     int group = 0;
-    Box box;
+    SceneBox box;
 };
 
 /// No two nodes or stubs overlap, no route passes through one, and an outline meets no node of another group.
 struct Layout {
-    std::vector<Box> nodes;
+    std::vector<SceneBox> nodes;
     std::vector<Route> routes;
     std::vector<Stub> stubs;
     std::vector<Outline> outlines;
-    Box bounds;
+    SceneBox bounds;
 };
 
 /// Top to bottom, in near-linear time, for any directed graph. Throws once it is cancelled.
 Layout layOut(const LayoutGraph& graph, const std::stop_token& stop = {});
 
 /// Where the curve between two neighbours of a route is at height `y`.
-double curveX(Point from, Point to, double y);
+double curveX(ScenePoint from, ScenePoint to, double y);
 
 } // namespace layerscope

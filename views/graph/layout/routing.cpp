@@ -29,8 +29,8 @@ struct Level {
 };
 
 struct Curve {
-    Point from;
-    Point to;
+    ScenePoint from;
+    ScenePoint to;
 };
 
 class Router {
@@ -86,7 +86,7 @@ private:
         }
     }
 
-    Box boxOf(const Item& item) const
+    SceneBox boxOf(const Item& item) const
     {
         const Level& level = m_levels[item.first];
         const double top = std::floor((level.top + level.bottom - item.height) / 2);
@@ -118,9 +118,9 @@ private:
     Route routeOf(const Strand& strand) const
     {
         Route route{.edge = strand.edge};
-        std::vector<Point>& points = route.points;
+        std::vector<ScenePoint>& points = route.points;
         points.reserve(2 * strand.links.size() + 2);
-        const auto add = [&](Point point) {
+        const auto add = [&](ScenePoint point) {
             if (points.size() > 1 && point.x == points.back().x && point.x == points[points.size() - 2].x)
                 points.back() = point;
             else if (points.empty() || point != points.back())
@@ -134,9 +134,9 @@ private:
             add(m_curves[link].to);
         }
         add({m_curves[last].to.x, boxOf(m_layered.items[m_layered.links[last].lower]).top});
-        route.bounds = Box::at(points.front());
-        for (const Point& point : points)
-            route.bounds = route.bounds.united(Box::at(point));
+        route.bounds = SceneBox::at(points.front());
+        for (const ScenePoint& point : points)
+            route.bounds = route.bounds.united(SceneBox::at(point));
         return route;
     }
 
@@ -170,30 +170,30 @@ private:
         return curves;
     }
 
-    static Box sweptBy(const Curve& curve, double top, double bottom)
+    static SceneBox sweptBy(const Curve& curve, double top, double bottom)
     {
         if (curve.from.x == curve.to.x)
             return {curve.from.x, top, curve.from.x, bottom};
-        return Box::at({curveX(curve.from, curve.to, top), top})
-            .united(Box::at({curveX(curve.from, curve.to, bottom), bottom}));
+        return SceneBox::at({curveX(curve.from, curve.to, top), top})
+            .united(SceneBox::at({curveX(curve.from, curve.to, bottom), bottom}));
     }
 
     /// Beside the link, where it meets the fewest curves. There is none if it would cover another label.
-    std::optional<Box> placeLabel(int link, double width)
+    std::optional<SceneBox> placeLabel(int link, double width)
     {
         const Curve& own = m_curves[link];
         const int rank = m_layered.items[m_layered.links[link].lower].first;
         const std::vector<Curve> obstacles = obstaclesAbove(rank);
-        std::vector<Box>& placed = m_labels[rank];
+        std::vector<SceneBox>& placed = m_labels[rank];
         const auto neighbours = std::span(placed).last(std::min(placed.size(), mostObstacles));
-        std::optional<Box> best;
+        std::optional<SceneBox> best;
         auto fewest = std::ssize(obstacles) + 1;
         for (const double down : {0.45, 0.9, 0.1}) {
             const double top = std::round(std::lerp(own.from.y, own.to.y - labelHeight, down));
-            const Box swept = sweptBy(own, top, top + labelHeight);
+            const SceneBox swept = sweptBy(own, top, top + labelHeight);
             for (const double left : {swept.right + labelDistance, swept.left - labelDistance - width}) {
-                const Box label{left, top, left + width, top + labelHeight};
-                if (fewest == 0 || std::ranges::any_of(neighbours, [&](const Box& box) { return box.overlaps(label); }))
+                const SceneBox label{left, top, left + width, top + labelHeight};
+                if (fewest == 0 || std::ranges::any_of(neighbours, [&](const SceneBox& box) { return box.overlaps(label); }))
                     continue;
                 const auto met = std::ranges::count_if(obstacles, [&](const Curve& curve) {
                     return sweptBy(curve, label.top, label.bottom).overlaps(label.grown(2));
@@ -211,7 +211,7 @@ private:
 
     void outlineBands()
     {
-        std::vector<std::optional<Box>> extents(m_ranking.bands.size());
+        std::vector<std::optional<SceneBox>> extents(m_ranking.bands.size());
         for (const Item& item : m_layered.items) {
             const int index = m_ranking.bandOfNode[item.owner];
             const Band& band = m_ranking.bands[index];
@@ -231,7 +231,7 @@ private:
 
     void measure()
     {
-        Box all = m_layout.nodes.front();
+        SceneBox all = m_layout.nodes.front();
         for (const Item& item : m_layered.items)
             all = all.united(boxOf(item));
         for (const Route& route : m_layout.routes)
@@ -248,7 +248,7 @@ private:
     /// One for each link.
     std::vector<Curve> m_curves;
     /// Those in the gap above each rank.
-    std::vector<std::vector<Box>> m_labels;
+    std::vector<std::vector<SceneBox>> m_labels;
     Layout m_layout;
 };
 
