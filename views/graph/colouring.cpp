@@ -126,6 +126,8 @@ private:
             return;
         }
         for (std::size_t card = 0; card < m_scene.folds.all.size(); ++card) {
+            if (m_scene.cards[card].isUnplaced)
+                continue;
             const int partition = m_scene.cards[card].partition;
             m_result.cards[card].colour = partition < 0 ? m_colours.warning : m_colours.partition(partition);
             m_result.cards[card].heat = partition < 0 ? 0.5F : 0;
@@ -138,6 +140,8 @@ private:
         }
         const bool predicted = m_scene.request.delegation->provenance == Provenance::Predicted;
         m_result.legend.push_back({m_colours.warning, predicted ? "CPU, as predicted" : "CPU, as recorded"});
+        if (std::ranges::any_of(m_scene.cards, &Card::isUnplaced))
+            m_result.legend.push_back({m_colours.neutral, "unknown"});
     }
 
     template <class IsBad, class IsDoubtful>

@@ -229,6 +229,8 @@ std::string graphSvg(const GraphPicture& picture)
     QPainter painter(&generator);
     sheet.paint(painter, whole, Detail::Full);
     painter.end();
+    // Qt lets through two characters that XML forbids.
+    buffer.buffer().replace("\ufffe", "?").replace("\uffff", "?");
     // Qt names only the first font, and a browser without it would fall back on a serif.
     const QByteArray family = "font-family=\"" + interfaceFont().family().toUtf8();
     return buffer.buffer().replace(family + '"', family + ", Arial, sans-serif\"").toStdString();

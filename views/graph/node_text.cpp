@@ -110,7 +110,7 @@ std::string summaryOf(const Graph& graph, const Node& node)
     const Attributes& options = node.attributes;
     std::string line;
     if (const Shape kernel = kernelOf(graph, node); !kernel.empty()) {
-        line = shapeText(kernel);
+        line = (kernel.size() == 1 ? "kernel " : "") + shapeText(kernel);
         const Shape strides{options.integer("stride_h"), options.integer("stride_w")};
         const Shape dilations{options.integer("dilation_h_factor"), options.integer("dilation_w_factor")};
         append(line, stepsText("stride", options.integers("strides", strides)));

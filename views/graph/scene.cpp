@@ -17,6 +17,8 @@ constexpr double cardWidth = 224;
 constexpr double widthStep = 48;
 constexpr double widestCard = 512;
 constexpr double widestTerminal = 320;
+/// In bytes. Two lines that are this short together become one.
+constexpr std::size_t shortLine = 20;
 
 /// Widths are estimated, so that a layout needs no fonts and is the same on every machine.
 double textWidth(std::string_view text, double perCharacter)
@@ -110,6 +112,8 @@ private:
         }
         if (card.tensor != noIndex && m_graph.tensors[card.tensor].producer != noIndex)
             card.bytes = saturatingSum(card.bytes, outputBytes(m_graph, m_graph.tensors[card.tensor].producer));
+        card.isUnplaced = m_delegation != nullptr && fold.node < std::ssize(m_delegation->causes) &&
+                          m_delegation->causes[fold.node] == Cause::Unknown;
         if (fold.kind == CardFold::Kind::Layer)
             describeLayer(fold, card);
         else
@@ -131,6 +135,8 @@ private:
         card.detail = weightsText(m_graph, fold.node, weights);
         if (card.summary.empty())
             std::swap(card.summary, card.detail);
+        else if (!card.detail.empty() && card.summary.size() + card.detail.size() < shortLine)
+            card.summary += " · " + std::exchange(card.detail, {});
         const TensorInfo* output = card.tensor == noIndex ? nullptr : &m_graph.tensors[card.tensor];
         if (output != nullptr && output->type != ElementType::Unknown &&
             (card.summary.empty() || output->producer != fold.node)) {
@@ -139,7 +145,7 @@ private:
         }
         if (m_delegation != nullptr && card.partition < 0 && fold.node < std::ssize(m_delegation->reasons) &&
             !m_delegation->reasons[fold.node].empty()) {
-            card.detail = "CPU: " + printable(m_delegation->reasons[fold.node]);
+            card.detail = (card.isUnplaced ? "?: " : "CPU: ") + printable(m_delegation->reasons[fold.node]);
             card.detailIsReason = true;
         }
     }
@@ -218,7 +224,7 @@ private:
         const int crossing = betweenNodes ? crossingTensor(index, from, reader) : index;
         const int leaves = partitionOf(m_graph.tensors[crossing].producer);
         const int enters = partitionOf(reader);
-        wire.crossesBoundary = betweenNodes && leaves != enters;
+        wire.crossesBoundary = betweenNodes && leaves != enters && !source.isUnplaced && !target.isUnplaced;
         if (wire.crossesBoundary) {
             const std::int64_t bytes = m_graph.tensors[crossing].byteSize();
             const std::string_view way = enters < 0 ? "to CPU" : (leaves < 0 ? "from CPU" : "between partitions");

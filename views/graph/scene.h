@@ -34,6 +34,8 @@ struct Card {
     int partition = -1;
     OperatorFamily family = OperatorFamily::Movement;
     bool hasSubgraphs = false;
+    /// The delegation's evidence does not say where it ran.
+    bool isUnplaced = false;
     std::string title;
     /// "#8"
     std::string tag;
@@ -61,7 +63,7 @@ struct Wire {
 /// One graph, ready to paint. The layout's nodes are the cards, its edges the wires and its groups the partitions.
 struct Scene {
     SceneRequest request;
-    /// Fold `i` is card `i`. The inputs and outputs follow.
+    /// The first cards are these, in this order. The inputs and outputs follow.
     Folds folds;
     std::vector<Card> cards;
     std::vector<Wire> wires;

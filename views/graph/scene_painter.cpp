@@ -132,8 +132,9 @@ private:
             const QColor colour = m_colours.partition(outline.group);
             writer.write(fmt::format("Partition {} → node {}", outline.group + 1, partition.delegateNode), title.left,
                          title.right, title.bottom, colour);
-            writer.write(plural(std::ssize(partition.nodes), "node"), title.left, title.right, title.bottom, colour,
-                         Qt::AlignRight);
+            const bool predicted = m_scene.request.delegation->provenance == Provenance::Predicted;
+            writer.write(plural(std::ssize(partition.nodes), "node") + (predicted ? ", predicted" : ""), title.left,
+                         title.right, title.bottom, blend(m_colours.canvas, colour, 0.8), Qt::AlignRight);
         }
     }
 
@@ -261,7 +262,7 @@ private:
         }
         m_painter.setPen(penOf(faded(border, card), 1));
         if (m_scene.cards[card].kind == Card::Kind::Group || m_scene.cards[card].hasSubgraphs)
-            m_painter.drawRoundedRect(rect.translated(4, -4), cardRadius, cardRadius);
+            m_painter.drawRoundedRect(rect.translated(4, 4), cardRadius, cardRadius);
         m_painter.drawRoundedRect(rect, radiusOf(card), radiusOf(card));
     }
 

@@ -94,8 +94,9 @@ Rows delegationRows(const Delegation* delegation, NodeId id)
     if (id.node >= std::ssize(graph.partitionOfNode))
         return {};
     const int partition = graph.partitionOfNode[id.node];
+    const bool isUnplaced = id.node < std::ssize(graph.causes) && graph.causes[id.node] == Cause::Unknown;
     Rows rows{{delegation->provenance == Provenance::Predicted ? "Predicted for" : "Recorded in", delegation->source},
-              {"Runs on", partition < 0 ? "CPU"
+              {"Runs on", partition < 0 ? (isUnplaced ? "unknown" : "CPU")
                                         : fmt::format("partition {} → node {}", partition + 1,
                                                       graph.partitions[partition].delegateNode)}};
     if (id.node < std::ssize(graph.reasons) && !graph.reasons[id.node].empty())

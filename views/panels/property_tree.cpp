@@ -44,6 +44,7 @@ PropertyTree::PropertyTree(const QString& name, const QString& hint, QWidget* pa
     : QWidget(parent), m_hint(emptyHint(hint)), m_title(plainLabel({}, "title")), m_subtitle(plainLabel({}, "muted")),
       m_tree(new QTreeWidget)
 {
+    setObjectName(name);
     setAccessibleName(name);
     m_tree->setAccessibleName(name + " properties");
     m_tree->setColumnCount(2);
