@@ -53,7 +53,7 @@ protected:
         settle();
     }
 
-    void showSample(const char* name = "shapes_int8.tflite") { show(openModel({{"model", {samplePath(name)}}})); }
+    void showSample(const char* name = "shapes_int8.tflite") { show(openModel({{"model", {samplePath(name).string()}}})); }
 
     void settle()
     {
@@ -176,7 +176,9 @@ TEST_F(GraphViewTest, FoldingKeepsTheSelectedNodeInPlace)
     showSample("shapes_qdq.onnx");
     select(47);
     const QPoint place = positionOf(canvas, 47);
-    const auto isFoldedWith = [&](int node) { return canvas.scene()->cardOfNode(node) == canvas.scene()->cardOfNode(47); };
+    const auto isFoldedWith = [&](int node) {
+        return canvas.scene()->cardOfNode(node) == canvas.scene()->cardOfNode(47);
+    };
     QTest::mouseDClick(&canvas, Qt::LeftButton, {}, place);
     settle();
     EXPECT_FALSE(isFoldedWith(48));
@@ -201,7 +203,8 @@ TEST_F(GraphViewTest, AClickFollowsAStub)
         last = builder.apply("Tanh", {last});
     builder.output(builder.apply("Add", {first, last}));
     show(builder.build());
-    QTest::mouseClick(&canvas, Qt::LeftButton, {}, canvas.toWidget(canvas.scene()->layout.stubs.at(0).box.centre()).toPoint());
+    QTest::mouseClick(&canvas, Qt::LeftButton, {},
+                      canvas.toWidget(canvas.scene()->layout.stubs.at(0).box.centre()).toPoint());
     EXPECT_EQ(selection.node, 90);
     EXPECT_TRUE(sees(90));
 }
@@ -226,9 +229,9 @@ TEST_F(GraphViewTest, EntersASubgraphAndLeavesByTheBreadcrumb)
 
 TEST_F(GraphViewTest, ASelectionMadeBeforeTheLayoutIsShownAfterIt)
 {
-    view.setModel(openModel({{"model", {samplePath("shapes_int8.tflite")}}}));
+    view.setModel(openModel({{"model", {samplePath("shapes_int8.tflite").string()}}}));
     ASSERT_EQ(canvas.scene(), nullptr);
-    view.setModel(openModel({{"model", {samplePath("shapes_qdq.onnx")}}}));
+    view.setModel(openModel({{"model", {samplePath("shapes_qdq.onnx").string()}}}));
     select(86);
     EXPECT_TRUE(sees(86));
 }
@@ -240,11 +243,13 @@ TEST_F(GraphViewTest, OneBadLayerStaysVisibleAmongThousands)
     for (int node = 0; node < 5000; ++node)
         last = builder.apply("Relu", {last});
     show(builder.build());
-    view.setComparison(std::make_shared<const Comparison>(Comparison{.layers = {{.node = 2503, .own = ErrorFigures{3}}}}));
+    view.setComparison(
+        std::make_shared<const Comparison>(Comparison{.layers = {{.node = 2503, .own = ErrorFigures{3}}}}));
     canvas.fit();
     const QImage picture = canvas.grab().toImage();
     const QPoint at = positionOf(canvas, 2503) + QPoint(1, 0);
-    EXPECT_THAT((std::array{picture.pixelColor(at - QPoint(0, 1)), picture.pixelColor(at), picture.pixelColor(at + QPoint(0, 1))}),
+    EXPECT_THAT((std::array{picture.pixelColor(at - QPoint(0, 1)), picture.pixelColor(at),
+                            picture.pixelColor(at + QPoint(0, 1))}),
                 Contains(theme().error));
 }
 
@@ -291,7 +296,7 @@ TEST_F(GraphAreaTest, ShowsTheRunAndOffersTheLayerMenu)
 
 TEST_F(GraphAreaTest, KeysChangeTheOptionsAndTheExportFollows)
 {
-    open({{"model", {samplePath("shapes_qdq.onnx")}}});
+    open({{"model", {samplePath("shapes_qdq.onnx").string()}}});
     EXPECT_THAT(child<PropertyTree>("Model").sheet().sections.at(4).rows, Contains(Field(&PropertyRow::name, "Gemm")));
     press(Qt::ALT | Qt::Key_6);
     EXPECT_EQ(workspace.settings().text("colour-by"), "macs");

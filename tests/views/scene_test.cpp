@@ -47,7 +47,7 @@ ModelPtr chainOf(int nodes)
     int last = builder.input({ElementType::Float32, {1, 256}});
     for (int node = 0; node < nodes; ++node) {
         last = builder.apply("RELU", {last});
-        builder.graph().tensors[last].shape = {1, 256};
+        builder.graph().tensors[last].shape = Shape{1, 256};
     }
     builder.output(last);
     return builder.build();
@@ -91,7 +91,7 @@ TEST(Scene, DrawsTheDequantizingOfASharedWeightInsideItsReaders)
     ModelBuilder builder(Format::TfLite);
     const int input = builder.input({ElementType::Float32, {8}});
     const int weight = builder.apply("DEQUANTIZE", {builder.constant(Tensor::zeros({ElementType::Float16, {8}}))});
-    builder.graph().tensors[weight].shape = {8};
+    builder.graph().tensors[weight].shape = Shape{8};
     builder.output(builder.apply("MUL", {builder.apply("ADD", {input, weight}), weight}));
     const ScenePtr scene = buildScene({builder.build()});
     ASSERT_EQ(scene->folds.all.size(), 2);
@@ -182,7 +182,8 @@ TEST(Colouring, MarksTheLayerThatAddsErrorAndSaysWhatIsMissing)
     const Colouring error = colourCards(*scene, ColourBy::OwnError, {comparison}, darkTheme());
     EXPECT_EQ(error.cards[0].colour, darkTheme().neutral);
     EXPECT_EQ(error.cards[1].colour, darkTheme().error);
-    EXPECT_THAT((std::array{error.figureText(0), error.figureText(1), error.figureText(2)}), ElementsAre("41 dB", "7.9 dB", ""));
+    EXPECT_THAT((std::array{error.figureText(0), error.figureText(1), error.figureText(2)}),
+                ElementsAre("41 dB", "7.9 dB", ""));
 
     const Measurements run{.run = {{.hasRun = true, .milliseconds = 2.5, .clippedShare = 0.25}, {}, {}}};
     EXPECT_EQ(colourCards(*scene, ColourBy::Time, run, darkTheme()).figureText(0), "2.5 ms");

@@ -128,7 +128,8 @@ private:
     void paintFigure(QPainter& painter, const Figure& figure, const SceneBox& strip, Detail detail) const
     {
         const ScenePoint shift = figure.shift;
-        const SceneBox visible{strip.left - shift.x, strip.top - shift.y, strip.right - shift.x, strip.bottom - shift.y};
+        const SceneBox visible{strip.left - shift.x, strip.top - shift.y, strip.right - shift.x,
+                               strip.bottom - shift.y};
         const SceneBox& bounds = figure.scene->layout.bounds;
         if (!bounds.grown(titleHeight).overlaps(visible))
             return;

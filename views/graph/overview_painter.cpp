@@ -27,7 +27,7 @@ public:
     QRect operator()(const SceneBox& box) const
     {
         const SceneBox mapped{box.left * m_scale.x + m_shift.x, box.top * m_scale.y + m_shift.y,
-                         box.right * m_scale.x + m_shift.x, box.bottom * m_scale.y + m_shift.y};
+                              box.right * m_scale.x + m_shift.x, box.bottom * m_scale.y + m_shift.y};
         if (!mapped.overlaps(m_pixels))
             return {};
         const double left = std::max(mapped.left, 0.0);
@@ -70,29 +70,22 @@ void paintBlocks(QPainter& painter, const Scene& scene, const SceneLook& look, c
     for (const Outline& outline : scene.layout.outlines)
         painter.fillRect(pixelsOf(outline.box), blend(colours.canvas, colours.partition(outline.group), 0.25));
 
-    // Hotter cards come later, so that none hides under a cooler one.
-    std::vector<std::pair<float, int>> hot;
-    std::vector<bool> taken(static_cast<std::size_t>(size.width()) * size.height());
-    const auto paint = [&](int card, bool onTop) {
-        const QRect block = pixelsOf(scene.layout.nodes[card]);
-        const std::size_t corner = static_cast<std::size_t>(block.top()) * size.width() + block.left();
-        if (block.isEmpty() || (taken[corner] && !onTop))
-            return;
-        taken[corner] = true;
-        const CardMarks marks = look.marks[card];
-        const QColor colour = marks.found ? colours.text : look.colouring.cards[card].colour;
-        painter.fillRect(block, marks.dimmed ? blend(colours.canvas, colour, 0.5) : colour);
-    };
-    for (int card = 0; card < std::ssize(scene.cards); ++card) {
-        const float heat = look.marks[card].found ? 2 : look.colouring.cards[card].heat;
-        if (heat >= 0.5)
-            hot.emplace_back(heat, card);
-        else
-            paint(card, false);
+    // Hotter cards come later, so that none hides under a cooler one. Of equals on one pixel, the first is enough.
+    std::array<std::vector<int>, 4> tiers;
+    for (int card = 0; card < std::ssize(scene.cards); ++card)
+        tiers[look.marks[card].found ? 3 : static_cast<std::size_t>(2 * look.colouring.cards[card].heat)].push_back(card);
+    for (const std::vector<int>& tier : tiers) {
+        std::vector<bool> taken(static_cast<std::size_t>(size.width()) * size.height());
+        for (const int card : tier) {
+            const QRect block = pixelsOf(scene.layout.nodes[card]);
+            const std::size_t corner = static_cast<std::size_t>(block.top()) * size.width() + block.left();
+            if (block.isEmpty() || taken[corner])
+                continue;
+            taken[corner] = true;
+            const QColor colour = look.marks[card].found ? colours.text : look.colouring.cards[card].colour;
+            painter.fillRect(block, look.marks[card].dimmed ? blend(colours.canvas, colour, 0.5) : colour);
+        }
     }
-    std::ranges::stable_sort(hot, {}, &std::pair<float, int>::first);
-    for (const auto& [heat, card] : hot)
-        paint(card, true);
     for (const int card : {look.current, look.selected}) {
         if (const QRect block = card < 0 ? QRect() : pixelsOf(scene.layout.nodes[card]); !block.isEmpty())
             painter.fillRect(block.adjusted(-2, -1, 2, 1), colours.highlight);

@@ -21,6 +21,8 @@ constexpr double baselines[] = {19, 35, 51};
 constexpr double arrowLength = 7;
 /// Marks and shadows reach this far beyond a card.
 constexpr double overhang = 20;
+constexpr int mostCardsWithText = 400;
+constexpr int mostCardsWithWires = 1200;
 
 /// Writes many lines in one font. Setting a font for each would be slow on screen and wordy in SVG.
 class Writer {
@@ -387,6 +389,14 @@ Detail detailAt(double zoom)
     if (zoom >= 0.27)
         return Detail::Titles;
     return zoom >= 0.04 ? Detail::Shapes : Detail::Blocks;
+}
+
+Detail affordableDetail(const Scene& scene, const SceneBox& visible)
+{
+    const auto cards = std::ranges::count_if(scene.layout.nodes, [&](const SceneBox& box) { return box.overlaps(visible); });
+    if (cards <= mostCardsWithText)
+        return Detail::Full;
+    return cards <= mostCardsWithWires ? Detail::Shapes : Detail::Blocks;
 }
 
 void paintScene(QPainter& painter, const Scene& scene, const SceneLook& look, const SceneBox& visible, Detail detail)

@@ -36,6 +36,8 @@ struct SceneLook {
 enum class Detail : std::uint8_t { Blocks, Shapes, Titles, Full };
 
 Detail detailAt(double zoom);
+/// The most that can be painted within a frame, given how many cards are in view.
+Detail affordableDetail(const Scene& scene, const SceneBox& visible);
 
 inline QRectF rectOf(const SceneBox& box)
 {

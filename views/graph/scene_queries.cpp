@@ -41,7 +41,7 @@ double distanceTo(const Route& route, ScenePoint point, double reach)
         if (point.y < from.y || point.y > to.y)
             continue;
         const SceneBox swept = SceneBox::at({curveX(from, to, point.y - reach), point.y})
-                              .united(SceneBox::at({curveX(from, to, point.y + reach), point.y}));
+                                   .united(SceneBox::at({curveX(from, to, point.y + reach), point.y}));
         if (swept.overlaps(SceneBox::at(point).grown(reach)))
             least = std::min(least, std::abs(curveX(from, to, point.y) - point.x));
     }
@@ -115,7 +115,8 @@ int wireNear(const Scene& scene, ScenePoint point, double reach)
 const Stub* stubAt(const Scene& scene, ScenePoint point)
 {
     const std::vector<Stub>& stubs = scene.layout.stubs;
-    const auto found = std::ranges::find_if(stubs, [&](const Stub& stub) { return stub.box.overlaps(SceneBox::at(point)); });
+    const auto found =
+        std::ranges::find_if(stubs, [&](const Stub& stub) { return stub.box.overlaps(SceneBox::at(point)); });
     return found == stubs.end() ? nullptr : &*found;
 }
 

@@ -155,7 +155,7 @@ void SearchField::search()
 void SearchField::showList()
 {
     m_list->clear();
-    if (!hasFocus() || text().trimmed().isEmpty()) {
+    if (!hasFocus() || m_picksFirst || text().trimmed().isEmpty()) {
         m_list->hide();
         return;
     }
@@ -191,9 +191,12 @@ void SearchField::keyPressEvent(QKeyEvent* event)
 {
     const int key = event->key();
     if (key == Qt::Key_Down || key == Qt::Key_Up) {
+        if (m_list->isHidden())
+            showList();
         advance(key == Qt::Key_Down ? 1 : -1);
     } else if (key == Qt::Key_Return || key == Qt::Key_Enter) {
         advance(event->modifiers().testFlag(Qt::ShiftModifier) ? -1 : 1);
+        m_list->hide();
     } else if (key == Qt::Key_Escape) {
         clear();
         emit dismissed();

@@ -193,7 +193,8 @@ private:
             const SceneBox swept = sweptBy(own, top, top + labelHeight);
             for (const double left : {swept.right + labelDistance, swept.left - labelDistance - width}) {
                 const SceneBox label{left, top, left + width, top + labelHeight};
-                if (fewest == 0 || std::ranges::any_of(neighbours, [&](const SceneBox& box) { return box.overlaps(label); }))
+                if (fewest == 0 ||
+                    std::ranges::any_of(neighbours, [&](const SceneBox& box) { return box.overlaps(label); }))
                     continue;
                 const auto met = std::ranges::count_if(obstacles, [&](const Curve& curve) {
                     return sweptBy(curve, label.top, label.bottom).overlaps(label.grown(2));
