@@ -1,4 +1,5 @@
 #include "app/commands/commands.h"
+#include "app/workspace/comparison_settings.h"
 #include "app/workspace/delegation_settings.h"
 #include "app/workspace/graph_settings.h"
 #include "app/workspace/input_settings.h"
@@ -20,19 +21,32 @@ std::shared_ptr<const Delegation> delegationToDraw(const Model& model, const Set
     return delegation ? std::make_shared<const Delegation>(std::move(*delegation)) : nullptr;
 }
 
+/// The model is run only if the picture is to show its error.
+std::shared_ptr<const Comparison> comparisonToDraw(const ModelPtr& model, const Settings& settings, const Console& console)
+{
+    const std::optional<ColourBy> by = chosenColouring(settings);
+    const bool showsError = by == ColourBy::OwnError || by == ColourBy::TotalError || by == ColourBy::Clipping;
+    if (!showsError && !settings.differsIn(comparisonOptions(), {}))
+        return nullptr;
+    const InputSet inputs = loadInputs(model, settings);
+    for (const std::string& assumption : inputs.assumptions)
+        console.note(assumption);
+    return std::make_shared<const Comparison>(compareModel(model, inputs, settings, console.progress));
+}
+
 ExitStatus drawGraph(const Settings& settings, const Console& console)
 {
     require(settings.has("output"), "-o is missing: name a .svg, .png or .pdf file to write");
     const Path output = settings.text("output");
     GraphPicture picture{.colourBy = chosenColouring(settings)};
-    require(picture.colourBy != ColourBy::Time,
-            "--colour-by time needs a run in the window: export the graph from there");
+    require(picture.colourBy != ColourBy::Time, "--colour-by time needs a run in the window: export the graph from there");
     const ModelPtr model = openModel(settings);
     const std::optional<std::int64_t> only = settings.integer("graph", 0, std::ssize(model->graphs) - 1);
     SceneRequest request{.model = model,
                          .graph = static_cast<int>(only.value_or(0)),
                          .delegation = delegationToDraw(*model, settings, console),
-                         .folding = {chosenFoldRule(settings, {.layers = false})}};
+.folding = {chosenFoldRule(settings, {.layers = false})}};
+    picture.measurements.comparison = comparisonToDraw(model, settings, console);
     picture.scene = buildScene(request, console.progress.stop);
     auto nodes = std::ssize(picture.scene->graph().nodes);
     for (request.graph = 1; !only && request.graph < std::ssize(model->graphs); ++request.graph) {
@@ -47,6 +61,8 @@ ExitStatus drawGraph(const Settings& settings, const Console& console)
         console.printJson({{"output", output.string()}, {"nodes", nodes}});
     else
         console.print(fmt::format("Drew {} in {}", plural(nodes, "node"), output.string()));
+    if (const auto& comparison = picture.measurements.comparison; comparison && comparison->failure)
+        throw Error(*comparison->failure);
     return ExitStatus::Done;
 }
 
