@@ -2,6 +2,8 @@
 
 #include "views/graph/scene_queries.h"
 
+#include <utility>
+
 namespace layerscope {
 namespace {
 
