@@ -22,7 +22,8 @@ std::shared_ptr<const Delegation> delegationToDraw(const Model& model, const Set
 }
 
 /// The model is run only if the picture is to show its error.
-std::shared_ptr<const Comparison> comparisonToDraw(const ModelPtr& model, const Settings& settings, const Console& console)
+std::shared_ptr<const Comparison> comparisonToDraw(const ModelPtr& model, const Settings& settings,
+                                                   const Console& console)
 {
     const std::optional<ColourBy> by = chosenColouring(settings);
     const bool showsError = by == ColourBy::OwnError || by == ColourBy::TotalError || by == ColourBy::Clipping;
@@ -39,13 +40,14 @@ ExitStatus drawGraph(const Settings& settings, const Console& console)
     require(settings.has("output"), "-o is missing: name a .svg, .png or .pdf file to write");
     const Path output = settings.text("output");
     GraphPicture picture{.colourBy = chosenColouring(settings)};
-    require(picture.colourBy != ColourBy::Time, "--colour-by time needs a run in the window: export the graph from there");
+    require(picture.colourBy != ColourBy::Time,
+            "--colour-by time needs a run in the window: export the graph from there");
     const ModelPtr model = openModel(settings);
     const std::optional<std::int64_t> only = settings.integer("graph", 0, std::ssize(model->graphs) - 1);
     SceneRequest request{.model = model,
                          .graph = static_cast<int>(only.value_or(0)),
                          .delegation = delegationToDraw(*model, settings, console),
-.folding = {chosenFoldRule(settings, {.layers = false})}};
+                         .folding = {chosenFoldRule(settings, {.layers = false})}};
     picture.measurements.comparison = comparisonToDraw(model, settings, console);
     picture.scene = buildScene(request, console.progress.stop);
     auto nodes = std::ssize(picture.scene->graph().nodes);

@@ -21,6 +21,7 @@ FRAME_BUDGET_MS = 16
 MEMORY_BUDGET_MB = 1000
 NETRON_PATIENCE_S = 1200
 NETRON_HAS_DRAWN = "!!document.querySelector('body.default .node')"
+NETRON_ALERT = "document.querySelector('body.alert #message-text')?.innerText"
 NEXT_PAINT = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
@@ -129,6 +130,8 @@ def netron_cost(program: str, model: Path) -> Cost:
         if problem := browser.call("Page.navigate", url=address).get("errorText"):
             sys.exit(f"Netron's page did not load: {problem}")
         while not browser.evaluate(NETRON_HAS_DRAWN):
+            if problem := browser.evaluate(NETRON_ALERT):
+                sys.exit(f"Netron says: {problem}")
             if time.perf_counter() - start > NETRON_PATIENCE_S:
                 sys.exit(f"Netron drew nothing in {NETRON_PATIENCE_S} s")
             time.sleep(0.25)

@@ -53,7 +53,10 @@ protected:
         settle();
     }
 
-    void showSample(const char* name = "shapes_int8.tflite") { show(openModel({{"model", {samplePath(name).string()}}})); }
+    void showSample(const char* name = "shapes_int8.tflite")
+    {
+        show(openModel({{"model", {samplePath(name).string()}}}));
+    }
 
     void settle()
     {

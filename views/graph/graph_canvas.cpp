@@ -250,7 +250,8 @@ void GraphCanvas::paintEvent(QPaintEvent* /*event*/)
     const QPointF origin = toWidget({0, 0});
     painter.translate(std::round(origin.x()) + 0.5, std::round(origin.y()) + 0.5);
     painter.scale(m_view.zoom, m_view.zoom);
-    paintScene(painter, *m_scene, m_look, visibleBox(), std::min(detailAt(m_view.zoom), affordableDetail(*m_scene, visibleBox())));
+    paintScene(painter, *m_scene, m_look, visibleBox(),
+               std::min(detailAt(m_view.zoom), affordableDetail(*m_scene, visibleBox())));
 }
 
 void GraphCanvas::resizeEvent(QResizeEvent* /*event*/)

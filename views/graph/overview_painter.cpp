@@ -73,7 +73,8 @@ void paintBlocks(QPainter& painter, const Scene& scene, const SceneLook& look, c
     // Hotter cards come later, so that none hides under a cooler one. Of equals on one pixel, the first is enough.
     std::array<std::vector<int>, 4> tiers;
     for (int card = 0; card < std::ssize(scene.cards); ++card)
-        tiers[look.marks[card].found ? 3 : static_cast<std::size_t>(2 * look.colouring.cards[card].heat)].push_back(card);
+        tiers[look.marks[card].found ? 3 : static_cast<std::size_t>(2 * look.colouring.cards[card].heat)].push_back(
+            card);
     for (const std::vector<int>& tier : tiers) {
         std::vector<bool> taken(static_cast<std::size_t>(size.width()) * size.height());
         for (const int card : tier) {

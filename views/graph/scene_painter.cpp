@@ -393,7 +393,8 @@ Detail detailAt(double zoom)
 
 Detail affordableDetail(const Scene& scene, const SceneBox& visible)
 {
-    const auto cards = std::ranges::count_if(scene.layout.nodes, [&](const SceneBox& box) { return box.overlaps(visible); });
+    const auto cards =
+        std::ranges::count_if(scene.layout.nodes, [&](const SceneBox& box) { return box.overlaps(visible); });
     if (cards <= mostCardsWithText)
         return Detail::Full;
     return cards <= mostCardsWithWires ? Detail::Shapes : Detail::Blocks;
