@@ -75,7 +75,8 @@ void GraphView::connectCanvas()
         pickQuietly({scene.request.graph, node, wire.tensor});
     });
     connect(m_canvas, &GraphCanvas::cardActivated, this, [this](int card) {
-        pickCard(card);
+        if (card != m_canvas->look().selected)
+            pickCard(card);
         enterOrUnfold();
     });
     connect(m_canvas, &GraphCanvas::menuRequested, this, [this](int card, const QPoint& position) {
