@@ -14,6 +14,7 @@
 
 #include <QApplication>
 #include <QBuffer>
+#include <QDialog>
 #include <QEventLoop>
 #include <QScreen>
 #include <QSettings>
@@ -80,7 +81,9 @@ ExitStatus saveScreenshot(Shell& shell, const Path& path, const QString& failure
     waitUntilIdle(shell);
     QBuffer png;
     png.open(QIODevice::WriteOnly);
-    shell.grab().save(&png, "PNG");
+    // Artifacts and raw dumps open in a window of their own.
+    auto* dialog = shell.findChild<QDialog*>(Qt::FindDirectChildrenOnly);
+    (dialog != nullptr && dialog->isVisible() ? dialog->grab() : shell.grab()).save(&png, "PNG");
     writeFile(path, png.data().toStdString());
     if (failure.isEmpty())
         return ExitStatus::Done;

@@ -160,6 +160,10 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
     const Tensor reference = sources.comparison && id.graph == 0
                                  ? applyComparison(*sources.comparison, id.tensor, values, subject)
                                  : Tensor();
+    if (sources.isChanged) {
+        values = sources.values;
+        subject = {.name = subject.name, .role = roleOf(graph, id.tensor) + " · changed by you", .origin = subject.origin};
+    }
     subject.spec = values ? values.spec() : TensorSpec{info.type, info.shape.value_or(Shape()), info.quantization};
     subject.knowsShape = values || info.shape;
     if ((values || info.hasFixedShape()) && sizeOf(subject.spec.type) > 0)

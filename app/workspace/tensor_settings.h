@@ -24,6 +24,8 @@ std::shared_ptr<const TidlArtifacts> loadArtifacts(const Path& path);
 /// What is known about a tensor besides its model. Every part may be missing.
 struct TensorSources {
     Tensor values;
+    /// The user has replaced them, so they are shown whatever the comparison holds.
+    bool isChanged = false;
     std::shared_ptr<const Comparison> comparison;
     std::shared_ptr<const TidlArtifacts> artifacts;
 };

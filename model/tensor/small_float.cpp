@@ -70,6 +70,8 @@ std::uint16_t encodePowerOfTwo(float value, Overflow overflow)
 {
     if (std::isnan(value))
         return 0xFF;
+    if (std::abs(value) < 0x1.8p-127F) // The smallest code is a subnormal of float32, whose exponent bits do not tell.
+        return 0;
     const std::uint32_t exponent = (std::bit_cast<std::uint32_t>(std::abs(value)) + 0x400000) >> 23;
     return static_cast<std::uint16_t>(std::min(exponent, overflow == Overflow::Saturate ? 0xFEU : 0xFFU));
 }

@@ -184,7 +184,7 @@ std::string TidlParams::text(TidlField field) const
     if (!param.applies())
         return "–";
     const std::span listed = std::span(param.values).first(std::min(param.values.size(), valuesListed));
-    const std::string numbers = fmt::format("{:.{}g}", fmt::join(listed, ", "), infoOf(field).isWhole ? 16 : 8);
+    const std::string numbers = fmt::format("{:.{}g}", fmt::join(listed, ", "), infoOf(field).isWhole ? 16 : 7);
     if (field == Field::ElementType && param.values[0] >= 0 && param.values[0] < types.size())
         return fmt::format("{} ({})", numbers, types[static_cast<std::size_t>(param.values[0])].name);
     if (param.values.size() > listed.size())

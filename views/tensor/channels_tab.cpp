@@ -31,11 +31,11 @@ struct Heading {
 constexpr Heading headings[] = {
     {"#", "The channel's index", 38},
     {"Range", "The part of the tensor's observed range that this channel spans", 40},
-    {"Min", "The smallest finite value", 68},
-    {"Max", "The largest finite value", 64},
+    {"Min", "The smallest finite value", 64},
+    {"Max", "The largest finite value", 60},
     {"Scale", "The real value of one step", 68},
-    {"Levels", "How many different stored values occur", 54},
-    {"SQNR", "Against the reference, in dB; higher is better", 52},
+    {"Levels", "How many different stored values occur", 58},
+    {"SQNR", "Against the reference, in dB; higher is better", 56},
 };
 
 class ChannelTable : public QAbstractTableModel {
@@ -110,6 +110,19 @@ private:
     std::shared_ptr<const TensorProfile> m_profile;
 };
 
+/// Marks the sorted column in its heading, since the style would draw its arrow over right-aligned text.
+class SortedChannels : public QSortFilterProxyModel {
+public:
+    using QSortFilterProxyModel::QSortFilterProxyModel;
+
+    QVariant headerData(int section, Qt::Orientation orientation, int role) const override
+    {
+        const QVariant heading = sourceModel()->headerData(section, orientation, role);
+        const bool isSorted = role == Qt::DisplayRole && orientation == Qt::Horizontal && section == sortColumn();
+        return isSorted ? QVariant((sortOrder() == Qt::AscendingOrder ? "↑" : "↓") + heading.toString()) : heading;
+    }
+};
+
 class SpanDelegate : public QStyledItemDelegate {
 public:
     using QStyledItemDelegate::QStyledItemDelegate;
@@ -170,6 +183,7 @@ public:
         header->setFont(interfaceFont(12));
         header->setMinimumSectionSize(30);
         header->setHighlightSections(false);
+        header->setSortIndicatorShown(false);
         for (int column = 0; column < ColumnCount; ++column)
             header->resizeSection(column, headings[column].width);
         header->setSectionResizeMode(Range, QHeaderView::Stretch);
@@ -214,7 +228,7 @@ private:
     std::shared_ptr<const TensorProfile> m_profile;
     std::int64_t m_picked = noIndex;
     ChannelTable* m_channels = new ChannelTable(this);
-    QSortFilterProxyModel* m_sorted = new QSortFilterProxyModel(this);
+    QSortFilterProxyModel* m_sorted = new SortedChannels(this);
     QLabel* m_summary = captionLabel();
     QTableView* m_table = new QTableView;
 };

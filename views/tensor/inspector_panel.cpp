@@ -80,8 +80,7 @@ QWidget* InspectorPanel::buildHeader()
     m_title->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
     m_operands->setAccessibleName("Tensor of this layer");
     m_operands->setToolTip("Any input, weight or output of this layer");
-    m_operands->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
-    m_operands->setFixedWidth(104);
+    m_operands->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     m_lock->setText("Lock");
     m_lock->setCheckable(true);
     m_lock->setToolTip("Stay on this tensor while the selection and the step move on");
@@ -96,6 +95,7 @@ QWidget* InspectorPanel::buildHeader()
     top->addWidget(m_title, 1);
     for (QWidget* control : std::initializer_list<QWidget*>{m_operands, m_lock, m_save}) {
         control->setFont(interfaceFont(12));
+        control->setFixedHeight(26);
         top->addWidget(control);
     }
     auto* column = new QVBoxLayout(m_header);
