@@ -302,7 +302,9 @@ private:
     {
         if (isOther)
             m_patience.start();
-        TensorSources sources{.isChanged = m_workspace.debugger().state().changed.contains(m_id), .comparison = comparison(), .artifacts = m_artifacts};
+        TensorSources sources{.isChanged = m_workspace.debugger().state().changed.contains(m_id),
+                              .comparison = comparison(),
+                              .artifacts = m_artifacts};
         m_job->start(
             [model = m_workspace.model(), id = m_id, sources, valueOf = m_workspace.debugger().tensors(),
              absence = absenceText()](const Progress& progress) mutable {

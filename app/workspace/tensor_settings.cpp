@@ -162,7 +162,8 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
                                  : Tensor();
     if (sources.isChanged) {
         values = sources.values;
-        subject = {.name = subject.name, .role = roleOf(graph, id.tensor) + " · changed by you", .origin = subject.origin};
+        subject = {
+            .name = subject.name, .role = roleOf(graph, id.tensor) + " · changed by you", .origin = subject.origin};
     }
     subject.spec = values ? values.spec() : TensorSpec{info.type, info.shape.value_or(Shape()), info.quantization};
     subject.knowsShape = values || info.shape;

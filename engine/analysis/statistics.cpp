@@ -270,7 +270,8 @@ Histogram defaultHistogram(const Population& population, ValueRange range)
     if (isFloat(tensor.type()) || !hasOneScale(tensor) || !halfStepsAreExact) {
         const double margin = range.width() > 0 ? 0 : std::max(0.5, magnitude * 0x1p-20);
         constexpr double largest = std::numeric_limits<double>::max();
-        return countInto(population, {std::max(range.low - margin, -largest), std::min(range.high + margin, largest)}, evenBins);
+        return countInto(population, {std::max(range.low - margin, -largest), std::min(range.high + margin, largest)},
+                         evenBins);
     }
     if (isInteger(tensor.type()) && sizeOf(tensor.type()) == 1)
         range = *representableRange({tensor.type(), {}, quantization ? quantization : perTensorQuantization(1, 0)});

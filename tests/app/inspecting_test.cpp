@@ -29,13 +29,15 @@ Tensor expectedTensor()
 
 ProgramOutput runTensor(std::vector<std::string> more)
 {
-    more.insert(more.begin(), {"tensor", samplePath("shapes_int8.tflite"), "#33", "--input", sourcePath("tests/data/sample_expected/input_int8.npy")});
+    more.insert(more.begin(), {"tensor", samplePath("shapes_int8.tflite"), "#33", "--input",
+                               sourcePath("tests/data/sample_expected/input_int8.npy")});
     return runProgram(more);
 }
 
 void writeArtifacts(const ScratchFolder& folder)
 {
-    writeFile(folder / "subgraph_0_tidl_net.bin.svg", R"(<svg><g class="node"><title>Layer 2: TIDL_ConvolutionLayer "block1/expand"
+    writeFile(folder / "subgraph_0_tidl_net.bin.svg",
+              R"(<svg><g class="node"><title>Layer 2: TIDL_ConvolutionLayer "block1/expand"
         Outputs: [7] numDim=4 dims=[1,24,24,24] elementType=TIDL_UnsignedChar padH/W=[1,0] pitch=[16896,704,24]
         roundBits=5 tensorScale=42.5</title></g></svg>)");
 }
@@ -54,7 +56,8 @@ TEST(TensorCommand, GivesTheFieldsTheRangeAndABinForEachCode)
     EXPECT_DOUBLE_EQ(document["stats"]["max"], (codes.range->high + 128) * scale);
     EXPECT_EQ(document["histogram"]["edges"].size(), 257);
     EXPECT_EQ(document["histogram"]["counts"][0], codes.atLowestCode);
-    EXPECT_THAT(runTensor({}).out, AllOf(HasSubstr("output of #1 CONV_2D"), HasSubstr("numBatchH"), HasSubstr("predicted")));
+    EXPECT_THAT(runTensor({}).out,
+                AllOf(HasSubstr("output of #1 CONV_2D"), HasSubstr("numBatchH"), HasSubstr("predicted")));
     EXPECT_EQ(runProgram({"tensor", samplePath("shapes_int8.tflite"), "absent"}).status, ExitStatus::BadInput);
 }
 
@@ -77,7 +80,8 @@ TEST(TensorCommand, SavesInEachForm)
     EXPECT_EQ(readNpy(folder / "t.npy"), expectedTensor());
     const std::string table = readFile(folder / "t.csv");
     EXPECT_EQ(std::ranges::count(table, '\n'), 24 * 24);
-    EXPECT_THAT(table, testing::StartsWith(fmt::format("{},{},", storedValueAt(expectedTensor(), 0), storedValueAt(expectedTensor(), 1))));
+    EXPECT_THAT(table, testing::StartsWith(fmt::format("{},{},", storedValueAt(expectedTensor(), 0),
+                                                       storedValueAt(expectedTensor(), 1))));
     EXPECT_FALSE(QImage((folder / "t.png").c_str()).isNull());
     runTensor({"--save", folder / "real.npy", "--real"});
     EXPECT_EQ(readNpy(folder / "real.npy").type(), ElementType::Float32);
@@ -88,8 +92,9 @@ TEST(UnpackCommand, ReadsBackWhatTensorSavedAndFindsItsPitch)
     const ScratchFolder folder;
     runTensor({"--save", folder / "t.bin", "--order", "nchw", "--pad-w", "1", "--pad-h", "1", "--align", "32"});
     const auto unpack = [&](const std::string& pitch) {
-        return runProgram({"unpack", folder / "t.bin", "--type", "int8", "--shape", "1,24,24,24", "--shape-order", "nhwc", "--order", "nchw", "--pad-w", "1",
-                           "--pad-h", "1", "--line-pitch", pitch, "-o", folder / "t.npy", "--json"});
+        return runProgram({"unpack", folder / "t.bin", "--type", "int8", "--shape", "1,24,24,24", "--shape-order",
+                           "nhwc", "--order", "nchw", "--pad-w", "1", "--pad-h", "1", "--line-pitch", pitch, "-o",
+                           folder / "t.npy", "--json"});
     };
     EXPECT_EQ(parseJson(unpack("auto").out)["line_pitch"], 32);
     EXPECT_EQ(readNpy(folder / "t.npy"), expectedTensor());
@@ -102,7 +107,8 @@ TEST(UnpackCommand, WidensBFloat16AndUnstitches)
 {
     const ScratchFolder folder;
     writeFile(folder / "b.bin", "\x80\x3F\x11\x11\x49\x40");
-    runProgram({"unpack", folder / "b.bin", "--type", "bfloat16", "--shape", "2,1,1,1", "--stitch", "2,1", "--stitch-gap", "1,0", "-o", folder / "b.npy"});
+    runProgram({"unpack", folder / "b.bin", "--type", "bfloat16", "--shape", "2,1,1,1", "--stitch", "2,1",
+                "--stitch-gap", "1,0", "-o", folder / "b.npy"});
     EXPECT_EQ(readNpy(folder / "b.npy"), Tensor::of<float>({2, 1, 1, 1}, {1, 3.140625F}));
 }
 
@@ -177,11 +183,13 @@ TEST_F(Inspecting, OpensArtifactsAndDumpsWithOrWithoutAModel)
     shell.openFiles({folder.path()}, false);
     settle();
     auto& browser = child<QDialog>();
-    EXPECT_THAT(browser.findChild<InspectorPanel*>()->state().subject->description(), HasSubstr("layer 2 TIDL_ConvolutionLayer"));
+    EXPECT_THAT(browser.findChild<InspectorPanel*>()->state().subject->description(),
+                HasSubstr("layer 2 TIDL_ConvolutionLayer"));
     browser.close();
     shell.openFiles({folder / "dump.raw"}, false);
     settle();
-    EXPECT_EQ(child<RawDumpDialog>().findChild<InspectorPanel*>()->state().subject->observedRange(), (ValueRange{'a', 'f'}));
+    EXPECT_EQ(child<RawDumpDialog>().findChild<InspectorPanel*>()->state().subject->observedRange(),
+              (ValueRange{'a', 'f'}));
     child<RawDumpDialog>().close();
 
     openSample({{"artifacts", {folder.path().string()}}});

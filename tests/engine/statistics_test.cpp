@@ -36,7 +36,8 @@ RC_GTEST_PROP(TensorStatistics, AgreeWithThePlainDefinitions, (unsigned seed))
     std::ranges::generate(raw, [&] { return std::normal_distribution<float>(30, 40)(random); });
     const auto perRow = std::make_shared<const Quantization>(Quantization{{0.5F, 0.01F, 2}, {0, 3, -2}});
     const QuantizationPtr choices[] = {nullptr, perTensorQuantization(0.02F, 5), perRow};
-    const Tensor tensor = convert(Tensor::of({3, columns}, raw), type).withQuantization(isInteger(type) ? choices[seed % 3] : nullptr);
+    const Tensor tensor =
+        convert(Tensor::of({3, columns}, raw), type).withQuantization(isInteger(type) ? choices[seed % 3] : nullptr);
     std::vector<double> values;
     for (std::int64_t i = 0; i < tensor.count(); ++i)
         values.push_back(realValueAt(tensor, i));
@@ -59,13 +60,15 @@ RC_GTEST_PROP(TensorStatistics, AgreeWithThePlainDefinitions, (unsigned seed))
 
 TEST(TensorStatistics, EightBitTypesHaveABinForEachCode)
 {
-    const Distribution found = distributionOf(Tensor::of<std::int8_t>({5}, {-128, -128, 0, 3, 127}, perTensorQuantization(0.5F, 3)));
+    const Distribution found =
+        distributionOf(Tensor::of<std::int8_t>({5}, {-128, -128, 0, 3, 127}, perTensorQuantization(0.5F, 3)));
     ASSERT_EQ(found.histogram.counts.size(), 256);
     EXPECT_EQ(found.histogram.range(), (ValueRange{-65.75, 62.25}));
     EXPECT_EQ(found.histogram.counts[0], 2);
     EXPECT_EQ(found.histogram.counts[131], 1);
     const Statistics& statistics = found.statistics;
-    EXPECT_THAT((Shape{statistics.atLowestCode, statistics.atHighestCode, statistics.zeros, *statistics.levelsUsed}), ElementsAre(2, 1, 1, 4));
+    EXPECT_THAT((Shape{statistics.atLowestCode, statistics.atHighestCode, statistics.zeros, *statistics.levelsUsed}),
+                ElementsAre(2, 1, 1, 4));
 }
 
 TEST(TensorStatistics, NonFiniteValuesAreCountedApart)
@@ -85,9 +88,11 @@ TEST(TensorStatistics, DegenerateTensorsHaveFiguresOrNone)
         EXPECT_TRUE(distributionOf(tensor).histogram.empty());
     }
     constexpr double huge = std::numeric_limits<double>::max();
-    for (const Tensor& tensor : {Tensor::of<float>({}, {7}), floats({3e38F, 3e38F}), floats({0, 1e-45F}), Tensor::of<double>({2}, {-huge, huge}),
-                                 Tensor::of<double>({1}, {huge}), Tensor::of<double>({2}, {1, 1 + 0x1p-52}), Tensor::of<std::int64_t>({2}, {INT64_MIN, INT64_MAX}),
-                                 Tensor::of<std::int8_t>({2}, {1, 2}, perTensorQuantization(0, 0)), Tensor::zeros({Bool, {3}})})
+    for (const Tensor& tensor :
+         {Tensor::of<float>({}, {7}), floats({3e38F, 3e38F}), floats({0, 1e-45F}),
+          Tensor::of<double>({2}, {-huge, huge}), Tensor::of<double>({1}, {huge}),
+          Tensor::of<double>({2}, {1, 1 + 0x1p-52}), Tensor::of<std::int64_t>({2}, {INT64_MIN, INT64_MAX}),
+          Tensor::of<std::int8_t>({2}, {1, 2}, perTensorQuantization(0, 0)), Tensor::zeros({Bool, {3}})})
         EXPECT_EQ(total(distributionOf(tensor).histogram), tensor.count()) << nameOf(tensor.type());
     EXPECT_EQ(statisticsOf(Tensor::of<double>({2}, {1e9, 1e9 + 1})).deviation, 0.5);
 }
@@ -117,7 +122,8 @@ TEST(TensorStatistics, MinAndMaxPassOverNaN)
 TEST(TensorProfiles, RanksChannelsByTheirError)
 {
     const Tensor reference = Tensor::of<float>({1, 1, 2, 3}, {1, 300, 1.25F, 2, 4, 2});
-    const TensorProfile profile = profileOf(quantize(reference, Int8, perTensorQuantization(1, 0), Ties::ToEven), reference, AxisOrder::Nhwc);
+    const TensorProfile profile =
+        profileOf(quantize(reference, Int8, perTensorQuantization(1, 0), Ties::ToEven), reference, AxisOrder::Nhwc);
     EXPECT_THAT(profile.worstFirst, ElementsAre(1, 2, 0));
     EXPECT_EQ(profile.channels[1].statistics.range, (ValueRange{4, 127}));
     EXPECT_NEAR(*profile.channels[1].sqnrDb, 10 * std::log10((300.0 * 300 + 16) / (173 * 173)), 1e-9);
@@ -129,7 +135,8 @@ TEST(TensorProfiles, RanksChannelsByTheirError)
 TEST(TensorProfiles, AWeightsChannelsAreThoseOfItsScales)
 {
     const auto scales = std::make_shared<const Quantization>(Quantization{{1, 0.5F}, {0, 0}, 0});
-    const TensorProfile profile = profileOf(Tensor::of<std::int8_t>({2, 1, 1, 2}, {1, 1, 2, 8}, scales), {}, AxisOrder::Nhwc);
+    const TensorProfile profile =
+        profileOf(Tensor::of<std::int8_t>({2, 1, 1, 2}, {1, 1, 2, 8}, scales), {}, AxisOrder::Nhwc);
     ASSERT_EQ(profile.channelAxis, 0);
     EXPECT_EQ(profile.channels[1].quantization->scale(), 0.5F);
     EXPECT_EQ(profile.channels[1].statistics.levelsUsed, 2);
@@ -165,8 +172,26 @@ TEST(DeviceBuffers, TheBorderIsWhatTheWidestConsumerNeeds)
     std::vector<std::string> texts;
     for (const TidlFieldInfo& info : tidlFields())
         texts.push_back(params.text(info.field));
-    EXPECT_THAT(texts, testing::ElementsAreArray({"2", "1 (TIDL_SignedChar)", "4", "–", "–", "–", "-1", "2", "4", "-3", "1", "1", "2", "0", "0", "1",
-                                                  "1", "5", "[170, 85, 7]", "[1, 2, 8, 6]"}));
+    EXPECT_THAT(texts, testing::ElementsAreArray({"2",
+                                                  "1 (TIDL_SignedChar)",
+                                                  "4",
+                                                  "–",
+                                                  "–",
+                                                  "–",
+                                                  "-1",
+                                                  "2",
+                                                  "4",
+                                                  "-3",
+                                                  "1",
+                                                  "1",
+                                                  "2",
+                                                  "0",
+                                                  "0",
+                                                  "1",
+                                                  "1",
+                                                  "5",
+                                                  "[170, 85, 7]",
+                                                  "[1, 2, 8, 6]"}));
     EXPECT_EQ(deviceBuffersOf(*model, {0, output}, spec, nullptr).front().layout.border, Border::tidl(0, 0));
     EXPECT_EQ(packForDevice(Tensor::zeros(spec), buffer).front(), -3);
 }
@@ -177,7 +202,8 @@ TEST(DeviceBuffers, ARecordedBufferBringsItsOwnTypeAndScale)
     const Tensor values = Tensor::of<float>({1, 1, 2, 2}, {1, 2, 3, 4});
     const int input = builder.input(values.spec());
     const ModelPtr model = builder.build();
-    TidlBuffer recorded{.name = model->main().tensors[input].name, .layout = BufferLayout{.shape = {1, 2, 1, 2}, .channelPitch = 3}};
+    TidlBuffer recorded{.name = model->main().tensors[input].name,
+                        .layout = BufferLayout{.shape = {1, 2, 1, 2}, .channelPitch = 3}};
     recorded.params.describeLayout(BufferMap(*recorded.layout), ParamSource::File, "");
     recorded.params[TidlField::TensorScale] = {ParamSource::File, {10}};
     const TidlArtifacts artifacts{.buffers = {recorded}};

@@ -32,13 +32,16 @@ Tensor stripes(const Shape& shape)
 {
     Tensor tensor = Tensor::uninitialized({UInt8, shape});
     for (std::int64_t i = 0; i < tensor.count(); ++i)
-        tensor.writable<std::uint8_t>()[i] = static_cast<std::uint8_t>(20 + i % shape[3] * (i % shape[3]) * 37 % 200 + i / shape[3] % 3);
+        tensor.writable<std::uint8_t>()[i] =
+            static_cast<std::uint8_t>(20 + i % shape[3] * (i % shape[3]) * 37 % 200 + i / shape[3] % 3);
     return tensor;
 }
 
 BufferLayout anyLayout()
 {
-    const auto upTo = [](int least, int most) { return *rc::gen::resize(100, rc::gen::inRange<std::int64_t>(least, most + 1)); };
+    const auto upTo = [](int least, int most) {
+        return *rc::gen::resize(100, rc::gen::inRange<std::int64_t>(least, most + 1));
+    };
     BufferLayout layout{.type = *rc::gen::element(UInt8, Int4, Int16, Float32),
                         .shapeOrder = static_cast<AxisOrder>(upTo(0, 1)),
                         .order = static_cast<AxisOrder>(upTo(0, 1)),
@@ -124,12 +127,17 @@ TEST(BufferLayouts, InterleavesAndAligns)
 TEST(BufferLayouts, RefusesWithBothNumbers)
 {
     const auto refusal = [](const BufferLayout& layout) { return refusalOf([&] { return BufferMap(layout); }); };
-    EXPECT_THAT(refusal({.shape = {1, 2, 4, 8}, .linePitch = 7}), AllOf(HasSubstr("is 7"), HasSubstr("the 8 elements")));
-    EXPECT_THAT(refusal({.shape = {1, 2, 4, 8}, .channelPitch = 31}), AllOf(HasSubstr("is 31"), HasSubstr("the 32 elements")));
-    EXPECT_THAT(refusal({.shape = {2, 2, 4, 8}, .batchPitch = 63}), AllOf(HasSubstr("is 63"), HasSubstr("the 64 elements")));
-    EXPECT_THAT(refusal({.shape = {1, 2, 4, 8}, .linePitch = 1LL << 62}), HasSubstr("4 × 4611686018427387904 overflows"));
+    EXPECT_THAT(refusal({.shape = {1, 2, 4, 8}, .linePitch = 7}),
+                AllOf(HasSubstr("is 7"), HasSubstr("the 8 elements")));
+    EXPECT_THAT(refusal({.shape = {1, 2, 4, 8}, .channelPitch = 31}),
+                AllOf(HasSubstr("is 31"), HasSubstr("the 32 elements")));
+    EXPECT_THAT(refusal({.shape = {2, 2, 4, 8}, .batchPitch = 63}),
+                AllOf(HasSubstr("is 63"), HasSubstr("the 64 elements")));
+    EXPECT_THAT(refusal({.shape = {1, 2, 4, 8}, .linePitch = 1LL << 62}),
+                HasSubstr("4 × 4611686018427387904 overflows"));
     EXPECT_THAT(refusal({.shape = {1, 2, 4, 8}, .border = {-1}}), HasSubstr("-1, expected 0 or more"));
-    EXPECT_THAT(refusalOf([] { decodeRawDump(std::string(63, 0), {{.shape = {1, 2, 4, 8}}}); }), AllOf(HasSubstr("63 bytes"), HasSubstr("needs 64")));
+    EXPECT_THAT(refusalOf([] { decodeRawDump(std::string(63, 0), {{.shape = {1, 2, 4, 8}}}); }),
+                AllOf(HasSubstr("63 bytes"), HasSubstr("needs 64")));
     EXPECT_THAT(refusalOf([] { rawFormatFromJson(UInt8, {4}, {{"stitch", 2}}); }), HasSubstr("\"stitch\" is 2"));
 }
 
@@ -141,22 +149,29 @@ TEST(RawDumps, InfersTheLinePitchFromTheSizeOrElseFromTheValues)
         BufferLayout actual = stated;
         actual.linePitch = 32;
         for (const std::size_t trailing : {0, 61}) {
-            const RawDump dump = decodeRawDump(BufferMap(actual).pack(image) + std::string(trailing, 0), {stated, true});
+            const RawDump dump =
+                decodeRawDump(BufferMap(actual).pack(image) + std::string(trailing, 0), {stated, true});
             EXPECT_EQ(dump.tensor, image);
-            EXPECT_THAT(dump.notes.front(), AllOf(HasSubstr("line pitch 32"), HasSubstr(trailing == 0 ? "size" : "values")));
+            EXPECT_THAT(dump.notes.front(),
+                        AllOf(HasSubstr("line pitch 32"), HasSubstr(trailing == 0 ? "size" : "values")));
         }
     }
-    EXPECT_THAT(refusalOf([] { decodeRawDump(std::string(1001, 0), {{.shape = {1, 2, 12, 20}}, true}); }), HasSubstr("no line pitch explains 1001 bytes"));
+    EXPECT_THAT(refusalOf([] { decodeRawDump(std::string(1001, 0), {{.shape = {1, 2, 12, 20}}, true}); }),
+                HasSubstr("no line pitch explains 1001 bytes"));
 }
 
 TEST(RawDumps, OffersALayoutRatherThanReadingPaddingAsData)
 {
     const Tensor image = stripes({1, 2, 12, 20});
     const RawFormat dense{{.shape = image.shape()}};
-    const auto refusalFor = [&](const BufferLayout& actual) { return refusalOf([&] { decodeRawDump(BufferMap(actual).pack(image), dense); }); };
-    EXPECT_THAT(refusalFor({.shape = image.shape(), .linePitch = 32}), AllOf(HasSubstr("768 bytes"), HasSubstr("480"), HasSubstr("line pitch 32")));
+    const auto refusalFor = [&](const BufferLayout& actual) {
+        return refusalOf([&] { decodeRawDump(BufferMap(actual).pack(image), dense); });
+    };
+    EXPECT_THAT(refusalFor({.shape = image.shape(), .linePitch = 32}),
+                AllOf(HasSubstr("768 bytes"), HasSubstr("480"), HasSubstr("line pitch 32")));
     EXPECT_THAT(refusalFor({.shape = image.shape(), .border = Border::tidl(2, 2)}), HasSubstr("pad 2×2"));
-    EXPECT_THAT(refusalFor({.shape = image.shape(), .channelPitch = 252}), HasSubstr("line pitch 20 · channel pitch 252"));
+    EXPECT_THAT(refusalFor({.shape = image.shape(), .channelPitch = 252}),
+                HasSubstr("line pitch 20 · channel pitch 252"));
 }
 
 TEST(RawDumps, TellsASharedBorderFromOneOnBothSides)
@@ -174,7 +189,8 @@ TEST(RawDumps, WarnsOfABorderThatIsNotConstant)
     const BufferLayout layout{.shape = {1, 1, 2, 2}, .border = Border::tidl(1, 1)};
     std::string bytes = BufferMap(layout).pack(counting(UInt8, layout.shape), 9);
     bytes[6] = 1;
-    EXPECT_THAT(decodeRawDump(bytes, {layout}).notes, ElementsAre(HasSubstr("not constant: 1 of its 9 elements differ from the first, 9")));
+    EXPECT_THAT(decodeRawDump(bytes, {layout}).notes,
+                ElementsAre(HasSubstr("not constant: 1 of its 9 elements differ from the first, 9")));
 }
 
 constexpr std::string_view drawing = R"(<svg><g class="graph"><!-- Layer 9: TIDL_Comment "no" -->
@@ -195,7 +211,8 @@ TEST(TidlFiles, ReadsADrawingWithItsNames)
     const test::ScratchFolder folder;
     makeFolder(folder / "tempDir");
     writeFile(folder / "tempDir/subgraph_0_tidl_net.bin.svg", drawing);
-    writeFile(folder / "tempDir/subgraph_0_tidl_net.bin.layer_info.txt", "\xEF\xBB\xBF" "3 5 block/cut \r\n4 5 again \r\n");
+    writeFile(folder / "tempDir/subgraph_0_tidl_net.bin.layer_info.txt", "\xEF\xBB\xBF"
+                                                                         "3 5 block/cut \r\n4 5 again \r\n");
     writeFile(folder / "subgraph_0_tidl_io_1.bin", "short");
     ASSERT_TRUE(isTidlArtifacts(folder.path()));
 
@@ -209,7 +226,8 @@ TEST(TidlFiles, ReadsADrawingWithItsNames)
     EXPECT_EQ(*buffer->params.quantization(), *perTensorQuantization(1.0F / 64, -64));
     EXPECT_EQ(buffer->params[TidlField::RoundBits].integer(), -1);
     EXPECT_EQ(buffer->params.sourceText(TidlField::DataQ), "file, retired");
-    EXPECT_THAT(refusalOf([&] { readTidlArtifacts(folder / "subgraph_0_tidl_io_1.bin"); }), HasSubstr("tidl_io_1.bin: 5 bytes"));
+    EXPECT_THAT(refusalOf([&] { readTidlArtifacts(folder / "subgraph_0_tidl_io_1.bin"); }),
+                HasSubstr("tidl_io_1.bin: 5 bytes"));
     writeFile(folder / "cut_tidl_net.bin.svg", drawing.substr(0, 200));
     EXPECT_THAT(refusalOf([&] { readTidlArtifacts(folder / "cut_tidl_net.bin.svg"); }), HasSubstr("not valid SVG"));
 }
@@ -217,7 +235,8 @@ TEST(TidlFiles, ReadsADrawingWithItsNames)
 TEST(TidlFiles, FindsTheNamesInTheIoFileOfEachRelease)
 {
     const test::ScratchFolder folder;
-    for (const auto& [size, input, output] : {std::tuple(37272, 2584, 20504), {94616, 2840, 26520}, {378392, 11288, 106008}}) {
+    for (const auto& [size, input, output] :
+         {std::tuple(37272, 2584, 20504), {94616, 2840, 26520}, {378392, 11288, 106008}}) {
         std::string bytes(size, '\0');
         bytes[0] = bytes[4] = 1;
         bytes.replace(input, 2, "in").replace(output, 3, "out");
@@ -240,8 +259,10 @@ TEST(TidlFiles, MidasOpensWithItsKnownFigures)
     EXPECT_FLOAT_EQ(sixth.params.quantization()->scale(), 0.0234375F);
     const TidlBuffer& input = artifacts.buffers[139];
     const TidlBuffer& output = artifacts.buffers[140];
-    EXPECT_EQ(fmt::format("{} {} {}", input.name, nameOf(input.layout->type), shapeText(input.layout->shape)), "TIDL_cast_in uint8 1×3×256×256");
-    EXPECT_EQ(fmt::format("{} {} {}", output.name, nameOf(output.layout->type), shapeText(output.layout->shape)), "983 float32 1×1×256×256");
+    EXPECT_EQ(fmt::format("{} {} {}", input.name, nameOf(input.layout->type), shapeText(input.layout->shape)),
+              "TIDL_cast_in uint8 1×3×256×256");
+    EXPECT_EQ(fmt::format("{} {} {}", output.name, nameOf(output.layout->type), shapeText(output.layout->shape)),
+              "983 float32 1×1×256×256");
     EXPECT_EQ(output.params[TidlField::DataId].integer(), 138);
     EXPECT_EQ(output.layout->channelPadding, 4);
 }

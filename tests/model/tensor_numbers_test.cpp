@@ -19,7 +19,9 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 
 TensorSpec perAxisSpec(int axis, std::size_t scales)
 {
-    return {Int8, {2, 3, 4, 5}, std::make_shared<Quantization>(Quantization{std::vector<float>(scales, 0.5F), Shape(scales, 1), axis})};
+    return {Int8,
+            {2, 3, 4, 5},
+            std::make_shared<Quantization>(Quantization{std::vector<float>(scales, 0.5F), Shape(scales, 1), axis})};
 }
 
 // The cases of this suite are those measured on Arm NN's TensorUtils.
@@ -39,7 +41,8 @@ TEST(ShapeHelpers, ImageSpecHasATypeAndNoQuantization)
     EXPECT_EQ(spec, (TensorSpec{UInt8, {2, 4, 5, 3}}));
     EXPECT_EQ(byteSizeOf(spec), 120);
     EXPECT_EQ(byteSizeOf(imageSpec({2, 3, 4, 5}, AxisOrder::Nchw, BFloat16)), 240);
-    EXPECT_THAT(refusalOf([] { imageSpec({1 << 20, 1 << 20, 4, 5}, AxisOrder::Nchw, UInt8); }), HasSubstr("over the limit"));
+    EXPECT_THAT(refusalOf([] { imageSpec({1 << 20, 1 << 20, 4, 5}, AxisOrder::Nchw, UInt8); }),
+                HasSubstr("over the limit"));
 }
 
 TEST(ShapeHelpers, ExpandDimsCountsFromEitherEnd)
@@ -65,15 +68,18 @@ TEST(ShapeHelpers, ProductsNeitherWrapNorAbort)
     EXPECT_THROW(elementsBetween({1LL << 32, 1LL << 32}, 0, 2), Error);
     EXPECT_THROW(elementsBetween(q, 3, 1), Error);
     EXPECT_THROW(elementsBetween(q, 0, 5), Error);
-    EXPECT_THAT((Shape{elementsFrom(q, 0), elementsFrom(q, 1), elementsFrom(q, 2), elementsFrom(q, 3)}), ElementsAre(120, 60, 20, 5));
-    EXPECT_THAT((Shape{elementsAfter(q, 0), elementsAfter(q, 1), elementsAfter(q, 2), elementsAfter(q, 3)}), ElementsAre(60, 20, 5, 1));
+    EXPECT_THAT((Shape{elementsFrom(q, 0), elementsFrom(q, 1), elementsFrom(q, 2), elementsFrom(q, 3)}),
+                ElementsAre(120, 60, 20, 5));
+    EXPECT_THAT((Shape{elementsAfter(q, 0), elementsAfter(q, 1), elementsAfter(q, 2), elementsAfter(q, 3)}),
+                ElementsAre(60, 20, 5, 1));
     EXPECT_THROW(elementsFrom(q, 4), Error);
     EXPECT_THROW(elementsAfter(q, 4), Error);
 }
 
 TEST(ShapeHelpers, UnsignedAxisRefusesWhatIsOutside)
 {
-    EXPECT_THAT((std::vector{unsignedAxis(4, 0), unsignedAxis(4, 3), unsignedAxis(4, -1), unsignedAxis(4, -4)}), ElementsAre(0, 3, 3, 0));
+    EXPECT_THAT((std::vector{unsignedAxis(4, 0), unsignedAxis(4, 3), unsignedAxis(4, -1), unsignedAxis(4, -4)}),
+                ElementsAre(0, 3, 3, 0));
     EXPECT_THAT(refusalOf([] { unsignedAxis(4, 4); }), HasSubstr("the axis is 4, expected -4 to 3"));
     EXPECT_THROW(unsignedAxis(4, -5), Error);
 }
@@ -102,12 +108,13 @@ TEST(ShapeHelpers, PositionsGoBothWays)
 TEST(SmallFloats, BFloat16IsWrittenBothWays)
 {
     constexpr std::uint32_t vectors[][3] = {
-        {0x3F800000, 0x3F80, 0x3F80}, {0x3F807FFF, 0x3F80, 0x3F80}, {0x3F808000, 0x3F80, 0x3F80}, {0x3F808001, 0x3F80, 0x3F81},
-        {0x3F818000, 0x3F81, 0x3F82}, {0x3DCCCCCD, 0x3DCC, 0x3DCD}, {0x40490FDB, 0x4049, 0x4049}, {0xBF80FFFF, 0xBF80, 0xBF81},
-        {0x3FFFFFFF, 0x3FFF, 0x4000}, {0x7F7F7FFF, 0x7F7F, 0x7F7F}, {0x7F7FFFFF, 0x7F7F, 0x7F80}, {0x7F800000, 0x7F80, 0x7F80},
-        {0x80000000, 0x8000, 0x8000}, {0x00008000, 0x0000, 0x0000}, {0x00008001, 0x0000, 0x0001}, {0x000116C2, 0x0001, 0x0001},
-        {0x007FFFFF, 0x007F, 0x0080}, {0x7FC00000, 0x7FC0, 0x7FC0}, {0x7FA00000, 0x7FC0, 0x7FC0}, {0x7F800001, 0x7FC0, 0x7FC0},
-        {0xFFFFFFFF, 0x7FC0, 0xFFC0}};
+        {0x3F800000, 0x3F80, 0x3F80}, {0x3F807FFF, 0x3F80, 0x3F80}, {0x3F808000, 0x3F80, 0x3F80},
+        {0x3F808001, 0x3F80, 0x3F81}, {0x3F818000, 0x3F81, 0x3F82}, {0x3DCCCCCD, 0x3DCC, 0x3DCD},
+        {0x40490FDB, 0x4049, 0x4049}, {0xBF80FFFF, 0xBF80, 0xBF81}, {0x3FFFFFFF, 0x3FFF, 0x4000},
+        {0x7F7F7FFF, 0x7F7F, 0x7F7F}, {0x7F7FFFFF, 0x7F7F, 0x7F80}, {0x7F800000, 0x7F80, 0x7F80},
+        {0x80000000, 0x8000, 0x8000}, {0x00008000, 0x0000, 0x0000}, {0x00008001, 0x0000, 0x0001},
+        {0x000116C2, 0x0001, 0x0001}, {0x007FFFFF, 0x007F, 0x0080}, {0x7FC00000, 0x7FC0, 0x7FC0},
+        {0x7FA00000, 0x7FC0, 0x7FC0}, {0x7F800001, 0x7FC0, 0x7FC0}, {0xFFFFFFFF, 0x7FC0, 0xFFC0}};
     for (const auto& [bits, truncated, nearest] : vectors) {
         EXPECT_EQ(toBFloat16Truncated(std::bit_cast<float>(bits)), truncated) << std::hex << bits;
         EXPECT_EQ(toBFloat16Nearest(std::bit_cast<float>(bits)), nearest) << std::hex << bits;
@@ -134,12 +141,15 @@ TEST(SmallFloats, EveryBFloat16PatternSurvivesAndRoundsAtItsMidpoint)
 
 TEST(SmallFloats, EveryPatternOfTheOtherTypesSurvivesAndTiesGoToEven)
 {
-    for (const ElementType type : {Float16, Float8E4M3FN, Float8E4M3FNUZ, Float8E5M2, Float8E5M2FNUZ, Float4E2M1, Float8E8M0}) {
+    for (const ElementType type :
+         {Float16, Float8E4M3FN, Float8E4M3FNUZ, Float8E5M2, Float8E5M2FNUZ, Float4E2M1, Float8E8M0}) {
         for (int bits = 0; bits < 1 << bitsOf(type); ++bits) {
             const float value = decodeSmallFloat(type, bits);
             const std::uint16_t again = encodeSmallFloat(type, value, Overflow::NonFinite);
-            ASSERT_TRUE(std::isnan(value) ? std::isnan(decodeSmallFloat(type, again)) : again == bits) << nameOf(type) << ' ' << bits;
-            const float next = bits + 1 < 1 << (bitsOf(type) - 1) && type != Float8E8M0 ? decodeSmallFloat(type, bits + 1) : infinity;
+            ASSERT_TRUE(std::isnan(value) ? std::isnan(decodeSmallFloat(type, again)) : again == bits)
+                << nameOf(type) << ' ' << bits;
+            const float next =
+                bits + 1 < 1 << (bitsOf(type) - 1) && type != Float8E8M0 ? decodeSmallFloat(type, bits + 1) : infinity;
             if (std::isfinite(next)) {
                 ASSERT_EQ(encodeSmallFloat(type, (value + next) / 2), bits + bits % 2) << nameOf(type) << ' ' << bits;
             }
@@ -149,7 +159,9 @@ TEST(SmallFloats, EveryPatternOfTheOtherTypesSurvivesAndTiesGoToEven)
 
 TEST(SmallFloats, EachTypeEndsAtItsPublishedLargestValue)
 {
-    const auto through = [](ElementType type, float value, Overflow overflow) { return decodeSmallFloat(type, encodeSmallFloat(type, value, overflow)); };
+    const auto through = [](ElementType type, float value, Overflow overflow) {
+        return decodeSmallFloat(type, encodeSmallFloat(type, value, overflow));
+    };
     EXPECT_EQ(through(Float8E4M3FN, 1e9F, Overflow::Saturate), 448);
     EXPECT_EQ(through(Float8E4M3FNUZ, -1e9F, Overflow::Saturate), -240);
     EXPECT_EQ(through(Float8E5M2, infinity, Overflow::Saturate), 57344);
@@ -164,7 +176,8 @@ TEST(SmallFloats, EachTypeEndsAtItsPublishedLargestValue)
 
 TEST(Converting, CastsCutTowardZeroAndWrap)
 {
-    EXPECT_THAT(toIntegers(convert(Tensor::of<float>({5}, {1.9F, -1.9F, 200, NAN, infinity}), Int8)), ElementsAre(1, -1, -56, 0, 127));
+    EXPECT_THAT(toIntegers(convert(Tensor::of<float>({5}, {1.9F, -1.9F, 200, NAN, infinity}), Int8)),
+                ElementsAre(1, -1, -56, 0, 127));
     EXPECT_THAT(toIntegers(convert(Tensor::of<std::int32_t>({4}, {7, 8, -9, 16}), Int4)), ElementsAre(7, -8, 7, 0));
     EXPECT_THAT(toIntegers(convert(Tensor::of<float>({3}, {0, 0.25F, NAN}), Bool)), ElementsAre(0, 1, 1));
     EXPECT_THAT(toDoubles(convert(Tensor::of<float>({1}, {0.1F}), BFloat16)), ElementsAre(0.10009765625));
@@ -190,7 +203,8 @@ TEST(Converting, QuantizingRoundsTiesAsEachFormatDoes)
 TEST(Converting, RealValuesFollowScalesAlongAnAxisAndInBlocks)
 {
     const auto codesWith = [](Quantization quantization) {
-        return Tensor::of<std::int8_t>({2, 3}, {1, 2, 3, 4, 5, 6}, std::make_shared<Quantization>(std::move(quantization)));
+        return Tensor::of<std::int8_t>({2, 3}, {1, 2, 3, 4, 5, 6},
+                                       std::make_shared<Quantization>(std::move(quantization)));
     };
     const Tensor perColumn = codesWith({{1, 10, 100}, {0, 1, 2}, 1});
     EXPECT_THAT(toDoubles(realValues(perColumn)), ElementsAre(1, 10, 100, 4, 40, 400));

@@ -8,6 +8,7 @@
 #include "views/tensor/raw_dump_dialog.h"
 
 #include <QAbstractItemModelTester>
+#include <QBuffer>
 #include <QComboBox>
 #include <QHeaderView>
 #include <QLabel>
@@ -15,7 +16,6 @@
 #include <QListWidget>
 #include <QSpinBox>
 #include <QSvgGenerator>
-#include <QBuffer>
 #include <QTabBar>
 #include <QTableView>
 #include <QTest>
@@ -73,7 +73,8 @@ void type(QLineEdit& edit, const QString& text)
 
 TensorSubjectPtr subjectOf(const Tensor& values, const Tensor& reference = {})
 {
-    BufferLayout planar{.type = values.type(), .shape = values.shape(), .shapeOrder = AxisOrder::Nhwc, .border = Border::tidl(1, 1)};
+    BufferLayout planar{
+        .type = values.type(), .shape = values.shape(), .shapeOrder = AxisOrder::Nhwc, .border = Border::tidl(1, 1)};
     return std::make_shared<const TensorSubject>(
         TensorSubject{.name = "<b>relu</b>",
                       .spec = values.spec(),
@@ -120,8 +121,9 @@ TEST_F(TensorPanel, FitsANarrowDock)
 
 TEST_F(TensorPanel, TheOverviewStartsAtTheLargestError)
 {
-    EXPECT_THAT(visibleText(panel), AllOf(HasSubstr("<b>relu</b>"), HasSubstr("-12.8 … 12.7"), HasSubstr("0 … 30"), HasSubstr("Channel 2 · the worst of 5"),
-                                          HasSubstr("[0, 3, 5, 2] = 127 → 12.7, reference 30")));
+    EXPECT_THAT(visibleText(panel),
+                AllOf(HasSubstr("<b>relu</b>"), HasSubstr("-12.8 … 12.7"), HasSubstr("0 … 30"),
+                      HasSubstr("Channel 2 · the worst of 5"), HasSubstr("[0, 3, 5, 2] = 127 → 12.7, reference 30")));
     EXPECT_EQ(named<HeatView>(panel, "Reference").heat().range, named<HeatView>(panel, "This model").heat().range);
     QTest::mouseClick(&named<QToolButton>(panel, "Next channel"), Qt::LeftButton);
     settle();
@@ -186,7 +188,8 @@ TEST_F(TensorPanel, ChannelsSortAndCarryOverToTheHistogram)
     auto& table = named<QTableView>(panel, "Channels");
     const QAbstractItemModelTester tester(table.model(), QAbstractItemModelTester::FailureReportingMode::Fatal);
     QHeaderView& header = *table.horizontalHeader();
-    QTest::mouseClick(header.viewport(), Qt::LeftButton, {}, {header.sectionViewportPosition(header.count() - 1) + 20, 8});
+    QTest::mouseClick(header.viewport(), Qt::LeftButton, {},
+                      {header.sectionViewportPosition(header.count() - 1) + 20, 8});
     QTest::mouseClick(table.viewport(), Qt::LeftButton, {}, {10, 10});
     EXPECT_EQ(panel.state().channel, 2);
     openTab(InspectorPage::Histogram);
@@ -245,7 +248,8 @@ TEST(TensorPictures, OverlaysMarkClippedAndNonFiniteValues)
 
     Tensor wide = Tensor::zeros({ElementType::Float32, {2, 9000}});
     wide.writable<float>()[4567] = NAN;
-    const HeatImage thinned = renderHeat(profileOf(wide, {}, AxisOrder::Nhwc), CellGrid(wide.shape(), {0, 1}, 0), {}, lightTheme());
+    const HeatImage thinned =
+        renderHeat(profileOf(wide, {}, AxisOrder::Nhwc), CellGrid(wide.shape(), {0, 1}, 0), {}, lightTheme());
     EXPECT_EQ(thinned.image.pixelColor(4567 / static_cast<int>(thinned.bucket), 0), nonFiniteColour());
 }
 
@@ -259,7 +263,8 @@ TEST(TensorPictures, PaintWithoutAWindowAsVectors)
     paintHistogram(painter, {400, 200}, subject->profile->distribution, lightTheme());
     paintMemory(painter, {0, 200, 400, 200}, BufferMap(subject->buffers[0].layout), {0, 1, 2, 3}, lightTheme());
     painter.end();
-    EXPECT_THAT(svg.data().toStdString(), AllOf(HasSubstr("int8 range"), HasSubstr("Reference"), HasSubstr("= byte 68")));
+    EXPECT_THAT(svg.data().toStdString(),
+                AllOf(HasSubstr("int8 range"), HasSubstr("Reference"), HasSubstr("= byte 68")));
 }
 
 TEST(RawDumpWindow, OffersThePitchAndPreviewsTheResult)

@@ -73,8 +73,11 @@ public:
         const Result<BufferMap> map = attempt([&] { return BufferMap(buffer.layout); });
         m_map = map ? std::optional(*map) : std::nullopt;
         m_view->setBuffer(m_map, state.element);
-        const bool sharesBorder = map && map->linePitch() < (buffer.layout.border.left + map->stitchedWidth() + buffer.layout.border.right) * map->pixelPitch();
-        m_summary->setText(qs(fmt::format("This layout is {}.{}", provenanceOf(buffer.kind), sharesBorder ? " A row's right border is the next row's left one." : "")));
+        const bool sharesBorder =
+            map && map->linePitch() < (buffer.layout.border.left + map->stitchedWidth() + buffer.layout.border.right) *
+                                          map->pixelPitch();
+        m_summary->setText(qs(fmt::format("This layout is {}.{}", provenanceOf(buffer.kind),
+                                          sharesBorder ? " A row's right border is the next row's left one." : "")));
         m_bytes->setText(qs(map ? sizeText(*map) : map.error().message()));
         setRole(*m_bytes, map ? "" : "error");
         showPlane();

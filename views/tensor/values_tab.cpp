@@ -69,7 +69,8 @@ public:
             m_finding->cancel();
             fillChoices(qs(state.subject->ownLabel));
         }
-        if (const int colour = m_mode->findData(static_cast<int>(Mode::Colour)); !isAlike && colour >= 0 && mode() == Mode::Slice)
+        if (const int colour = m_mode->findData(static_cast<int>(Mode::Colour));
+            !isAlike && colour >= 0 && mode() == Mode::Slice)
             m_mode->setCurrentIndex(colour);
         refresh();
     }
