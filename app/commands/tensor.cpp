@@ -1,4 +1,5 @@
 #include "app/commands/commands.h"
+#include "app/workspace/comparison_settings.h"
 #include "app/workspace/input_settings.h"
 #include "app/workspace/open_model.h"
 #include "app/workspace/run_settings.h"
@@ -11,7 +12,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <numeric>
 
 namespace layerscope {
 namespace {
@@ -107,6 +107,11 @@ Json tensorJson(const TensorSubject& subject, const TidlParams& params, const De
     const Distribution distribution = subject.profile ? subject.profile->distribution.own : Distribution();
     document["stats"] = statisticsJson(distribution.statistics);
     document["histogram"] = histogramJson(distribution.histogram);
+    if (subject.profile && subject.profile->distribution.reference) {
+        const Distribution& reference = *subject.profile->distribution.reference;
+        document["reference"] = {{"stats", statisticsJson(reference.statistics)},
+                                 {"histogram", histogramJson(reference.histogram)}};
+    }
     if (subject.profile && spec.quantization && !spec.quantization->isPerTensor())
         document["code_histogram"] =
             histogramJson(distributionOf(subject.profile->values.withQuantization({})).histogram);
@@ -176,8 +181,11 @@ ExitStatus showTensor(const Settings& settings, const Console& console)
     const int graph = entryGraph(*model, settings);
     const TensorId id{
         graph, naming(model->path.string(), [&] { return findTensor(model->graphs[graph], settings.text("tensor")); })};
-    TensorSources sources{.artifacts = loadArtifacts(artifactsPath(settings))};
+    TensorSources sources{.artifacts = loadArtifacts(artifactsPath(settings)), .measuresChannels = false};
     sources.values = valuesOf(model, id, settings, console);
+    if (settings.differsIn(comparisonOptions(), {}))
+        sources.comparison = std::make_shared<const Comparison>(
+            compareModel(model, loadInputs(model, settings), settings, console.progress));
     const TensorSubject subject = describeTensor(*model, id, sources, console.progress.stop);
     const DeviceBuffer buffer = chosenBuffer(subject, *model, settings);
     const TidlParams params = tidlParamsOf(subject.spec, subject.origin, buffer, subject.observedRange());

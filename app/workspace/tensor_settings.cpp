@@ -169,9 +169,10 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
     subject.knowsShape = values || info.shape;
     if ((values || info.hasFixedShape()) && sizeOf(subject.spec.type) > 0)
         subject.buffers = deviceBuffersOf(model, id, subject.spec, sources.artifacts.get());
+    const auto measure = sources.measuresChannels ? profileOf : profileWithoutChannels;
     if (values && holdsNumbers(values.type()))
         subject.profile = std::make_shared<const TensorProfile>(
-            profileOf(values, reference, axisOrderOf(model.format, values.shape()), stop));
+            measure(values, reference, axisOrderOf(model.format, values.shape()), stop));
     else if (values || (sizeOf(info.type) == 0 && info.type != ElementType::Unknown))
         subject.absence = fmt::format("Values of type {} cannot be shown as numbers.", nameOf(subject.spec.type));
     return subject;

@@ -28,6 +28,7 @@ struct TensorSources {
     bool isChanged = false;
     std::shared_ptr<const Comparison> comparison;
     std::shared_ptr<const TidlArtifacts> artifacts;
+    bool measuresChannels = true;
 };
 
 /// Measures the values, so it is not for the UI thread. Where the comparison's own side is not the model as it

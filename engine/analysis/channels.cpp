@@ -3,7 +3,6 @@
 #include "model/base/error.h"
 #include "model/tensor/convert.h"
 
-#include <cmath>
 #include <cstring>
 
 namespace layerscope {
@@ -18,23 +17,6 @@ bool slicesShareAScale(const Tensor& tensor, std::size_t axis)
     if (!tensor.quantization() || tensor.quantization()->isPerTensor())
         return true;
     return isQuantizedPerAxis(tensor.spec()) && perAxisParams(tensor.spec()).axis == axis;
-}
-
-void measureError(const Tensor& channel, const Tensor& reference, ChannelFigures& figures)
-{
-    const Tensor actual = realValues(channel);
-    const Tensor expected = realValues(reference);
-    double signal = 0;
-    double noise = 0;
-    const float* value = actual.values<float>().data();
-    for (const double wanted : expected.values<float>()) {
-        const double error = *value == wanted ? 0 : *value - wanted;
-        signal += wanted * wanted;
-        noise += error * error;
-        ++value;
-    }
-    figures.squaredError = noise;
-    figures.sqnrDb = noise == 0 ? std::numeric_limits<double>::infinity() : 10 * std::log10(signal / noise);
 }
 
 } // namespace
@@ -98,7 +80,8 @@ std::vector<ChannelFigures> channelFigures(const Tensor& tensor, std::size_t axi
         const Tensor channel = sliceAlong(tensor, axis, position);
         channels.push_back({statisticsOf(channel, stop), channel.quantization()});
         if (reference)
-            measureError(channel, sliceAlong(reference, axis, position), channels.back());
+            channels.back().error =
+                errorBetween(realValues(sliceAlong(reference, axis, position)), realValues(channel));
     }
     return channels;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/analysis/error_sums.h"
 #include "engine/analysis/statistics.h"
 #include "model/graph/model.h"
 #include "model/tensor/axes.h"
@@ -24,9 +25,10 @@ struct ChannelFigures {
     Statistics statistics;
     /// Of this channel alone.
     QuantizationPtr quantization;
-    /// Against the reference: the sum of squared errors, and the SQNR in dB.
-    std::optional<double> squaredError;
-    std::optional<double> sqnrDb;
+    /// Against the reference.
+    std::optional<ErrorSums> error;
+
+    std::optional<double> sqnrDb() const { return error ? std::optional(error->sqnrDb()) : std::nullopt; }
 };
 
 /// With more channels than this, a table of them helps nobody.

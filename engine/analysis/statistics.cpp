@@ -36,13 +36,17 @@ void loadStored(const Tensor& tensor, std::int64_t first, std::span<double> bloc
 void dequantize(const Quantization& quantization, const ScaleIndexer& indexOf, std::int64_t first,
                 std::span<double> block)
 {
+    std::size_t index = indexOf(first);
+    std::int64_t left = indexOf.runLength() - first % indexOf.runLength();
     while (!block.empty()) {
-        const std::size_t index = indexOf(first);
-        const std::int64_t run = std::min(indexOf.runLength() - first % indexOf.runLength(), std::ssize(block));
+        const std::int64_t run = std::min(left, std::ssize(block));
         for (double& value : block.first(run))
             value = (value - static_cast<double>(quantization.zeroPoints[index])) * quantization.scales[index];
         block = block.subspan(run);
         first += run;
+        left = indexOf.runLength();
+        // Along an axis the scales simply take turns, which spares the indexer's divisions.
+        index = quantization.blockSize > 0 ? indexOf(first) : index + 1 == quantization.scales.size() ? 0 : index + 1;
     }
 }
 

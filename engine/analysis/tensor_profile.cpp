@@ -9,7 +9,8 @@ namespace {
 
 double badnessOf(const ChannelFigures& channel)
 {
-    const double badness = channel.squaredError.value_or(channel.statistics.range.value_or(ValueRange()).width());
+    const double badness =
+        channel.error ? channel.error->noise : channel.statistics.range.value_or(ValueRange()).width();
     const bool isBroken = std::isnan(badness) || channel.statistics.finite() < channel.statistics.count;
     return isBroken ? std::numeric_limits<double>::infinity() : badness;
 }
@@ -27,12 +28,19 @@ ComparedDistribution compareDistributions(const Tensor& tensor, const Tensor& re
     return compared;
 }
 
-TensorProfile profileOf(const Tensor& values, const Tensor& reference, AxisOrder order, const std::stop_token& stop)
+TensorProfile profileWithoutChannels(const Tensor& values, const Tensor& reference, AxisOrder order,
+                                     const std::stop_token& stop)
 {
     TensorProfile profile{.values = values, .order = order, .channelAxis = channelAxisOf(values.spec(), order)};
     if (reference && holdsNumbers(reference.type()) && reference.count() == values.count())
         profile.reference = reference.reshaped(values.shape());
     profile.distribution = compareDistributions(values, profile.reference, stop);
+    return profile;
+}
+
+TensorProfile profileOf(const Tensor& values, const Tensor& reference, AxisOrder order, const std::stop_token& stop)
+{
+    TensorProfile profile = profileWithoutChannels(values, reference, order, stop);
     if (profile.channelAxis && values.count() > 0)
         profile.channels = channelFigures(values, *profile.channelAxis, profile.reference, stop);
     profile.worstFirst.resize(profile.channels.size());

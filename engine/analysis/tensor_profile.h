@@ -39,6 +39,8 @@ struct TensorProfile {
 /// A reference of another size or of no numeric type is left out.
 TensorProfile profileOf(const Tensor& values, const Tensor& reference, AxisOrder order,
                         const std::stop_token& stop = {});
+TensorProfile profileWithoutChannels(const Tensor& values, const Tensor& reference, AxisOrder order,
+                                     const std::stop_token& stop = {});
 
 /// What quantizing to a range would cost, estimated from a histogram.
 struct RangePreview {

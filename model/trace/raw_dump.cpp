@@ -276,7 +276,8 @@ BufferLayout settleLayout(std::string_view bytes, const RawFormat& format, std::
         return fitter.found().front().layout();
     }
     const BufferLayout& layout = format.layout;
-    if (std::ssize(bytes) > stated.byteSize() && !layout.linePitch && !layout.channelPitch && !layout.batchPitch) {
+    const bool givesAPitch = layout.linePitch || layout.channelPitch || layout.batchPitch;
+    if (std::ssize(bytes) > stated.byteSize() && !givesAPitch && !format.readsLongerFiles) {
         fail("{} bytes, but {} of shape {} takes {}{}. Give the line pitch, or \"auto\" for it", bytes.size(),
              nameOf(layout.type), shapeText(layout.shape), stated.byteSize(), offerFor(bytes, layout));
     }

@@ -15,6 +15,8 @@ struct RawFormat {
     BufferLayout layout;
     /// `--line-pitch auto`
     bool inferLinePitch = false;
+    /// For a preview: bytes that nothing explains get a note instead of a refusal.
+    bool readsLongerFiles = false;
 };
 
 /// From the `layout` of a trace entry: null, an order, or an object with the keys that docs/tensors.md lists.

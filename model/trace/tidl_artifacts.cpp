@@ -152,11 +152,13 @@ void readDrawing(const std::string& bytes, TidlArtifacts& artifacts)
     pugi::xml_document drawing;
     const pugi::xml_parse_result parsed = drawing.load_buffer(bytes.data(), bytes.size());
     require(parsed, "not valid SVG at byte {}: {}", parsed.offset, parsed.description());
+    const auto first = std::ssize(artifacts.buffers);
     std::int64_t layers = 0;
     for (const pugi::xpath_node& title : drawing.select_nodes("//g[@class='node']/title"))
         layers += readLayerTitle(title.node().text().get(), artifacts) ? 1 : 0;
     require(layers > 0, "no TIDL layer is described in this drawing");
     artifacts.layers += layers;
+    std::ranges::stable_sort(artifacts.buffers.begin() + first, artifacts.buffers.end(), {}, &TidlBuffer::layer);
 }
 
 /// The drawing's names may be cut short; without a drawing, the names are all that is known.

@@ -126,7 +126,7 @@ TEST(TensorProfiles, RanksChannelsByTheirError)
         profileOf(quantize(reference, Int8, perTensorQuantization(1, 0), Ties::ToEven), reference, AxisOrder::Nhwc);
     EXPECT_THAT(profile.worstFirst, ElementsAre(1, 2, 0));
     EXPECT_EQ(profile.channels[1].statistics.range, (ValueRange{4, 127}));
-    EXPECT_NEAR(*profile.channels[1].sqnrDb, 10 * std::log10((300.0 * 300 + 16) / (173 * 173)), 1e-9);
+    EXPECT_NEAR(*profile.channels[1].sqnrDb(), 10 * std::log10((300.0 * 300 + 16) / (173 * 173)), 1e-9);
     const Histogram& overlay = profile.distribution.reference->histogram;
     EXPECT_EQ(overlay.range(), (ValueRange{0.5, 300.5}));
     EXPECT_EQ(total(overlay), 6);
@@ -153,7 +153,7 @@ TEST(TensorProfiles, ThePreviewOfARangeIsCloseToQuantizingToIt)
     const Distribution fine{statistics, histogramOf(real, *statistics.range, 4096)};
     for (const float top : {1.5F, 6.0F, 20.0F}) {
         const Tensor codes = quantize(real, UInt8, perTensorQuantization(top / 255, 0), Ties::ToEven);
-        EXPECT_NEAR(previewRange(fine, {0, top}, 256).sqnrDb, *channelFigures(codes, 1, real)[0].sqnrDb, 0.2) << top;
+        EXPECT_NEAR(previewRange(fine, {0, top}, 256).sqnrDb, *channelFigures(codes, 1, real)[0].sqnrDb(), 0.2) << top;
     }
 }
 

@@ -277,7 +277,7 @@ TEST(RawDumpWindow, OffersThePitchAndPreviewsTheResult)
     RawDumpDialog dialog(folder / "dump.bin", std::nullopt, AxisOrder::Nchw);
     dialog.show();
     type(named<QLineEdit>(dialog, "Shape"), "1, 2, 5, 6");
-    EXPECT_THAT(visibleText(dialog), HasSubstr("80 bytes, but uint8 of shape 1×2×5×6 takes 60"));
+    EXPECT_THAT(visibleText(dialog), HasSubstr("the last 20 bytes went unread"));
 
     auto& offers = named<QListWidget>(dialog, "Layouts that fit");
     QTest::mouseClick(offers.viewport(), Qt::LeftButton, {}, offers.visualItemRect(offers.item(0)).center());

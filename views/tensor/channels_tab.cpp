@@ -35,7 +35,7 @@ constexpr Heading headings[] = {
     {"Max", "The largest finite value", 60},
     {"Scale", "The real value of one step", 68},
     {"Levels", "How many different stored values occur", 58},
-    {"SQNR", "Against the reference, in dB; higher is better", 56},
+    {"SQNR", "Against the reference; higher is better", 62},
 };
 
 class ChannelTable : public QAbstractTableModel {
@@ -82,7 +82,7 @@ public:
             return "–";
         if (index.column() == Number || index.column() == Levels)
             return QString::number(static_cast<int>(*figure));
-        return qs(index.column() == Sqnr ? decibelsText(*figure) : fmt::format("{:.3g}", *figure));
+        return qs(index.column() == Sqnr ? decibelText(*figure) : fmt::format("{:.3g}", *figure));
     }
 
 private:
@@ -101,7 +101,7 @@ private:
         case Number: return index.row();
         case Scale: return channel.quantization ? std::optional<double>(channel.quantization->scale()) : std::nullopt;
         case Levels: return channel.statistics.levelsUsed;
-        case Sqnr: return channel.sqnrDb;
+        case Sqnr: return channel.sqnrDb();
         case Range: return range ? std::optional(range->width()) : std::nullopt;
         default: return range ? std::optional(index.column() == Minimum ? range->low : range->high) : std::nullopt;
         }
@@ -222,7 +222,7 @@ private:
         m_table->setColumnHidden(Scale, !first.quantization ||
                                             (m_profile->reference && !isQuantizedPerAxis(m_profile->values.spec())));
         m_table->setColumnHidden(Levels, !first.statistics.levelsUsed);
-        m_table->setColumnHidden(Sqnr, !first.sqnrDb);
+        m_table->setColumnHidden(Sqnr, !first.error);
     }
 
     std::shared_ptr<const TensorProfile> m_profile;

@@ -172,10 +172,10 @@ private:
             return previewRange(m_shown.unquantized, range, std::exp2(bits));
         };
         const RangePreview tried = previewOf(*m_range);
-        std::string text = fmt::format("In {} bits this range clips {} and gives about {} dB", bits,
-                                       percentText(tried.clippedShare), decibelsText(tried.sqnrDb));
+        std::string text = fmt::format("In {} bits this range clips {} and gives about {}", bits,
+                                       percentText(tried.clippedShare), decibelText(tried.sqnrDb));
         if (presentRange() && presentRange() != m_range)
-            text += fmt::format(" (now {} dB)", decibelsText(previewOf(*presentRange()).sqnrDb));
+            text += fmt::format(" (now {})", decibelText(previewOf(*presentRange()).sqnrDb));
         m_preview->setText(
             qs(fmt::format("{}.\nRMS error from clipping {}, from rounding {}.", text,
                            numberText(std::sqrt(tried.clippingError)), numberText(std::sqrt(tried.roundingError)))));

@@ -236,8 +236,8 @@ private:
                                rank() == 0 ? fmt::format("the {}", measure)
                                            : fmt::format("{} first, {}", measure, rank() + 1),
                                profile().worstFirst.size());
-            if (const std::optional<double> decibels = profile().channels[channel].sqnrDb)
-                text += fmt::format(" · {} dB", decibelsText(*decibels));
+            if (const std::optional<double> decibels = profile().channels[channel].sqnrDb())
+                text += " · " + decibelText(*decibels);
             text += '\n';
         }
         m_caption->setText(qs(text + elementText(profile(), element)));

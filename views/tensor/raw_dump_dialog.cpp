@@ -98,7 +98,7 @@ RawDumpDialog::Preview RawDumpDialog::decode(Preview preview, const Path& path, 
     const Result<void> decoded = attempt([&] {
         if (BufferMap(layout).byteSize() != std::ssize(*preview.bytes))
             preview.offers = layoutsThatFit(*preview.bytes, layout);
-        RawDump dump = decodeRawDump(*preview.bytes, {layout});
+        RawDump dump = decodeRawDump(*preview.bytes, {.layout = layout, .readsLongerFiles = true});
         preview.notes = std::move(dump.notes);
         preview.subject = std::make_shared<const TensorSubject>(TensorSubject{
             .name = path.filename().string(),

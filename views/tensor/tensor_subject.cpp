@@ -55,12 +55,12 @@ void addError(const TensorSubject& subject, Figures& figures)
     if (!subject.error)
         return;
     if (const std::optional<ErrorFigures>& own = subject.error->own) {
-        figures.push_back({"Own SQNR", decibelsText(own->sqnrDb) + " dB",
+        figures.push_back({"Own SQNR", decibelText(own->sqnrDb),
                            "Signal over the noise that this layer alone adds; higher is better",
                            !(own->sqnrDb >= alarmingDecibels)});
     }
     if (const std::optional<ErrorFigures>& total = subject.error->total) {
-        figures.push_back({"Total SQNR", decibelsText(total->sqnrDb) + " dB",
+        figures.push_back({"Total SQNR", decibelText(total->sqnrDb),
                            "Signal over all the noise gathered up to here; higher is better",
                            !(total->sqnrDb >= alarmingDecibels)});
     }
@@ -143,13 +143,6 @@ std::vector<TensorFigure> figuresOf(const TensorSubject& subject)
 std::string rangeText(const ValueRange& range)
 {
     return fmt::format("{} … {}", numberText(range.low), numberText(range.high));
-}
-
-std::string decibelsText(double decibels)
-{
-    if (std::isinf(decibels))
-        return decibels > 0 ? "∞" : "-∞";
-    return fmt::format("{:.1f}", decibels);
 }
 
 std::string_view titleOf(LayoutKind kind)

@@ -50,8 +50,6 @@ std::vector<TensorFigure> figuresOf(const TensorSubject& subject);
 
 /// "0 … 1.5"
 std::string rangeText(const ValueRange& range);
-/// "7.9", or "∞"
-std::string decibelsText(double decibels);
 /// "TIDL style (predicted)"
 std::string_view titleOf(LayoutKind kind);
 /// "planar, pad 1×1 · line pitch 32 · channel pitch 960 · 18.3 % not data"
