@@ -82,7 +82,7 @@ ExitStatus saveScreenshot(Shell& shell, const Path& path, const QString& failure
     QBuffer png;
     png.open(QIODevice::WriteOnly);
     // Artifacts and raw dumps open in a window of their own.
-    auto* dialog = shell.findChild<QDialog*>(Qt::FindDirectChildrenOnly);
+    auto* dialog = shell.findChild<QDialog*>(QString(), Qt::FindDirectChildrenOnly);
     (dialog != nullptr && dialog->isVisible() ? dialog->grab() : shell.grab()).save(&png, "PNG");
     writeFile(path, png.data().toStdString());
     if (failure.isEmpty())
