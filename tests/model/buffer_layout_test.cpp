@@ -81,7 +81,8 @@ RC_GTEST_PROP(BufferLayouts, EveryOffsetIsWhatPackingPutThere, ())
         const BufferCell cell = map.cellAt(offset);
         const bool isData = cell.kind == CellKind::Data;
         RC_ASSERT(storedValueAt(packed, offset) == (isData ? storedValueAt(tensor, map.elementOf(cell.position)) : 5));
-        RC_ASSERT(!isData || map.offsetOf(map.positionOf(map.elementOf(cell.position))) == offset);
+        if (isData)
+            RC_ASSERT(map.offsetOf(map.positionOf(map.elementOf(cell.position))) == offset);
         data += isData ? 1 : 0;
     }
     RC_ASSERT(data == tensor.count());
