@@ -1,6 +1,7 @@
 #include "app/commands/command_line.h"
 
 #include "app/commands/commands.h"
+#include "app/workspace/bundle.h"
 #include "app/workspace/shared_options.h"
 #include "app/workspace/version.h"
 #include "model/base/text.h"
@@ -103,7 +104,8 @@ Invocation parseCommandLine(std::vector<std::string> arguments, const Console& c
 
 ExitStatus execute(const Command& command, const Settings& settings, const Console& console)
 {
-    const Result<ExitStatus> result = attempt([&] { return command.run(settings, console); });
+    const Result<ExitStatus> result = attempt([&] {
+ return command.run(withSavedOptions(settings, [&](const std::string& note) { console.note(note); }), console); });
     console.progress.report("", 1);
     return result ? *result : reportFailure(result.error(), console);
 }

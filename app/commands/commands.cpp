@@ -17,6 +17,7 @@ std::vector<Command> allCommands()
         compareCommand(),
         explainCommand(),
         extractCommand(),
+        reportCommand(),
         operatorsCommand(),
         manualCommand(),
         // clang-format on

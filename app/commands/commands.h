@@ -20,5 +20,6 @@ Command explainCommand();
 Command extractCommand();
 Command operatorsCommand();
 Command manualCommand();
+Command reportCommand();
 
 } // namespace layerscope

@@ -18,6 +18,8 @@ void addAllAreas(Shell& shell)
     addDelegationArea(shell);
     addExplainArea(shell);
     addReproducerArea(shell);
+    addSavingArea(shell);
+    addReportArea(shell);
 
     // Last: it ends the menus, and shows the start page.
     addApplicationArea(shell);

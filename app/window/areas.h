@@ -21,6 +21,8 @@ void addAnalysisArea(Shell& shell);
 void addDelegationArea(Shell& shell);
 void addExplainArea(Shell& shell);
 void addReproducerArea(Shell& shell);
+void addSavingArea(Shell& shell);
+void addReportArea(Shell& shell);
 void addApplicationArea(Shell& shell);
 
 } // namespace layerscope

@@ -1,10 +1,10 @@
 #include "app/workspace/samples.h"
 
+#include "app/workspace/named_files.h"
 #include "model/base/error.h"
 
 #include <QDirIterator>
 #include <QFile>
-#include <QStandardPaths>
 
 namespace layerscope {
 namespace {
@@ -18,20 +18,12 @@ constexpr SampleSession sessions[] = {
 
 Path unpackSampleFiles()
 {
-    const Path cache = QStandardPaths::writableLocation(QStandardPaths::GenericCacheLocation).toStdString();
-    const Path folder = cache / "layerscope";
     for (QDirIterator files(":/sample", QDir::Files, QDirIterator::Subdirectories); files.hasNext();) {
         QFile source(files.next());
         require(source.open(QIODevice::ReadOnly), "the built-in sample cannot be read");
-        const std::string bytes = source.readAll().toStdString();
-        const Path target = folder / source.fileName().mid(2).toStdString();
-        // Rewriting a file that another window has open would make that one offer to reload it.
-        if (attempt([&] { return readFile(target); }) != bytes) {
-            makeFolder(target.parent_path());
-            writeFile(target, bytes);
-        }
+        unpackFile(cacheFolder() / source.fileName().mid(2).toStdString(), source.readAll().toStdString());
     }
-    return folder / "sample";
+    return cacheFolder() / "sample";
 }
 
 } // namespace

@@ -5,6 +5,7 @@
 #include "app/workspace/engine_settings.h"
 #include "app/workspace/graph_settings.h"
 #include "app/workspace/input_settings.h"
+#include "app/workspace/notes.h"
 #include "app/workspace/open_model.h"
 #include "app/workspace/run_settings.h"
 #include "app/workspace/tensor_settings.h"
@@ -24,6 +25,7 @@ std::vector<OptionGroup> sharedOptions()
         {"Debugger", debuggerOptions()},
         {"Inspector", inspectorOptions()},
         {"Graph", graphOptions()},
+        {"Notes", noteOptions()},
         // clang-format on
     };
 }

@@ -38,6 +38,8 @@ public:
     void toggleOption(std::string_view name, const std::string& value);
     /// Keeps only the options that do not belong to a model.
     void open(const Path& model);
+    /// As `apply`, but the files are read afresh even if they are the ones that are open.
+    void replace(Settings settings) { startLoading(std::move(settings), true); }
     /// Reads the model again, keeping every option.
     void reload();
     bool isLoading() const;

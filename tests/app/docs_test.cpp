@@ -35,8 +35,10 @@ QString textOf(const Path& page)
 
 TEST(Docs, GeneratedPagesAreUpToDate)
 {
-    EXPECT_EQ(readFile(sourcePath("docs/commands.md")), runProgram({"manual", "markdown"}).out) << "run scripts/update-docs";
-    EXPECT_EQ(readFile(sourcePath("docs/operators.md")), runProgram({"operators", "--markdown"}).out) << "run scripts/update-docs";
+    EXPECT_EQ(readFile(sourcePath("docs/commands.md")), runProgram({"manual", "markdown"}).out)
+        << "run scripts/update-docs";
+    EXPECT_EQ(readFile(sourcePath("docs/operators.md")), runProgram({"operators", "--markdown"}).out)
+        << "run scripts/update-docs";
 }
 
 TEST(Docs, EveryLinkLeadsToAFile)
@@ -64,7 +66,8 @@ TEST(Docs, EveryExampleRuns)
             const bool ended = shell.waitForFinished();
             // A comment "# exit 1" marks an example that shows a failing check.
             EXPECT_TRUE(ended && shell.exitCode() == (arguments.contains("# exit 1") ? 1 : 0))
-                << page.filename() << ": layerscope " << arguments.toStdString() << '\n' << shell.readAllStandardError().toStdString();
+                << page.filename() << ": layerscope " << arguments.toStdString() << '\n'
+                << shell.readAllStandardError().toStdString();
             ++examples;
         }
     }

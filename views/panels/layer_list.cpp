@@ -104,6 +104,8 @@ private:
         case RunsOn:
             if (placement() == nullptr)
                 return {};
+            if (placement()->causes[id.node] == Cause::Unknown)
+                return "?";
             return placement()->partitionOfNode[id.node] < 0
                        ? "CPU"
                        : QString("P%1").arg(placement()->partitionOfNode[id.node] + 1);

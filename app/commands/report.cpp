@@ -1,0 +1,82 @@
+#include "app/commands/commands.h"
+#include "app/workspace/comparison_settings.h"
+#include "app/workspace/delegation_settings.h"
+#include "app/workspace/input_settings.h"
+#include "app/workspace/open_model.h"
+#include "app/workspace/report_export.h"
+#include "engine/analysis/error_sums.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+/// A model that cannot be run still gets its graph, delegation and layers; `failure` then says why.
+ReportSubject examine(const Settings& settings, const Console& console, std::optional<Error>& failure)
+{
+    ReportSubject subject{.model = openModel(settings), .settings = settings};
+    if (std::optional<Delegation> delegation = delegationOf(*subject.model, settings, console.progress))
+        subject.delegation = std::make_shared<const Delegation>(std::move(*delegation));
+    subject.inputs = std::make_shared<const InputSet>(loadInputs(subject.model, settings));
+    Result<Comparison> comparison = attempt([&] { return compareModel(subject.model, *subject.inputs, settings, console.progress); });
+    if (!comparison && comparison.error().kind() != Error::Kind::CannotRun)
+        throw Error(comparison.error());
+    failure = comparison ? comparison->failure : comparison.error();
+    if (comparison)
+        subject.comparison = std::make_shared<const Comparison>(std::move(*comparison));
+    return subject;
+}
+
+void printChanges(const BaselineChanges& changes, const Console& console)
+{
+    for (const WorseLayer& layer : changes.worse) {
+        console.print(fmt::format("Worse: #{} {}, {} SQNR from {} to {}", layer.node, layer.op, layer.figure,
+                                  decibelText(layer.beforeDb), decibelText(layer.nowDb)));
+    }
+    for (const UndelegatedNode& node : changes.undelegated)
+        console.print(fmt::format("Left the delegate: #{} {}: {}", node.node, node.op, node.reason));
+    if (!changes.isRegression())
+        console.print("Nothing is worse than in the baseline.");
+}
+
+ExitStatus writeReport(const Settings& settings, const Console& console)
+{
+    const Path output = settings.text("output");
+    const ReportFormat format = reportFormatOf(output);
+    requireNotAnInput(output, settings);
+    std::optional<Error> failure;
+    const ReportSubject subject = examine(settings, console, failure);
+    std::vector<std::string> notes = subject.inputs->assumptions;
+    ReportExport report(subject, format, console.progress);
+    report.drawPlots();
+    writeFile(output, report.bytes(console.progress, notes));
+
+    const std::optional<BaselineChanges>& changes = report.data().changes;
+    if (changes)
+        notes.insert(notes.end(), changes->notes.begin(), changes->notes.end());
+    std::ranges::for_each(notes, [&](const std::string& note) { console.note(note); });
+    if (settings.has("json")) {
+        console.printJson({{"output", output.string()}, {"verdict", verdictOf(report.data())}, {"baseline", changes ? baselineJson(*changes) : Json()}});
+    } else {
+        console.print(fmt::format("Wrote {}: {}", output.string(), verdictOf(report.data())));
+        if (changes)
+            printChanges(*changes, console);
+    }
+    if (failure)
+        throw Error(*failure);
+    return changes && changes->isRegression() ? ExitStatus::CheckFailed : ExitStatus::Done;
+}
+
+} // namespace
+
+Command reportCommand()
+{
+    std::vector<Option> options{outputOption("FILE", "Its ending picks the format: .html, .pdf, .md, .csv, .json or a .zip bundle")};
+    std::ranges::copy(reportOptions(), std::back_inserter(options));
+    return {.name = "report", .summary = "Write a report, or a bundle with a reproducer and the workspace", .positionals = {modelArgument},
+            .options = std::move(options), .run = writeReport, .draws = true};
+}
+
+} // namespace layerscope

@@ -1,0 +1,141 @@
+#include "app/window/areas.h"
+#include "app/window/shell.h"
+#include "app/workspace/report_export.h"
+#include "app/workspace/workspace.h"
+#include "views/common/job.h"
+#include "views/common/qt_text.h"
+#include "views/report/export_dialog.h"
+
+#include <QAction>
+#include <QClipboard>
+#include <QDesktopServices>
+#include <QGuiApplication>
+#include <QTimer>
+#include <QToolButton>
+#include <QUrl>
+
+namespace layerscope {
+namespace {
+
+constexpr int retryMilliseconds = 100;
+
+class Exporter : public QObject {
+public:
+    explicit Exporter(Shell& shell) : QObject(&shell), m_shell(shell), m_workspace(shell.workspace()) { m_workspace.track(*m_job); }
+
+    void askAndExport()
+    {
+        ExportDialog dialog(&m_shell);
+        if (dialog.exec() != QDialog::Accepted)
+            return;
+        Settings choices{{"omit", dialog.omitted()}};
+        if (dialog.wantsBaseline()) {
+            const std::optional<Path> baseline = m_shell.askFile("The earlier report", "JSON reports (*.json)");
+            if (!baseline)
+                return;
+            choices.set("baseline", {baseline->string()});
+        }
+        const QString ending = '.' + dialog.extension();
+        const QString suggestion = qs(m_workspace.model()->path.stem().string()) + "-report" + ending;
+        std::optional<Path> path = m_shell.askSavePath("Export report", suggestion, '*' + ending);
+        if (!path)
+            return;
+        if (!path->has_extension())
+            *path += ending.toStdString();
+        requireNotAnInput(*path, m_workspace.settings());
+        start({reportFormatOf(*path), choices, *path});
+    }
+
+    void copySummary() { start({ReportFormat::Markdown}); }
+
+private:
+    struct Request {
+        ReportFormat format;
+        Settings choices;
+        /// Empty for the clipboard.
+        Path path;
+    };
+
+    struct Written {
+        std::string text;
+        std::vector<std::string> notes;
+    };
+
+    /// Runs `done` with a result, and shows a failure.
+    template <class Value, class Done>
+    auto onSuccess(Done done)
+    {
+        return [this, done](const Result<Value>& result) {
+            if (result)
+                done(*result);
+            else
+                m_workspace.reportFailure(result.error());
+        };
+    }
+
+    void start(const Request& request)
+    {
+        // A report of half a comparison would miss its findings.
+        if (!m_shell.isIdle()) {
+            m_shell.showNotice("The report will be written once the work in hand is done.");
+            QTimer::singleShot(retryMilliseconds, this, [this, request] { start(request); });
+            return;
+        }
+        ReportSubject subject{m_workspace.model(), m_workspace.inputs(), m_workspace.comparison(), m_workspace.delegation(),
+                              m_workspace.settings(), m_workspace.selection()};
+        require(!subject.comparison || subject.comparison->isComplete, "the comparison was cancelled before its findings; run it again first");
+        for (const auto& [name, values] : request.choices)
+            subject.settings.set(name, values);
+        using Prepared = std::shared_ptr<ReportExport>;
+        m_job->start([subject, request](const Progress& progress) { return std::make_shared<ReportExport>(subject, request.format, progress); },
+                     onSuccess<Prepared>([this, request](const Prepared& report) { write(report, request.path); }));
+    }
+
+    void write(const std::shared_ptr<ReportExport>& report, const Path& path)
+    {
+        report->drawPlots();
+        const auto work = [report, path](const Progress& progress) {
+            Written written;
+            written.text = report->bytes(progress, written.notes);
+            if (!path.empty())
+                writeFile(path, std::exchange(written.text, {}));
+            return written;
+        };
+        m_job->start(work, onSuccess<Written>([this, path](const Written& written) { announce(path, written); }));
+    }
+
+    void announce(const Path& path, const Written& written)
+    {
+        if (path.empty()) {
+            QGuiApplication::clipboard()->setText(qs(written.text));
+            m_shell.showNotice("Copied the summary as Markdown.");
+            return;
+        }
+        std::string text = "Wrote " + path.filename().string();
+        for (const std::string& note : written.notes)
+            text += "; " + note;
+        m_shell.showNotice(qs(text + '.'), "Open", [path] { QDesktopServices::openUrl(QUrl::fromLocalFile(qs(path.string()))); });
+    }
+
+    Shell& m_shell;
+    Workspace& m_workspace;
+    Job* m_job = new Job(this);
+};
+
+} // namespace
+
+void addReportArea(Shell& shell)
+{
+    auto* exporter = new Exporter(shell);
+    QAction* action = shell.addCommand(Menu::File, "&Export report…", Qt::CTRL | Qt::Key_E, [exporter] { exporter->askAndExport(); });
+    shell.addCommand(Menu::File, "&Copy summary", Qt::CTRL | Qt::SHIFT | Qt::Key_E, [exporter] { exporter->copySummary(); });
+
+    auto* button = new QToolButton;
+    button->setText("Export report");
+    button->setToolTip("HTML, PDF, Markdown, CSV, JSON or a bundle (Ctrl+E)");
+    button->setFixedHeight(button->fontMetrics().height() + 13);
+    QObject::connect(button, &QToolButton::clicked, action, &QAction::trigger);
+    shell.addToolbarWidget(80, button);
+}
+
+} // namespace layerscope

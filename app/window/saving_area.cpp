@@ -1,0 +1,229 @@
+#include "app/window/areas.h"
+#include "app/window/recent_files.h"
+#include "app/window/shell.h"
+#include "app/workspace/bundle.h"
+#include "app/workspace/notes.h"
+#include "app/workspace/workspace.h"
+#include "views/common/job.h"
+#include "views/common/qt_text.h"
+#include "views/panels/editable_list.h"
+
+#include <QEventLoop>
+#include <QInputDialog>
+#include <QMenu>
+#include <QMessageBox>
+
+namespace layerscope {
+namespace {
+
+bool isWithin(const Model& model, const Selection& selection)
+{
+    if (selection.graph < 0 || selection.graph >= std::ssize(model.graphs))
+        return false;
+    const Graph& graph = model.graphs[selection.graph];
+    return selection.node >= noIndex && selection.node < std::ssize(graph.nodes) && selection.tensor >= noIndex && selection.tensor < std::ssize(graph.tensors);
+}
+
+/// Opens and saves workspace files, and knows whether there are notes that have not been saved.
+class Keeper : public QObject {
+public:
+    explicit Keeper(Shell& shell) : QObject(&shell), m_shell(shell), m_workspace(shell.workspace())
+    {
+        m_workspace.track(*m_job);
+        connect(&m_workspace, &Workspace::changed, this, &Keeper::noticeChange);
+        connect(&m_workspace, &Workspace::failed, this, [this] { m_opening.reset(); });
+    }
+
+    void open(const Path& path)
+    {
+        if (mayDiscard())
+            load(path, [path](const Progress& progress) { return openSaved(path, progress.stop); });
+    }
+
+    /// False if the user cancels.
+    bool save(bool askForName)
+    {
+        std::optional<Path> path = m_path;
+        if (askForName || m_path.empty()) {
+            const std::string name = m_workspace.model()->path.stem().string().append(workspaceExtension);
+            path = m_shell.askSavePath("Save the workspace", qs(name), "Workspaces (*.layerscope)");
+        }
+        if (!path)
+            return false;
+        if (path->extension() != workspaceExtension)
+            *path += workspaceExtension;
+        const SavedWorkspace saved{m_workspace.settings(), m_workspace.selection()};
+        m_job->start([path = *path, saved](const Progress& progress) { saveWorkspace(path, saved, progress.stop); },
+                     [this, path = *path, saved](const Result<void>& done) {
+                         if (!done) {
+                             m_workspace.reportFailure(done.error());
+                             return;
+                         }
+                         remember(path, saved.settings);
+                         m_shell.showNotice("Saved " + qs(path.filename().string()) + '.');
+                     });
+        return true;
+    }
+
+    bool mayDiscard()
+    {
+        if (!hasUnsavedNotes())
+            return true;
+        const auto answer = QMessageBox::question(&m_shell, "Unsaved notes", "Save your notes in a workspace first?",
+                                                  QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, QMessageBox::Save);
+        if (answer != QMessageBox::Save || !save(false))
+            return answer == QMessageBox::Discard;
+        QEventLoop waiting;
+        connect(m_job, &Job::runningChanged, &waiting, &QEventLoop::quit);
+        waiting.exec(QEventLoop::ExcludeUserInputEvents);
+        return !hasUnsavedNotes();
+    }
+
+private:
+    struct Opening {
+        Path path;
+        SavedWorkspace saved;
+    };
+
+    bool hasUnsavedNotes() const { return m_workspace.settings().has("note") && m_workspace.settings().list("note") != m_savedNotes; }
+
+    void remember(const Path& path, const Settings& settings)
+    {
+        m_path = path.extension() == workspaceExtension ? path : Path();
+        m_savedNotes = settings.list("note");
+        addRecentFile(path);
+    }
+
+    void load(const Path& path, const std::function<SavedWorkspace(const Progress&)>& work)
+    {
+        m_job->start(work, [this, path](const Result<SavedWorkspace>& saved) {
+            if (!saved)
+                m_workspace.reportFailure(saved.error());
+            else if (!saved->problems.empty() && saved->problems.front().isMissing)
+                offerToLocate(path, *saved);
+            else
+                apply({path, *saved});
+        });
+    }
+
+    void offerToLocate(const Path& path, const SavedWorkspace& saved)
+    {
+        const NamedFile& file = saved.problems.front().file;
+        const QString name = qs(bareName(file.path));
+        const QString text = QString("%1 needs its %2, %3, which has moved or is gone.").arg(qs(path.filename().string()), qs(file.option), name);
+        m_shell.showNotice(text, "Locate…", [this, path, saved, name, isFolder = !file.path.has_extension()] {
+            if (const std::optional<Path> found = isFolder ? m_shell.askFolder("Locate " + name) : m_shell.askFile("Locate " + name))
+                load(path, [saved, found](const Progress& progress) { return withLocated(saved, *found, progress.stop); });
+        });
+    }
+
+    void apply(Opening opening)
+    {
+        m_opening = std::move(opening);
+        m_workspace.replace(m_opening->saved.settings);
+    }
+
+    void noticeChange(const Settings& before, bool modelOrInputs)
+    {
+        if (before.list("model") != m_workspace.settings().list("model")) {
+            m_path.clear();
+            m_savedNotes.clear();
+        }
+        if (!m_opening || !modelOrInputs)
+            return;
+        const Opening opened = *std::exchange(m_opening, std::nullopt);
+        remember(opened.path, opened.saved.settings);
+        if (const Selection& selection = opened.saved.selection; isWithin(*m_workspace.model(), selection)) {
+            if (selection.tensor == noIndex)
+                m_workspace.selectNode(selection.nodeId());
+            else
+                m_workspace.select(selection);
+        }
+        QStringList changed;
+        for (const FileProblem& problem : opened.saved.problems)
+            changed << qs(bareName(problem.file.path));
+        if (!changed.isEmpty())
+            m_shell.showNotice("Changed since the workspace was saved: " + changed.join(", ") + ". Figures and node numbers may differ.");
+    }
+
+    Shell& m_shell;
+    Workspace& m_workspace;
+    Job* m_job = new Job(this);
+    std::optional<Opening> m_opening;
+    Path m_path;
+    Settings::Values m_savedNotes;
+};
+
+std::map<NodeId, std::string> notesIn(const Workspace& workspace)
+{
+    std::map<NodeId, std::string> notes;
+    // One at a time, so that a note on a node that a reloaded model lacks does not hide the others.
+    for (const std::string& value : workspace.model() ? workspace.settings().list("note") : Settings::Values())
+        attempt([&] { notes.merge(notesOf(*workspace.model(), {{"note", {value}}})); });
+    return notes;
+}
+
+void setNote(Workspace& workspace, NodeId node, const std::string& text)
+{
+    const std::string start = noteValues({{node, "?"}}).front();
+    Settings::Values values = workspace.settings().list("note");
+    std::erase_if(values, [&](const std::string& value) { return value.starts_with(start.substr(0, start.size() - 1)); });
+    std::ranges::move(noteValues({{node, text}}), std::back_inserter(values));
+    workspace.setOption("note", std::move(values));
+}
+
+void editNote(Shell& shell)
+{
+    Workspace& workspace = shell.workspace();
+    const NodeId node = workspace.selection().nodeId();
+    require(node.node != noIndex, "select the layer that the note is about");
+    bool accepted = false;
+    const QString label = plainToolTip("A note on " + qs(nodeLabel(workspace.model()->graphs[node.graph], node.node)));
+    const QString text = QInputDialog::getMultiLineText(&shell, "Note", label, qs(notesIn(workspace)[node]), &accepted);
+    if (accepted)
+        setNote(workspace, node, text.toStdString());
+}
+
+void addNotes(Shell& shell)
+{
+    Workspace& workspace = shell.workspace();
+    auto* list = new EditableList({"Notes"}, "Add a note on the selected layer", "Notes go into the report and the workspace file.");
+    shell.addPanel(Side::BottomRight, 30, "Notes", list);
+    const auto nodeAt = [&workspace](int row) { return std::next(notesIn(workspace).begin(), row)->first; };
+    QObject::connect(&workspace, &Workspace::changed, list, [list, &workspace] {
+        QList<QStringList> rows;
+        for (const auto& [node, text] : notesIn(workspace))
+            rows.push_back({qs(nodeLabel(workspace.model()->graphs[node.graph], node.node) + ": " + text)});
+        list->setRows(rows);
+    });
+    QObject::connect(list, &EditableList::added, list, [list, &workspace](const QString& text) {
+        const NodeId node = workspace.selection().nodeId();
+        if (node.node == noIndex) {
+            workspace.reportFailure(Error("select the layer that the note is about"));
+            return;
+        }
+        const std::string earlier = notesIn(workspace)[node];
+        setNote(workspace, node, (earlier.empty() ? "" : earlier + '\n') + text.toStdString());
+        list->clearField();
+    });
+    QObject::connect(list, &EditableList::removed, list, [&workspace, nodeAt](int row) { setNote(workspace, nodeAt(row), ""); });
+    QObject::connect(list, &EditableList::picked, list, [&workspace, nodeAt](int row) { workspace.selectNode(nodeAt(row)); });
+
+    QAction* edit = shell.addCommand(Menu::Analyse, "&Note on this layer…", Qt::CTRL | Qt::Key_N, [&shell] { editNote(shell); });
+    shell.addLayerMenuItems([edit](QMenu& menu, NodeId) { menu.addAction(edit); });
+}
+
+} // namespace
+
+void addSavingArea(Shell& shell)
+{
+    auto* keeper = new Keeper(shell);
+    const auto isSaved = [](const Path& path) { return looksLikeWorkspace(path) || looksLikeBundle(path); };
+    shell.addOpener({"Open the workspace", 100, isSaved, [keeper](const Path& path) { keeper->open(path); }, false});
+    shell.addCloseGuard([keeper] { return keeper->mayDiscard(); });
+    shell.addCommand(Menu::File, "&Save workspace", QKeySequence::Save, [keeper] { keeper->save(false); });
+    shell.addCommand(Menu::File, "Save workspace as…", Qt::CTRL | Qt::SHIFT | Qt::Key_S, [keeper] { keeper->save(true); });
+    addNotes(shell);
+}
+
+} // namespace layerscope

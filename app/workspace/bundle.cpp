@@ -1,0 +1,140 @@
+#include "app/workspace/bundle.h"
+
+#include "app/workspace/reproducer_settings.h"
+#include "model/base/text.h"
+#include "model/onnx/external_files.h"
+
+#include <QCryptographicHash>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+constexpr const char* workspaceName = "workspace.layerscope";
+constexpr std::int64_t largestBundle = std::int64_t{2} << 30;
+constexpr std::size_t mostFiles = 100'000;
+
+/// Gathers files, and refuses early to make a bundle that could not be opened.
+class Packer {
+public:
+    explicit Packer(Progress progress) : m_progress(std::move(progress)) {}
+
+    StoredFile store(const NamedFile& named)
+    {
+        const Path folder = Path("files") / (named.position == 0 ? named.option : fmt::format("{}-{}", named.option, named.position));
+        // A trace that is named by its index needs the files beside that.
+        const Path source = named.path.filename() == "trace.json" ? std::filesystem::absolute(named.path).parent_path() : named.path;
+        const Path place = folder / bareName(source);
+        for (const Path& file : filesAt(source))
+            add(file, file == source ? place : place / file.lexically_relative(source));
+        for (const std::string& weights : externalDataOf(source))
+            add(pathInside(source.parent_path(), weights), folder / weights);
+        return {place, fingerprintOf(source, m_progress.stop).sha256};
+    }
+
+    std::vector<ArchiveFile> files;
+
+private:
+    void add(const Path& source, const Path& place)
+    {
+        m_progress.report("Packing", 0);
+        m_bytes += fileSize(source);
+        require(m_bytes <= largestBundle && files.size() < mostFiles, "{}: a bundle holds at most {} in {} files; leave out the model",
+                source.string(), bytesText(largestBundle), mostFiles);
+        files.push_back({place.lexically_normal().generic_string(), readFile(source)});
+    }
+
+    Progress m_progress;
+    std::int64_t m_bytes = 0;
+};
+
+Path unpackBundle(const Path& path, const std::stop_token& stop)
+{
+    // Twice the limit, since the report and the reproducer come on top of the files.
+    ZipReader archive(path, 2 * largestBundle);
+    require(archive.names().size() <= 2 * mostFiles, "{}: it has {} files, too many for a bundle", path.string(), archive.names().size());
+    require(std::ranges::count(archive.names(), workspaceName) > 0,
+            "{}: it holds a report but no model to open; unzip it and read report.html", path.string());
+    Path folder = cacheFolder() / "bundles" / fingerprintOf(path, stop).sha256.substr(0, 16);
+    makeFolder(folder);
+    for (const std::string& name : archive.names()) {
+        throwIfCancelled(stop);
+        const Path target = naming(path.string(), [&] { return pathInside(folder, name); });
+        unpackFile(target, archive.read(name));
+    }
+    return folder;
+}
+
+} // namespace
+
+std::vector<ArchiveFile> packWorkspace(const SavedWorkspace& workspace, const Progress& progress)
+{
+    Packer packer(progress);
+    std::string text = workspaceText(workspace, [&](const NamedFile& file) { return packer.store(file); });
+    packer.files.push_back({workspaceName, std::move(text)});
+    return std::move(packer.files);
+}
+
+std::vector<ArchiveFile> packReproducer(const ReproducerFiles& reproducer)
+{
+    std::vector<ArchiveFile> files = reproducer.files;
+    for (ArchiveFile& file : files)
+        file.name.insert(0, "reproducer/");
+    return files;
+}
+
+ArchiveFile reproducerWorkspace(const std::vector<ArchiveFile>& packed)
+{
+    Settings settings;
+    Settings::Values inputs;
+    for (const ArchiveFile& file : packed) {
+        if (file.name.starts_with("reproducer/model."))
+            settings.set("model", {file.name});
+        else if (file.name.starts_with("reproducer/input_"))
+            inputs.push_back(file.name);
+    }
+    settings.set("input", std::move(inputs));
+    const auto store = [&](const NamedFile& file) {
+        const std::string& bytes = std::ranges::find(packed, file.path.string(), &ArchiveFile::name)->bytes;
+        return StoredFile{file.path, QCryptographicHash::hash(QByteArrayView(bytes), QCryptographicHash::Sha256).toHex().toStdString()};
+    };
+    return {workspaceName, workspaceText({.settings = settings, .selection = {.node = 0}}, store)};
+}
+
+bool looksLikeBundle(const Path& path)
+{
+    if (readFileStart(path, 2) != "PK")
+        return false;
+    const auto holdsReport = attempt([&] { return std::ranges::count(ZipReader(path).names(), "report.json") > 0; });
+    return holdsReport.value_or(path.extension() == ".zip");
+}
+
+SavedWorkspace openSaved(const Path& path, const std::stop_token& stop)
+{
+    if (looksLikeBundle(path))
+        return loadWorkspace(unpackBundle(path, stop) / workspaceName, FileReach::OwnFolder, stop);
+    return loadWorkspace(path, FileReach::Anywhere, stop);
+}
+
+Settings withSavedOptions(const Settings& given, const std::function<void(const std::string&)>& note)
+{
+    const Path path = given.text("model");
+    if (!given.has("model") || !attempt([&] { return looksLikeWorkspace(path) || looksLikeBundle(path); }).value_or(false))
+        return given;
+    SavedWorkspace saved = openSaved(path);
+    for (const FileProblem& problem : saved.problems) {
+        if (problem.file.option != "model" && given.has(problem.file.option))
+            continue;
+        require(!problem.isMissing, "{}: its {} {} is missing; put it beside the workspace, or locate it in the window",
+                path.string(), problem.file.option, problem.file.path.string());
+        note(fmt::format("{} has changed since the workspace was saved", problem.file.path.string()));
+    }
+    for (const auto& [name, values] : given) {
+        if (name != "model")
+            saved.settings.set(name, values);
+    }
+    return saved.settings;
+}
+
+} // namespace layerscope

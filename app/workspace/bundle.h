@@ -1,0 +1,29 @@
+#pragma once
+
+#include "app/workspace/workspace_file.h"
+#include "model/base/progress.h"
+#include "model/trace/zip_archive.h"
+
+namespace layerscope {
+
+struct ReproducerFiles;
+
+/// The workspace with every file that it names, as a bundle holds them.
+std::vector<ArchiveFile> packWorkspace(const SavedWorkspace& workspace, const Progress& progress);
+
+/// Under "reproducer/".
+std::vector<ArchiveFile> packReproducer(const ReproducerFiles& reproducer);
+
+/// For a bundle without the model: a workspace that opens its reproducer.
+ArchiveFile reproducerWorkspace(const std::vector<ArchiveFile>& packed);
+
+bool looksLikeBundle(const Path& path);
+
+/// A workspace file, or a bundle, which is unpacked in the user's cache.
+SavedWorkspace openSaved(const Path& path, const std::stop_token& stop = {});
+
+/// For a command: if "model" is a workspace or a bundle, its options, overridden by those given.
+/// `note` is told of files that have changed; a missing one throws.
+Settings withSavedOptions(const Settings& given, const std::function<void(const std::string&)>& note);
+
+} // namespace layerscope

@@ -1,0 +1,196 @@
+#include "app/workspace/redaction.h"
+
+#include "app/workspace/named_files.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+namespace layerscope {
+namespace {
+
+/// Options that only steer the window, or whose text the report shows elsewhere.
+constexpr std::string_view notRepeated[] = {"note", "watch", "break", "inspect", "colour-by", "fold"};
+/// Options whose values are names from the model.
+constexpr std::string_view holdingNames[] = {"dim", "input-shape", "signature", "feed-back"};
+
+std::string anonymousName(const NamedFile& file)
+{
+    return file.option + (file.position == 0 ? "" : std::to_string(file.position)) + file.path.extension().string();
+}
+
+/// Rewrites prose, such as a finding or an error, in which paths and names may turn up.
+class Scrubber {
+public:
+    void replace(std::string secret, std::string harmless)
+    {
+        if (secret.size() > 1)
+            m_replacements.emplace(std::move(secret), std::move(harmless));
+    }
+
+    /// A name that is also a word, such as "input", is replaced only in quotes.
+    void replaceName(const std::string& name, const std::string& harmless)
+    {
+        const bool isWord = std::ranges::all_of(name, [](unsigned char c) { return std::isalpha(c) != 0; });
+        const bool isNumber = std::ranges::all_of(name, [](unsigned char c) { return std::isdigit(c) != 0; });
+        if (isWord || isNumber)
+            replace('"' + name + '"', '"' + harmless + '"');
+        else
+            replace(name, harmless);
+    }
+
+    void operator()(std::string& text)
+    {
+        const auto [known, isNew] = m_done.try_emplace(text, text);
+        for (auto entry = m_replacements.begin(); isNew && entry != m_replacements.end(); ++entry) {
+            const auto& [secret, harmless] = *entry;
+            for (std::size_t at = 0; (at = known->second.find(secret, at)) != std::string::npos; at += harmless.size())
+                known->second.replace(at, secret.size(), harmless);
+        }
+        text = known->second;
+    }
+
+    void operator()(std::vector<std::string>& texts)
+    {
+        for (std::string& text : texts)
+            (*this)(text);
+    }
+
+private:
+    struct LongestFirst {
+        bool operator()(const std::string& a, const std::string& b) const { return a.size() == b.size() ? a < b : a.size() > b.size(); }
+    };
+
+    std::map<std::string, std::string, LongestFirst> m_replacements;
+    std::map<std::string, std::string> m_done;
+};
+
+ModelPtr withoutNames(const Model& original, Scrubber& scrub)
+{
+    auto model = std::make_shared<Model>(original);
+    model->path = model->format == Format::TfLite ? "model.tflite" : "model.onnx";
+    model->properties.clear();
+    model->signatures.clear();
+    for (Graph& graph : model->graphs) {
+        scrub.replaceName(std::exchange(graph.name, {}), "a graph");
+        for (std::size_t index = 0; index < graph.nodes.size(); ++index)
+            scrub.replaceName(std::exchange(graph.nodes[index].name, {}), fmt::format("node {}", index));
+        for (std::size_t index = 0; index < graph.tensors.size(); ++index) {
+            const std::string harmless = fmt::format("tensor {}", index);
+            scrub.replaceName(std::exchange(graph.tensors[index].name, harmless), harmless);
+            graph.tensors[index].dimensionNames.clear();
+        }
+    }
+    return model;
+}
+
+void removeNames(Comparison& comparison, Scrubber& scrub)
+{
+    for (std::size_t index = 0; index < comparison.inputNames.size(); ++index) {
+        const std::string harmless = fmt::format("input {}", index);
+        scrub.replaceName(std::exchange(comparison.inputNames[index], harmless), harmless);
+    }
+    for (LayerError& layer : comparison.layers)
+        scrub.replaceName(std::exchange(layer.partner, {}), "its partner");
+    for (OutputError& output : comparison.outputs) {
+        for (std::vector<ClassScore>* classes : {&output.top, &output.referenceTop}) {
+            for (ClassScore& entry : *classes)
+                scrub.replaceName(std::exchange(entry.label, {}), fmt::format("class {}", entry.index));
+        }
+    }
+}
+
+std::shared_ptr<const Comparison> redacted(const Comparison& original, const ReportData& data, Scrubber& scrub)
+{
+    auto comparison = std::make_shared<Comparison>(original);
+    if (!data.shows("names"))
+        removeNames(*comparison, scrub);
+    if (!data.shows("values")) {
+        comparison->values = comparison->reference = std::make_shared<const Trace>();
+        for (OutputError& output : comparison->outputs)
+            output.top = output.referenceTop = {};
+    }
+    scrub(comparison->against);
+    scrub(comparison->inputNames);
+    scrub(comparison->notes);
+    if (comparison->failure) {
+        std::string message = comparison->failure->message();
+        scrub(message);
+        comparison->failure = Error(message, comparison->failure->kind());
+    }
+    return comparison;
+}
+
+std::shared_ptr<const Delegation> redacted(const Delegation& original, Scrubber& scrub)
+{
+    auto delegation = std::make_shared<Delegation>(original);
+    scrub(delegation->source);
+    scrub(delegation->notes);
+    for (GraphDelegation& graph : delegation->graphs)
+        scrub(graph.reasons);
+    for (Disagreement& disagreement : delegation->disagreements)
+        scrub(disagreement.predictedReason);
+    return delegation;
+}
+
+std::string shellQuoted(const std::string& word)
+{
+    const auto isSafe = [](unsigned char c) { return std::isalnum(c) != 0 || std::string_view("-_.,=:/+").find(static_cast<char>(c)) != std::string_view::npos; };
+    if (!word.empty() && std::ranges::all_of(word, isSafe))
+        return word;
+    std::string quoted = "'";
+    for (const char c : word)
+        quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    return quoted + '\'';
+}
+
+} // namespace
+
+void redact(ReportData& data, const Settings& settings)
+{
+    Scrubber scrub;
+    const std::vector<NamedFile> files = namedFiles(settings);
+    for (const NamedFile& file : files) {
+        for (const Path& spelling : {file.path, std::filesystem::absolute(file.path)}) {
+            if (const Path whole = spelling.has_filename() ? spelling : spelling.parent_path(); whole.has_parent_path())
+                scrub.replace((whole.parent_path() / "").string(), "");
+        }
+        if (!data.shows("names"))
+            scrub.replaceName(bareName(file.path), anonymousName(file));
+    }
+    if (!data.shows("names")) {
+        data.model = withoutNames(*data.model, scrub);
+        for (std::size_t index = 0; index < data.files.size(); ++index)
+            data.files[index].name = anonymousName(files.at(index));
+    }
+    if (data.comparison)
+        data.comparison = redacted(*data.comparison, data, scrub);
+    if (data.delegation)
+        data.delegation = redacted(*data.delegation, scrub);
+    for (Finding& finding : data.findings) {
+        for (std::string* text : {&finding.title, &finding.message, &finding.remedy})
+            scrub(*text);
+    }
+    scrub(data.remarks);
+}
+
+std::string commandLineFor(const Settings& settings, bool showsNames)
+{
+    Settings bare = settings;
+    for (NamedFile file : namedFiles(settings)) {
+        file.prefix = showsNames || file.prefix.empty() ? file.prefix : "NAME=";
+        bare = withPath(std::move(bare), file, showsNames ? bareName(file.path) : anonymousName(file));
+    }
+    std::string line = "layerscope report";
+    for (const Option& option : storedOptions()) {
+        const bool isHidden = !showsNames && std::ranges::count(holdingNames, option.name) > 0;
+        for (const std::string& value : std::ranges::count(notRepeated, option.name) > 0 ? Settings::Values() : bare.list(option.name)) {
+            line += option.name == "model" ? "" : fmt::format(" --{}", option.name);
+            line += option.kind == OptionKind::Flag ? "" : ' ' + shellQuoted(isHidden ? "…" : value);
+        }
+    }
+    return line + " -o report.html";
+}
+
+} // namespace layerscope

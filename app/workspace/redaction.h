@@ -1,0 +1,15 @@
+#pragma once
+
+#include "app/workspace/settings.h"
+#include "views/report/report_data.h"
+
+namespace layerscope {
+
+/// Takes out what a report must not tell: always the folders of the files that the settings name, and names and
+/// values where `data.omitted` says so. Suspects are described afterwards, from what is left.
+void redact(ReportData& data, const Settings& settings);
+
+/// The command that makes this report again from files in the current folder.
+std::string commandLineFor(const Settings& settings, bool showsNames);
+
+} // namespace layerscope

@@ -1,0 +1,221 @@
+#include "app/workspace/report_export.h"
+
+#include "app/workspace/bundle.h"
+#include "app/workspace/engine_settings.h"
+#include "app/workspace/notes.h"
+#include "app/workspace/redaction.h"
+#include "app/workspace/reproducer_settings.h"
+#include "app/workspace/tensor_settings.h"
+#include "app/workspace/version.h"
+#include "engine/delegation/summary.h"
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+constexpr std::size_t mostSuspects = 4;
+constexpr double defaultToleranceDb = 1;
+
+constexpr Option options[] = {
+    {"omit", OptionKind::Text, "PARTS",
+     "Leave out any of findings, graph, error, delegation, layers, suspects, notes, repeat, values, names and, from a bundle, model", true},
+    {"baseline", OptionKind::File, "JSON", "An earlier JSON report: exit with 1 if a layer got worse or a node left the delegate"},
+    {"worse-by", OptionKind::Text, "DB", "With --baseline, the fall in SQNR that counts as worse (default: 1)"},
+};
+
+std::set<std::string, std::less<>> omittedParts(const Settings& settings)
+{
+    std::set<std::string, std::less<>> omitted;
+    for (const std::string& list : settings.list("omit")) {
+        for (const std::string_view name : split(list, ',')) {
+            require(std::ranges::count(reportParts(), trimmed(name), &ReportPart::name) > 0,
+                    "--omit: a report has no part \"{}\"; `layerscope report --help` lists them", name);
+            omitted.emplace(trimmed(name));
+        }
+    }
+    // The model would give away what was left out.
+    if (omitted.contains("names") || omitted.contains("values"))
+        omitted.emplace("model");
+    return omitted;
+}
+
+std::string arithmeticText(const Settings& settings)
+{
+    const Arithmetic arithmetic = executionOptions(settings).arithmetic;
+    return fmt::format("{}{}", arithmetic.rounding == Rounding::Double ? "double rounding, as in TensorFlow Lite 2.19's reference kernels" : "single rounding",
+                       arithmetic.saturatePairs ? "; pairs of products saturate at 16 bits" : "");
+}
+
+Findings allFindings(const ReportSubject& subject, bool withDelegation)
+{
+    Findings findings = subject.comparison ? subject.comparison->findings : Findings();
+    if (subject.delegation && withDelegation)
+        std::ranges::move(delegationFindings(*subject.model, *subject.delegation), std::back_inserter(findings));
+    std::ranges::stable_sort(findings, {}, &Finding::severity);
+    return findings;
+}
+
+/// Those that the findings blame, or else the layer that adds the most error.
+std::vector<int> suspectTensors(const Comparison& comparison)
+{
+    std::vector<int> tensors;
+    for (const Finding& finding : comparison.findings) {
+        const auto layer = std::ranges::find(comparison.layers, finding.node, &LayerError::node);
+        if (finding.severity != Severity::Note && layer != comparison.layers.end() && std::ranges::count(tensors, layer->measured) == 0)
+            tensors.push_back(layer->measured);
+    }
+    const auto ownDb = [](const LayerError& layer) { return layer.own ? layer.own->sqnrDb : HUGE_VAL; };
+    const auto worst = std::ranges::min_element(comparison.layers, {}, ownDb);
+    if (tensors.empty() && worst != comparison.layers.end() && ownDb(*worst) < HUGE_VAL)
+        tensors.push_back(worst->measured);
+    tensors.resize(std::min(tensors.size(), mostSuspects));
+    return tensors;
+}
+
+void addSuspects(ReportData& data, const Settings& settings, const Progress& progress)
+{
+    if (!data.comparison || !data.shows("suspects"))
+        return;
+    TensorSources sources{.comparison = data.comparison, .artifacts = loadArtifacts(artifactsPath(settings))};
+    for (const int tensor : suspectTensors(*data.comparison)) {
+        sources.values = data.comparison->values ? data.comparison->values->find(tensor) : Tensor();
+        data.suspects.push_back(std::make_shared<const TensorSubject>(describeTensor(*data.model, {0, tensor}, sources, progress.stop)));
+    }
+}
+
+void addBaseline(ReportData& data, const Settings& settings)
+{
+    if (!settings.has("baseline"))
+        return;
+    const std::string path = settings.text("baseline");
+    const std::string text = readFile(path);
+    const double tolerance = settings.number("worse-by").value_or(defaultToleranceDb);
+    ReportData whole = data;
+    whole.omitted.clear();
+    data.changes = naming(path, [&] { return changesSince(parseJson(text), reportJson(whole), tolerance); });
+}
+
+ReportData gather(const ReportSubject& subject, const Progress& progress)
+{
+    const Settings& settings = subject.settings;
+    ReportData data{.model = subject.model, .comparison = subject.comparison, .delegation = subject.delegation,
+                    .arithmetic = arithmeticText(settings), .version = std::string(programVersion()), .omitted = omittedParts(settings)};
+    data.findings = allFindings(subject, data.shows("delegation"));
+    data.commandLine = commandLineFor(settings, data.shows("names"));
+    if (subject.inputs && subject.comparison)
+        data.remarks = subject.inputs->assumptions;
+    for (const auto& [node, text] : data.shows("notes") ? notesOf(*subject.model, settings) : std::map<NodeId, std::string>())
+        data.notes.push_back({node, text});
+    for (const NamedFile& file : data.shows("repeat") ? namedFiles(settings) : std::vector<NamedFile>()) {
+        progress.report("Hashing files", 0);
+        const Fingerprint fingerprint = attempt([&] { return fingerprintOf(file.path, progress.stop); }).value_or(Fingerprint{0, "no longer there"});
+        data.files.push_back({file.option, bareName(file.path), fingerprint.bytes, fingerprint.sha256});
+    }
+    redact(data, settings);
+    addSuspects(data, settings, progress);
+    addBaseline(data, settings);
+    return data;
+}
+
+/// Of the first error or warning, or else of the selected layer.
+Result<ReproducerFiles> reproducerFor(const ReportSubject& subject, const ReportData& data, const Progress& progress)
+{
+    return attempt([&] {
+        require(data.shows("values"), "it would hold tensor values");
+        require(subject.inputs && subject.comparison, "nothing has been run");
+        Settings settings = subject.settings;
+        const Findings& findings = subject.comparison->findings;
+        if (std::ranges::none_of(findings, [](const Finding& finding) { return finding.node != noIndex && finding.severity != Severity::Note; })) {
+            const Graph& graph = subject.model->main();
+            const std::vector<int> suspects = suspectTensors(*subject.comparison);
+            const int worst = suspects.empty() ? noIndex : graph.tensors[suspects.front()].producer;
+            const int node = subject.selection.graph == 0 && subject.selection.node != noIndex ? subject.selection.node : worst;
+            require(node != noIndex, "there is no finding and no selected layer");
+            settings.set("nodes", {fmt::to_string(fmt::join(nodesToReproduce(graph, groupIntoLayers(graph).of(node)), ","))});
+        }
+        if (!data.shows("names"))
+            settings.set("scramble", {"true"});
+        return makeReproducerFiles(subject.model, *subject.inputs, settings, progress);
+    });
+}
+
+} // namespace
+
+OptionTable reportOptions()
+{
+    return options;
+}
+
+ReportFormat reportFormatOf(const Path& path)
+{
+    constexpr std::pair<std::string_view, ReportFormat> formats[] = {
+        {".html", ReportFormat::Html}, {".htm", ReportFormat::Html}, {".pdf", ReportFormat::Pdf},  {".md", ReportFormat::Markdown},
+        {".csv", ReportFormat::Csv},   {".json", ReportFormat::Json}, {".zip", ReportFormat::Bundle},
+    };
+    for (const auto& [extension, format] : formats) {
+        if (lowercase(path.extension().string()) == extension)
+            return format;
+    }
+    fail("{}: a report's name must end in .html, .pdf, .md, .csv, .json or .zip", path.string());
+}
+
+void requireNotAnInput(const Path& output, const Settings& settings)
+{
+    std::error_code ignored;
+    for (const NamedFile& file : namedFiles(settings))
+        require(!equivalent(output, file.path, ignored), "{}: that is the {}, which would be lost", output.string(), file.option);
+}
+
+ReportExport::ReportExport(ReportSubject subject, ReportFormat format, const Progress& progress)
+    : m_subject(std::move(subject)), m_format(format), m_data(gather(m_subject, progress))
+{
+    progress.report("Laying out the report", 0);
+    if (format != ReportFormat::Csv && format != ReportFormat::Json)
+        m_document = report::describe(m_data, format != ReportFormat::Markdown);
+}
+
+std::string ReportExport::bytes(const Progress& progress, std::vector<std::string>& notes) const
+{
+    progress.report("Writing the report", 0);
+    switch (m_format) {
+    case ReportFormat::Html: return report::toHtml(m_document);
+    case ReportFormat::Pdf: return report::toPdf(m_document);
+    case ReportFormat::Markdown: return report::toMarkdown(m_document);
+    case ReportFormat::Csv: return reportCsv(m_data);
+    case ReportFormat::Json: return jsonText(reportJson(m_data));
+    case ReportFormat::Bundle: break;
+    }
+    return bundleBytes(progress, notes);
+}
+
+std::string ReportExport::bundleBytes(const Progress& progress, std::vector<std::string>& notes) const
+{
+    std::vector<ArchiveFile> files{{"report.html", report::toHtml(m_document)}, {"report.json", jsonText(reportJson(m_data))}};
+    const Result<ReproducerFiles> reproducer = reproducerFor(m_subject, m_data, progress);
+    throwIfCancelled(progress.stop);
+    if (reproducer)
+        std::ranges::move(packReproducer(*reproducer), std::back_inserter(files));
+    else
+        notes.push_back("the bundle has no reproducer: " + reproducer.error().message());
+
+    if (m_data.shows("model")) {
+        SavedWorkspace workspace{m_subject.settings, m_subject.selection};
+        if (!m_data.shows("notes"))
+            workspace.settings.set("note", {});
+        if (workspace.selection.node == noIndex && !m_data.findings.empty())
+            workspace.selection = {m_data.findings.front().graph, m_data.findings.front().node};
+        std::ranges::move(packWorkspace(workspace, progress), std::back_inserter(files));
+        notes.emplace_back("the bundle holds the whole model and its inputs");
+    } else if (reproducer) {
+        files.push_back(reproducerWorkspace(files));
+    }
+    return zipBytes(files);
+}
+
+} // namespace layerscope

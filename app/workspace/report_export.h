@@ -1,0 +1,54 @@
+#pragma once
+
+#include "app/workspace/selection.h"
+#include "app/workspace/settings.h"
+#include "engine/input/input_set.h"
+#include "model/base/progress.h"
+#include "views/report/document.h"
+#include "views/report/report_data.h"
+
+namespace layerscope {
+
+/// "omit", "baseline" and "worse-by".
+OptionTable reportOptions();
+
+enum class ReportFormat : std::uint8_t { Html, Pdf, Markdown, Csv, Json, Bundle };
+
+/// By the extension; throws for an unknown one.
+ReportFormat reportFormatOf(const Path& path);
+
+/// What has been worked out already. Only the model is needed.
+struct ReportSubject {
+    ModelPtr model;
+    std::shared_ptr<const InputSet> inputs;
+    std::shared_ptr<const Comparison> comparison;
+    std::shared_ptr<const Delegation> delegation;
+    /// The shared options and `reportOptions`.
+    Settings settings;
+    /// Where a bundle opens. Without a node, at the first finding.
+    Selection selection;
+};
+
+/// A report on its way out, in three steps, of which only the second needs the UI thread.
+class ReportExport {
+public:
+    ReportExport(ReportSubject subject, ReportFormat format, const Progress& progress);
+    void drawPlots() { report::drawPlots(m_document); }
+    /// `notes` gains what the user should know about the result.
+    std::string bytes(const Progress& progress, std::vector<std::string>& notes) const;
+
+    const ReportData& data() const { return m_data; }
+
+private:
+    std::string bundleBytes(const Progress& progress, std::vector<std::string>& notes) const;
+
+    ReportSubject m_subject;
+    ReportFormat m_format;
+    ReportData m_data;
+    report::Document m_document;
+};
+
+/// Throws if writing there would destroy one of the files that the settings name.
+void requireNotAnInput(const Path& output, const Settings& settings);
+
+} // namespace layerscope

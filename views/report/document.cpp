@@ -1,0 +1,277 @@
+#include "views/report/document.h"
+
+#include "engine/analysis/error_sums.h"
+#include "engine/delegation/listing.h"
+#include "model/base/text.h"
+#include "views/report/figures.h"
+#include "views/report/report_data.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace layerscope::report {
+namespace {
+
+using Blocks = std::vector<Block>;
+using Style = Paragraph::Style;
+
+std::string sentence(std::string text)
+{
+    if (!text.empty() && text[0] >= 'a' && text[0] <= 'z')
+        text[0] = static_cast<char>(text[0] - 'a' + 'A');
+    return text.ends_with('.') ? text : text + '.';
+}
+
+void addRemarks(const std::vector<std::string>& remarks, Blocks& blocks)
+{
+    for (const std::string& remark : remarks)
+        blocks.emplace_back(Paragraph{sentence(remark), Style::Muted});
+}
+
+Cell integerCell(std::int64_t value)
+{
+    return {std::to_string(value), static_cast<double>(value)};
+}
+
+Cell sqnrCell(const std::optional<ErrorFigures>& figures, bool isAlarming = false)
+{
+    return figures ? Cell{decibelText(figures->sqnrDb), figures->sqnrDb, isAlarming} : Cell();
+}
+
+std::string classText(const ClassScore& best)
+{
+    return best.label.empty() ? fmt::format("class {}", best.index) : best.label;
+}
+
+std::vector<std::string> accuracyLines(const Comparison& comparison)
+{
+    std::vector<std::string> lines;
+    if (comparison.outputDb && comparison.outputDbBefore) {
+        lines.push_back(fmt::format("With the what-if {}, the output goes from {} to {}.", fmt::join(comparison.whatIfs, " "),
+                                    decibelText(*comparison.outputDbBefore), decibelText(*comparison.outputDb)));
+    } else if (comparison.outputDb) {
+        lines.push_back(fmt::format("Output SQNR against {}: {}.", comparison.against, decibelText(*comparison.outputDb)));
+    }
+    for (const OutputError& output : comparison.outputs) {
+        if (comparison.inputsUsed > 1 && output.top1Agreement)
+            lines.push_back(fmt::format("The top class agrees on {} of {} inputs.", percentText(*output.top1Agreement), comparison.inputsUsed));
+        else if (!output.top.empty() && !output.referenceTop.empty())
+            lines.push_back(fmt::format("Top class: {}; the reference says {}.", classText(output.top[0]), classText(output.referenceTop[0])));
+    }
+    return lines;
+}
+
+Callout verdict(const ReportData& data)
+{
+    Callout callout{.title = verdictOf(data)};
+    if (!data.findings.empty() && data.findings.front().severity != Severity::Note)
+        callout.severity = data.findings.front().severity;
+    if (data.hasFigures())
+        callout.lines = accuracyLines(*data.comparison);
+    if (data.comparison && data.comparison->failure)
+        callout.lines.push_back(sentence(data.comparison->failure->message()));
+    if (data.delegation && data.shows("delegation")) {
+        const DelegationListing listing = listDelegation(*data.model, *data.delegation);
+        callout.lines.push_back(fmt::format("{}: {}.", listing.heading, summaryText(listing.summary)));
+    }
+    return callout;
+}
+
+std::string subtitle(const ReportData& data)
+{
+    std::string text = fmt::format("{} · {}", nameOf(data.model->format), plural(std::ssize(data.model->main().nodes), "node"));
+    if (const auto& comparison = data.comparison; comparison && !comparison->inputNames.empty()) {
+        text += " · on " + (comparison->inputsUsed > 1 ? plural(static_cast<std::int64_t>(comparison->inputsUsed), "input")
+                                                       : comparison->inputNames[comparison->shownInput]);
+    }
+    return fmt::format("{} · Layerscope {}", text, data.version);
+}
+
+Blocks findings(const ReportData& data, bool /*withFigures*/)
+{
+    Blocks blocks;
+    for (const Finding& finding : data.findings) {
+        Callout callout{finding.severity, finding.title, {finding.message}};
+        if (!finding.remedy.empty())
+            callout.lines.push_back(finding.remedy);
+        blocks.emplace_back(std::move(callout));
+    }
+    if (blocks.empty())
+        blocks.emplace_back(Paragraph{"None."});
+    return blocks;
+}
+
+Blocks baseline(const BaselineChanges& changes)
+{
+    Blocks blocks{Paragraph{fmt::format("{} fell by more than {} dB, and {} left the delegate.", plural(std::ssize(changes.worse), "figure"),
+                                        changes.toleranceDb, plural(std::ssize(changes.undelegated), "node"))}};
+    Table worse{{"#", "Operator", "Tensor", "SQNR", "Before", "Now"}};
+    for (const WorseLayer& layer : changes.worse) {
+        worse.rows.push_back({integerCell(layer.node), {layer.op}, {layer.tensor}, {layer.figure},
+                              sqnrCell(ErrorFigures{layer.beforeDb}), sqnrCell(ErrorFigures{layer.nowDb}, true)});
+    }
+    Table left{{"#", "Operator", "Why it left the delegate"}};
+    for (const UndelegatedNode& node : changes.undelegated)
+        left.rows.push_back({integerCell(node.node), {node.op}, {node.reason}});
+    blocks.insert(blocks.end(), {std::move(worse), std::move(left)});
+    addRemarks(changes.notes, blocks);
+    return blocks;
+}
+
+Blocks graph(const ReportData& data, bool withFigures)
+{
+    return withFigures ? Blocks{graphFigure(data)} : Blocks();
+}
+
+Blocks errorChart(const ReportData& data, bool withFigures)
+{
+    Blocks blocks = withFigures && data.hasFigures() ? Blocks{errorFigure(data)} : Blocks();
+    if (data.comparison)
+        addRemarks(data.comparison->notes, blocks);
+    return blocks;
+}
+
+Table remarkTable(const std::vector<NodeRemark>& remarks, const std::string& about, const std::string& telling)
+{
+    Table table{{about, telling}};
+    for (const NodeRemark& remark : remarks)
+        table.rows.push_back({{remark.title}, {remark.text}});
+    return table;
+}
+
+Blocks delegation(const ReportData& data, bool /*withFigures*/)
+{
+    if (!data.delegation)
+        return {};
+    const DelegationListing listing = listDelegation(*data.model, *data.delegation);
+    Table partitions{{"Partition", "Nodes", "Share of MACs", "Bytes in", "Bytes out", "Replaced by"}};
+    for (const PartitionRow& row : listing.partitions)
+        partitions.rows.push_back({{row.label}, {row.nodes}, {shareText(row.cost.macs, listing.summary.macs)}, {row.bytesIn}, {row.bytesOut}, {row.kernel}});
+    Blocks blocks{Paragraph{fmt::format("{}: {}.", listing.heading, summaryText(listing.summary))}, std::move(partitions),
+                  remarkTable(listing.blockers, "Blocker", "What removing it would gain"),
+                  remarkTable(listing.cpuNodes, "Not delegated", "Reason"),
+                  remarkTable(listing.disagreements, "Node", "Where the record departs from " + listing.comparedWith)};
+    addRemarks(listing.notes, blocks);
+    return blocks;
+}
+
+std::vector<Cell> layerCells(const ReportData& data, const LayerRow& row, bool showsPlace)
+{
+    const Graph& main = data.model->main();
+    std::vector<Cell> cells{integerCell(row.node), {main.nodes[row.node].op}, {}, {}};
+    if (row.tensor != noIndex) {
+        const TensorInfo& stored = main.tensors[row.measured];
+        cells[2].text = tensorLabel(main, row.tensor);
+        cells[3].text = fmt::format("{} {}", nameOf(stored.type), stored.shape ? shapeText(*stored.shape) : "?");
+    }
+    if (showsPlace)
+        cells.push_back({row.place});
+    if (!data.hasFigures())
+        return cells;
+
+    const LayerError unmeasured;
+    const LayerError& error = row.error == nullptr ? unmeasured : *row.error;
+    const bool isBlamed = std::ranges::any_of(data.findings, [&](const Finding& finding) {
+        return finding.severity == Severity::Error && finding.node == row.node;
+    });
+    cells.push_back(error.isUnpaired ? Cell{"unpaired"} : sqnrCell(error.own, isBlamed));
+    cells.push_back(sqnrCell(error.total));
+    cells.push_back(error.clippedShare ? Cell{percentText(*error.clippedShare), error.clippedShare} : Cell());
+    cells.push_back(error.levels > 0 ? integerCell(error.levelsUsed) : Cell());
+    return cells;
+}
+
+Blocks layers(const ReportData& data, bool /*withFigures*/)
+{
+    const std::vector<LayerRow> rows = layerRows(data);
+    const bool showsPlace = data.delegation && data.shows("delegation");
+    Table table{{"#", "Operator", "Tensor", "Type and shape"}};
+    if (showsPlace)
+        table.headings.emplace_back("Runs on");
+    if (data.hasFigures())
+        table.headings.insert(table.headings.end(), {"Own SQNR", "Total SQNR", "Clipped", "Levels"});
+    for (const LayerRow& row : rows) {
+        if (row.error != nullptr && row.error->own)
+            table.briefRows.push_back(table.rows.size());
+        table.rows.push_back(layerCells(data, row, showsPlace));
+    }
+    std::ranges::stable_sort(table.briefRows, {}, [&](std::size_t row) { return std::max(-1e9, rows[row].error->own->sqnrDb); });
+    return {std::move(table)};
+}
+
+Facts parametersOf(const TensorSubject& subject, const DeviceBuffer& buffer)
+{
+    const TidlParams params = tidlParamsOf(subject.spec, subject.origin, buffer, subject.observedRange());
+    Facts facts;
+    for (const TidlFieldInfo& field : tidlFields()) {
+        if (params[field.field].applies())
+            facts.entries.emplace_back(field.name, params.text(field.field));
+    }
+    return facts;
+}
+
+Blocks suspects(const ReportData& data, bool withFigures)
+{
+    Blocks blocks;
+    for (const TensorSubjectPtr& subject : data.suspects) {
+        Facts figures;
+        for (const TensorFigure& figure : figuresOf(*subject))
+            figures.entries.emplace_back(figure.name, figure.value);
+        blocks.insert(blocks.end(), {Paragraph{subject->name, Style::Heading}, Paragraph{subject->description(), Style::Muted}, std::move(figures)});
+        if (!withFigures)
+            continue;
+        for (Figure& figure : tensorFigures(subject))
+            blocks.emplace_back(std::move(figure));
+        if (!subject->buffers.empty())
+            blocks.emplace_back(parametersOf(*subject, subject->buffers.front()));
+    }
+    return blocks;
+}
+
+Blocks notes(const ReportData& data, bool /*withFigures*/)
+{
+    Blocks blocks;
+    for (const LayerNote& note : data.notes)
+        blocks.emplace_back(Callout{std::nullopt, nodeLabel(*data.model, note.node), {note.text}});
+    return blocks;
+}
+
+Blocks repeat(const ReportData& data, bool /*withFigures*/)
+{
+    Table files{{"Role", "File", "Size", "SHA-256"}};
+    for (const ReportFile& file : data.files)
+        files.rows.push_back({{file.role}, {file.name}, {bytesText(file.bytes)}, {file.sha256}});
+    Blocks blocks{Paragraph{data.commandLine, Style::Code}, std::move(files),
+                  Paragraph{fmt::format("Layerscope {}. Arithmetic: {}.", data.version, data.arithmetic)}};
+    addRemarks(data.remarks, blocks);
+    return blocks;
+}
+
+void addSection(Document& document, std::string_view name, std::string_view title, Blocks blocks)
+{
+    std::erase_if(blocks, [](const Block& block) {
+        const auto* table = std::get_if<Table>(&block);
+        return table != nullptr && table->rows.empty();
+    });
+    if (!blocks.empty())
+        document.sections.push_back({std::string(name), std::string(title), std::move(blocks)});
+}
+
+} // namespace
+
+Document describe(const ReportData& data, bool withFigures)
+{
+    // In the order of `reportParts`.
+    constexpr Blocks (*sections[])(const ReportData&, bool) = {findings, graph, errorChart, delegation, layers, suspects, notes, repeat};
+    Document document{data.model->path.filename().string(), subtitle(data), verdict(data)};
+    for (std::size_t index = 0; index < std::size(sections); ++index) {
+        if (const ReportPart& part = reportParts()[index]; data.shows(part.name))
+            addSection(document, part.name, part.title, sections[index](data, withFigures));
+        if (index == 0 && data.changes)
+            addSection(document, "baseline", "Against the baseline", baseline(*data.changes));
+    }
+    return document;
+}
+
+} // namespace layerscope::report

@@ -1,0 +1,137 @@
+#include "views/report/figures.h"
+
+#include "views/common/qt_text.h"
+#include "views/graph/graph_export.h"
+#include "views/plots/error_chart.h"
+#include "views/plots/histogram_plot.h"
+#include "views/report/report_data.h"
+#include "views/tensor/heat_image.h"
+#include "views/tensor/memory_view.h"
+
+#include <QBuffer>
+#include <QPainter>
+#include <QSvgGenerator>
+
+#include <fmt/core.h>
+
+namespace layerscope::report {
+namespace {
+
+constexpr int fullWidth = 1000;
+/// Past this, the graph is an overview in pixels.
+constexpr std::size_t mostVectorCards = 800;
+constexpr int heatSide = 230;
+constexpr int heatGap = 20;
+constexpr int heatTitleHeight = 24;
+
+void paintHeatMaps(QPainter& painter, const std::vector<HeatImage>& maps, const std::string& ownLabel)
+{
+    painter.setFont(interfaceFont(13));
+    int left = 0;
+    for (const HeatImage& map : maps) {
+        const std::string title = map.side == ValueSide::Own ? ownLabel : (map.side == ValueSide::Reference ? "Reference" : "Difference");
+        painter.setPen(lightTheme().mutedText);
+        painter.drawText(left, 15, qs(fmt::format("{}  {}", title, rangeText(map.range))));
+        // Enlarged here, because a browser would blur the cells.
+        const QImage cells = map.image.scaled(2 * heatSide, 2 * heatSide, Qt::KeepAspectRatio, Qt::FastTransformation);
+        painter.drawImage(QRect({left, heatTitleHeight}, cells.size() / 2), cells);
+        left += heatSide + heatGap;
+    }
+}
+
+std::optional<Figure> heatFigure(const TensorSubject& subject)
+{
+    const TensorProfile& profile = *subject.profile;
+    const std::vector<HeatImage> maps = renderComparison(profile, firstElementOfChannel(profile), lightTheme());
+    if (maps.empty() || maps.front().image.isNull())
+        return std::nullopt;
+    const bool isOneOfMany = stackedAxis(profile, naturalAxes(profile.values.shape(), profile.order)) && !profile.worstFirst.empty();
+    const int height = maps.front().image.size().scaled(heatSide, heatSide, Qt::KeepAspectRatio).height();
+    return Figure{.caption = isOneOfMany ? fmt::format("Channel {} of {}, the worst.", profile.worstFirst.front(), profile.worstFirst.size()) : "All values.",
+                  .size = {fullWidth, heatTitleHeight + height + 2},
+                  .paint = [maps, label = subject.ownLabel](QPainter& painter) { paintHeatMaps(painter, maps, label); }};
+}
+
+std::optional<Figure> bufferFigure(const DeviceBuffer& buffer)
+{
+    const Result<BufferMap> map = attempt([&] { return BufferMap(buffer.layout); });
+    if (!map || map->elementCount() == 0)
+        return std::nullopt;
+    constexpr QSize size{fullWidth, 240};
+    return Figure{.caption = fmt::format("Buffer layout, {}: {}.", titleOf(buffer.kind), bufferText(*map)),
+                  .size = size,
+                  .paint = [map = *map, size](QPainter& painter) { paintMemory(painter, {0, 0, size.width() / 2, size.height()}, map, {}, lightTheme()); }};
+}
+
+} // namespace
+
+Figure graphFigure(const ReportData& data)
+{
+    const GraphPicture picture{buildScene({.model = data.model, .delegation = data.shows("delegation") ? data.delegation : nullptr, .showsNames = data.shows("names")}),
+                               {.comparison = data.hasFigures() ? data.comparison : nullptr}};
+    const std::size_t cards = picture.scene->cards.size();
+    const QSize size(fullWidth, cards < 12 ? 420 : (cards < 60 ? 700 : 1100));
+    return {.caption = "The main graph, in columns from left to right.",
+            .size = size,
+            .paint = [picture, size](QPainter& painter) { paintGraph(painter, picture, QRectF({}, size)); },
+            .isRaster = cards > mostVectorCards,
+            .fullSizeSvg = cards < 40 || cards > mostVectorCards ? "" : graphSvg(picture)};
+}
+
+Figure errorFigure(const ReportData& data)
+{
+    constexpr QSize size{fullWidth, 260};
+    const ErrorChartData chart{data.model, data.comparison, data.shows("delegation") ? data.delegation : nullptr};
+    return {.caption = fmt::format("SQNR against {}; lower is worse. Bars: what each layer alone adds. Line: all error up to there.", data.comparison->against),
+            .size = size,
+            .paint = [chart, size](QPainter& painter) { paintErrorChart(painter, size, chart, lightTheme()); },
+            .isPlot = true};
+}
+
+std::vector<Figure> tensorFigures(const TensorSubjectPtr& subject)
+{
+    std::vector<std::optional<Figure>> wanted;
+    if (subject->profile && !subject->profile->distribution.own.histogram.empty()) {
+        constexpr QSize size{fullWidth, 240};
+        const auto paint = [subject, size](QPainter& painter) {
+            paintHistogram(painter, size, subject->profile->distribution, lightTheme(), {.ownLabel = qs(subject->ownLabel)});
+        };
+        wanted = {Figure{.caption = "The values, in real units.", .size = size, .paint = paint, .isPlot = true}, heatFigure(*subject)};
+    }
+    if (!subject->buffers.empty())
+        wanted.push_back(bufferFigure(subject->buffers.front()));
+    std::vector<Figure> figures;
+    for (std::optional<Figure>& figure : wanted) {
+        if (figure)
+            figures.push_back(std::move(*figure));
+    }
+    return figures;
+}
+
+std::string svgOf(const Figure& figure)
+{
+    if (!figure.svg.empty())
+        return figure.svg;
+    QBuffer buffer;
+    QSvgGenerator generator;
+    generator.setOutputDevice(&buffer);
+    generator.setResolution(96);
+    generator.setSize(figure.size);
+    generator.setViewBox(QRect({}, figure.size));
+    QPainter painter(&generator);
+    figure.paint(painter);
+    painter.end();
+    return buffer.data().toStdString();
+}
+
+void drawPlots(Document& document)
+{
+    for (Section& section : document.sections) {
+        for (Block& block : section.blocks) {
+            if (auto* figure = std::get_if<Figure>(&block); figure != nullptr && figure->isPlot)
+                figure->svg = svgOf(*figure);
+        }
+    }
+}
+
+} // namespace layerscope::report

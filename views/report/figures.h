@@ -1,0 +1,13 @@
+#pragma once
+
+#include "views/report/document.h"
+#include "views/tensor/tensor_subject.h"
+
+namespace layerscope::report {
+
+Figure graphFigure(const ReportData& data);
+Figure errorFigure(const ReportData& data);
+/// The histogram and heat maps, if the tensor has values, and its buffer.
+std::vector<Figure> tensorFigures(const TensorSubjectPtr& subject);
+
+} // namespace layerscope::report

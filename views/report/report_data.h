@@ -1,0 +1,80 @@
+#pragma once
+
+#include "engine/analysis/baseline.h"
+#include "engine/analysis/comparison.h"
+#include "engine/delegation/delegation.h"
+#include "views/tensor/tensor_subject.h"
+
+#include <set>
+
+namespace layerscope {
+
+/// Something that the user may leave out of a report.
+struct ReportPart {
+    std::string_view name;
+    std::string_view title;
+};
+
+/// The sections in their order, then "values", "names" and "model".
+std::span<const ReportPart> reportParts();
+
+struct ReportFile {
+    /// The option that names it.
+    std::string role;
+    std::string name;
+    std::int64_t bytes = 0;
+    std::string sha256;
+};
+
+struct LayerNote {
+    NodeId node;
+    std::string text;
+};
+
+/// All that a report tells, with whatever must not be told already taken out.
+struct ReportData {
+    ModelPtr model;
+    /// Either may be null.
+    std::shared_ptr<const Comparison> comparison;
+    std::shared_ptr<const Delegation> delegation;
+    Findings findings;
+    std::vector<TensorSubjectPtr> suspects;
+    std::vector<LayerNote> notes;
+    std::optional<BaselineChanges> changes;
+
+    std::vector<ReportFile> files;
+    /// What was assumed about the inputs, and why anything is missing.
+    std::vector<std::string> remarks;
+    std::string arithmetic;
+    std::string version;
+    std::string commandLine;
+
+    std::set<std::string, std::less<>> omitted;
+
+    bool shows(std::string_view part) const { return !omitted.contains(part); }
+    bool hasFigures() const { return comparison && comparison->hasFigures; }
+};
+
+/// One output of one layer of the main graph.
+struct LayerRow {
+    int node = noIndex;
+    int tensor = noIndex;
+    /// Where its type and scale are.
+    int measured = noIndex;
+    /// Null if it has no figures.
+    const LayerError* error = nullptr;
+    /// "P1", "CPU", "?" where the evidence does not say, or "" without a delegation.
+    std::string place;
+    std::string reason;
+};
+
+std::vector<LayerRow> layerRows(const ReportData& data);
+
+/// One sentence: what a reader must know if they read nothing else.
+std::string verdictOf(const ReportData& data);
+
+/// docs/reports.md describes both.
+Json reportJson(const ReportData& data);
+std::string reportCsv(const ReportData& data);
+
+} // namespace layerscope
