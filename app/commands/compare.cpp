@@ -44,7 +44,7 @@ void printLayers(const Graph& graph, const Comparison& comparison, const Console
     std::vector<std::vector<std::string>> rows{{"Layer", "Own", "Total", "Steps", "Clipped", "Levels", "Weights"}};
     for (const LayerError& layer : comparison.layers) {
         rows.push_back({nodeLabel(graph, layer.node), layer.isUnpaired ? "unpaired" : sqnrText(layer.own),
-                        sqnrText(layer.total), layer.ownSteps ? fmt::format("{:.1f}", *layer.ownSteps) : "",
+                        sqnrText(layer.total), layer.ownSteps ? fmt::format("{:.3g}", *layer.ownSteps) : "",
                         layer.clippedShare.value_or(0) > 0 ? percentText(*layer.clippedShare) : "",
                         layer.levels > 0 ? std::to_string(layer.levelsUsed) : "",
                         layer.weights ? sqnrText(layer.weights) : ""});

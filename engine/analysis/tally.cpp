@@ -42,12 +42,11 @@ std::vector<bool> levelsUsedBy(const Tensor& codes)
 /// Goes from the reference to the layer's own result in three moves: limit it to the range, compute it with the
 /// layer's weights, and round it.
 void splitByCause(RowTally& tally, const Tensor& reference, const Tensor& unrounded, const Tensor& own,
-                  const Storage& storage)
+                  const Storage& storage, float marginSteps)
 {
     const auto lowest = static_cast<float>(storage.range().lowest);
     const auto highest = static_cast<float>(storage.range().highest);
-    // A softmax's 1 is a step beyond its range, and is not what is meant by clipping.
-    const float margin = storage.hasSteps() ? storage.quantization->scale() : 0;
+    const float margin = storage.hasSteps() ? storage.quantization->scale() * marginSteps : 0;
     const float* computed = unrounded.values<float>().data();
     const float* rounded = own.values<float>().data();
     double clipping = 0;
@@ -81,7 +80,10 @@ void tallyOwn(RowTally& tally, const Study& study, const Observation& observatio
     const Tensor own = restored(store(unrounded, storage, tiesOf(study.subject.model->format)));
     tally.own = errorsOfChannels(reference, own, tally.channelAxis);
     tally.ownSlices = errorsOfSlices(study, observation.reference, measured, own);
-    splitByCause(tally, reference, unrounded, own, storage);
+    // The 1 of a softmax or a sigmoid is a step beyond its range, which is not what is meant by clipping.
+    const int node = study.layers.of(study.graph().tensors[measured].producer).node;
+    const bool squashes = roleOf(study.subject.shadow->main().nodes[node]) == Role::Squashes;
+    splitByCause(tally, reference, unrounded, own, storage, squashes ? 1.0F : 0.5F);
 }
 
 RowTally tallyRow(const Study& study, const Observation& observation, int measured, const Tensor& unrounded)

@@ -187,6 +187,35 @@ TEST(Comparison, NamesChannelsThatOneScaleFlattens)
     expectFoundAndMended(model, "flattened-channels at 10");
 }
 
+TEST(Comparison, OfManyLayersThatClipTheEarliestComesFirst)
+{
+    ModelBuilder builder(Format::TfLite, 1);
+    int value = builder.input({ElementType::Int8, {2}, perTensorQuantization(0.01F, 0)});
+    for (int layer = 0; layer < 3; ++layer)
+        value = builder.apply("ADD", {value, value});
+    builder.output(value);
+    const ModelPtr model = builder.build();
+    EXPECT_EQ(firstError(compare({.model = model}, inputsOf(*model, {Tensor::of<float>({2}, {1.2F, -1})}))),
+              "clipping at 0");
+}
+
+TEST(Comparison, ACoarseScaleWithAPassableScoreIsProvedByItsRemedy)
+{
+    const auto withOutputScale = [](float scale) {
+        ModelBuilder builder(Format::TfLite, 1);
+        const int input = builder.input({ElementType::Int8, {4096}, perTensorQuantization(1.0F / 127, 0)});
+        const int output = builder.tensor(ElementType::Int8, perTensorQuantization(scale, 0));
+        builder.node("ADD", {input, input}, {output});
+        builder.output(output);
+        const ModelPtr model = builder.build();
+        return compare({.model = model}, inputsOf(*model, {noiseFor(model->main().tensors[input], 1)}));
+    };
+    const Comparison coarse = withOutputScale(0.17F);
+    EXPECT_GT(coarse.layers[0].own->sqnrDb, 26);
+    EXPECT_EQ(firstError(coarse), "coarse-scale at 0");
+    EXPECT_EQ(firstError(withOutputScale(0.06F)), "none");
+}
+
 TEST(Comparison, NamesAConcatenationThatCrushesItsScores)
 {
     const QuantizationPtr wide = perTensorQuantization(2.5, -128);

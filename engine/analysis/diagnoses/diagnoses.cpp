@@ -49,6 +49,7 @@ constexpr double dominanceDb = 5;
 constexpr double provingGainDb = 5;
 constexpr double cleanOutputDb = 45;
 constexpr std::size_t mostNotes = 2;
+constexpr std::size_t cascadeLength = 3;
 /// Each costs a run.
 constexpr std::size_t mostTrials = 4;
 constexpr double worthwhileGainDb = 1;
@@ -145,6 +146,20 @@ Findings explainSuspects(const Examination& examination, std::span<const Suspect
     return findings;
 }
 
+/// Values that are too large pass from layer to layer, so of many that clip the earliest matters, not the worst.
+void putEarliestClippingFirst(Findings& findings, const Layers& layers)
+{
+    const auto isError = [](const Finding& finding) { return finding.severity == Severity::Error; };
+    const std::span errors(findings.begin(), std::ranges::find_if_not(findings, isError));
+    if (errors.size() < cascadeLength || std::ranges::count(errors, "clipping", &Finding::kind) < std::ssize(errors))
+        return;
+    std::ranges::sort(errors, {}, [&](const Finding& finding) { return layers.indexOfNode[finding.node]; });
+    errors.front().message +=
+        fmt::format(" At least {} later layers clip too, so the input may be unlike those that the "
+                    "model was calibrated on.",
+                    errors.size() - 1);
+}
+
 /// Errors of one kind are mended together, since the output recovers only when the last of them is.
 void joinRemedies(Findings& findings)
 {
@@ -238,6 +253,7 @@ Findings diagnose(const Examination& examination, std::span<const Suspect> suspe
     if (std::ranges::none_of(findings, isError)) {
         Trials trials(examination, progress);
         Findings measured = explainSuspects(examination, suspects, trials);
+        putEarliestClippingFirst(measured, examination.study.layers);
         joinRemedies(measured);
         tryRemedies(measured, trials);
         std::erase_if(findings, [&](const Finding& suggested) {
