@@ -16,6 +16,8 @@ using Bars = std::vector<const LayerError*>;
 constexpr int stripPixels = 4;
 constexpr double fewestSlots = 12;
 constexpr std::size_t mostLabels = 3;
+/// With more bars than this they are thin: labels get shorter and marks stronger.
+constexpr std::size_t manyBars = 48;
 constexpr auto selectionLayer = "selection";
 
 /// One for each node that has something to show: of its outputs, the worst.
@@ -122,6 +124,7 @@ void drawOwn(QCustomPlot& plot, const Bars& bars, const Comparison& comparison, 
     QCPBars* exact = addBars(plot, blend(colours.panel, colours.neutral, 0.35));
     QCPBars* errors = addBars(plot, colours.error);
     QCPBars* warnings = addBars(plot, colours.warning);
+    const bool isCrowded = bars.size() > manyBars;
     std::size_t labels = 0;
     for (int x = 0; x < std::ssize(bars); ++x) {
         if (!bars[x]->own)
@@ -135,10 +138,11 @@ void drawOwn(QCustomPlot& plot, const Bars& bars, const Comparison& comparison, 
         if (blame != Severity::Error)
             continue;
         // The worst bars are the shortest, so they get a column and a label to be seen by.
-        addColumn(plot, x, x, blend(colours.panel, colours.error, 0.16), "background");
+        addColumn(plot, x, x, blend(colours.panel, colours.error, isCrowded ? 0.6 : 0.16), "background");
         if (labels++ < mostLabels) {
             addLabel(plot, {static_cast<double>(x), std::max(heightOf(db, range), 0.0) + range.size() / 16},
-                     qs(fmt::format("#{} · {}", bars[x]->node, decibelText(db))), colours.error, colours);
+                     qs(fmt::format("#{}{}", bars[x]->node, isCrowded ? "" : " · " + decibelText(db))), colours.error,
+                     colours);
         }
     }
     if (exact->dataCount() > 0) {

@@ -92,6 +92,13 @@ public:
 
     std::optional<double> beforeDb() const { return m_beforeDb; }
 
+    /// " on 3 of the inputs", or nothing if trials use them all.
+    std::string scopeText() const
+    {
+        const std::size_t used = m_examination.observations.size();
+        return used < m_examination.tally.inputsUsed ? fmt::format(" on {} of the inputs", used) : "";
+    }
+
     /// An error if the change cannot be made, and nothing if its effect is not known.
     Result<std::optional<double>> afterDb(const std::string& text)
     {
@@ -190,9 +197,9 @@ void tryRemedies(Findings& findings, Trials& trials)
         if (!afterDb || !*afterDb)
             continue;
         const std::vector<int> nodes = parseWhatIf(finding.whatIf).nodes;
-        const std::string where = nodes.size() > 1 ? fmt::format(" on #{}", fmt::join(nodes, ", #")) : "";
+        const std::string where = nodes.size() > 1 ? fmt::format(" at #{}", fmt::join(nodes, ", #")) : "";
         const std::string before = decibelText(*trials.beforeDb());
-        const std::string after = decibelText(**afterDb);
+        const std::string after = decibelText(**afterDb) + trials.scopeText();
         finding.remedy += **afterDb >= *trials.beforeDb() + worthwhileGainDb
                               ? fmt::format(" Trying it{} lifts the output from {} to {}.", where, before, after)
                               : fmt::format(" Trying it{} gains nothing here: {}, from {}.", where, after, before);
