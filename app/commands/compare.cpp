@@ -86,8 +86,6 @@ void printFindings(const Findings& findings, const Console& console)
         if (!finding.whatIf.empty())
             console.print("  See it with --try " + finding.whatIf);
     }
-    if (findings.empty())
-        console.print("No findings.");
 }
 
 void printSuggestion(const MixedPrecision& choice, const Console& console)
@@ -154,6 +152,8 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
             printOutputs(model->main(), comparison, console);
         }
         printFindings(comparison.findings, console);
+        if (comparison.findings.empty())
+            console.print(comparison.failure ? "No findings in the layers that ran." : "No findings.");
         if (suggestion)
             printSuggestion(*suggestion, console);
     }

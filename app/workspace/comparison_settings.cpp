@@ -73,7 +73,8 @@ ComparisonRequest requestFor(const ModelPtr& model, const InputSet& inputs, cons
             calibration.set("input", settings.list("calibration-input"));
             request.calibrationInputs = loadInputs(model, calibration);
         } else if (isInteger(request.scheme->type)) {
-            request.notes.emplace_back("The ranges were calibrated on the inputs that are compared; others may clip.");
+            request.notes.emplace_back("The ranges were calibrated on the very inputs that are compared, which "
+                                       "flatters the figures, most of all with few inputs.");
         }
     }
     request.device = readDump(*model, settings, "trace", request.notes);
