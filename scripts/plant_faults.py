@@ -145,7 +145,7 @@ class Source:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / self.model.name).write_bytes(content)
         (folder / "case.json").write_text(json.dumps({"base": self.model.parent.name, "fault": fault}))
-        command = [self.program, "compare", folder / self.model.name, "--json"]
+        command: list[str | Path] = [self.program, "compare", folder / self.model.name, "--json"]
         for path in sorted(self.model.parent.glob("input_*.npy")):
             command += ["--input", shutil.copyfile(path, folder / path.name)]
         if self.twin:
