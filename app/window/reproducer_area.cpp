@@ -19,6 +19,16 @@
 namespace layerscope {
 namespace {
 
+Path unusedFolderBeside(const Path& model)
+{
+    const Path first = absolute(model).replace_filename(model.stem().string() + "-reproducer");
+    Path folder = first;
+    std::error_code ignored;
+    for (int number = 2; exists(folder, ignored); ++number)
+        folder = fmt::format("{}-{}", first.string(), number);
+    return folder;
+}
+
 /// What can be extracted around a layer: itself, a range, its partition, its findings.
 class Extractor : public QObject {
 public:
@@ -99,8 +109,7 @@ private:
 
     void ask(int node, const QString& chosen)
     {
-        const Path& model = m_workspace.model()->path;
-        const Path folder = absolute(model).parent_path() / (model.stem().string() + "-reproducer");
+        const Path folder = unusedFolderBeside(m_workspace.model()->path);
         auto* dialog =
             new ReproducerDialog(choicesAround(node), chosen, graph().nodes.size(), qs(folder.string()), &m_shell);
         dialog->setAttribute(Qt::WA_DeleteOnClose);
