@@ -17,6 +17,8 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
 LONGEST_RANGE = 12
+# ONNX Runtime's sigmoid is good to about 1e-7 absolutely, which is only a few digits of an output near 0.
+NEGLIGIBLE = 2e-7
 LEAST_SQNR_DB = 80
 LEAST_HALF_SQNR_DB = 50
 # ONNX fixes no order of float sums, so a few codes may round the other way, and later nodes carry that on.
@@ -44,6 +46,8 @@ def mismatch(folder: Path) -> str | None:
             continue
         if expected.dtype.kind != "f" and not is_onnx:
             return f"{entry['expected']} differs in {np.count_nonzero(found != expected)} of {found.size} values"
+        if is_onnx and np.allclose(found, expected, rtol=0, atol=NEGLIGIBLE):
+            continue
         least = LEAST_HALF_SQNR_DB if entry["type"] in ("float16", "bfloat16") else LEAST_SQNR_DB
         if is_onnx and any("Quantize" in op or op.startswith("QLinear") for op in listing["operators"]):
             least = LEAST_ONNX_CODES_SQNR_DB

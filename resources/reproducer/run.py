@@ -2,7 +2,7 @@
 """Runs the model in this folder in its stock runtime, and prints how far its outputs are from the expected ones.
 
 It needs numpy, and onnxruntime or one of ai-edge-litert, tflite-runtime and tensorflow.
-The exit status is 1 if an output differs: for integers at all, for floats by more than 0.1 % of its largest value.
+The exit status is 1 if an output differs: for integers at all, for floats by over 1e-6 + 0.1 % of its largest value.
 """
 
 import argparse
@@ -71,8 +71,9 @@ def report(title: str, found: np.ndarray, expected: np.ndarray) -> bool:
     differs = (found != expected) & ~((found != found) & (expected != expected))
     gap = np.abs(found[differs].astype(np.complex128) - expected[differs]).max(initial=0)
     print(f"{title}: {differs.sum()} of {differs.size} values differ, by at most {gap:.6g}")
-    is_exact = expected.dtype.kind in "biu"
-    return not differs.any() or (not is_exact and gap <= 1e-3 * np.abs(expected[np.isfinite(expected)]).max(initial=0))
+    if expected.dtype.kind in "biu":
+        return not differs.any()
+    return gap <= 1e-6 + 1e-3 * np.abs(expected[np.isfinite(expected)]).max(initial=0)
 
 
 def main() -> int:
