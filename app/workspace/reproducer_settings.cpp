@@ -40,7 +40,7 @@ public:
     {
         Interpreter& interpreter = m_run.interpreter();
         const NodeId producer{m_graph, interpreter.model().graphs[m_graph].tensors[tensor].producer};
-        if (const Tensor known = interpreter.value({m_graph, tensor}); known || producer.node == noIndex)
+        if (Tensor known = interpreter.value({m_graph, tensor}); known || producer.node == noIndex)
             return known;
         interpreter.run(
             [&](const Step& step) {

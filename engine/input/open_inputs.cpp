@@ -231,7 +231,7 @@ private:
             if (picture.wasTurned)
                 note(position, {"photos are turned upright by their EXIF orientation"}, notes);
             note(position, describe(plan), notes);
-            const Tensor real = normalizePicture(fitPicture(picture, plan), plan);
+            Tensor real = normalizePicture(fitPicture(picture, plan), plan);
             const TensorInfo& input = inputAt(position);
             if (!isInteger(input.type) || input.quantization)
                 return real;

@@ -7,6 +7,7 @@
 #include "model/write_model.h"
 
 #include <algorithm>
+#include <set>
 
 namespace layerscope {
 namespace {
@@ -14,8 +15,7 @@ namespace {
 /// As the model stores the tensor: a device may have recorded real values, or codes with a scale of its own.
 Tensor deviceValue(const Model& model, const ReproducerRequest& request, int tensor)
 {
-    const Tensor recorded =
-        request.device ? request.device->find({.graph = request.graph, .tensor = tensor}) : Tensor();
+    Tensor recorded = request.device ? request.device->find({.graph = request.graph, .tensor = tensor}) : Tensor();
     const TensorInfo& info = model.graphs[request.graph].tensors[tensor];
     if (!recorded || info.type == ElementType::Unknown ||
         recorded.spec() == TensorSpec{info.type, recorded.shape(), info.quantization})
@@ -29,7 +29,7 @@ int gatherValues(const Model& model, const ReproducerRequest& request, Cut& cut)
 {
     const Graph& graph = model.graphs[cut.graph];
     const auto hostValue = [&](int tensor) {
-        const Tensor value = request.valueOf(tensor);
+        Tensor value = request.valueOf(tensor);
         require(static_cast<bool>(value),
                 "nothing gives \"{}\" a value. If it is a compiled node's scratch memory, extract from the model as it "
                 "was before it was compiled",

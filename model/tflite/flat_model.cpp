@@ -63,8 +63,8 @@ std::vector<ByteRange> findWeights(const ModelFile& file)
 /// The FlatBuffer with zeros in place of its weights. Zeroed pages that are never touched take no memory.
 std::shared_ptr<std::byte> readAround(const ModelFile& file, const std::vector<ByteRange>& weights)
 {
-    const std::shared_ptr<std::byte> skeleton(static_cast<std::byte*>(std::calloc(weights.back().offset, 1)),
-                                              [](std::byte* bytes) { std::free(bytes); });
+    std::shared_ptr<std::byte> skeleton(static_cast<std::byte*>(std::calloc(weights.back().offset, 1)),
+                                        [](std::byte* bytes) { std::free(bytes); });
     require(skeleton != nullptr, "there is not enough memory to read it");
     std::uint64_t position = 0;
     for (const ByteRange range : weights) {
