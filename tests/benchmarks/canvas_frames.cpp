@@ -1,14 +1,15 @@
 // Pans and zooms over a model's graph with real wheel events, and prints each frame's time as "pan 100 1.7":
-// the move, the zoom in percent, and milliseconds.
+// the move, the zoom in percent, and milliseconds of CPU time.
 
 #include "app/workspace/open_model.h"
 #include "views/common/job.h"
 #include "views/graph/graph_view.h"
 
 #include <QApplication>
-#include <QElapsedTimer>
 #include <QWheelEvent>
 #include <fmt/core.h>
+
+#include <ctime>
 
 namespace layerscope {
 namespace {
@@ -19,12 +20,11 @@ void timeFrame(GraphCanvas& canvas, int notches, Qt::KeyboardModifier modifier)
 {
     const QPointF centre = canvas.rect().center();
     QWheelEvent wheel(centre, centre, {}, {0, 120 * notches}, Qt::NoButton, modifier, Qt::NoScrollPhase, false);
-    QElapsedTimer timer;
-    timer.start();
+    const std::clock_t start = std::clock();
     QApplication::sendEvent(&canvas, &wheel);
     canvas.repaint();
     fmt::print("{} {:.3g} {:.3f}\n", modifier == Qt::NoModifier ? "pan" : "zoom", 100 * canvas.viewpoint().zoom,
-               static_cast<double>(timer.nsecsElapsed()) / 1e6);
+               1000.0 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
 }
 
 void timeFrames(const std::string& model)

@@ -185,6 +185,11 @@ TEST(Colouring, MarksTheLayerThatAddsErrorAndSaysWhatIsMissing)
     EXPECT_THAT((std::array{error.figureText(0), error.figureText(1), error.figureText(2)}),
                 ElementsAre("41 dB", "7.9 dB", ""));
 
+    Comparison blaming = *comparison;
+    blaming.findings.push_back({.severity = Severity::Error, .node = 0});
+    const Measurements blamed{std::make_shared<const Comparison>(blaming)};
+    EXPECT_EQ(colourCards(*scene, ColourBy::OwnError, blamed, darkTheme()).cards[0].colour, darkTheme().error);
+
     const Measurements run{.run = {{.hasRun = true, .milliseconds = 2.5, .clippedShare = 0.25}, {}, {}}};
     EXPECT_EQ(colourCards(*scene, ColourBy::Time, run, darkTheme()).figureText(0), "2.5 ms");
     EXPECT_EQ(colourCards(*scene, ColourBy::Clipping, run, darkTheme()).cards[0].colour, darkTheme().error);

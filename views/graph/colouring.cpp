@@ -165,6 +165,20 @@ private:
         m_result.legend = {{m_colours.error, fmt::format("SQNR under {} dB", badDb)},
                            {m_colours.warning, fmt::format("under {} dB", doubtfulDb)},
                            {m_colours.neutral, "higher"}};
+        if (m_result.by == ColourBy::OwnError)
+            markBlamed();
+    }
+
+    /// A device's layer can be at fault, and still far above any fixed figure.
+    void markBlamed()
+    {
+        for (const Finding& finding : m_measurements.comparison->findings) {
+            const int card = finding.graph == 0 ? m_scene.cardOfNode(finding.node) : -1;
+            if (card >= 0 && finding.severity == Severity::Error && m_result.cards[card].heat < 1) {
+                m_result.cards[card] = {m_colours.error, 1, m_result.cards[card].figure};
+                m_result.legend.front().text = fmt::format("under {} dB, or at fault", badDb);
+            }
+        }
     }
 
     void byClipping()
@@ -240,7 +254,7 @@ std::span<const ColourChoice> colourChoices()
 
 ColourBy defaultColouring(const SceneRequest& request, const Measurements& measurements)
 {
-    return measurements.comparison && request.graph == 0 ? ColourBy::OwnError : ColourBy::Operator;
+    return measurements.comparison && measurements.comparison->hasFigures && request.graph == 0 ? ColourBy::OwnError : ColourBy::Operator;
 }
 
 std::string Colouring::figureText(int card) const

@@ -18,7 +18,8 @@ namespace {
 
 constexpr double largestZoom = 3;
 constexpr double readableZoom = 0.7;
-/// Pixels that the controls above the canvas cover.
+/// Pixels that the controls cover, at the top and at each side.
+constexpr double controlsWidth = 100;
 constexpr double controlsHeight = 36;
 constexpr double panStep = 80;
 constexpr double wireReach = 5;
@@ -117,9 +118,9 @@ void GraphCanvas::showTop()
     SceneBox top = first;
     for (const SceneBox& card : layout.nodes)
         top = card.top < layout.bounds.top + height() / readableZoom ? top.united(card) : top;
-    const double fitting = width() / top.grown(32).width();
-    const double zoom = fittingZoom() >= readableZoom ? fittingZoom() : std::clamp(fitting, readableZoom, 1.0);
-    const double x = fitting >= readableZoom ? top.centre().x : first.centre().x;
+    const double across = std::clamp((width() - 2 * controlsWidth) / top.width(), readableZoom, 1.0);
+    const double zoom = fittingZoom() >= readableZoom ? std::min(fittingZoom(), across) : across;
+    const double x = top.width() * zoom < width() ? top.centre().x : first.centre().x;
     setViewpoint({{x, layout.bounds.top + (height() / 2.0 - controlsHeight) / zoom}, zoom});
     m_showsTop = true;
 }

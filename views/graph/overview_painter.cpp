@@ -68,7 +68,7 @@ void paintBlocks(QPainter& painter, const Scene& scene, const SceneLook& look, c
     const PixelMap pixelsOf(toPixels, size);
     painter.setRenderHint(QPainter::Antialiasing, false);
     for (const Outline& outline : scene.layout.outlines)
-        painter.fillRect(pixelsOf(outline.box), blend(colours.canvas, colours.partition(outline.group), 0.25));
+        painter.fillRect(pixelsOf(outline.box), blend(colours.canvas, colours.partition(outline.group), 0.16));
 
     // Hotter cards come later, so that none hides under a cooler one. Of equals on one pixel, the first is enough.
     std::array<std::vector<int>, 4> tiers;

@@ -1,9 +1,7 @@
 #include "views/graph/scene_painter.h"
 
 #include "model/base/text.h"
-#include "views/common/qt_text.h"
 
-#include <QFontMetricsF>
 #include <QPainter>
 #include <QPainterPath>
 #include <fmt/format.h>
@@ -23,44 +21,6 @@ constexpr double arrowLength = 7;
 constexpr double overhang = 20;
 constexpr int mostCardsWithText = 400;
 constexpr int mostCardsWithWires = 1200;
-
-/// Writes many lines in one font. Setting a font for each would be slow on screen and wordy in SVG.
-class Writer {
-public:
-    Writer(QPainter& painter, const QFont& font) : m_painter(painter), m_metrics(unhinted(font))
-    {
-        painter.setFont(unhinted(font));
-    }
-
-    /// Shortens the text to fit between `left` and `right`, and returns the width that it took.
-    double write(std::string_view text, double left, double right, double baseline, const QColor& colour,
-                 Qt::Alignment alignment = Qt::AlignLeft)
-    {
-        if (text.empty())
-            return 0;
-        QString line = qs(text);
-        double width = m_metrics.horizontalAdvance(line);
-        if (width > right - left) {
-            line = m_metrics.elidedText(line, Qt::ElideRight, right - left);
-            width = m_metrics.horizontalAdvance(line);
-        }
-        const double share = alignment == Qt::AlignLeft ? 0 : (alignment == Qt::AlignRight ? 1 : 0.5);
-        m_painter.setPen(colour);
-        m_painter.drawText(QPointF(std::lerp(left, right - width, share), baseline), line);
-        return width;
-    }
-
-private:
-    /// So that text takes the same room at every zoom.
-    static QFont unhinted(QFont font)
-    {
-        font.setHintingPreference(QFont::PreferNoHinting);
-        return font;
-    }
-
-    QPainter& m_painter;
-    QFontMetricsF m_metrics;
-};
 
 class ScenePainter {
 public:
@@ -97,9 +57,14 @@ public:
     }
 
 private:
+    TextWriter writerOf(int pixelSize, QFont::Weight weight = QFont::Normal) const
+    {
+        return {m_painter, interfaceFont(pixelSize, weight), m_look.texts};
+    }
+
     QColor faded(const QColor& colour, int card) const
     {
-        return m_look.marks[card].dimmed ? blend(m_colours.canvas, colour, 0.5) : colour;
+        return m_look.marks[card].dimmed ? blend(m_colours.canvas, colour, 0.58) : colour;
     }
 
     /// Thin lines are a pixel wide from afar, which is also much quicker to draw.
@@ -125,7 +90,7 @@ private:
 
     void writeOutlineTitles()
     {
-        Writer writer(m_painter, interfaceFont(12, QFont::Medium));
+        TextWriter writer = writerOf(12, QFont::Medium);
         for (const Outline& outline : m_layout.outlines) {
             const SceneBox title{outline.box.left + 14, outline.box.top, outline.box.right - 14, outline.box.top + 21};
             if (!title.overlaps(m_visible))
@@ -214,7 +179,7 @@ private:
 
     void writeLabels()
     {
-        Writer writer(m_painter, interfaceFont(11));
+        TextWriter writer = writerOf(11);
         for (const Route* route : m_labelled) {
             const Wire& wire = m_scene.wires[route->edge];
             const SceneBox& box = *route->label;
@@ -228,7 +193,7 @@ private:
 
     void paintStubs()
     {
-        Writer writer(m_painter, interfaceFont(11));
+        TextWriter writer = writerOf(11);
         for (const Stub& stub : m_layout.stubs) {
             if (!stub.box.overlaps(m_visible))
                 continue;
@@ -281,10 +246,10 @@ private:
     void writeCards()
     {
         std::vector<double> tagWidths;
-        Writer small(m_painter, interfaceFont(11));
+        TextWriter small = writerOf(11);
         for (const int card : m_cards)
             tagWidths.push_back(writeSmallPrint(small, card));
-        Writer bold(m_painter, interfaceFont(13, QFont::DemiBold));
+        TextWriter bold = writerOf(13, QFont::DemiBold);
         for (std::size_t i = 0; i < m_cards.size(); ++i) {
             const int card = m_cards[i];
             const SceneBox& box = m_layout.nodes[card];
@@ -295,7 +260,7 @@ private:
     }
 
     /// Returns the width of the tag.
-    double writeSmallPrint(Writer& writer, int index) const
+    double writeSmallPrint(TextWriter& writer, int index) const
     {
         const Card& card = m_scene.cards[index];
         const SceneBox& box = m_layout.nodes[index];
@@ -315,7 +280,7 @@ private:
 
     void writeLargeTitles()
     {
-        Writer writer(m_painter, interfaceFont(24, QFont::Medium));
+        TextWriter writer = writerOf(24, QFont::Medium);
         for (const int card : m_cards) {
             const SceneBox& box = m_layout.nodes[card];
             writer.write(m_scene.cards[card].title, box.left + 8, box.right - 8, box.centre().y + 9,
@@ -339,7 +304,7 @@ private:
         m_painter.setPen(Qt::NoPen);
         m_painter.setBrush(colour);
         m_painter.drawRoundedRect(rectOf(badge), 7, 7);
-        Writer(m_painter, interfaceFont(10, QFont::DemiBold))
+        writerOf(10, QFont::DemiBold)
             .write(word, badge.left, badge.right, badge.bottom - 3.5, m_colours.canvas, Qt::AlignHCenter);
     }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "views/graph/colouring.h"
+#include "views/graph/text_writer.h"
 
 #include <QRectF>
 
@@ -31,6 +32,7 @@ struct SceneLook {
     int selected = -1;
     int current = -1;
     int hovered = -1;
+    mutable ShapedTexts texts;
 };
 
 enum class Detail : std::uint8_t { Blocks, Shapes, Titles, Full };
