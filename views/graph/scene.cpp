@@ -227,7 +227,8 @@ private:
         wire.crossesBoundary = betweenNodes && leaves != enters && !source.isUnplaced && !target.isUnplaced;
         if (wire.crossesBoundary) {
             const std::int64_t bytes = m_graph.tensors[crossing].byteSize();
-            const std::string_view way = enters < 0 ? "to CPU" : (leaves < 0 ? "from CPU" : "between partitions");
+            const std::string way =
+                enters < 0 ? "to CPU" : (leaves < 0 ? "from CPU" : fmt::format("to partition {}", enters + 1));
             wire.label = fmt::format("{} {}", bytes > 0 ? bytesText(bytes) : "unknown size", way);
         }
         return wire;

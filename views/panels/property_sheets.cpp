@@ -78,7 +78,7 @@ Rows costRows(const Graph& graph, int node, const Layer& layer, const NodeRecord
     if (const std::int64_t count = multiplyAdds(graph, node); count > 0)
         rows.push_back({"Multiply-adds", countText(count)});
     if (weights > 0)
-        rows.push_back({"Weights", bytesText(weights)});
+        rows.push_back({"Constants", bytesText(weights)});
     if (const std::int64_t bytes = outputBytes(graph, node); bytes > 0)
         rows.push_back({"Outputs", bytesText(bytes)});
     if (record.hasRun)

@@ -178,7 +178,7 @@ private:
             .united(SceneBox::at({curveX(curve.from, curve.to, bottom), bottom}));
     }
 
-    /// Beside the link, where it meets the fewest curves. There is none if it would cover another label.
+    /// Beside the link, where it meets the fewest curves. There is none if it would cover a label or two curves.
     std::optional<SceneBox> placeLabel(int link, double width)
     {
         const Curve& own = m_curves[link];
@@ -187,7 +187,7 @@ private:
         std::vector<SceneBox>& placed = m_labels[rank];
         const auto neighbours = std::span(placed).last(std::min(placed.size(), mostObstacles));
         std::optional<SceneBox> best;
-        auto fewest = std::ssize(obstacles) + 1;
+        std::ptrdiff_t fewest = 2;
         for (const double down : {0.45, 0.9, 0.1}) {
             const double top = std::round(std::lerp(own.from.y, own.to.y - labelHeight, down));
             const SceneBox swept = sweptBy(own, top, top + labelHeight);
