@@ -254,7 +254,8 @@ std::span<const ColourChoice> colourChoices()
 
 ColourBy defaultColouring(const SceneRequest& request, const Measurements& measurements)
 {
-    return measurements.comparison && measurements.comparison->hasFigures && request.graph == 0 ? ColourBy::OwnError : ColourBy::Operator;
+    return measurements.comparison && measurements.comparison->hasFigures && request.graph == 0 ? ColourBy::OwnError
+                                                                                                : ColourBy::Operator;
 }
 
 std::string Colouring::figureText(int card) const

@@ -39,7 +39,8 @@ const ShapedText& TextWriter::shaped(std::string_view text, int room)
 {
     if (m_known.size() > mostKnown)
         m_known.clear();
-    const auto [entry, isNew] = m_known.try_emplace(fmt::format("{} {} {} {}", m_font.pixelSize(), static_cast<int>(m_font.weight()), room, text));
+    const auto [entry, isNew] = m_known.try_emplace(
+        fmt::format("{} {} {} {}", m_font.pixelSize(), static_cast<int>(m_font.weight()), room, text));
     if (isNew) {
         entry->second = shape(qs(text), m_font);
         if (entry->second.width > room)
