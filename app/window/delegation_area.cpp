@@ -68,6 +68,7 @@ public:
     {
         m_shell.addPanel(Side::Left, 10, "Partitions", m_panel);
         m_shell.addPanel(Side::BottomLeft, 35, "Targets", m_targets);
+        m_status->setContentsMargins(8, 0, 8, 0);
         m_shell.addStatusWidget(m_status);
         m_workspace.track(*m_job);
         m_workspace.track(*m_targetsJob);
@@ -127,7 +128,9 @@ private:
     {
         const bool isSet = outcome.delegation != nullptr;
         m_chooser->setChoice(isSet ? qs(outcome.listing.heading) : "none");
-        m_status->setText(isSet ? qs("Delegated: " + summaryText(outcome.listing.summary)) : "");
+        m_status->setText(isSet ? qs(fmt::format("Delegated ({}): {}", nameOf(outcome.delegation->provenance),
+                                                 summaryText(outcome.listing.summary)))
+                                : "");
         m_status->setToolTip(plainToolTip(qs(outcome.listing.heading)));
         m_panel->setListing(isSet ? &outcome.listing : nullptr);
         m_workspace.setDelegation(outcome.delegation);
@@ -213,7 +216,7 @@ private:
             if (&target == &builtInTargets().front())
                 menu.addSeparator();
             if (target.tables.contains(m_model->format))
-                addChoice(menu, qs("Hold the record against " + target.title),
+                addChoice(menu, qs("Compare the record with " + target.title),
                           m_workspace.delegation() && m_workspace.delegation()->comparedWith == target.title,
                           [this, &target] { m_workspace.setOption("target", {target.origin}); });
         }

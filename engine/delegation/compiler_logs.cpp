@@ -23,27 +23,44 @@ struct VelaLog {
     bool isComplete = false;
 };
 
+/// The rule and the actual values, from the lines after a warning. What precedes the first line's mark, such as a
+/// timestamp, is taken to be as wide on the others.
+std::string reasonIn(std::span<const std::string> lines)
+{
+    constexpr std::size_t mostLines = 8;
+    static const RE2 first(R"(^(.*?)(?:Reason: | - )(.*))");
+    static const RE2 other("Warning|Info:|Network summary");
+    std::string prefix;
+    std::string reason;
+    if (lines.empty() || RE2::PartialMatch(lines[0], other) || !RE2::PartialMatch(lines[0], first, &prefix, &reason))
+        return "refused by Vela";
+    for (const std::string& line : lines.first(std::min(lines.size(), mostLines)).subspan(1)) {
+        if (RE2::PartialMatch(line, other) || line.size() <= prefix.size())
+            break;
+        const std::string_view text = trimmed(std::string_view(line).substr(prefix.size()));
+        const bool startsSentence =
+            text.starts_with("Op has") || text.starts_with("The ") || line[prefix.size()] != ' ';
+        reason += fmt::format("{} {}", startsSentence && !reason.ends_with('.') ? "." : "", text);
+    }
+    return reason;
+}
+
 VelaLog parseVelaLog(const Lines& lines)
 {
     static const RE2 current(R"(Warning \(.*\) operator: ?(\w+),? ofm: ?'?(.*?)'?$)");
     static const RE2 legacy(R"((?:Warning|Info): (?:Unsupported TensorFlow Lite semantics for )?(\w+) '(.*)')"
                             R"((?:\.| is not supported on the NPU\.| is a CPU only op))");
-    static const RE2 detail(R"((?:Reason: |^(?:[^A-Za-z]* )?- )(.*))");
-    static const RE2 values(R"(\s((?:Op has|The following|Tensor ').*))");
     VelaLog log;
-    for (const std::string& line : lines) {
+    for (std::size_t index = 0; index < lines.size(); ++index) {
+        const std::string& line = lines[index];
         VelaRefusal refusal;
-        std::string text;
         if (RE2::PartialMatch(line, current, &refusal.op, &refusal.output) ||
             RE2::PartialMatch(line, legacy, &refusal.op, &refusal.output)) {
-            refusal.reason = line.ends_with("CPU only op") ? "a CPU only operator" : "";
+            refusal.reason =
+                line.ends_with("CPU only op") ? "a CPU only operator" : reasonIn(std::span(lines).subspan(index + 1));
             log.refusals.push_back(std::move(refusal));
         } else if (line.find("Network summary for") != std::string::npos) {
             log.isComplete = true;
-        } else if (!log.refusals.empty() && !log.isComplete) {
-            std::string& reason = log.refusals.back().reason;
-            if (reason.empty() ? RE2::PartialMatch(line, detail, &text) : RE2::PartialMatch(line, values, &text))
-                reason += (reason.empty() ? "" : " – ") + text;
         }
     }
     return log;
@@ -108,7 +125,7 @@ std::vector<std::vector<Verdict>> velaVerdicts(const Model& model, const VelaLog
         const bool isCertain = ++timesMeant[nodes] >= nodes.size();
         for (const NodeId node : nodes)
             verdicts[node.graph][node.node] =
-                isCertain ? Verdict{Cause::Unsupported, refusal.reason.empty() ? "refused by Vela" : refusal.reason}
+                isCertain ? Verdict{Cause::Unsupported, refusal.reason}
                           : unplaced(fmt::format("Vela refuses some of {} nodes that share a name", nodes.size()));
     }
     return verdicts;
@@ -185,6 +202,26 @@ void settleByTheCut(const Graph& graph, const std::map<std::string, EdgeTpuRows>
     }
 }
 
+/// Rows may be missing because the log is cut off, so too few of them count only with a second sign.
+void requireEnoughRows(const Model& model, const Lines& lines, const std::map<std::string, EdgeTpuRows>& table)
+{
+    static const RE2 total(R"(Total number of operations: (\d+))");
+    static const RE2 input(R"(Input(?: model)?: (?:.*[/\\])?(.+\.tflite))");
+    const std::int64_t own = std::ssize(model.main().nodes);
+    std::int64_t listed = 0;
+    for (const auto& [op, rows] : table)
+        listed += rows.mapped + rows.refused;
+    for (const std::string& line : lines) {
+        if (std::int64_t count = 0; RE2::PartialMatch(line, total, &count))
+            require(count == own, "it is from another model: it counts {}, and the model has {}", plural(count, "node"),
+                    own);
+        if (std::string name; RE2::PartialMatch(line, input, &name))
+            require(listed == own || name == model.path.filename(),
+                    "it is from another model: it lists {} of {}, and the model has {}", plural(listed, "node"), name,
+                    own);
+    }
+}
+
 } // namespace
 
 std::optional<Delegation> readVelaLog(const Model& model, const Lines& lines)
@@ -227,6 +264,7 @@ std::optional<Delegation> readEdgeTpuLog(const Model& model, const Lines& lines)
         for (const int node : nodes)
             verdicts[node] = verdict;
     }
+    requireEnoughRows(model, lines, table);
     if (!mentions(severalPartitions))
         settleByTheCut(graph, table, verdicts);
     Delegation record = emptyRecord(model, "Edge TPU compiler log");

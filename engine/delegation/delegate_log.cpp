@@ -45,7 +45,7 @@ void addRefusal(DelegateLog& log, std::string_view delegate, const std::string& 
 
 void readRefusal(const std::string& line, DelegateLog& log)
 {
-    static const RE2 gpu(R"((?:^|\s)(?:CUSTOM (\S+)|([A-Z][A-Z0-9_]{1,40})): (.+))");
+    static const RE2 gpu(R"((?:^|\s)(?:CUSTOM (\S+)|([A-Z][A-Z0-9_]{1,40})):(?: (.*))?$)");
     static const RE2 level(R"(^.*\b(?:ERROR|WARNING|INFO|VERBOSE): )");
     static const RE2 nnapi(R"(Operator (\w+) \(v\d+\) refused by NNAPI delegate: (.*))");
     static const RE2 armnn(R"((\w+): (not supported by (?:armnn|any specified backend).*))");
@@ -65,7 +65,8 @@ void readRefusal(const std::string& line, DelegateLog& log)
     } else if (std::string rest = line; log.isInGpuList) {
         RE2::Replace(&rest, level, "");
         if (RE2::PartialMatch(rest, gpu, &custom, &op, &reason))
-            addRefusal(log, gpuName, op + custom, reason, reason == "Operation is not supported." ? everyNode : 1);
+            addRefusal(log, gpuName, op + custom, reason.empty() ? "refused without a reason" : reason,
+                       reason == "Operation is not supported." ? everyNode : 1);
     }
 }
 

@@ -48,12 +48,13 @@ DelegationListing listDelegation(const Model& model, const Delegation& delegatio
     for (int graph = 0; graph < std::ssize(delegation.graphs); ++graph)
         listGraph(model, graph, delegation.graphs[graph], listing);
     if (std::ranges::any_of(listing.partitions, [](const PartitionRow& row) { return row.cost.hasOpenShapes; }))
-        listing.notes.emplace_back("Some shapes are known only while running; the MACs and bytes leave those out.");
+        listing.notes.emplace_back(
+            "Some shapes are not known, so the MACs and bytes leave them out. An input may settle them.");
     for (const Blocker& blocker : delegation.blockers) {
         const NodeId node{blocker.graph, blocker.nodes.front()};
-        listing.blockers.push_back({node, blockerLabel(model, blocker),
-                                    fmt::format("{}. Removing it gains {}.",
-                                                delegation.graphs[node.graph].reasons[node.node], gainText(blocker))});
+        listing.blockers.push_back(
+            {node, blockerLabel(model, blocker),
+             fmt::format("{} Removing it gains {}.", reasonSentence(delegation, blocker), gainText(blocker))});
     }
     for (const Disagreement& disagreement : delegation.disagreements) {
         const NodeId node{disagreement.graph, disagreement.node};
@@ -64,7 +65,7 @@ DelegationListing listDelegation(const Model& model, const Delegation& delegatio
 
 TextRows targetTable(std::span<const TargetOutcome> outcomes)
 {
-    TextRows rows{{"Target (predicted)", "Nodes", "MACs", "Partitions", "Crossing", "First blocker"}};
+    TextRows rows{{"Predicted for", "Nodes", "MACs", "Partitions", "Crossing", "First blocker"}};
     for (const TargetOutcome& outcome : outcomes) {
         const DelegationSummary& summary = outcome.summary;
         rows.push_back({outcome.title, fmt::format("{} of {}", summary.delegatedNodes, summary.nodes),

@@ -74,7 +74,8 @@ void addBlockers(const Model& model, int index, const Offer& offer, std::vector<
 void sortByGain(std::vector<Blocker>& blockers)
 {
     std::ranges::stable_sort(blockers, std::greater{}, [](const Blocker& blocker) {
-        return std::tuple(blocker.macsGained, blocker.partitionsSaved, blocker.nodesGained, blocker.boundaryBytesSaved);
+        const std::int64_t othersFreed = blocker.nodesGained - std::ssize(blocker.nodes);
+        return std::tuple(blocker.macsGained, blocker.partitionsSaved, othersFreed, blocker.boundaryBytesSaved);
     });
 }
 

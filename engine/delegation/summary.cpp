@@ -54,9 +54,9 @@ Finding blockerFinding(const Model& model, const Delegation& delegation, const B
             .graph = blocker.graph,
             .node = node,
             .title = fmt::format("{} {}", label, effect),
-            .message = fmt::format("{} ({}): {}. Delegating it would give {}.", delegation.source,
-                                   nameOf(delegation.provenance), delegation.graphs[blocker.graph].reasons[node],
-                                   gainText(blocker)),
+            .message =
+                fmt::format("{} ({}): {} Delegating it would give {}.", delegation.source,
+                            nameOf(delegation.provenance), reasonSentence(delegation, blocker), gainText(blocker)),
             .remedy = "Export the model with an operator, or with parameters, that the target accepts.",
             .evidence = Evidence::Partitions};
 }
@@ -180,6 +180,12 @@ std::string blockerLabel(const Model& model, const Blocker& blocker)
 {
     const std::string first = nodeLabel(model, {blocker.graph, blocker.nodes.front()});
     return blocker.nodes.size() == 1 ? first : fmt::format("{} (and {} more)", first, blocker.nodes.size() - 1);
+}
+
+std::string reasonSentence(const Delegation& delegation, const Blocker& blocker)
+{
+    const std::string& reason = delegation.graphs[blocker.graph].reasons[blocker.nodes.front()];
+    return reason.ends_with('.') ? reason : reason + ".";
 }
 
 std::string gainText(const Blocker& blocker)

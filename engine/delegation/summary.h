@@ -46,6 +46,8 @@ std::string rangesText(std::span<const int> indices);
 std::string nodeLabel(const Model& model, NodeId node);
 /// "#8 CONV_2D (and 2 more)"
 std::string blockerLabel(const Model& model, const Blocker& blocker);
+/// The reason of its first node, with a full stop.
+std::string reasonSentence(const Delegation& delegation, const Blocker& blocker);
 /// "+5 nodes, +1.2 M MACs, 1 partition fewer, 800 B less at boundaries"
 std::string gainText(const Blocker& blocker);
 std::string disagreementText(const Disagreement& disagreement);

@@ -7,6 +7,7 @@
 #include "views/panels/target_table.h"
 
 #include <QListWidget>
+#include <QTabWidget>
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
@@ -151,7 +152,7 @@ TEST_F(DelegationWindow, KeepsWhatItShowedWhenEvidenceIsRefused)
 TEST_F(DelegationWindow, BlockersAreFindingsAndLeadToTheirNodes)
 {
     EXPECT_THAT(workspace.findings(), testing::Contains(testing::Field(&Finding::kind, "delegation-blocker")));
-    child<PartitionPanel>().findChild<QListWidget*>()->setCurrentRow(0);
+    qobject_cast<QListWidget*>(child<PartitionPanel>().findChild<QTabWidget*>()->currentWidget())->setCurrentRow(0);
     EXPECT_THAT(workspace.selection().node, testing::AnyOf(1, 4));
 }
 

@@ -1,5 +1,6 @@
 #include "engine/delegation/evidence.h"
 #include "engine/delegation/prediction.h"
+#include "engine/delegation/record.h"
 #include "engine/delegation/summary.h"
 #include "model/base/text.h"
 #include "tests/engine/delegation_support.h"
@@ -144,7 +145,7 @@ TEST(Vela, LogAndCompiledModelAgree)
 {
     const Delegation log = readEvidence(branchy(), delegationData("branchy_int8.vela.log"));
     EXPECT_EQ(groupsOf(log), (NodeGroups{{0, 1, 2, 3}, {6}, {8}}));
-    EXPECT_THAT(log.graphs[0].reasons[5], HasSubstr("stride WxH as: 4x4"));
+    EXPECT_THAT(log.graphs[0].reasons[5], testing::ContainsRegex("between 1 and 3.*stride WxH as: 4x4"));
     EXPECT_EQ(groupsOf(readEvidence(branchy(), delegationData("branchy_int8_vela.tflite"))), groupsOf(log));
 
     const Model many = readModel(delegationData("manyops_int8.tflite"));
@@ -170,6 +171,16 @@ TEST(Vela, CurrentLogIsHeldAgainstThePrediction)
     EXPECT_EQ(record.disagreements[1].node, 6);
 }
 
+TEST(EdgeTpuLog, WithRowsMissingIsCutOffOrFromAnotherModel)
+{
+    const std::string rows =
+        "Operator   Count   Status\n\nADD   1   Mapped to Edge TPU\nCONV_2D   1   Mapped to Edge TPU\n";
+    EXPECT_EQ(summarize(branchy(), readText(branchy(), "Input: branchy_int8.tflite\n" + rows)).unknownNodes, 8);
+    EXPECT_THAT(refusalOfText(branchy(), "Input: /models/tiny.tflite\n" + rows),
+                HasSubstr("lists 2 nodes of tiny.tflite"));
+    EXPECT_THAT(refusalOfText(branchy(), rows + "MEAN   4   Operation not supported\n"), HasSubstr("it counts 4 MEAN"));
+}
+
 TEST(CompiledModel, AloneShowsItsCompiledNodes)
 {
     const Model compiled = readModel(delegationData("branchy_int8_vela.tflite"));
@@ -177,6 +188,31 @@ TEST(CompiledModel, AloneShowsItsCompiledNodes)
     EXPECT_EQ(groupsOf(record), (NodeGroups{{0}, {3}, {5}}));
     EXPECT_EQ(costOf(compiled.main(), record.graphs[0].partitions[0]).bytesIn, 768) << "not its program or scratch";
     EXPECT_EQ(summarize(compiled, record).macs, 0);
+}
+
+TEST(CompiledModel, OfNeutronAndOnnxRuntimeMapsBack)
+{
+    const auto groupsFor = [](Format format, const std::string& op, int extraInputs, int extraOutputs) {
+        const auto named = [](ModelBuilder& builder, int tensor, const char* name) {
+            builder.graph().tensors[tensor].name = name;
+            return tensor;
+        };
+        ModelBuilder original(format);
+        const int inner = original.apply("A", {named(original, original.input({ElementType::Float32, {1}}), "x")});
+        original.output(
+            named(original, original.apply("B", {named(original, original.apply("A", {inner}), "y")}), "z"));
+
+        ModelBuilder compiled(format);
+        std::vector<int> inputs{named(compiled, compiled.input({ElementType::Float32, {1}}), "x")};
+        std::vector<int> outputs{named(compiled, compiled.tensor(), "y")};
+        inputs.resize(1 + extraInputs, compiled.constant(Tensor::of<std::uint8_t>({1}, {0})));
+        outputs.resize(1 + extraOutputs, named(compiled, compiled.tensor(), "scratch"));
+        compiled.node(op, inputs, outputs);
+        compiled.output(named(compiled, compiled.apply("B", {outputs[0]}), "z"));
+        return groupsOf(evidence::readCompiledModel(*original.build(), *compiled.build()));
+    };
+    EXPECT_EQ(groupsFor(Format::TfLite, "NeutronGraph", 3, 1), (NodeGroups{{0, 1}}));
+    EXPECT_EQ(groupsFor(Format::Onnx, "EPContext", 0, 0), (NodeGroups{{0, 1}}));
 }
 
 TEST(OnnxRuntime, FusedNodesTakeWhatTheLogDoesNotName)

@@ -172,7 +172,6 @@ PartitionPanel::PartitionPanel(QWidget* parent)
     m_lists = {addRemarkList("Blockers"), addRemarkList("CPU"), addRemarkList("Differs"), addRemarkList("Notes")};
     m_tabs->setTabToolTip(Blockers, "Refusals, ranked by what removing each would gain");
     m_tabs->setTabToolTip(CpuNodes, "Each node that is not delegated, and why");
-    m_tabs->setTabToolTip(Differences, "Where the record and the prediction disagree");
     m_tabs->setTabToolTip(Notes, "What was assumed, or could not be placed");
 
     auto* top = new QVBoxLayout;
@@ -270,6 +269,8 @@ void PartitionPanel::setListing(const DelegationListing* listing)
     fillRemarks(Differences, listing->disagreements,
                 qs("Every placed node is where " + listing->comparedWith + " was predicted to put it."));
     fillRemarks(Notes, notes, "Nothing was assumed.");
+    m_tabs->setTabToolTip(
+        Differences, plainToolTip(qs("Where the record departs from the prediction for " + listing->comparedWith)));
     m_tabs->setTabVisible(Differences, !listing->comparedWith.empty());
 }
 

@@ -35,7 +35,8 @@ TargetTable::TargetTable(QWidget* parent) : QTreeWidget(parent)
     for (int column = 0; column < columnCount(); ++column)
         headerItem()->setToolTip(column, explanations[column]);
     header()->setSectionResizeMode(QHeaderView::ResizeToContents);
-    setStyleSheet("QTreeWidget::item { padding: 2px 6px; } QHeaderView::section { padding: 4px 9px; }");
+    header()->setSectionResizeMode(columnCount() - 1, QHeaderView::Stretch);
+    setStyleSheet("QTreeWidget { margin-left: 8px; } QTreeWidget::item { height: 21px; }");
     connect(this, &QTreeWidget::itemActivated, this,
             [this](const QTreeWidgetItem* item) { emit targetPicked(item->data(0, Qt::UserRole).toString()); });
 }
@@ -48,6 +49,7 @@ void TargetTable::setOutcomes(std::span<const TargetOutcome> outcomes)
         auto* item = new QTreeWidgetItem(this);
         fill(*item, rows[index + 1]);
         item->setData(0, Qt::UserRole, qs(outcomes[index].name));
+        item->setToolTip(columnCount() - 1, plainToolTip(qs(outcomes[index].topBlocker)));
         item->setToolTip(0, plainToolTip(qs(outcomes[index].release)));
     }
 }
