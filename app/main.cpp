@@ -3,6 +3,8 @@
 #include "app/workspace/host.h"
 
 #include <QApplication>
+#include <QScopeGuard>
+#include <QThreadPool>
 
 #include <fmt/core.h>
 
@@ -44,6 +46,8 @@ ExitStatus runWithQt(const Command& command, const Settings& settings, const Con
 
     int count = 1;
     const QApplication application(count, &program);
+    // Workers may be painting, so they must end before Qt takes down its fonts.
+    const auto drain = qScopeGuard([] { QThreadPool::globalInstance()->waitForDone(); });
     std::setlocale(LC_NUMERIC, "C"); // Qt has just set the user's, in which files would get decimal commas
     setUpApplication(settings);
     return execute(command, settings, console);

@@ -10,9 +10,14 @@ target_link_libraries(test_support PUBLIC layerscope_engine GTest::gmock rapidch
 set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
 file(GLOB_RECURSE core CONFIGURE_DEPENDS model/*.cpp engine/*.cpp)
-add_executable(core_tests ${core})
+add_executable(core_tests ${core} fuzz/readers.cpp fuzz/replay_test.cpp)
 target_link_libraries(core_tests PRIVATE test_support GTest::gmock_main)
 target_precompile_headers(core_tests PRIVATE ${STANDARD_HEADERS} <gmock/gmock.h>)
+
+if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
+  add_executable(fuzzer fuzz/fuzzer.cpp fuzz/readers.cpp)
+  target_link_libraries(fuzzer PRIVATE test_support -fsanitize=fuzzer)
+endif()
 
 file(GLOB_RECURSE ui CONFIGURE_DEPENDS views/*.cpp app/*.cpp)
 add_executable(ui_tests ${ui})

@@ -105,7 +105,8 @@ Invocation parseCommandLine(std::vector<std::string> arguments, const Console& c
 ExitStatus execute(const Command& command, const Settings& settings, const Console& console)
 {
     const Result<ExitStatus> result = attempt([&] {
- return command.run(withSavedOptions(settings, [&](const std::string& note) { console.note(note); }), console); });
+        return command.run(withSavedOptions(settings, [&](const std::string& note) { console.note(note); }), console);
+    });
     console.progress.report("", 1);
     return result ? *result : reportFailure(result.error(), console);
 }

@@ -2,6 +2,7 @@
 #include "app/workspace/comparison_settings.h"
 #include "app/workspace/delegation_settings.h"
 #include "app/workspace/input_settings.h"
+#include "app/workspace/named_files.h"
 #include "app/workspace/open_model.h"
 #include "app/workspace/report_export.h"
 #include "engine/analysis/error_sums.h"
@@ -20,7 +21,8 @@ ReportSubject examine(const Settings& settings, const Console& console, std::opt
     if (std::optional<Delegation> delegation = delegationOf(*subject.model, settings, console.progress))
         subject.delegation = std::make_shared<const Delegation>(std::move(*delegation));
     subject.inputs = std::make_shared<const InputSet>(loadInputs(subject.model, settings));
-    Result<Comparison> comparison = attempt([&] { return compareModel(subject.model, *subject.inputs, settings, console.progress); });
+    Result<Comparison> comparison =
+        attempt([&] { return compareModel(subject.model, *subject.inputs, settings, console.progress); });
     if (!comparison && comparison.error().kind() != Error::Kind::CannotRun)
         throw Error(comparison.error());
     failure = comparison ? comparison->failure : comparison.error();
@@ -58,7 +60,9 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
         notes.insert(notes.end(), changes->notes.begin(), changes->notes.end());
     std::ranges::for_each(notes, [&](const std::string& note) { console.note(note); });
     if (settings.has("json")) {
-        console.printJson({{"output", output.string()}, {"verdict", verdictOf(report.data())}, {"baseline", changes ? baselineJson(*changes) : Json()}});
+        console.printJson({{"output", output.string()},
+                           {"verdict", verdictOf(report.data())},
+                           {"baseline", changes ? baselineJson(*changes) : Json()}});
     } else {
         console.print(fmt::format("Wrote {}: {}", output.string(), verdictOf(report.data())));
         if (changes)
@@ -73,10 +77,15 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
 
 Command reportCommand()
 {
-    std::vector<Option> options{outputOption("FILE", "Its ending picks the format: .html, .pdf, .md, .csv, .json or a .zip bundle")};
+    std::vector<Option> options{
+        outputOption("FILE", "Its ending picks the format: .html, .pdf, .md, .csv, .json or a .zip bundle")};
     std::ranges::copy(reportOptions(), std::back_inserter(options));
-    return {.name = "report", .summary = "Write a report, or a bundle with a reproducer and the workspace", .positionals = {modelArgument},
-            .options = std::move(options), .run = writeReport, .draws = true};
+    return {.name = "report",
+            .summary = "Write a report, or a bundle with a reproducer and the workspace",
+            .positionals = {modelArgument},
+            .options = std::move(options),
+            .run = writeReport,
+            .draws = true};
 }
 
 } // namespace layerscope

@@ -19,6 +19,7 @@ namespace {
 
 TensorId selectedTensor(const Workspace& workspace)
 {
+    require(!workspace.isLoading(), "wait until the model has loaded");
     require(workspace.selection().tensor != noIndex, "select a layer or a tensor to change");
     return workspace.selection().tensorId();
 }

@@ -1,5 +1,7 @@
 #include "app/window/areas.h"
 #include "app/window/shell.h"
+#include "app/workspace/named_files.h"
+#include "app/workspace/notes.h"
 #include "app/workspace/report_export.h"
 #include "app/workspace/workspace.h"
 #include "views/common/job.h"
@@ -21,7 +23,10 @@ constexpr int retryMilliseconds = 100;
 
 class Exporter : public QObject {
 public:
-    explicit Exporter(Shell& shell) : QObject(&shell), m_shell(shell), m_workspace(shell.workspace()) { m_workspace.track(*m_job); }
+    explicit Exporter(Shell& shell) : QObject(&shell), m_shell(shell), m_workspace(shell.workspace())
+    {
+        m_workspace.track(*m_job);
+    }
 
     void askAndExport()
     {
@@ -37,11 +42,10 @@ public:
         }
         const QString ending = '.' + dialog.extension();
         const QString suggestion = qs(m_workspace.model()->path.stem().string()) + "-report" + ending;
-        std::optional<Path> path = m_shell.askSavePath("Export report", suggestion, '*' + ending);
+        const std::optional<Path> path = m_shell.askSavePath("Export report", suggestion, '*' + ending);
         if (!path)
             return;
-        if (!path->has_extension())
-            *path += ending.toStdString();
+
         requireNotAnInput(*path, m_workspace.settings());
         start({reportFormatOf(*path), choices, *path});
     }
@@ -78,17 +82,33 @@ private:
         // A report of half a comparison would miss its findings.
         if (!m_shell.isIdle()) {
             m_shell.showNotice("The report will be written once the work in hand is done.");
-            QTimer::singleShot(retryMilliseconds, this, [this, request] { start(request); });
+            QTimer::singleShot(retryMilliseconds, this,
+                               [this, request, model = m_workspace.model()] { retry(request, model); });
             return;
         }
-        ReportSubject subject{m_workspace.model(), m_workspace.inputs(), m_workspace.comparison(), m_workspace.delegation(),
-                              m_workspace.settings(), m_workspace.selection()};
-        require(!subject.comparison || subject.comparison->isComplete, "the comparison was cancelled before its findings; run it again first");
+        ReportSubject subject{m_workspace.model(),      m_workspace.inputs(),   m_workspace.comparison(),
+                              m_workspace.delegation(), m_workspace.settings(), m_workspace.selection()};
+        require(!subject.comparison || subject.comparison->isComplete,
+                "the comparison was cancelled before its findings; run it again first");
         for (const auto& [name, values] : request.choices)
             subject.settings.set(name, values);
+        subject.settings.set("note", noteValues(notesThatFit(*subject.model, subject.settings)));
         using Prepared = std::shared_ptr<ReportExport>;
-        m_job->start([subject, request](const Progress& progress) { return std::make_shared<ReportExport>(subject, request.format, progress); },
-                     onSuccess<Prepared>([this, request](const Prepared& report) { write(report, request.path); }));
+        m_job->start(
+            [subject, request](const Progress& progress) {
+                return std::make_shared<ReportExport>(subject, request.format, progress);
+            },
+            onSuccess<Prepared>([this, request](const Prepared& report) { write(report, request.path); }));
+    }
+
+    void retry(const Request& request, const ModelPtr& model)
+    {
+        const Result<void> started = attempt([&] {
+            require(model == m_workspace.model(), "the report was not written, because another model was opened");
+            start(request);
+        });
+        if (!started)
+            m_workspace.reportFailure(started.error());
     }
 
     void write(const std::shared_ptr<ReportExport>& report, const Path& path)
@@ -114,7 +134,8 @@ private:
         std::string text = "Wrote " + path.filename().string();
         for (const std::string& note : written.notes)
             text += "; " + note;
-        m_shell.showNotice(qs(text + '.'), "Open", [path] { QDesktopServices::openUrl(QUrl::fromLocalFile(qs(path.string()))); });
+        m_shell.showNotice(qs(text + '.'), "Open",
+                           [path] { QDesktopServices::openUrl(QUrl::fromLocalFile(qs(path.string()))); });
     }
 
     Shell& m_shell;
@@ -127,8 +148,10 @@ private:
 void addReportArea(Shell& shell)
 {
     auto* exporter = new Exporter(shell);
-    QAction* action = shell.addCommand(Menu::File, "&Export report…", Qt::CTRL | Qt::Key_E, [exporter] { exporter->askAndExport(); });
-    shell.addCommand(Menu::File, "&Copy summary", Qt::CTRL | Qt::SHIFT | Qt::Key_E, [exporter] { exporter->copySummary(); });
+    QAction* action =
+        shell.addCommand(Menu::File, "&Export report…", Qt::CTRL | Qt::Key_E, [exporter] { exporter->askAndExport(); });
+    shell.addCommand(Menu::File, "&Copy summary", Qt::CTRL | Qt::SHIFT | Qt::Key_E,
+                     [exporter] { exporter->copySummary(); });
 
     auto* button = new QToolButton;
     button->setText("Export report");

@@ -21,7 +21,8 @@ bool isWithin(const Model& model, const Selection& selection)
     if (selection.graph < 0 || selection.graph >= std::ssize(model.graphs))
         return false;
     const Graph& graph = model.graphs[selection.graph];
-    return selection.node >= noIndex && selection.node < std::ssize(graph.nodes) && selection.tensor >= noIndex && selection.tensor < std::ssize(graph.tensors);
+    return selection.node >= noIndex && selection.node < std::ssize(graph.nodes) && selection.tensor >= noIndex &&
+           selection.tensor < std::ssize(graph.tensors);
 }
 
 /// Opens and saves workspace files, and knows whether there are notes that have not been saved.
@@ -50,8 +51,7 @@ public:
         }
         if (!path)
             return false;
-        if (path->extension() != workspaceExtension)
-            *path += workspaceExtension;
+        requireNotAnInput(*path, m_workspace.settings());
         const SavedWorkspace saved{m_workspace.settings(), m_workspace.selection()};
         m_job->start([path = *path, saved](const Progress& progress) { saveWorkspace(path, saved, progress.stop); },
                      [this, path = *path, saved](const Result<void>& done) {
@@ -59,24 +59,28 @@ public:
                              m_workspace.reportFailure(done.error());
                              return;
                          }
-                         remember(path, saved.settings);
+                         if (isOpen(saved.settings))
+                             remember(path, saved.settings);
                          m_shell.showNotice("Saved " + qs(path.filename().string()) + '.');
                      });
         return true;
     }
 
+    /// If so, the workspace file no longer stands for what is open.
     bool mayDiscard()
     {
-        if (!hasUnsavedNotes())
-            return true;
-        const auto answer = QMessageBox::question(&m_shell, "Unsaved notes", "Save your notes in a workspace first?",
-                                                  QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, QMessageBox::Save);
-        if (answer != QMessageBox::Save || !save(false))
-            return answer == QMessageBox::Discard;
-        QEventLoop waiting;
-        connect(m_job, &Job::runningChanged, &waiting, &QEventLoop::quit);
-        waiting.exec(QEventLoop::ExcludeUserInputEvents);
-        return !hasUnsavedNotes();
+        finishSaving();
+        if (hasUnsavedNotes()) {
+            const auto answer = QMessageBox::question(
+                &m_shell, "Unsaved notes", "Save your notes in a workspace first?",
+                QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, QMessageBox::Save);
+            if (answer == QMessageBox::Save && attempt([this] { return save(false); }).value_or(false))
+                finishSaving();
+            if (answer != QMessageBox::Discard && hasUnsavedNotes())
+                return false;
+        }
+        m_path.clear();
+        return true;
     }
 
 private:
@@ -85,7 +89,23 @@ private:
         SavedWorkspace saved;
     };
 
-    bool hasUnsavedNotes() const { return m_workspace.settings().has("note") && m_workspace.settings().list("note") != m_savedNotes; }
+    void finishSaving()
+    {
+        QEventLoop waiting;
+        connect(m_job, &Job::runningChanged, &waiting, &QEventLoop::quit);
+        if (m_job->isRunning())
+            waiting.exec(QEventLoop::ExcludeUserInputEvents);
+    }
+
+    bool isOpen(const Settings& settings) const
+    {
+        return settings.list("model") == m_workspace.settings().list("model");
+    }
+
+    bool hasUnsavedNotes() const
+    {
+        return m_workspace.settings().has("note") && m_workspace.settings().list("note") != m_savedNotes;
+    }
 
     void remember(const Path& path, const Settings& settings)
     {
@@ -110,10 +130,13 @@ private:
     {
         const NamedFile& file = saved.problems.front().file;
         const QString name = qs(bareName(file.path));
-        const QString text = QString("%1 needs its %2, %3, which has moved or is gone.").arg(qs(path.filename().string()), qs(file.option), name);
+        const QString text = QString("%1 needs its %2, %3, which has moved or is gone.")
+                                 .arg(qs(path.filename().string()), qs(file.option), name);
         m_shell.showNotice(text, "Locate…", [this, path, saved, name, isFolder = !file.path.has_extension()] {
-            if (const std::optional<Path> found = isFolder ? m_shell.askFolder("Locate " + name) : m_shell.askFile("Locate " + name))
-                load(path, [saved, found](const Progress& progress) { return withLocated(saved, *found, progress.stop); });
+            if (const std::optional<Path> found =
+                    isFolder ? m_shell.askFolder("Locate " + name) : m_shell.askFile("Locate " + name))
+                load(path,
+                     [saved, found](const Progress& progress) { return withLocated(saved, *found, progress.stop); });
         });
     }
 
@@ -125,13 +148,15 @@ private:
 
     void noticeChange(const Settings& before, bool modelOrInputs)
     {
-        if (before.list("model") != m_workspace.settings().list("model")) {
+        if (!isOpen(before)) {
             m_path.clear();
             m_savedNotes.clear();
         }
         if (!m_opening || !modelOrInputs)
             return;
         const Opening opened = *std::exchange(m_opening, std::nullopt);
+        if (!isOpen(opened.saved.settings))
+            return;
         remember(opened.path, opened.saved.settings);
         if (const Selection& selection = opened.saved.selection; isWithin(*m_workspace.model(), selection)) {
             if (selection.tensor == noIndex)
@@ -143,7 +168,8 @@ private:
         for (const FileProblem& problem : opened.saved.problems)
             changed << qs(bareName(problem.file.path));
         if (!changed.isEmpty())
-            m_shell.showNotice("Changed since the workspace was saved: " + changed.join(", ") + ". Figures and node numbers may differ.");
+            m_shell.showNotice("Changed since the workspace was saved: " + changed.join(", ") +
+                               ". Figures and node numbers may differ.");
     }
 
     Shell& m_shell;
@@ -156,18 +182,15 @@ private:
 
 std::map<NodeId, std::string> notesIn(const Workspace& workspace)
 {
-    std::map<NodeId, std::string> notes;
-    // One at a time, so that a note on a node that a reloaded model lacks does not hide the others.
-    for (const std::string& value : workspace.model() ? workspace.settings().list("note") : Settings::Values())
-        attempt([&] { notes.merge(notesOf(*workspace.model(), {{"note", {value}}})); });
-    return notes;
+    return workspace.model() ? notesThatFit(*workspace.model(), workspace.settings()) : std::map<NodeId, std::string>();
 }
 
 void setNote(Workspace& workspace, NodeId node, const std::string& text)
 {
     const std::string start = noteValues({{node, "?"}}).front();
     Settings::Values values = workspace.settings().list("note");
-    std::erase_if(values, [&](const std::string& value) { return value.starts_with(start.substr(0, start.size() - 1)); });
+    std::erase_if(values,
+                  [&](const std::string& value) { return value.starts_with(start.substr(0, start.size() - 1)); });
     std::ranges::move(noteValues({{node, text}}), std::back_inserter(values));
     workspace.setOption("note", std::move(values));
 }
@@ -187,7 +210,8 @@ void editNote(Shell& shell)
 void addNotes(Shell& shell)
 {
     Workspace& workspace = shell.workspace();
-    auto* list = new EditableList({"Notes"}, "Add a note on the selected layer", "Notes go into the report and the workspace file.");
+    auto* list = new EditableList({"Notes"}, "Add a note on the selected layer",
+                                  "Notes go into the report and the workspace file.");
     shell.addPanel(Side::BottomRight, 30, "Notes", list);
     const auto nodeAt = [&workspace](int row) { return std::next(notesIn(workspace).begin(), row)->first; };
     QObject::connect(&workspace, &Workspace::changed, list, [list, &workspace] {
@@ -206,10 +230,13 @@ void addNotes(Shell& shell)
         setNote(workspace, node, (earlier.empty() ? "" : earlier + '\n') + text.toStdString());
         list->clearField();
     });
-    QObject::connect(list, &EditableList::removed, list, [&workspace, nodeAt](int row) { setNote(workspace, nodeAt(row), ""); });
-    QObject::connect(list, &EditableList::picked, list, [&workspace, nodeAt](int row) { workspace.selectNode(nodeAt(row)); });
+    QObject::connect(list, &EditableList::removed, list,
+                     [&workspace, nodeAt](int row) { setNote(workspace, nodeAt(row), ""); });
+    QObject::connect(list, &EditableList::picked, list,
+                     [&workspace, nodeAt](int row) { workspace.selectNode(nodeAt(row)); });
 
-    QAction* edit = shell.addCommand(Menu::Analyse, "&Note on this layer…", Qt::CTRL | Qt::Key_N, [&shell] { editNote(shell); });
+    QAction* edit =
+        shell.addCommand(Menu::Analyse, "&Note on this layer…", Qt::CTRL | Qt::Key_N, [&shell] { editNote(shell); });
     shell.addLayerMenuItems([edit](QMenu& menu, NodeId) { menu.addAction(edit); });
 }
 
@@ -222,7 +249,8 @@ void addSavingArea(Shell& shell)
     shell.addOpener({"Open the workspace", 100, isSaved, [keeper](const Path& path) { keeper->open(path); }, false});
     shell.addCloseGuard([keeper] { return keeper->mayDiscard(); });
     shell.addCommand(Menu::File, "&Save workspace", QKeySequence::Save, [keeper] { keeper->save(false); });
-    shell.addCommand(Menu::File, "Save workspace as…", Qt::CTRL | Qt::SHIFT | Qt::Key_S, [keeper] { keeper->save(true); });
+    shell.addCommand(Menu::File, "Save workspace as…", Qt::CTRL | Qt::SHIFT | Qt::Key_S,
+                     [keeper] { keeper->save(true); });
     addNotes(shell);
 }
 

@@ -45,6 +45,7 @@ Shell::Shell(Workspace& workspace) : m_workspace(workspace), m_banner(new Banner
     std::ranges::transform(titles, m_menus.begin(), [this](const char* title) { return menuBar()->addMenu(title); });
     m_panelsMenu = menu(Menu::View)->addMenu("&Panels");
     statusBar()->setSizeGripEnabled(false);
+    statusBar()->setContentsMargins(0, 0, 8, 0);
 
     auto* middle = new QVBoxLayout(new QWidget(this));
     middle->setContentsMargins({});

@@ -135,7 +135,10 @@ std::optional<Path> Shell::askSavePath(const QString& title, const QString& sugg
 {
     // A name from a model must not steer the dialog to another folder.
     const QString name = QString(suggestedName).replace('/', '_').replace('\\', '_');
-    return remember(QFileDialog::getSaveFileName(this, title, QDir(lastFolder()).filePath(name), filter));
+    QFileDialog dialog(this, title, QDir(lastFolder()).filePath(name), filter);
+    dialog.setAcceptMode(QFileDialog::AcceptSave);
+    dialog.setDefaultSuffix(QFileInfo(name).suffix());
+    return remember(dialog.exec() == QDialog::Accepted ? dialog.selectedFiles().value(0) : QString());
 }
 
 std::optional<Path> Shell::remember(const QString& chosen)

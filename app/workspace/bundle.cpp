@@ -1,10 +1,12 @@
 #include "app/workspace/bundle.h"
 
 #include "app/workspace/reproducer_settings.h"
+#include "model/base/json.h"
 #include "model/base/text.h"
 #include "model/onnx/external_files.h"
 
 #include <QCryptographicHash>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
@@ -15,6 +17,21 @@ constexpr const char* workspaceName = "workspace.layerscope";
 constexpr std::int64_t largestBundle = std::int64_t{2} << 30;
 constexpr std::size_t mostFiles = 100'000;
 
+/// The files beside this one that it cannot do without: a model's weights, or the tensors that a trace's index lists.
+std::set<std::string> companionsOf(const Path& file)
+{
+    std::set<std::string> names = externalDataOf(file);
+    if (file.extension() != ".json" || is_directory(file))
+        return names;
+    Json index;
+    attempt([&] { index = parseJson(readFile(file)).at("tensors"); });
+    for (const Json& entry : index) {
+        if (entry.is_object() && entry.contains("file"))
+            names.insert(entry["file"].get<std::string>());
+    }
+    return names;
+}
+
 /// Gathers files, and refuses early to make a bundle that could not be opened.
 class Packer {
 public:
@@ -22,14 +39,14 @@ public:
 
     StoredFile store(const NamedFile& named)
     {
-        const Path folder = Path("files") / (named.position == 0 ? named.option : fmt::format("{}-{}", named.option, named.position));
-        // A trace that is named by its index needs the files beside that.
-        const Path source = named.path.filename() == "trace.json" ? std::filesystem::absolute(named.path).parent_path() : named.path;
+        const Path folder =
+            Path("files") / (named.position == 0 ? named.option : fmt::format("{}-{}", named.option, named.position));
+        const Path& source = named.path;
         const Path place = folder / bareName(source);
         for (const Path& file : filesAt(source))
             add(file, file == source ? place : place / file.lexically_relative(source));
-        for (const std::string& weights : externalDataOf(source))
-            add(pathInside(source.parent_path(), weights), folder / weights);
+        for (const std::string& companion : companionsOf(source))
+            add(pathInside(source.parent_path(), companion), folder / companion);
         return {place, fingerprintOf(source, m_progress.stop).sha256};
     }
 
@@ -40,8 +57,9 @@ private:
     {
         m_progress.report("Packing", 0);
         m_bytes += fileSize(source);
-        require(m_bytes <= largestBundle && files.size() < mostFiles, "{}: a bundle holds at most {} in {} files; leave out the model",
-                source.string(), bytesText(largestBundle), mostFiles);
+        require(m_bytes <= largestBundle && files.size() < mostFiles,
+                "{}: a bundle holds at most {} in {} files; leave out the model", source.string(),
+                bytesText(largestBundle), mostFiles);
         files.push_back({place.lexically_normal().generic_string(), readFile(source)});
     }
 
@@ -53,7 +71,8 @@ Path unpackBundle(const Path& path, const std::stop_token& stop)
 {
     // Twice the limit, since the report and the reproducer come on top of the files.
     ZipReader archive(path, 2 * largestBundle);
-    require(archive.names().size() <= 2 * mostFiles, "{}: it has {} files, too many for a bundle", path.string(), archive.names().size());
+    require(archive.names().size() <= 2 * mostFiles, "{}: it has {} files, too many for a bundle", path.string(),
+            archive.names().size());
     require(std::ranges::count(archive.names(), workspaceName) > 0,
             "{}: it holds a report but no model to open; unzip it and read report.html", path.string());
     Path folder = cacheFolder() / "bundles" / fingerprintOf(path, stop).sha256.substr(0, 16);
@@ -97,7 +116,9 @@ ArchiveFile reproducerWorkspace(const std::vector<ArchiveFile>& packed)
     settings.set("input", std::move(inputs));
     const auto store = [&](const NamedFile& file) {
         const std::string& bytes = std::ranges::find(packed, file.path.string(), &ArchiveFile::name)->bytes;
-        return StoredFile{file.path, QCryptographicHash::hash(QByteArrayView(bytes), QCryptographicHash::Sha256).toHex().toStdString()};
+        return StoredFile{
+            file.path,
+            QCryptographicHash::hash(QByteArrayView(bytes), QCryptographicHash::Sha256).toHex().toStdString()};
     };
     return {workspaceName, workspaceText({.settings = settings, .selection = {.node = 0}}, store)};
 }
@@ -120,7 +141,8 @@ SavedWorkspace openSaved(const Path& path, const std::stop_token& stop)
 Settings withSavedOptions(const Settings& given, const std::function<void(const std::string&)>& note)
 {
     const Path path = given.text("model");
-    if (!given.has("model") || !attempt([&] { return looksLikeWorkspace(path) || looksLikeBundle(path); }).value_or(false))
+    if (!given.has("model") ||
+        !attempt([&] { return looksLikeWorkspace(path) || looksLikeBundle(path); }).value_or(false))
         return given;
     SavedWorkspace saved = openSaved(path);
     for (const FileProblem& problem : saved.problems) {

@@ -8,6 +8,7 @@
 #include "views/common/job.h"
 
 #include <algorithm>
+#include <chrono>
 #include <mutex>
 
 namespace layerscope {
@@ -47,7 +48,7 @@ struct Debugger::Session {
     ModelPtr model;
     std::shared_ptr<const InputSet> inputs;
     Settings settings;
-    std::mutex mutex;
+    std::timed_mutex mutex;
     std::unique_ptr<Run> run;
     bool isUnderWay = false;
 
@@ -61,7 +62,10 @@ struct Debugger::Session {
     Tensor value(TensorId id, const std::stop_token& stop)
     {
         const TensorInfo& info = model->graphs.at(id.graph).tensors.at(id.tensor);
-        const std::scoped_lock lock(mutex);
+        // A long run holds the mutex, and requests that were cancelled meanwhile must not pile up behind it.
+        std::unique_lock lock(mutex, std::defer_lock);
+        while (!lock.try_lock_for(std::chrono::milliseconds(20)))
+            throwIfCancelled(stop);
         if (!inputs || (info.constant && !isUnderWay))
             return info.constantValue();
         Interpreter& interpreter = ensureRun().interpreter();

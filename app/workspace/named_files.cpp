@@ -24,7 +24,10 @@ std::optional<NamedFile> fileIn(const std::string& value)
             return NamedFile{.prefix = value.substr(0, start), .path = value.substr(start)};
         start = value.find('=', start) + 1;
     } while (start > 0);
-    return value.find_first_of("/.") == std::string::npos ? std::nullopt : std::optional(NamedFile{.path = value});
+    if (value.find_first_of("/.") == std::string::npos)
+        return std::nullopt;
+    start = value.starts_with('/') || value.starts_with('.') ? 0 : value.find('=') + 1;
+    return NamedFile{.prefix = value.substr(0, start), .path = value.substr(start)};
 }
 
 Fingerprint fingerprintOfFile(const Path& path, const std::stop_token& stop)
@@ -56,7 +59,8 @@ std::vector<NamedFile> namedFiles(const Settings& settings)
 {
     std::vector<NamedFile> files;
     for (const Option& option : storedOptions()) {
-        const Settings::Values values = option.kind == OptionKind::File ? settings.list(option.name) : Settings::Values();
+        const Settings::Values values =
+            option.kind == OptionKind::File ? settings.list(option.name) : Settings::Values();
         for (std::size_t position = 0; position < values.size(); ++position) {
             if (const std::optional<NamedFile> file = fileIn(values[position]))
                 files.push_back({std::string(option.name), position, file->prefix, file->path});
@@ -71,6 +75,14 @@ Settings withPath(Settings settings, const NamedFile& file, const Path& path)
     values.at(file.position) = file.prefix + path.string();
     settings.set(file.option, std::move(values));
     return settings;
+}
+
+void requireNotAnInput(const Path& output, const Settings& settings)
+{
+    std::error_code ignored;
+    for (const NamedFile& file : namedFiles(settings))
+        require(!equivalent(output, file.path, ignored), "{}: that is the {}, which would be lost", output.string(),
+                file.option);
 }
 
 std::string bareName(const Path& path)
@@ -114,7 +126,8 @@ Fingerprint fingerprintOf(const Path& path, const std::stop_token& stop)
     for (const Path& file : filesAt(path)) {
         const Fingerprint part = fingerprintOfFile(file, stop);
         bytes += part.bytes;
-        hash.addData(QByteArray::fromStdString(part.sha256 + "  " + file.lexically_relative(path).generic_string() + '\n'));
+        hash.addData(
+            QByteArray::fromStdString(part.sha256 + "  " + file.lexically_relative(path).generic_string() + '\n'));
     }
     return {bytes, hash.result().toHex().toStdString()};
 }

@@ -24,6 +24,9 @@ std::vector<NamedFile> namedFiles(const Settings& settings);
 
 Settings withPath(Settings settings, const NamedFile& file, const Path& path);
 
+/// Throws if writing there would destroy one of the files that the settings name.
+void requireNotAnInput(const Path& output, const Settings& settings);
+
 /// Its name without the folders, also for "trace/" and ".".
 std::string bareName(const Path& path);
 

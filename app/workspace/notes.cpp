@@ -13,7 +13,8 @@ constexpr Option options[] = {
 std::int64_t indexIn(std::string_view text, std::size_t count)
 {
     const std::int64_t index = parseInteger(text).value_or(noIndex);
-    require(index >= 0 && std::cmp_less(index, count), "--note: \"{}\" is not an index below {}; expected NODE=TEXT", printable(text), count);
+    require(index >= 0 && std::cmp_less(index, count), "--note: \"{}\" is not an index below {}; expected NODE=TEXT",
+            printable(text), count);
     return index;
 }
 
@@ -36,6 +37,14 @@ std::map<NodeId, std::string> notesOf(const Model& model, const Settings& settin
         note.append(note.empty() ? "" : "\n").append(value.substr(std::min(place.size() + 1, value.size())));
     }
     return notes;
+}
+
+std::map<NodeId, std::string> notesThatFit(const Model& model, const Settings& settings)
+{
+    Settings::Values values = settings.list("note");
+    std::erase_if(values,
+                  [&](const std::string& value) { return !attempt([&] { notesOf(model, {{"note", {value}}}); }); });
+    return notesOf(model, {{"note", values}});
 }
 
 Settings::Values noteValues(const std::map<NodeId, std::string>& notes)

@@ -1,5 +1,6 @@
 #include "app/workspace/redaction.h"
 
+#include "app/workspace/comparison_settings.h"
 #include "app/workspace/named_files.h"
 
 #include <fmt/core.h>
@@ -18,6 +19,16 @@ constexpr std::string_view holdingNames[] = {"dim", "input-shape", "signature", 
 std::string anonymousName(const NamedFile& file)
 {
     return file.option + (file.position == 0 ? "" : std::to_string(file.position)) + file.path.extension().string();
+}
+
+Settings withBareFiles(const Settings& settings, bool showsNames)
+{
+    Settings bare = settings;
+    for (NamedFile file : namedFiles(settings)) {
+        file.prefix = showsNames || file.prefix.empty() ? file.prefix : "NAME=";
+        bare = withPath(std::move(bare), file, showsNames ? bareName(file.path) : anonymousName(file));
+    }
+    return bare;
 }
 
 /// Rewrites prose, such as a finding or an error, in which paths and names may turn up.
@@ -59,7 +70,10 @@ public:
 
 private:
     struct LongestFirst {
-        bool operator()(const std::string& a, const std::string& b) const { return a.size() == b.size() ? a < b : a.size() > b.size(); }
+        bool operator()(const std::string& a, const std::string& b) const
+        {
+            return a.size() == b.size() ? a < b : a.size() > b.size();
+        }
     };
 
     std::map<std::string, std::string, LongestFirst> m_replacements;
@@ -85,8 +99,12 @@ ModelPtr withoutNames(const Model& original, Scrubber& scrub)
     return model;
 }
 
-void removeNames(Comparison& comparison, Scrubber& scrub)
+void removeNames(Comparison& comparison, const Settings& settings, Scrubber& scrub)
 {
+    comparison.against = comparisonTitle(withBareFiles(settings, false));
+    // Names from a trace are not the model's, so the scrubber does not know them.
+    for (std::string& note : comparison.notes)
+        note = note.substr(0, note.find(", such as \""));
     for (std::size_t index = 0; index < comparison.inputNames.size(); ++index) {
         const std::string harmless = fmt::format("input {}", index);
         scrub.replaceName(std::exchange(comparison.inputNames[index], harmless), harmless);
@@ -101,11 +119,12 @@ void removeNames(Comparison& comparison, Scrubber& scrub)
     }
 }
 
-std::shared_ptr<const Comparison> redacted(const Comparison& original, const ReportData& data, Scrubber& scrub)
+std::shared_ptr<const Comparison> redacted(const Comparison& original, const ReportData& data, const Settings& settings,
+                                           Scrubber& scrub)
 {
     auto comparison = std::make_shared<Comparison>(original);
     if (!data.shows("names"))
-        removeNames(*comparison, scrub);
+        removeNames(*comparison, settings, scrub);
     if (!data.shows("values")) {
         comparison->values = comparison->reference = std::make_shared<const Trace>();
         for (OutputError& output : comparison->outputs)
@@ -136,7 +155,10 @@ std::shared_ptr<const Delegation> redacted(const Delegation& original, Scrubber&
 
 std::string shellQuoted(const std::string& word)
 {
-    const auto isSafe = [](unsigned char c) { return std::isalnum(c) != 0 || std::string_view("-_.,=:/+").find(static_cast<char>(c)) != std::string_view::npos; };
+    const auto isSafe = [](unsigned char c) {
+        return std::isalnum(c) != 0 ||
+               std::string_view("-_.,=:/+").find(static_cast<char>(c)) != std::string_view::npos;
+    };
     if (!word.empty() && std::ranges::all_of(word, isSafe))
         return word;
     std::string quoted = "'";
@@ -156,8 +178,10 @@ void redact(ReportData& data, const Settings& settings)
             if (const Path whole = spelling.has_filename() ? spelling : spelling.parent_path(); whole.has_parent_path())
                 scrub.replace((whole.parent_path() / "").string(), "");
         }
-        if (!data.shows("names"))
+        if (!data.shows("names")) {
             scrub.replaceName(bareName(file.path), anonymousName(file));
+            scrub.replace(bareName(file.path) + '/', "");
+        }
     }
     if (!data.shows("names")) {
         data.model = withoutNames(*data.model, scrub);
@@ -165,7 +189,7 @@ void redact(ReportData& data, const Settings& settings)
             data.files[index].name = anonymousName(files.at(index));
     }
     if (data.comparison)
-        data.comparison = redacted(*data.comparison, data, scrub);
+        data.comparison = redacted(*data.comparison, data, settings, scrub);
     if (data.delegation)
         data.delegation = redacted(*data.delegation, scrub);
     for (Finding& finding : data.findings) {
@@ -177,15 +201,12 @@ void redact(ReportData& data, const Settings& settings)
 
 std::string commandLineFor(const Settings& settings, bool showsNames)
 {
-    Settings bare = settings;
-    for (NamedFile file : namedFiles(settings)) {
-        file.prefix = showsNames || file.prefix.empty() ? file.prefix : "NAME=";
-        bare = withPath(std::move(bare), file, showsNames ? bareName(file.path) : anonymousName(file));
-    }
+    const Settings bare = withBareFiles(settings, showsNames);
     std::string line = "layerscope report";
     for (const Option& option : storedOptions()) {
         const bool isHidden = !showsNames && std::ranges::count(holdingNames, option.name) > 0;
-        for (const std::string& value : std::ranges::count(notRepeated, option.name) > 0 ? Settings::Values() : bare.list(option.name)) {
+        for (const std::string& value :
+             std::ranges::count(notRepeated, option.name) > 0 ? Settings::Values() : bare.list(option.name)) {
             line += option.name == "model" ? "" : fmt::format(" --{}", option.name);
             line += option.kind == OptionKind::Flag ? "" : ' ' + shellQuoted(isHidden ? "…" : value);
         }

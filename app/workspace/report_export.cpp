@@ -24,8 +24,11 @@ constexpr double defaultToleranceDb = 1;
 
 constexpr Option options[] = {
     {"omit", OptionKind::Text, "PARTS",
-     "Leave out any of findings, graph, error, delegation, layers, suspects, notes, repeat, values, names and, from a bundle, model", true},
-    {"baseline", OptionKind::File, "JSON", "An earlier JSON report: exit with 1 if a layer got worse or a node left the delegate"},
+     "Leave out any of findings, graph, error, delegation, layers, suspects, notes, repeat, values, names and, from a "
+     "bundle, model",
+     true},
+    {"baseline", OptionKind::File, "JSON",
+     "An earlier JSON report: exit with 1 if a layer got worse or a node left the delegate"},
     {"worse-by", OptionKind::Text, "DB", "With --baseline, the fall in SQNR that counts as worse (default: 1)"},
 };
 
@@ -48,7 +51,10 @@ std::set<std::string, std::less<>> omittedParts(const Settings& settings)
 std::string arithmeticText(const Settings& settings)
 {
     const Arithmetic arithmetic = executionOptions(settings).arithmetic;
-    return fmt::format("{}{}", arithmetic.rounding == Rounding::Double ? "double rounding, as in TensorFlow Lite 2.19's reference kernels" : "single rounding",
+    return fmt::format("{}{}",
+                       arithmetic.rounding == Rounding::Double
+                           ? "double rounding, as in TensorFlow Lite 2.19's reference kernels"
+                           : "single rounding",
                        arithmetic.saturatePairs ? "; pairs of products saturate at 16 bits" : "");
 }
 
@@ -67,7 +73,8 @@ std::vector<int> suspectTensors(const Comparison& comparison)
     std::vector<int> tensors;
     for (const Finding& finding : comparison.findings) {
         const auto layer = std::ranges::find(comparison.layers, finding.node, &LayerError::node);
-        if (finding.severity != Severity::Note && layer != comparison.layers.end() && std::ranges::count(tensors, layer->measured) == 0)
+        if (finding.severity != Severity::Note && layer != comparison.layers.end() &&
+            std::ranges::count(tensors, layer->measured) == 0)
             tensors.push_back(layer->measured);
     }
     const auto ownDb = [](const LayerError& layer) { return layer.own ? layer.own->sqnrDb : HUGE_VAL; };
@@ -85,7 +92,8 @@ void addSuspects(ReportData& data, const Settings& settings, const Progress& pro
     TensorSources sources{.comparison = data.comparison, .artifacts = loadArtifacts(artifactsPath(settings))};
     for (const int tensor : suspectTensors(*data.comparison)) {
         sources.values = data.comparison->values ? data.comparison->values->find(tensor) : Tensor();
-        data.suspects.push_back(std::make_shared<const TensorSubject>(describeTensor(*data.model, {0, tensor}, sources, progress.stop)));
+        data.suspects.push_back(
+            std::make_shared<const TensorSubject>(describeTensor(*data.model, {0, tensor}, sources, progress.stop)));
     }
 }
 
@@ -104,17 +112,24 @@ void addBaseline(ReportData& data, const Settings& settings)
 ReportData gather(const ReportSubject& subject, const Progress& progress)
 {
     const Settings& settings = subject.settings;
-    ReportData data{.model = subject.model, .comparison = subject.comparison, .delegation = subject.delegation,
-                    .arithmetic = arithmeticText(settings), .version = std::string(programVersion()), .omitted = omittedParts(settings)};
+    ReportData data{.model = subject.model,
+                    .comparison = subject.comparison,
+                    .delegation = subject.delegation,
+                    .arithmetic = arithmeticText(settings),
+                    .version = std::string(programVersion()),
+                    .omitted = omittedParts(settings)};
     data.findings = allFindings(subject, data.shows("delegation"));
     data.commandLine = commandLineFor(settings, data.shows("names"));
     if (subject.inputs && subject.comparison)
         data.remarks = subject.inputs->assumptions;
-    for (const auto& [node, text] : data.shows("notes") ? notesOf(*subject.model, settings) : std::map<NodeId, std::string>())
+    for (const auto& [node, text] :
+         data.shows("notes") ? notesOf(*subject.model, settings) : std::map<NodeId, std::string>())
         data.notes.push_back({node, text});
     for (const NamedFile& file : data.shows("repeat") ? namedFiles(settings) : std::vector<NamedFile>()) {
         progress.report("Hashing files", 0);
-        const Fingerprint fingerprint = attempt([&] { return fingerprintOf(file.path, progress.stop); }).value_or(Fingerprint{0, "no longer there"});
+        const Fingerprint fingerprint = attempt([&] {
+                                            return fingerprintOf(file.path, progress.stop);
+                                        }).value_or(Fingerprint{0, "no longer there"});
         data.files.push_back({file.option, bareName(file.path), fingerprint.bytes, fingerprint.sha256});
     }
     redact(data, settings);
@@ -131,13 +146,17 @@ Result<ReproducerFiles> reproducerFor(const ReportSubject& subject, const Report
         require(subject.inputs && subject.comparison, "nothing has been run");
         Settings settings = subject.settings;
         const Findings& findings = subject.comparison->findings;
-        if (std::ranges::none_of(findings, [](const Finding& finding) { return finding.node != noIndex && finding.severity != Severity::Note; })) {
+        if (std::ranges::none_of(findings, [](const Finding& finding) {
+                return finding.node != noIndex && finding.severity != Severity::Note;
+            })) {
             const Graph& graph = subject.model->main();
             const std::vector<int> suspects = suspectTensors(*subject.comparison);
             const int worst = suspects.empty() ? noIndex : graph.tensors[suspects.front()].producer;
-            const int node = subject.selection.graph == 0 && subject.selection.node != noIndex ? subject.selection.node : worst;
+            const int node =
+                subject.selection.graph == 0 && subject.selection.node != noIndex ? subject.selection.node : worst;
             require(node != noIndex, "there is no finding and no selected layer");
-            settings.set("nodes", {fmt::to_string(fmt::join(nodesToReproduce(graph, groupIntoLayers(graph).of(node)), ","))});
+            settings.set("nodes",
+                         {fmt::to_string(fmt::join(nodesToReproduce(graph, groupIntoLayers(graph).of(node)), ","))});
         }
         if (!data.shows("names"))
             settings.set("scramble", {"true"});
@@ -155,21 +174,15 @@ OptionTable reportOptions()
 ReportFormat reportFormatOf(const Path& path)
 {
     constexpr std::pair<std::string_view, ReportFormat> formats[] = {
-        {".html", ReportFormat::Html}, {".htm", ReportFormat::Html}, {".pdf", ReportFormat::Pdf},  {".md", ReportFormat::Markdown},
-        {".csv", ReportFormat::Csv},   {".json", ReportFormat::Json}, {".zip", ReportFormat::Bundle},
+        {".html", ReportFormat::Html},   {".htm", ReportFormat::Html}, {".pdf", ReportFormat::Pdf},
+        {".md", ReportFormat::Markdown}, {".csv", ReportFormat::Csv},  {".json", ReportFormat::Json},
+        {".zip", ReportFormat::Bundle},
     };
     for (const auto& [extension, format] : formats) {
         if (lowercase(path.extension().string()) == extension)
             return format;
     }
     fail("{}: a report's name must end in .html, .pdf, .md, .csv, .json or .zip", path.string());
-}
-
-void requireNotAnInput(const Path& output, const Settings& settings)
-{
-    std::error_code ignored;
-    for (const NamedFile& file : namedFiles(settings))
-        require(!equivalent(output, file.path, ignored), "{}: that is the {}, which would be lost", output.string(), file.option);
 }
 
 ReportExport::ReportExport(ReportSubject subject, ReportFormat format, const Progress& progress)
@@ -196,7 +209,8 @@ std::string ReportExport::bytes(const Progress& progress, std::vector<std::strin
 
 std::string ReportExport::bundleBytes(const Progress& progress, std::vector<std::string>& notes) const
 {
-    std::vector<ArchiveFile> files{{"report.html", report::toHtml(m_document)}, {"report.json", jsonText(reportJson(m_data))}};
+    std::vector<ArchiveFile> files{{"report.html", report::toHtml(m_document)},
+                                   {"report.json", jsonText(reportJson(m_data))}};
     const Result<ReproducerFiles> reproducer = reproducerFor(m_subject, m_data, progress);
     throwIfCancelled(progress.stop);
     if (reproducer)

@@ -48,7 +48,4 @@ private:
     report::Document m_document;
 };
 
-/// Throws if writing there would destroy one of the files that the settings name.
-void requireNotAnInput(const Path& output, const Settings& settings);
-
 } // namespace layerscope

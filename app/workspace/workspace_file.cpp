@@ -38,7 +38,8 @@ SavedWorkspace withChecked(SavedWorkspace workspace, const Path& folder, const s
     return workspace;
 }
 
-void readOption(const Option& option, const Json& stored, const Path& folder, FileReach reach, SavedWorkspace& workspace)
+void readOption(const Option& option, const Json& stored, const Path& folder, FileReach reach,
+                SavedWorkspace& workspace)
 {
     require(stored.is_array(), "it is a {}, expected a list", stored.type_name());
     Settings::Values values;
@@ -50,8 +51,10 @@ void readOption(const Option& option, const Json& stored, const Path& folder, Fi
             continue;
         }
         const std::string relative = value.at("path");
-        const Path path = reach == FileReach::OwnFolder ? pathInside(folder, relative) : (folder / relative).lexically_normal();
-        const NamedFile file{std::string(option.name), values.size(), value.contains("for") ? value["for"].get<std::string>() + '=' : "", path};
+        const Path path =
+            reach == FileReach::OwnFolder ? pathInside(folder, relative) : (folder / relative).lexically_normal();
+        const NamedFile file{std::string(option.name), values.size(),
+                             value.contains("for") ? value["for"].get<std::string>() + '=' : "", path};
         values.push_back(file.prefix + path.string());
         workspace.problems.push_back({.file = file, .sha256 = value.at("sha256")});
     }
@@ -61,18 +64,22 @@ void readOption(const Option& option, const Json& stored, const Path& folder, Fi
 SavedWorkspace parseWorkspace(const Json& document, const Path& folder, FileReach reach)
 {
     require(document.is_object() && document.value("kind", Json()) == kindName, "not a Layerscope workspace");
-    require(document.value("format", Json()) == formatVersion, "its format is {}, but this release reads format {}; it was saved by a newer release",
+    require(document.value("format", Json()) == formatVersion,
+            "its format is {}, but this release reads format {}; it was saved by a newer release",
             document.value("format", Json()).dump(), formatVersion);
     SavedWorkspace workspace;
     const std::vector<Option> known = storedOptions();
     for (const auto& [name, stored] : document.at("options").items()) {
         const auto option = std::ranges::find(known, name, &Option::name);
-        require(option != known.end(), "this release does not know its option \"{}\"; it was saved by a newer release", printable(name));
+        require(option != known.end(), "this release does not know its option \"{}\"; it was saved by a newer release",
+                printable(name));
         naming("the option " + name, [&] { readOption(*option, stored, folder, reach, workspace); });
     }
     require(workspace.settings.has("model"), "it names no model");
     const Json selection = document.value("selection", Json::object());
-    const auto index = [&](const char* key, int absent) { return selection.contains(key) && selection[key].is_number_integer() ? selection[key].get<int>() : absent; };
+    const auto index = [&](const char* key, int absent) {
+        return selection.contains(key) && selection[key].is_number_integer() ? selection[key].get<int>() : absent;
+    };
     workspace.selection = {index("graph", 0), index("node", noIndex), index("tensor", noIndex)};
     return workspace;
 }
@@ -93,13 +100,17 @@ std::string workspaceText(const SavedWorkspace& workspace, const std::function<S
     }
     for (const NamedFile& file : namedFiles(workspace.settings)) {
         const StoredFile stored = store(file);
-        Json& entry = options[file.option][file.position] = {{"path", stored.relative.generic_string()}, {"sha256", stored.sha256}};
+        Json& entry = options[file.option][file.position] = {{"path", stored.relative.generic_string()},
+                                                             {"sha256", stored.sha256}};
         if (!file.prefix.empty())
             entry["for"] = file.prefix.substr(0, file.prefix.size() - 1);
     }
     const Selection& selection = workspace.selection;
-    return jsonText({{"format", formatVersion}, {"kind", kindName}, {"options", std::move(options)},
-                     {"selection", {{"graph", selection.graph}, {"node", selection.node}, {"tensor", selection.tensor}}}});
+    return jsonText(
+        {{"format", formatVersion},
+         {"kind", kindName},
+         {"options", std::move(options)},
+         {"selection", {{"graph", selection.graph}, {"node", selection.node}, {"tensor", selection.tensor}}}});
 }
 
 void saveWorkspace(const Path& path, const SavedWorkspace& workspace, const std::stop_token& stop)
@@ -107,7 +118,8 @@ void saveWorkspace(const Path& path, const SavedWorkspace& workspace, const std:
     // A file that has gone is still recorded, so that the notes can be saved and the file located later.
     writeFile(path, workspaceText(workspace, [&](const NamedFile& file) {
                   const Path whole = folderOf(file.path) / file.path.filename();
-                  return StoredFile{whole.lexically_normal().lexically_proximate(folderOf(path)), hashOf(file.path, stop).value_or("")};
+                  return StoredFile{whole.lexically_normal().lexically_proximate(folderOf(path)),
+                                    hashOf(file.path, stop).value_or("")};
               }));
 }
 
@@ -122,7 +134,9 @@ bool looksLikeWorkspace(const Path& path)
 SavedWorkspace loadWorkspace(const Path& path, FileReach reach, const std::stop_token& stop)
 {
     const std::string text = readFile(path, largestWorkspace);
-    return naming(path.string(), [&] { return withChecked(parseWorkspace(parseJson(text), folderOf(path), reach), folderOf(path), stop); });
+    return naming(path.string(), [&] {
+        return withChecked(parseWorkspace(parseJson(text), folderOf(path), reach), folderOf(path), stop);
+    });
 }
 
 SavedWorkspace withLocated(SavedWorkspace workspace, const Path& path, const std::stop_token& stop)

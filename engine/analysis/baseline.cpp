@@ -31,7 +31,9 @@ std::optional<double> sqnrOf(const Json& figures)
 
 double dropOf(double beforeDb, double nowDb)
 {
-    const auto capped = [](double db) { return std::isnan(db) ? -flawlessDb : std::clamp(db, -flawlessDb, flawlessDb); };
+    const auto capped = [](double db) {
+        return std::isnan(db) ? -flawlessDb : std::clamp(db, -flawlessDb, flawlessDb);
+    };
     return capped(beforeDb) - capped(nowDb);
 }
 
@@ -95,7 +97,8 @@ void compareLayers(const Json& baseline, const Json& now, const std::map<int, in
     });
 }
 
-void compareDelegation(const Json& baseline, const Json& now, const std::map<int, int>& matches, BaselineChanges& changes)
+void compareDelegation(const Json& baseline, const Json& now, const std::map<int, int>& matches,
+                       BaselineChanges& changes)
 {
     if (at(baseline, "delegation").is_null() || at(now, "delegation").is_null()) {
         changes.notes.emplace_back("delegation was not compared: one of the reports has none");
@@ -106,7 +109,8 @@ void compareDelegation(const Json& baseline, const Json& now, const std::map<int
     for (const auto& [node, earlier] : matches) {
         if (before.at("is_node_delegated").at(earlier) == true && after.at("is_node_delegated").at(node) == false) {
             const Json& reason = after.at("reasons").at(node);
-            changes.undelegated.push_back({node, now.at("nodes").at(node).at("op"), reason.is_string() ? reason.get<std::string>() : ""});
+            changes.undelegated.push_back(
+                {node, now.at("nodes").at(node).at("op"), reason.is_string() ? reason.get<std::string>() : ""});
         }
     }
 }
@@ -115,13 +119,16 @@ void compareDelegation(const Json& baseline, const Json& now, const std::map<int
 
 BaselineChanges changesSince(const Json& baseline, const Json& now, double toleranceDb)
 {
-    require(at(baseline, "kind") == reportKind, "not a JSON report of Layerscope; write one with `layerscope report -o FILE.json`");
-    require(at(baseline, "format") == reportFormat, "its format is {}, but this release reads format {}; it is from a newer release",
+    require(at(baseline, "kind") == reportKind,
+            "not a JSON report of Layerscope; write one with `layerscope report -o FILE.json`");
+    require(at(baseline, "format") == reportFormat,
+            "its format is {}, but this release reads format {}; it is from a newer release",
             at(baseline, "format").dump(), reportFormat);
     try {
         BaselineChanges changes{.toleranceDb = toleranceDb};
         const std::map<int, int> matches = matchNodes(at(baseline, "nodes"), at(now, "nodes"));
-        require(!matches.empty(), "none of its nodes is in this model; is it the report of another network, or without its layers?");
+        require(!matches.empty(),
+                "none of its nodes is in this model; is it the report of another network, or without its layers?");
         if (const auto unmatched = std::ssize(at(now, "nodes")) - std::ssize(matches); unmatched > 0)
             changes.notes.push_back(fmt::format("{} could not be found in the baseline", plural(unmatched, "node")));
         compareLayers(baseline, now, matches, changes);
@@ -134,10 +141,17 @@ BaselineChanges changesSince(const Json& baseline, const Json& now, double toler
 
 Json baselineJson(const BaselineChanges& changes)
 {
-    Json document{{"tolerance_db", changes.toleranceDb}, {"worse", Json::array()}, {"left_delegate", Json::array()}, {"notes", changes.notes}};
+    Json document{{"tolerance_db", changes.toleranceDb},
+                  {"worse", Json::array()},
+                  {"left_delegate", Json::array()},
+                  {"notes", changes.notes}};
     for (const WorseLayer& layer : changes.worse) {
-        document["worse"].push_back({{"node", layer.node}, {"op", layer.op}, {"tensor", layer.tensor}, {"figure", layer.figure},
-                                     {"before_db", layer.beforeDb}, {"now_db", layer.nowDb}});
+        document["worse"].push_back({{"node", layer.node},
+                                     {"op", layer.op},
+                                     {"tensor", layer.tensor},
+                                     {"figure", layer.figure},
+                                     {"before_db", layer.beforeDb},
+                                     {"now_db", layer.nowDb}});
     }
     for (const UndelegatedNode& node : changes.undelegated)
         document["left_delegate"].push_back({{"node", node.node}, {"op", node.op}, {"reason", node.reason}});

@@ -190,8 +190,9 @@ private:
     void note(std::size_t position, const std::vector<std::string>& lines, std::vector<std::string>& notes) const
     {
         for (const std::string& line : lines)
-            notes.push_back(m_graph.inputs.size() > 1 ? tensorLabel(m_graph, m_graph.inputs[position]) + ": " + line
-                                                      : line);
+            notes.push_back(m_graph.inputs.size() > 1
+                                ? fmt::format("\"{}\": {}", tensorLabel(m_graph, m_graph.inputs[position]), line)
+                                : line);
     }
 
     Source openSource(const Path& path, std::size_t position)

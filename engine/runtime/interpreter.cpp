@@ -327,10 +327,18 @@ void Interpreter::undoChange()
     const auto holds = [&](const Level& level) {
         return level.scope->graphIndex() == key.graph && keyOf(*level.scope, key.tensor) == key;
     };
-    if (const auto level = std::ranges::find_if(m_stack, holds); level != m_stack.end())
-        level->scope->markStaleAfter(key.tensor);
-    else
+    const auto level = std::ranges::find_if(m_stack, holds);
+    const bool isReused = key.graph != m_options.graph || invocation() > 0;
+    if (level == m_stack.end() || (isReused && model().graphs[key.graph].tensors[key.tensor].constant)) {
         restart(); // The change has gone into an iteration or an input that is over.
+        return;
+    }
+    level->scope->markStaleAfter(key.tensor);
+    if (level + 1 != m_stack.end()) {
+        // A call that is under way may have begun with the changed value.
+        m_stack.erase(level + 1, m_stack.end());
+        m_state = innermost().rewindTo(innermost().position());
+    }
 }
 
 bool Interpreter::isFinished() const

@@ -63,11 +63,14 @@ TEST(Report, EveryFormatNamesTheGuiltyLayerAndNoFolder)
 {
     const auto hasNoFolder = Not(HasSubstr(sourcePath("").string()));
     EXPECT_THAT(sampleReport("r.html", {"--note", "5=Seen on the board"}),
-                AllOf(HasSubstr("#5 clips"), HasSubstr("Seen on the board"), HasSubstr("id=\"suspects\""), HasSubstr("XNNPACK, predicted"),
-                      HasSubstr(fingerprintOf(samplePath("labels.txt")).sha256), Not(HasSubstr("http")), hasNoFolder));
+                AllOf(HasSubstr("#5 clips"), HasSubstr("Seen on the board"), HasSubstr("id=\"suspects\""),
+                      HasSubstr("XNNPACK, predicted"), HasSubstr(fingerprintOf(samplePath("labels.txt")).sha256),
+                      Not(HasSubstr("http")), hasNoFolder));
     EXPECT_THAT(sampleReport("r.md"), AllOf(HasSubstr("5 clips"), HasSubstr("The worst 10 of 20 rows"), hasNoFolder));
     EXPECT_THAT(sampleReport("r.pdf"), StartsWith("%PDF"));
-    EXPECT_THAT(split(sampleReport("r.csv"), '\n'), AllOf(testing::SizeIs(22), testing::Contains(StartsWith("5,DEPTHWISE_CONV_2D,block2/depthwise,37,int8"))));
+    EXPECT_THAT(
+        split(sampleReport("r.csv"), '\n'),
+        AllOf(testing::SizeIs(22), testing::Contains(StartsWith("5,DEPTHWISE_CONV_2D,block2/depthwise,37,int8"))));
     const Json json = parseJson(sampleReport("r.json"));
     EXPECT_EQ(json["findings"][0]["node"], 5);
     EXPECT_EQ(json["layers"].size(), 20);
@@ -77,11 +80,13 @@ TEST(Report, EveryFormatNamesTheGuiltyLayerAndNoFolder)
 TEST(Report, NamesValuesAndSectionsCanBeLeftOut)
 {
     for (const char* name : {"r.html", "r.json", "r.md", "r.csv"}) {
-        EXPECT_THAT(sampleReport(name, {"--omit", "names"}),
-                    AllOf(Not(HasSubstr("block2")), Not(HasSubstr("shapes")), Not(HasSubstr("star_")), Not(HasSubstr("triangle")))) << name;
+        EXPECT_THAT(sampleReport(name, {"--omit", "names"}), AllOf(Not(HasSubstr("block2")), Not(HasSubstr("shapes")),
+                                                                   Not(HasSubstr("star_")), Not(HasSubstr("triangle"))))
+            << name;
     }
     EXPECT_THAT(sampleReport("r.html", {"--omit", "values,graph"}),
-                AllOf(HasSubstr("Representable"), Not(HasSubstr("Observed")), Not(HasSubstr("in real units")), Not(HasSubstr("id=\"graph\""))));
+                AllOf(HasSubstr("Representable"), Not(HasSubstr("Observed")), Not(HasSubstr("in real units")),
+                      Not(HasSubstr("id=\"graph\""))));
     EXPECT_THAT(reportOnSample("r.html", {"--omit", "gossip"}).err, HasSubstr("no part \"gossip\""));
 }
 
@@ -95,7 +100,8 @@ TEST(Report, NamesFromAModelStayText)
         return ReportExport({.model = builder.build()}, format, {}).bytes({}, notes);
     };
     EXPECT_THAT(written(ReportFormat::Html), AllOf(HasSubstr("&lt;img src=x&gt;"), Not(HasSubstr("<script>op"))));
-    EXPECT_THAT(written(ReportFormat::Markdown), HasSubstr(R"(=cmd\|' /c calc'\!A0 &lt;img src=x&gt; \[a\](b) @&#8203;someone)"));
+    EXPECT_THAT(written(ReportFormat::Markdown),
+                HasSubstr(R"(=cmd\|' /c calc'\!A0 &lt;img src=x&gt; \[a\](b) @&#8203;someone)"));
     EXPECT_THAT(written(ReportFormat::Csv), HasSubstr(",'=cmd|"));
 }
 
@@ -107,7 +113,8 @@ TEST(Report, ABaselineShowsWhatGotWorseAndWhatLeftTheDelegate)
     const ProgramOutput output = reportOnSample(scratch / "now.json", {"--baseline", mended, "--deny", "2"});
     EXPECT_EQ(output.status, ExitStatus::CheckFailed);
     EXPECT_THAT(output.out, AllOf(HasSubstr("Worse: #5 DEPTHWISE_CONV_2D, own"), HasSubstr("Left the delegate: #2")));
-    EXPECT_EQ(reportOnSample(scratch / "again.md", {"--baseline", (scratch / "now.json").string()}).status, ExitStatus::Done);
+    EXPECT_EQ(reportOnSample(scratch / "again.md", {"--baseline", (scratch / "now.json").string()}).status,
+              ExitStatus::Done);
 
     writeFile(mended, R"({"kind": "layerscope-report", "format": 2})");
     EXPECT_THAT(reportOnSample(scratch / "x.md", {"--baseline", mended}).err, HasSubstr("newer release"));
@@ -117,19 +124,25 @@ TEST(Bundle, RestoresTheFindingsOrHoldsOnlyTheReproducer)
 {
     const ScratchFolder scratch;
     reportOnSample(scratch / "whole.zip");
-    EXPECT_EQ(findingsOf(scratch / "whole.zip")[0], parseJson(ZipReader(scratch / "whole.zip").read("report.json"))["findings"][0]);
+    EXPECT_EQ(findingsOf(scratch / "whole.zip")[0],
+              parseJson(ZipReader(scratch / "whole.zip").read("report.json"))["findings"][0]);
 
     reportOnSample(scratch / "part.zip", {"--omit", "model"});
-    EXPECT_THAT(ZipReader(scratch / "part.zip").names(), AllOf(testing::Contains("reproducer/model.tflite"), testing::Each(Not(StartsWith("files/")))));
-    EXPECT_EQ(parseJson(runProgram({"info", (scratch / "part.zip").string(), "--json"}).out)["graphs"][0]["nodes"].size(), 1);
+    EXPECT_THAT(ZipReader(scratch / "part.zip").names(),
+                AllOf(testing::Contains("reproducer/model.tflite"), testing::Each(Not(StartsWith("files/")))));
+    EXPECT_EQ(
+        parseJson(runProgram({"info", (scratch / "part.zip").string(), "--json"}).out)["graphs"][0]["nodes"].size(), 1);
 }
 
 TEST(Bundle, CannotReachOutsideItsFolder)
 {
     const ScratchFolder scratch;
     const auto refusal = [&](const std::string& extraFile, const std::string& modelPath) {
-        const Json workspace{{"format", 1}, {"kind", "layerscope-workspace"}, {"options", {{"model", Json::array({Json{{"path", modelPath}, {"sha256", ""}}})}}}};
-        writeFile(scratch / "b.zip", zipBytes({{"report.json", "{}"}, {"workspace.layerscope", workspace.dump()}, {extraFile, "x"}}));
+        const Json workspace{{"format", 1},
+                             {"kind", "layerscope-workspace"},
+                             {"options", {{"model", Json::array({Json{{"path", modelPath}, {"sha256", ""}}})}}}};
+        writeFile(scratch / "b.zip",
+                  zipBytes({{"report.json", "{}"}, {"workspace.layerscope", workspace.dump()}, {extraFile, "x"}}));
         return runProgram({"info", (scratch / "b.zip").string()}).err;
     };
     EXPECT_THAT(refusal("../escaped", "model"), HasSubstr("leads out of the folder"));
@@ -143,7 +156,8 @@ TEST(StoredFormats, TheFirstReleasesWorkspaceBundleAndReportStillOpen)
     EXPECT_EQ(findingsOf(folder / "sample.layerscope")[0]["node"], 5);
     EXPECT_EQ(findingsOf(folder / "sample.zip")[0]["node"], 5);
     const ScratchFolder scratch;
-    EXPECT_EQ(reportOnSample(scratch / "r.md", {"--baseline", (folder / "report.json").string()}).status, ExitStatus::Done);
+    EXPECT_EQ(reportOnSample(scratch / "r.md", {"--baseline", (folder / "report.json").string()}).status,
+              ExitStatus::Done);
 
     writeFile(scratch / "new.layerscope", R"({"format": 2, "kind": "layerscope-workspace"})");
     EXPECT_THAT(runProgram({"info", (scratch / "new.layerscope").string()}).err, HasSubstr("newer release"));

@@ -58,8 +58,9 @@ TEST(ControlFlow, AStepGoesOverALoopOrIntoItAndOut)
         interpreter.run(Interpreter::afterAnyLayer());
         places.push_back(placeOf(interpreter));
     }
-    EXPECT_THAT(places, ElementsAre("graph 1 node 0 iteration 0", "graph 2 node 0 iteration 0", "graph 2 node 1 iteration 0",
-                                    "graph 1 node 0 iteration 1", "graph 2 node 0 iteration 1"));
+    EXPECT_THAT(places,
+                ElementsAre("graph 1 node 0 iteration 0", "graph 2 node 0 iteration 0", "graph 2 node 1 iteration 0",
+                            "graph 1 node 0 iteration 1", "graph 2 node 0 iteration 1"));
     EXPECT_THAT(toDoubles(interpreter.value({2, interpreter.model().graphs[2].nodes[0].outputs[0]})), ElementsAre(2));
 
     interpreter.stepBack();
@@ -67,6 +68,16 @@ TEST(ControlFlow, AStepGoesOverALoopOrIntoItAndOut)
     EXPECT_EQ(placeOf(interpreter), "graph 1 node 0 iteration 1");
     interpreter.run(interpreter.afterCall());
     EXPECT_EQ(placeOf(interpreter), "graph 0 node 0 iteration -1");
+    interpreter.run();
+    EXPECT_THAT(toDoubles(interpreter.outputs()[0]), ElementsAre(-3));
+}
+
+TEST(ControlFlow, UndoingAChangeFromInsideALoopBeginsTheLoopAgain)
+{
+    Interpreter interpreter(whileModel(3, 1), {scalar(0)});
+    interpreter.change({0, 0}, scalar(0.5));
+    interpreter.run(Interpreter::afterAnyLayer());
+    interpreter.undoChange();
     interpreter.run();
     EXPECT_THAT(toDoubles(interpreter.outputs()[0]), ElementsAre(-3));
 }
@@ -85,7 +96,8 @@ TEST(ControlFlow, ASubgraphThatCallsItselfIsRefused)
     builder.output(builder.apply("IF", {builder.input({float32}), 0}));
     builder.graph().nodes.back().subgraphs = {0, 0};
     EXPECT_THAT(refusalOf([&] { runModel(builder.build(), Tensors{scalar(1)}); }), HasSubstr("deeper than the limit"));
-    EXPECT_THAT(refusalOf([&] { Interpreter(builder.build(), {scalar(1)}).run(); }), HasSubstr("deeper than the limit"));
+    EXPECT_THAT(refusalOf([&] { Interpreter(builder.build(), {scalar(1)}).run(); }),
+                HasSubstr("deeper than the limit"));
 }
 
 TEST(ControlFlow, ALoopCarriesStacksAndCaptures)
@@ -153,7 +165,8 @@ TEST(ShapeInference, ComputedShapesAreFollowedAndOpenSizesStayOpen)
     const int input = builder.input({float32, {openDimension, 6, 4}});
     const int shape = builder.tensor(ElementType::Unknown);
     builder.node("Shape", {input}, {shape}, {{"end", std::int64_t{1}}});
-    const int wanted = builder.apply("Concat", {shape, builder.constant(Tensor::of<std::int64_t>({1}, {-1}))}, {{"axis", std::int64_t{0}}});
+    const int wanted = builder.apply("Concat", {shape, builder.constant(Tensor::of<std::int64_t>({1}, {-1}))},
+                                     {{"axis", std::int64_t{0}}});
     const int flat = builder.apply("Reshape", {input, wanted});
     const int indices = builder.apply("NonZero", {flat});
 

@@ -1,5 +1,6 @@
 #include "tests/support/paths.h"
 
+#include <cstdlib>
 #include <random>
 
 namespace layerscope::test {
@@ -16,7 +17,8 @@ Path samplePath(const Path& relative)
 
 Path corpusPath(const Path& relative)
 {
-    return Path(SOURCE_FOLDER).parent_path() / "shared/corpus" / relative;
+    const bool isHidden = std::getenv("LAYERSCOPE_NO_CORPUS") != nullptr;
+    return Path(SOURCE_FOLDER).parent_path() / (isHidden ? "no-such-folder" : "shared/corpus") / relative;
 }
 
 ScratchFolder::ScratchFolder()

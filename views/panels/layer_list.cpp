@@ -18,7 +18,7 @@ namespace {
 
 enum Column : std::uint8_t { Marks, Index, Operator, RunsOn, OwnError, ColumnCount };
 
-constexpr int rowPixels = 28;
+constexpr int rowPixels = 27;
 /// The bar grows as the SQNR falls from here to 0.
 constexpr double cleanDb = 60;
 
@@ -32,6 +32,16 @@ QString decibelText(double sqnrDb)
     if (!std::isfinite(sqnrDb))
         return sqnrDb > 0 ? "exact" : qs(fmt::format("{}", sqnrDb));
     return QString::number(sqnrDb, 'f', std::abs(sqnrDb) < 10 ? 1 : 0);
+}
+
+/// Drops whole words first: "DEPTHWISE" reads better than "DEPTHWISE_CO…".
+QString shortened(QString text, const QFontMetrics& metrics, int width)
+{
+    for (const QLatin1String ending : {QLatin1String("_CONV_2D"), QLatin1String("_2D"), QLatin1String("_NEIGHBOR")}) {
+        if (metrics.horizontalAdvance(text) > width && text.endsWith(ending))
+            text.chop(ending.size());
+    }
+    return metrics.elidedText(text, Qt::ElideRight, width);
 }
 
 } // namespace
@@ -157,8 +167,7 @@ public:
             font.setItalic(record.isStale);
             painter->setFont(font);
             painter->setPen(index.column() == Index || isWaiting || record.isStale ? theme().mutedText : theme().text);
-            painter->drawText(cell, Qt::AlignVCenter,
-                              painter->fontMetrics().elidedText(text, Qt::ElideRight, cell.width()));
+            painter->drawText(cell, Qt::AlignVCenter, shortened(text, painter->fontMetrics(), cell.width()));
         }
         painter->restore();
     }

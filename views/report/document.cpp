@@ -48,16 +48,20 @@ std::vector<std::string> accuracyLines(const Comparison& comparison)
 {
     std::vector<std::string> lines;
     if (comparison.outputDb && comparison.outputDbBefore) {
-        lines.push_back(fmt::format("With the what-if {}, the output goes from {} to {}.", fmt::join(comparison.whatIfs, " "),
-                                    decibelText(*comparison.outputDbBefore), decibelText(*comparison.outputDb)));
+        lines.push_back(fmt::format("With the what-if {}, the output goes from {} to {}.",
+                                    fmt::join(comparison.whatIfs, " "), decibelText(*comparison.outputDbBefore),
+                                    decibelText(*comparison.outputDb)));
     } else if (comparison.outputDb) {
-        lines.push_back(fmt::format("Output SQNR against {}: {}.", comparison.against, decibelText(*comparison.outputDb)));
+        lines.push_back(
+            fmt::format("Output SQNR against {}: {}.", comparison.against, decibelText(*comparison.outputDb)));
     }
     for (const OutputError& output : comparison.outputs) {
         if (comparison.inputsUsed > 1 && output.top1Agreement)
-            lines.push_back(fmt::format("The top class agrees on {} of {} inputs.", percentText(*output.top1Agreement), comparison.inputsUsed));
+            lines.push_back(fmt::format("The top class agrees on {} of {} inputs.", percentText(*output.top1Agreement),
+                                        comparison.inputsUsed));
         else if (!output.top.empty() && !output.referenceTop.empty())
-            lines.push_back(fmt::format("Top class: {}; the reference says {}.", classText(output.top[0]), classText(output.referenceTop[0])));
+            lines.push_back(fmt::format("Top class: {}; the reference says {}.", classText(output.top[0]),
+                                        classText(output.referenceTop[0])));
     }
     return lines;
 }
@@ -80,10 +84,12 @@ Callout verdict(const ReportData& data)
 
 std::string subtitle(const ReportData& data)
 {
-    std::string text = fmt::format("{} · {}", nameOf(data.model->format), plural(std::ssize(data.model->main().nodes), "node"));
+    std::string text =
+        fmt::format("{} · {}", nameOf(data.model->format), plural(std::ssize(data.model->main().nodes), "node"));
     if (const auto& comparison = data.comparison; comparison && !comparison->inputNames.empty()) {
-        text += " · on " + (comparison->inputsUsed > 1 ? plural(static_cast<std::int64_t>(comparison->inputsUsed), "input")
-                                                       : comparison->inputNames[comparison->shownInput]);
+        text +=
+            " · on " + (comparison->inputsUsed > 1 ? plural(static_cast<std::int64_t>(comparison->inputsUsed), "input")
+                                                   : comparison->inputNames[comparison->shownInput]);
     }
     return fmt::format("{} · Layerscope {}", text, data.version);
 }
@@ -104,12 +110,17 @@ Blocks findings(const ReportData& data, bool /*withFigures*/)
 
 Blocks baseline(const BaselineChanges& changes)
 {
-    Blocks blocks{Paragraph{fmt::format("{} fell by more than {} dB, and {} left the delegate.", plural(std::ssize(changes.worse), "figure"),
-                                        changes.toleranceDb, plural(std::ssize(changes.undelegated), "node"))}};
+    Blocks blocks{Paragraph{fmt::format("{} fell by more than {} dB, and {} left the delegate.",
+                                        plural(std::ssize(changes.worse), "figure"), changes.toleranceDb,
+                                        plural(std::ssize(changes.undelegated), "node"))}};
     Table worse{{"#", "Operator", "Tensor", "SQNR", "Before", "Now"}};
     for (const WorseLayer& layer : changes.worse) {
-        worse.rows.push_back({integerCell(layer.node), {layer.op}, {layer.tensor}, {layer.figure},
-                              sqnrCell(ErrorFigures{layer.beforeDb}), sqnrCell(ErrorFigures{layer.nowDb}, true)});
+        worse.rows.push_back({integerCell(layer.node),
+                              {layer.op},
+                              {layer.tensor},
+                              {layer.figure},
+                              sqnrCell(ErrorFigures{layer.beforeDb}),
+                              sqnrCell(ErrorFigures{layer.nowDb}, true)});
     }
     Table left{{"#", "Operator", "Why it left the delegate"}};
     for (const UndelegatedNode& node : changes.undelegated)
@@ -147,9 +158,14 @@ Blocks delegation(const ReportData& data, bool /*withFigures*/)
     const DelegationListing listing = listDelegation(*data.model, *data.delegation);
     Table partitions{{"Partition", "Nodes", "Share of MACs", "Bytes in", "Bytes out", "Replaced by"}};
     for (const PartitionRow& row : listing.partitions)
-        partitions.rows.push_back({{row.label}, {row.nodes}, {shareText(row.cost.macs, listing.summary.macs)}, {row.bytesIn}, {row.bytesOut}, {row.kernel}});
-    Blocks blocks{Paragraph{fmt::format("{}: {}.", listing.heading, summaryText(listing.summary))}, std::move(partitions),
-                  remarkTable(listing.blockers, "Blocker", "What removing it would gain"),
+        partitions.rows.push_back({{row.label},
+                                   {row.nodes},
+                                   {shareText(row.cost.macs, listing.summary.macs)},
+                                   {row.bytesIn},
+                                   {row.bytesOut},
+                                   {row.kernel}});
+    Blocks blocks{Paragraph{fmt::format("{}: {}.", listing.heading, summaryText(listing.summary))},
+                  std::move(partitions), remarkTable(listing.blockers, "Blocker", "What removing it would gain"),
                   remarkTable(listing.cpuNodes, "Not delegated", "Reason"),
                   remarkTable(listing.disagreements, "Node", "Where the record departs from " + listing.comparedWith)};
     addRemarks(listing.notes, blocks);
@@ -196,7 +212,8 @@ Blocks layers(const ReportData& data, bool /*withFigures*/)
             table.briefRows.push_back(table.rows.size());
         table.rows.push_back(layerCells(data, row, showsPlace));
     }
-    std::ranges::stable_sort(table.briefRows, {}, [&](std::size_t row) { return std::max(-1e9, rows[row].error->own->sqnrDb); });
+    std::ranges::stable_sort(table.briefRows, {},
+                             [&](std::size_t row) { return std::max(-1e9, rows[row].error->own->sqnrDb); });
     return {std::move(table)};
 }
 
@@ -218,7 +235,8 @@ Blocks suspects(const ReportData& data, bool withFigures)
         Facts figures;
         for (const TensorFigure& figure : figuresOf(*subject))
             figures.entries.emplace_back(figure.name, figure.value);
-        blocks.insert(blocks.end(), {Paragraph{subject->name, Style::Heading}, Paragraph{subject->description(), Style::Muted}, std::move(figures)});
+        blocks.insert(blocks.end(), {Paragraph{subject->name, Style::Heading},
+                                     Paragraph{subject->description(), Style::Muted}, std::move(figures)});
         if (!withFigures)
             continue;
         for (Figure& figure : tensorFigures(subject))
@@ -263,7 +281,8 @@ void addSection(Document& document, std::string_view name, std::string_view titl
 Document describe(const ReportData& data, bool withFigures)
 {
     // In the order of `reportParts`.
-    constexpr Blocks (*sections[])(const ReportData&, bool) = {findings, graph, errorChart, delegation, layers, suspects, notes, repeat};
+    constexpr Blocks (*sections[])(const ReportData&, bool) = {findings, graph,    errorChart, delegation,
+                                                               layers,   suspects, notes,      repeat};
     Document document{data.model->path.filename().string(), subtitle(data), verdict(data)};
     for (std::size_t index = 0; index < std::size(sections); ++index) {
         if (const ReportPart& part = reportParts()[index]; data.shows(part.name))

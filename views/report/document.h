@@ -59,7 +59,7 @@ struct Figure {
     std::function<void(QPainter&)> paint;
     /// Plots are widgets, so `drawPlots` must turn them into `svg` first.
     bool isPlot = false;
-    /// Too many shapes for a browser: it is embedded as pixels.
+    /// It relies on clipping, which Qt's SVG lacks, so HTML embeds it as pixels.
     bool isRaster = false;
     std::string svg;
     /// The same at full size, for a format that can scroll. May be empty.

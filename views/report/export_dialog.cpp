@@ -15,12 +15,9 @@ namespace layerscope {
 namespace {
 
 constexpr std::pair<const char*, const char*> formats[] = {
-    {"html", "&HTML: one file that works offline"},
-    {"pdf", "&PDF: for printing"},
-    {"md", "&Markdown: fits a GitHub issue"},
-    {"csv", "CS&V: a row for each layer"},
-    {"json", "&JSON: for scripts, and as a baseline"},
-    {"zip", "&Bundle: report, reproducer and workspace"},
+    {"html", "&HTML: one file that works offline"},    {"pdf", "&PDF: for printing"},
+    {"md", "&Markdown: fits a GitHub issue"},          {"csv", "CS&V: a row for each layer"},
+    {"json", "&JSON: for scripts, and as a baseline"}, {"zip", "&Bundle: report, reproducer and workspace"},
 };
 
 void addHeading(QVBoxLayout& column, const QString& text)
@@ -32,7 +29,8 @@ void addHeading(QVBoxLayout& column, const QString& text)
 } // namespace
 
 ExportDialog::ExportDialog(QWidget* parent)
-    : QDialog(parent), m_formats(new QButtonGroup(this)), m_baseline(new QCheckBox("Compare with an &earlier JSON report"))
+    : QDialog(parent), m_formats(new QButtonGroup(this)),
+      m_baseline(new QCheckBox("Compare with an &earlier JSON report"))
 {
     setWindowTitle("Export report");
     auto* left = new QVBoxLayout;

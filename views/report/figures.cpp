@@ -18,7 +18,7 @@ namespace layerscope::report {
 namespace {
 
 constexpr int fullWidth = 1000;
-/// Past this, the graph is an overview in pixels.
+/// Past this, the graph at full size would be too heavy for a browser.
 constexpr std::size_t mostVectorCards = 800;
 constexpr int heatSide = 230;
 constexpr int heatGap = 20;
@@ -29,9 +29,10 @@ void paintHeatMaps(QPainter& painter, const std::vector<HeatImage>& maps, const 
     painter.setFont(interfaceFont(13));
     int left = 0;
     for (const HeatImage& map : maps) {
-        const std::string title = map.side == ValueSide::Own ? ownLabel : (map.side == ValueSide::Reference ? "Reference" : "Difference");
+        const std::string title =
+            map.side == ValueSide::Own ? ownLabel : (map.side == ValueSide::Reference ? "Reference" : "Difference");
         painter.setPen(lightTheme().mutedText);
-        painter.drawText(left, 15, qs(fmt::format("{}  {}", title, rangeText(map.range))));
+        painter.drawText(left, 15, qs(title));
         // Enlarged here, because a browser would blur the cells.
         const QImage cells = map.image.scaled(2 * heatSide, 2 * heatSide, Qt::KeepAspectRatio, Qt::FastTransformation);
         painter.drawImage(QRect({left, heatTitleHeight}, cells.size() / 2), cells);
@@ -45,11 +46,19 @@ std::optional<Figure> heatFigure(const TensorSubject& subject)
     const std::vector<HeatImage> maps = renderComparison(profile, firstElementOfChannel(profile), lightTheme());
     if (maps.empty() || maps.front().image.isNull())
         return std::nullopt;
-    const bool isOneOfMany = stackedAxis(profile, naturalAxes(profile.values.shape(), profile.order)) && !profile.worstFirst.empty();
+    const bool isOneOfMany =
+        stackedAxis(profile, naturalAxes(profile.values.shape(), profile.order)) && !profile.worstFirst.empty();
     const int height = maps.front().image.size().scaled(heatSide, heatSide, Qt::KeepAspectRatio).height();
-    return Figure{.caption = isOneOfMany ? fmt::format("Channel {} of {}, the worst.", profile.worstFirst.front(), profile.worstFirst.size()) : "All values.",
-                  .size = {fullWidth, heatTitleHeight + height + 2},
-                  .paint = [maps, label = subject.ownLabel](QPainter& painter) { paintHeatMaps(painter, maps, label); }};
+    std::string caption = isOneOfMany ? fmt::format("Channel {} of {}, the worst. ", profile.worstFirst.front(),
+                                                    profile.worstFirst.size())
+                                      : "";
+    caption += fmt::format("The colours span {}", rangeText(maps.front().range));
+    if (maps.size() > 1)
+        caption += fmt::format(", and {} for the difference", rangeText(maps.back().range));
+    return Figure{
+        .caption = caption + '.',
+        .size = {fullWidth, heatTitleHeight + height + 2},
+        .paint = [maps, label = subject.ownLabel](QPainter& painter) { paintHeatMaps(painter, maps, label); }};
 }
 
 std::optional<Figure> bufferFigure(const DeviceBuffer& buffer)
@@ -60,29 +69,35 @@ std::optional<Figure> bufferFigure(const DeviceBuffer& buffer)
     constexpr QSize size{fullWidth, 240};
     return Figure{.caption = fmt::format("Buffer layout, {}: {}.", titleOf(buffer.kind), bufferText(*map)),
                   .size = size,
-                  .paint = [map = *map, size](QPainter& painter) { paintMemory(painter, {0, 0, size.width() / 2, size.height()}, map, {}, lightTheme()); }};
+                  .paint = [map = *map, size](QPainter& painter) {
+                      paintMemory(painter, {0, 0, size.width() / 2, size.height()}, map, {}, lightTheme());
+                  }};
 }
 
 } // namespace
 
 Figure graphFigure(const ReportData& data)
 {
-    const GraphPicture picture{buildScene({.model = data.model, .delegation = data.shows("delegation") ? data.delegation : nullptr, .showsNames = data.shows("names")}),
+    const GraphPicture picture{buildScene({.model = data.model,
+                                           .delegation = data.shows("delegation") ? data.delegation : nullptr,
+                                           .showsNames = data.shows("names")}),
                                {.comparison = data.hasFigures() ? data.comparison : nullptr}};
     const std::size_t cards = picture.scene->cards.size();
     const QSize size(fullWidth, cards < 12 ? 420 : (cards < 60 ? 700 : 1100));
     return {.caption = "The main graph, in columns from left to right.",
             .size = size,
             .paint = [picture, size](QPainter& painter) { paintGraph(painter, picture, QRectF({}, size)); },
-            .isRaster = cards > mostVectorCards,
-            .fullSizeSvg = cards < 40 || cards > mostVectorCards ? "" : graphSvg(picture)};
+            .isRaster = true,
+            .fullSizeSvg = cards > mostVectorCards ? "" : graphSvg(picture)};
 }
 
 Figure errorFigure(const ReportData& data)
 {
     constexpr QSize size{fullWidth, 260};
     const ErrorChartData chart{data.model, data.comparison, data.shows("delegation") ? data.delegation : nullptr};
-    return {.caption = fmt::format("SQNR against {}; lower is worse. Bars: what each layer alone adds. Line: all error up to there.", data.comparison->against),
+    return {.caption = fmt::format(
+                "SQNR against {}; lower is worse. Bars: what each layer alone adds. Line: all error up to there.",
+                data.comparison->against),
             .size = size,
             .paint = [chart, size](QPainter& painter) { paintErrorChart(painter, size, chart, lightTheme()); },
             .isPlot = true};
@@ -94,9 +109,11 @@ std::vector<Figure> tensorFigures(const TensorSubjectPtr& subject)
     if (subject->profile && !subject->profile->distribution.own.histogram.empty()) {
         constexpr QSize size{fullWidth, 240};
         const auto paint = [subject, size](QPainter& painter) {
-            paintHistogram(painter, size, subject->profile->distribution, lightTheme(), {.ownLabel = qs(subject->ownLabel)});
+            paintHistogram(painter, size, subject->profile->distribution, lightTheme(),
+                           {.ownLabel = qs(subject->ownLabel)});
         };
-        wanted = {Figure{.caption = "The values, in real units.", .size = size, .paint = paint, .isPlot = true}, heatFigure(*subject)};
+        wanted = {Figure{.caption = "The values, in real units.", .size = size, .paint = paint, .isPlot = true},
+                  heatFigure(*subject)};
     }
     if (!subject->buffers.empty())
         wanted.push_back(bufferFigure(subject->buffers.front()));

@@ -34,14 +34,16 @@ QByteArray resource(const char* path)
 /// An image of its own cannot run a script or clash with another's identifiers.
 std::string imageOf(std::string_view type, const QByteArray& bytes, std::string_view description)
 {
-    return fmt::format(R"(<img alt="{}" src="data:image/{};base64,{}">)", escaped(description), type, bytes.toBase64().toStdString());
+    return fmt::format(R"(<img alt="{}" src="data:image/{};base64,{}">)", escaped(description), type,
+                       bytes.toBase64().toStdString());
 }
 
 std::string vectorImage(const std::string& svg, std::string_view description)
 {
     // Qt names only one font, and a browser without it would fall back on a serif.
     static const QRegularExpression loneFont("font-family=\"([^\",]*)\"");
-    return imageOf("svg+xml", qs(svg).replace(loneFont, R"(font-family="\1, Arial, sans-serif")").toUtf8(), description);
+    return imageOf("svg+xml", qs(svg).replace(loneFont, R"(font-family="\1, Arial, sans-serif")").toUtf8(),
+                   description);
 }
 
 std::string rasterImage(const Figure& figure)
@@ -60,7 +62,8 @@ std::string rasterImage(const Figure& figure)
 
 std::string html(const Paragraph& paragraph)
 {
-    constexpr std::pair<const char*, const char*> tags[] = {{"p", "p"}, {"p class=\"muted\"", "p"}, {"h3", "h3"}, {"pre", "pre"}};
+    constexpr std::pair<const char*, const char*> tags[] = {
+        {"p", "p"}, {"p class=\"muted\"", "p"}, {"h3", "h3"}, {"pre", "pre"}};
     const auto [open, close] = tags[static_cast<std::size_t>(paragraph.style)];
     return fmt::format("<{}>{}</{}>\n", open, escaped(paragraph.text), close);
 }
@@ -90,7 +93,8 @@ std::string html(const Cell& cell)
     if (!cell.number)
         return "<td>" + escaped(cell.text);
     const double key = std::isnan(*cell.number) ? -1e9 : std::clamp(*cell.number, -1e9, 1e9);
-    return fmt::format("<td data-n=\"{:.7g}\"{}>{}", key, cell.isAlarming ? " class=\"alarm\"" : "", escaped(cell.text));
+    return fmt::format("<td data-n=\"{:.7g}\"{}>{}", key, cell.isAlarming ? " class=\"alarm\"" : "",
+                       escaped(cell.text));
 }
 
 std::string html(const Table& table)
@@ -111,9 +115,11 @@ std::string html(const Table& table)
 std::string html(const Figure& figure)
 {
     std::string text = fmt::format("<figure>{}<figcaption>{}</figcaption></figure>\n",
-                                   figure.isRaster ? rasterImage(figure) : vectorImage(svgOf(figure), figure.caption), escaped(figure.caption));
+                                   figure.isRaster ? rasterImage(figure) : vectorImage(svgOf(figure), figure.caption),
+                                   escaped(figure.caption));
     if (!figure.fullSizeSvg.empty())
-        text += "<details><summary>At full size</summary><div>" + vectorImage(figure.fullSizeSvg, figure.caption) + "</div></details>\n";
+        text += "<details><summary>At full size</summary><div>" + vectorImage(figure.fullSizeSvg, figure.caption) +
+                "</div></details>\n";
     return text;
 }
 
@@ -123,7 +129,8 @@ std::string toHtml(const Document& document)
 {
     const QByteArray script = resource(":/report/tables.js");
     const QByteArray scriptHash = QCryptographicHash::hash(script, QCryptographicHash::Sha256).toBase64();
-    std::string page = fmt::format(R"(<!DOCTYPE html>
+    std::string page =
+        fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{}'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -132,8 +139,8 @@ std::string toHtml(const Document& document)
 <body><header><h1>{}</h1><p class="muted">{}</p></header>
 <div class="verdict">{}</div>
 <nav>)",
-                                   scriptHash.toStdString(), escaped(document.title), resource(":/report/page.css").toStdString(),
-                                   escaped(document.title), escaped(document.subtitle), html(document.verdict));
+                    scriptHash.toStdString(), escaped(document.title), resource(":/report/page.css").toStdString(),
+                    escaped(document.title), escaped(document.subtitle), html(document.verdict));
     for (const Section& section : document.sections)
         page += fmt::format("<a href=\"#{}\">{}</a>", section.name, escaped(section.title));
     page += "</nav>\n";

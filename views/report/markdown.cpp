@@ -45,7 +45,8 @@ std::string markdown(const Paragraph& paragraph)
 
 std::string markdown(const Callout& callout)
 {
-    std::string text = fmt::format("> **{}{}**\n", callout.severity ? fmt::format("{}: ", nameOf(*callout.severity)) : "", escaped(callout.title));
+    std::string text = fmt::format(
+        "> **{}{}**\n", callout.severity ? fmt::format("{}: ", nameOf(*callout.severity)) : "", escaped(callout.title));
     for (const std::string& line : callout.lines)
         text += ">\n> " + escaped(trimmed(line)) + '\n';
     return text + '\n';
@@ -81,7 +82,8 @@ std::string markdown(const Table& table)
             text += fmt::format(" {1}{0}{1} |", escaped(cell.text), cell.isAlarming ? "**" : "");
     }
     if (shown.size() < table.rows.size())
-        text += fmt::format("\n\nThe {} {} of {} rows.", table.briefRows.empty() ? "first" : "worst", shown.size(), table.rows.size());
+        text += fmt::format("\n\nThe {} {} of {} rows.", table.briefRows.empty() ? "first" : "worst", shown.size(),
+                            table.rows.size());
     return text + "\n\n";
 }
 
@@ -94,10 +96,12 @@ std::string markdown(const Figure& /*figure*/)
 
 std::string toMarkdown(const Document& document)
 {
-    std::string page = fmt::format("## {}\n\n{}\n\n{}", escaped(document.title), escaped(document.subtitle), markdown(document.verdict));
+    std::string page = fmt::format("## {}\n\n{}\n\n{}", escaped(document.title), escaped(document.subtitle),
+                                   markdown(document.verdict));
     for (const Section& section : document.sections) {
         // An even share, so that a long section cannot crowd out those after it.
-        const std::size_t room = (longestPage - std::min(page.size(), longestPage)) / (&document.sections.back() - &section + 1);
+        const std::size_t room =
+            (longestPage - std::min(page.size(), longestPage)) / (&document.sections.back() - &section + 1);
         std::string text = "### " + escaped(section.title) + "\n\n";
         for (const Block& block : section.blocks) {
             const std::string next = std::visit([](const auto& content) { return markdown(content); }, block);

@@ -43,7 +43,8 @@ public:
     {
         const auto* figure = std::get_if<Figure>(&section.blocks.front());
         m_top += 2 * gap;
-        addText(section.title, interfaceFont(16, QFont::DemiBold), lightTheme().text, figure == nullptr ? roomAfterHeading : heightOf(*figure) + 2 * gap);
+        addText(section.title, interfaceFont(16, QFont::DemiBold), lightTheme().text,
+                figure == nullptr ? 2 * roomAfterHeading : heightOf(*figure) + 2 * gap);
     }
 
     void add(const Paragraph& paragraph)
@@ -52,13 +53,15 @@ public:
             m_top += gap;
             addText(paragraph.text, m_bold, lightTheme().text, roomAfterHeading);
         } else {
-            addText(paragraph.text, m_plain, paragraph.style == Paragraph::Style::Muted ? lightTheme().mutedText : lightTheme().text);
+            addText(paragraph.text, m_plain,
+                    paragraph.style == Paragraph::Style::Muted ? lightTheme().mutedText : lightTheme().text);
         }
     }
 
     void add(const Callout& callout)
     {
-        const QString title = (callout.severity ? qs(nameOf(*callout.severity)).toUpper() + "  " : "") + qs(callout.title);
+        const QString title =
+            (callout.severity ? qs(nameOf(*callout.severity)).toUpper() + "  " : "") + qs(callout.title);
         QStringList lines;
         for (const std::string& line : callout.lines)
             lines << qs(line);
@@ -70,7 +73,8 @@ public:
         m_painter.fillRect(QRectF(0, m_top, width(), height), lightTheme().canvas);
         m_painter.fillRect(QRectF(0, m_top, 3, height), toneOf(callout.severity));
         drawText({2 * gap, m_top + gap, inner, titleHeight}, title, m_bold, lightTheme().text);
-        drawText({2 * gap, m_top + 1.5 * gap + titleHeight, inner, bodyHeight}, lines.join('\n'), m_plain, lightTheme().text);
+        drawText({2 * gap, m_top + 1.5 * gap + titleHeight, inner, bodyHeight}, lines.join('\n'), m_plain,
+                 lightTheme().text);
         m_top += height + gap;
     }
 
@@ -174,7 +178,8 @@ private:
         const double height = heightOf(cells, widths);
         double left = 0;
         for (std::size_t column = 0; column < cells.size(); left += widths[column++])
-            drawText({left, m_top + 2, widths[column] - cellGap, height}, qs(cells[column].text), m_small, cells[column].isAlarming ? lightTheme().error : colour);
+            drawText({left, m_top + 2, widths[column] - cellGap, height}, qs(cells[column].text), m_small,
+                     cells[column].isAlarming ? lightTheme().error : colour);
         m_top += height;
         m_painter.fillRect(QRectF(0, m_top - 0.5, width(), 0.5), lightTheme().border);
     }

@@ -101,7 +101,10 @@ Json repeatJson(const ReportData& data)
     Json files = Json::array();
     for (const ReportFile& file : data.files)
         files.push_back({{"role", file.role}, {"name", file.name}, {"bytes", file.bytes}, {"sha256", file.sha256}});
-    return {{"files", std::move(files)}, {"remarks", data.remarks}, {"arithmetic", data.arithmetic}, {"command", data.commandLine}};
+    return {{"files", std::move(files)},
+            {"remarks", data.remarks},
+            {"arithmetic", data.arithmetic},
+            {"command", data.commandLine}};
 }
 
 } // namespace
@@ -114,13 +117,15 @@ std::span<const ReportPart> reportParts()
 std::vector<LayerRow> layerRows(const ReportData& data)
 {
     std::map<int, const LayerError*> errors;
-    for (const LayerError& error : data.hasFigures() ? std::span(data.comparison->layers) : std::span<const LayerError>())
+    for (const LayerError& error :
+         data.hasFigures() ? std::span(data.comparison->layers) : std::span<const LayerError>())
         errors[error.tensor] = &error;
     std::vector<LayerRow> rows;
     for (Layer& layer : groupIntoLayers(data.model->main()).all) {
         layer.outputs.resize(std::max<std::size_t>(layer.outputs.size(), 1));
         for (const LayerOutput& output : layer.outputs) {
-            LayerRow& row = rows.emplace_back(LayerRow{layer.node, output.tensor, output.measured, errors[output.tensor]});
+            LayerRow& row =
+                rows.emplace_back(LayerRow{layer.node, output.tensor, output.measured, errors[output.tensor]});
             if (data.delegation && data.shows("delegation"))
                 placeRow(data.delegation->graphs[0], row);
         }
@@ -130,7 +135,9 @@ std::vector<LayerRow> layerRows(const ReportData& data)
 
 std::string verdictOf(const ReportData& data)
 {
-    const auto count = [&](Severity severity) { return std::ranges::count(data.findings, severity, &Finding::severity); };
+    const auto count = [&](Severity severity) {
+        return std::ranges::count(data.findings, severity, &Finding::severity);
+    };
     if (count(Severity::Error) > 0)
         return data.findings.front().title;
     std::string verdict = "No layer does measured damage";
@@ -138,13 +145,15 @@ std::string verdictOf(const ReportData& data)
         verdict = "Only part of the model could be run and measured";
     else if (!data.hasFigures())
         verdict = "Accuracy was not measured";
-    return count(Severity::Warning) == 0 ? verdict : fmt::format("{}; {}", verdict, plural(count(Severity::Warning), "warning"));
+    return count(Severity::Warning) == 0 ? verdict
+                                         : fmt::format("{}; {}", verdict, plural(count(Severity::Warning), "warning"));
 }
 
 Json reportJson(const ReportData& data)
 {
-    Json document{{"format", reportFormat}, {"kind", reportKind}, {"version", data.version},
-                  {"model", data.model->path.filename().string()}, {"verdict", verdictOf(data)}, {"omitted", data.omitted}};
+    Json document{{"format", reportFormat},     {"kind", reportKind},
+                  {"version", data.version},    {"model", data.model->path.filename().string()},
+                  {"verdict", verdictOf(data)}, {"omitted", data.omitted}};
     Json comparison = data.comparison ? comparisonJson(*data.model, *data.comparison) : Json();
     document["findings"] = findingsJson(data.shows("findings") ? data.findings : Findings());
     document["layers"] = data.hasFigures() && data.shows("layers") ? comparison["layers"] : Json::array();
@@ -154,7 +163,8 @@ Json reportJson(const ReportData& data)
     }
     document["comparison"] = std::move(comparison);
     document["nodes"] = data.shows("layers") ? nodesJson(data.model->main()) : Json::array();
-    document["delegation"] = data.delegation && data.shows("delegation") ? delegationJson(*data.model, *data.delegation) : Json();
+    document["delegation"] =
+        data.delegation && data.shows("delegation") ? delegationJson(*data.model, *data.delegation) : Json();
     document["notes"] = Json::array();
     for (const LayerNote& note : data.notes)
         document["notes"].push_back({{"graph", note.node.graph}, {"node", note.node.node}, {"text", note.text}});
@@ -165,8 +175,9 @@ Json reportJson(const ReportData& data)
 
 std::string reportCsv(const ReportData& data)
 {
-    std::string text = "node,op,tensor,tensor_index,type,shape,scale,zero_point,runs_on,reason,own_sqnr_db,own_mse,own_max_abs,"
-                       "own_cosine,total_sqnr_db,total_mse,total_max_abs,total_cosine,clipped_share,levels_used\r\n";
+    std::string text =
+        "node,op,tensor,tensor_index,type,shape,scale,zero_point,runs_on,reason,own_sqnr_db,own_mse,own_max_abs,"
+        "own_cosine,total_sqnr_db,total_mse,total_max_abs,total_cosine,clipped_share,levels_used\r\n";
     for (const LayerRow& row : layerRows(data))
         text += fmt::format("{}\r\n", fmt::join(csvCells(data, row), ","));
     return text;

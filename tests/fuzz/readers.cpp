@@ -1,0 +1,100 @@
+#include "tests/fuzz/readers.h"
+
+#include "engine/analysis/cost.h"
+#include "engine/delegation/evidence.h"
+#include "engine/delegation/prediction.h"
+#include "engine/input/feed.h"
+#include "engine/runtime/interpreter.h"
+#include "engine/runtime/shape_inference.h"
+#include "model/graph/model_file.h"
+#include "model/read_model.h"
+#include "model/trace/csv.h"
+#include "model/trace/npy.h"
+#include "model/trace/tidl_artifacts.h"
+#include "model/trace/trace_folder.h"
+#include "tests/support/paths.h"
+
+#include <algorithm>
+
+namespace layerscope::test {
+namespace {
+
+/// Large models are slow without being wrong, and time is better spent on more of them.
+constexpr std::int64_t largestTensorRun = 1 << 18;
+constexpr std::int64_t mostMultiplyAddsRun = 1 << 20;
+constexpr int mostStepsRun = 300;
+
+const Model& branchyModel()
+{
+    static const Model model = readModel(sourcePath("tests/data/delegation/branchy_int8.tflite"));
+    return model;
+}
+
+/// For readers that take a path. Each name has a folder of its own, with the trace fixture's files in it.
+Path asFile(const char* name, const std::string& bytes)
+{
+    static const ScratchFolder scratch;
+    const Path folder = scratch / name;
+    if (!exists(folder))
+        std::filesystem::copy(sourcePath("tests/data/trace_format_1"), folder);
+    writeFile(folder / name, bytes);
+    return folder / name;
+}
+
+bool isQuickToRun(const Model& model)
+{
+    return std::ranges::all_of(model.graphs, [](const Graph& graph) {
+        return std::ranges::all_of(graph.tensors,
+                                   [](const TensorInfo& tensor) { return tensor.byteSize() <= largestTensorRun; }) &&
+               std::ranges::all_of(graph.order,
+                                   [&](int node) { return multiplyAdds(graph, node) <= mostMultiplyAddsRun; });
+    });
+}
+
+void readAndRunModel(const std::string& bytes)
+{
+    auto model = std::make_shared<Model>(readModel(std::make_shared<const ModelFile>("fuzzed", bytes)));
+    inferShapes(*model);
+    static const Profile target = parseProfile(readFile(sourcePath("resources/targets/tidl.json")), "tidl");
+    predict(*model, {&target, 1});
+    if (!isQuickToRun(*model))
+        return;
+    Tensors inputs;
+    for (const int input : model->main().inputs)
+        inputs.push_back(noiseFor(model->main().tensors[input], 1));
+    Interpreter(model, inputs).run([steps = 0](const Step&) mutable { return ++steps > mostStepsRun; });
+}
+
+void readTidlFile(const std::string& bytes)
+{
+    const bool isBinary = bytes.find('\0') != std::string::npos;
+    const char* text = bytes.starts_with('<') ? "1_tidl_net.bin.svg" : "1_tidl_net.bin.layer_info.txt";
+    readTidlArtifacts(asFile(isBinary ? "1_tidl_io_1.bin" : text, bytes));
+}
+
+void readProfile(const std::string& bytes)
+{
+    const Profile profile = parseProfile(bytes, "fuzzed");
+    predict(branchyModel(), {&profile, 1});
+}
+
+constexpr FuzzedReader readers[] = {
+    {"tflite", readAndRunModel},
+    {"onnx", readAndRunModel},
+    {"npy", [](const std::string& bytes) { parseNpy(bytes); }},
+    {"npz", [](const std::string& bytes) { readNpz(asFile("arrays.npz", bytes)); }},
+    {"csv", [](const std::string& bytes) { parseCsv(bytes); }},
+    {"trace", [](const std::string& bytes) { readTraceFolder(asFile("trace.json", bytes), branchyModel()); }},
+    {"log", [](const std::string& bytes) { readEvidence(branchyModel(), asFile("device.log", bytes)); }},
+    {"tidl", readTidlFile},
+    {"profile", readProfile},
+};
+
+} // namespace
+
+std::span<const FuzzedReader> fuzzedReaders()
+{
+    return readers;
+}
+
+} // namespace layerscope::test
