@@ -1,6 +1,7 @@
 #include "engine/explain/explanation.h"
 
 #include "engine/explain/working.h"
+#include "engine/operators/registry.h"
 #include "model/base/text.h"
 #include "model/tensor/axes.h"
 #include "model/tensor/convert.h"
@@ -13,11 +14,6 @@ namespace {
 
 /// The most element-wise nodes that an explanation goes back through.
 constexpr std::size_t longestTail = 8;
-
-bool isHalf(ElementType type)
-{
-    return type == ElementType::Float16 || type == ElementType::BFloat16;
-}
 
 /// ONNX spells out as nodes what TFLite does inside the operator before them.
 bool finishesItsInput(const Node& node)

@@ -44,11 +44,6 @@ auto sortKey(const OpDefinition& definition)
     return std::pair(definition.format, definition.name);
 }
 
-bool isHalf(ElementType type)
-{
-    return type == ElementType::Float16 || type == ElementType::BFloat16;
-}
-
 Tensor widened(const Tensor& tensor)
 {
     return isHalf(tensor.type()) ? convert(tensor, ElementType::Float32) : tensor;
@@ -126,6 +121,11 @@ void completeOutputs(const Model& model, NodeId id, std::vector<TensorSpec>& spe
 }
 
 } // namespace
+
+bool isHalf(ElementType type)
+{
+    return type == ElementType::Float16 || type == ElementType::BFloat16;
+}
 
 const std::vector<OpDefinition>& allOperators()
 {

@@ -4,6 +4,9 @@
 
 namespace layerscope {
 
+/// Float16 or bfloat16, which most operators see widened; see `Halves`.
+bool isHalf(ElementType type);
+
 /// Sorted by format, then name. Control flow and variables are not here: the runtime carries them out.
 const std::vector<OpDefinition>& allOperators();
 
