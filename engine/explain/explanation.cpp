@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace layerscope {
 namespace {
@@ -55,8 +56,8 @@ public:
             m_explanation.node = tail.back();
             m_working.note("Input", storedValueAt(required(start), m_element), "as it is stored");
         }
-        for (auto node = tail.rbegin(); node != tail.rend(); ++node)
-            naming(nodeLabel(m_graph, *node), [&] { explainFinish(m_graph.nodes[*node]); });
+        for (const int node : std::views::reverse(tail))
+            naming(nodeLabel(m_graph, node), [&] { explainFinish(m_graph.nodes[node]); });
         return std::move(m_explanation);
     }
 

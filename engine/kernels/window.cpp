@@ -1,6 +1,7 @@
 #include "engine/kernels/window.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace layerscope {
 namespace {
@@ -60,15 +61,15 @@ std::int64_t Window::findTaps(std::int64_t outputPixel, std::vector<WindowTap>& 
     taps.assign(1, {});
     WindowTap stride{1, 1};
     std::int64_t rest = outputPixel;
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    for (const WindowAxis& axis : std::views::reverse(axes)) {
         const std::ptrdiff_t inner = std::ssize(taps);
-        forEachTap(*axis, transposed, rest % axis->output, [&](std::int64_t k, std::int64_t input) {
+        forEachTap(axis, transposed, rest % axis.output, [&](std::int64_t k, std::int64_t input) {
             for (std::ptrdiff_t i = 0; i < inner; ++i)
                 taps.push_back({taps[i].index + k * stride.index, taps[i].pixel + input * stride.pixel});
         });
         taps.erase(taps.begin(), taps.begin() + inner);
-        stride = {stride.index * axis->kernel, stride.pixel * axis->input};
-        rest /= axis->output;
+        stride = {stride.index * axis.kernel, stride.pixel * axis.input};
+        rest /= axis.output;
     }
     for (WindowTap& tap : taps)
         tap.pixel += rest * stride.pixel;

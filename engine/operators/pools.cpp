@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace layerscope {
 namespace {
@@ -170,9 +171,9 @@ Kernel prepareLpPool(const NodeView& node)
 std::int64_t columnMajor(std::int64_t pixel, const Window& window)
 {
     std::int64_t number = 0;
-    for (auto axis = window.axes.rbegin(); axis != window.axes.rend(); ++axis) {
-        number = number * axis->input + pixel % axis->input;
-        pixel /= axis->input;
+    for (const WindowAxis& axis : std::views::reverse(window.axes)) {
+        number = number * axis.input + pixel % axis.input;
+        pixel /= axis.input;
     }
     return number;
 }

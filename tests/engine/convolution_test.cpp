@@ -14,6 +14,7 @@
 
 #include <atomic>
 #include <numeric>
+#include <ranges>
 #include <thread>
 
 namespace layerscope::test {
@@ -71,16 +72,16 @@ std::int64_t plainInputPixel(const Window& window, std::int64_t output, std::int
 {
     std::int64_t pixel = 0;
     std::int64_t stride = 1;
-    for (auto axis = window.axes.rbegin(); axis != window.axes.rend(); ++axis) {
-        const std::int64_t at = output % axis->output;
-        const std::int64_t reach = tap % axis->kernel * axis->dilation - axis->padBefore;
-        const std::int64_t input = window.transposed ? (at - reach) / axis->stride : at * axis->stride + reach;
-        if (input < 0 || input >= axis->input || (window.transposed && input * axis->stride + reach != at))
+    for (const WindowAxis& axis : std::views::reverse(window.axes)) {
+        const std::int64_t at = output % axis.output;
+        const std::int64_t reach = tap % axis.kernel * axis.dilation - axis.padBefore;
+        const std::int64_t input = window.transposed ? (at - reach) / axis.stride : at * axis.stride + reach;
+        if (input < 0 || input >= axis.input || (window.transposed && input * axis.stride + reach != at))
             return noIndex;
         pixel += input * stride;
-        stride *= axis->input;
-        output /= axis->output;
-        tap /= axis->kernel;
+        stride *= axis.input;
+        output /= axis.output;
+        tap /= axis.kernel;
     }
     return pixel + output * stride;
 }
