@@ -96,7 +96,8 @@ void fillSimulations(QMenu& menu, Shell& shell)
 void addAgainstChooser(Shell& shell)
 {
     Workspace& workspace = shell.workspace();
-    const auto addPathCommand = [&](const QString& text, QKeySequence key, const char* option, const QString& filter) {
+    const auto addPathCommand = [&](const QString& text, const QKeySequence& key, const char* option,
+                                    const QString& filter) {
         return shell.addCommand(Menu::Analyse, text + "…", key, [&shell, &workspace, text, option, filter] {
             const QString title = QString(text).remove('&');
             const std::optional<Path> path = filter.isEmpty() ? shell.askFolder(title) : shell.askFile(title, filter);

@@ -10,7 +10,7 @@ namespace {
 /// A dump may have a QDQ layer's value after its QuantizeLinear, after its DequantizeLinear, or before both.
 Tensor findOutput(const Graph& graph, const Trace& trace, const LayerOutput& output)
 {
-    if (const Tensor measured = trace.find(output.measured); measured || output.measured == output.tensor)
+    if (Tensor measured = trace.find(output.measured); measured || output.measured == output.tensor)
         return measured;
     for (const int consumer : graph.tensors[output.measured].consumers) {
         const Node& node = graph.nodes[consumer];
@@ -45,7 +45,7 @@ Tensor inPlaceOf(const Tensor& device, const Tensor& host, const Overlay& overla
         return device;
     require(device.count() == host.count(), "the trace is of another model or input size: \"{}\" is {}, expected {}",
             tensorLabel(overlay.graph(), tensor), shapeText(device.shape()), shapeText(host.shape()));
-    const Tensor shaped = device.reshaped(host.shape()).withQuantization(device.quantization());
+    Tensor shaped = device.reshaped(host.shape()).withQuantization(device.quantization());
     if (device.type() == host.type() && storageOf(device) == storageOf(host))
         return shaped;
     return storeAs(realValues(shaped), host.spec(), tiesOf(overlay.model->format));

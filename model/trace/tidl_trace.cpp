@@ -85,7 +85,7 @@ Tensor readLayer(const LayerFiles& files, const TidlBuffer& buffer, const Tensor
 
     const bool isWide = fileSize(files.codes) >= 2 * elementCount(imageShape(files.name.size, AxisOrder::Nchw));
     if (!files.floats.empty()) {
-        const Tensor floats = read(files.floats, ElementType::Float32);
+        Tensor floats = read(files.floats, ElementType::Float32);
         for (const ElementType type :
              {isWide ? ElementType::Int16 : ElementType::Int8, isWide ? ElementType::UInt16 : ElementType::UInt8}) {
             if (Tensor codes = fittedTo(read(files.codes, type), floats))

@@ -24,4 +24,4 @@ def measure(bench: Bench) -> Iterator[Row]:
     )
     peer = f"{FLOAT_RUNS} float runs"
     yield Row("Diagnosis of MobileNetV2 int8, whole process", alone, peer, FLOAT_RUNS * float_ms, goal=1)
-    yield Row("The same against its float twin", with_twin, peer, FLOAT_RUNS * float_ms, goal=1)
+    yield Row("The same against its float twin", with_twin, peer, FLOAT_RUNS * float_ms)

@@ -395,7 +395,8 @@ TEST(MixedPrecision, RaisesFewLayersAndKeepsItsPromise)
 class DeviceComparison : public testing::Test {
 protected:
     /// A device whose kernel at that node gives something else, and whose later kernels are right.
-    Trace runWithFault(int node, const std::function<Tensor(const Tensor&)>& fault, const Arithmetic& arithmetic = {})
+    Trace runWithFault(int node, const std::function<Tensor(const Tensor&)>& fault,
+                       const Arithmetic& arithmetic = {}) const
     {
         const auto rewrite = [&](NodeId id, NodeResult& result) {
             if (id.node == node)
@@ -408,7 +409,7 @@ protected:
         return trace;
     }
 
-    Comparison against(const Trace& trace, const std::optional<Trace>& second = {})
+    Comparison against(const Trace& trace, const std::optional<Trace>& second = {}) const
     {
         return compare({.model = shared(model),
                         .device = std::make_shared<const Trace>(trace),
