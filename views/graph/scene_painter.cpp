@@ -17,6 +17,7 @@ constexpr double textRight = 10;
 /// From a card's top.
 constexpr double baselines[] = {19, 35, 51};
 constexpr double arrowLength = 7;
+constexpr double titleWidth = 352;
 /// Marks and shadows reach this far beyond a card.
 constexpr double overhang = 20;
 constexpr int mostCardsWithText = 400;
@@ -92,7 +93,11 @@ private:
     {
         TextWriter writer = writerOf(12, QFont::Medium);
         for (const Outline& outline : m_layout.outlines) {
-            const SceneBox title{outline.box.left + 14, outline.box.top, outline.box.right - 14, outline.box.top + 21};
+            // In a wide outline, the title stays in view.
+            const SceneBox& box = outline.box;
+            const double left = std::max(box.left, std::min(m_visible.left + overhang, box.right - titleWidth));
+            const double right = std::min(box.right, std::max(m_visible.right - overhang, left + titleWidth));
+            const SceneBox title{left + 14, box.top, right - 14, box.top + 21};
             if (!title.overlaps(m_visible))
                 continue;
             const Partition& partition = m_scene.request.graphDelegation()->partitions[outline.group];
