@@ -143,12 +143,12 @@ def measure(bench: Bench) -> Iterator[Row]:
     if netron := os.environ.get("NETRON"):
         ours, theirs = open_cost(bench, 5000), netron_cost(netron, big_model(bench, 5000))
         yield Row("5,000 nodes, start to painted graph", ours.wall_s, "Netron", theirs.wall_s, goal=50, unit="s")
-        yield Row("5,000 nodes, CPU time for that", ours.cpu_s, "Netron", theirs.cpu_s, goal=50, unit="s")
+        yield Row("5,000 nodes, CPU time to the painted graph", ours.cpu_s, "Netron", theirs.cpu_s, goal=50, unit="s")
     else:
         print("Netron skipped: set NETRON to its program to time it, which takes minutes", file=sys.stderr)
     small, large = open_cost(bench, 10_000), open_cost(bench, 100_000)
     peer = "12 × that of 10,000 nodes"
     yield Row("100,000 nodes, start to painted graph", large.wall_s, peer, 12 * small.wall_s, goal=1, unit="s")
-    yield Row("100,000 nodes, CPU time for that", large.cpu_s, peer, 12 * small.cpu_s, goal=1, unit="s")
+    yield Row("100,000 nodes, CPU time to the painted graph", large.cpu_s, peer, 12 * small.cpu_s, goal=1, unit="s")
     yield Row("100,000 nodes, peak memory", large.peak_mb, "budget", MEMORY_BUDGET_MB, goal=1, unit="MB")
     yield from frame_rows(bench)
