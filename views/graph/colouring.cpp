@@ -237,6 +237,8 @@ private:
         }
         for (const double share : {1.0, 0.5, 0.0})
             m_result.legend.push_back({shade(share), textOfFigure(m_result.by, share * most)});
+        if (m_result.by == ColourBy::Macs)
+            m_result.legend.front().text += " MACs";
     }
 
     const Scene& m_scene;
