@@ -49,6 +49,17 @@ std::pair<int, int> firstUseOf(const Graph& graph, int tensor)
     return {node, tensor};
 }
 
+/// A weight's channels are those of the output that it makes.
+bool hasOutputChannelsFirst(const Graph& graph, int tensor)
+{
+    if (!isWeight(graph, tensor) || graph.tensors[tensor].consumers.empty())
+        return false;
+    constexpr std::string_view operators[] = {"CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED",
+                                              "Conv",    "ConvInteger",    "QLinearConv"};
+    const Node& node = graph.nodes[firstUseOf(graph, tensor).first];
+    return std::ranges::count(operators, node.op) > 0 || (node.op == "Gemm" && node.attributes.flag("transB"));
+}
+
 std::string roleOf(const Graph& graph, int tensor)
 {
     const TensorInfo& info = graph.tensors[tensor];
@@ -169,12 +180,17 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
     subject.knowsShape = values || info.shape;
     if ((values || info.hasFixedShape()) && sizeOf(subject.spec.type) > 0)
         subject.buffers = deviceBuffersOf(model, id, subject.spec, sources.artifacts.get());
-    const auto measure = sources.measuresChannels ? profileOf : profileWithoutChannels;
-    if (values && holdsNumbers(values.type()))
-        subject.profile = std::make_shared<const TensorProfile>(
-            measure(values, reference, axisOrderOf(model.format, values.shape()), stop));
-    else if (values || (sizeOf(info.type) == 0 && info.type != ElementType::Unknown))
+    if (values && holdsNumbers(values.type())) {
+        TensorProfile profile =
+            profileWithoutChannels(values, reference, axisOrderOf(model.format, values.shape()), stop);
+        if (profile.channelAxis && !isQuantizedPerAxis(values.spec()) && hasOutputChannelsFirst(graph, id.tensor))
+            profile.channelAxis = 0;
+        if (sources.measuresChannels)
+            measureChannels(profile, stop);
+        subject.profile = std::make_shared<const TensorProfile>(std::move(profile));
+    } else if (values || (sizeOf(info.type) == 0 && info.type != ElementType::Unknown)) {
         subject.absence = fmt::format("Values of type {} cannot be shown as numbers.", nameOf(subject.spec.type));
+    }
     return subject;
 }
 

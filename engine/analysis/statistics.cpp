@@ -13,7 +13,8 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr int evenBins = 256;
-constexpr double mostAlignedBins = 1024;
+/// Few enough that an overlay reads as a curve, not as noise.
+constexpr double mostAlignedBins = 96;
 /// Small enough to stay in the first-level cache.
 constexpr std::int64_t blockLength = 2048;
 constexpr std::int64_t codesBetweenStopChecks = 1 << 22;

@@ -41,13 +41,18 @@ TensorProfile profileWithoutChannels(const Tensor& values, const Tensor& referen
 TensorProfile profileOf(const Tensor& values, const Tensor& reference, AxisOrder order, const std::stop_token& stop)
 {
     TensorProfile profile = profileWithoutChannels(values, reference, order, stop);
-    if (profile.channelAxis && values.count() > 0)
-        profile.channels = channelFigures(values, *profile.channelAxis, profile.reference, stop);
+    measureChannels(profile, stop);
+    return profile;
+}
+
+void measureChannels(TensorProfile& profile, const std::stop_token& stop)
+{
+    if (profile.channelAxis && profile.values.count() > 0)
+        profile.channels = channelFigures(profile.values, *profile.channelAxis, profile.reference, stop);
     profile.worstFirst.resize(profile.channels.size());
     std::iota(profile.worstFirst.begin(), profile.worstFirst.end(), 0);
     std::ranges::stable_sort(profile.worstFirst, std::greater(),
                              [&](std::int64_t channel) { return badnessOf(profile.channels[channel]); });
-    return profile;
 }
 
 RangePreview previewRange(const Distribution& distribution, const ValueRange& range, double levels)

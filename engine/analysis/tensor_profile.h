@@ -39,8 +39,10 @@ struct TensorProfile {
 /// A reference of another size or of no numeric type is left out.
 TensorProfile profileOf(const Tensor& values, const Tensor& reference, AxisOrder order,
                         const std::stop_token& stop = {});
+/// The two halves of `profileOf`, for a caller that needs no channels or knows their axis better.
 TensorProfile profileWithoutChannels(const Tensor& values, const Tensor& reference, AxisOrder order,
                                      const std::stop_token& stop = {});
+void measureChannels(TensorProfile& profile, const std::stop_token& stop = {});
 
 /// What quantizing to a range would cost, estimated from a histogram.
 struct RangePreview {

@@ -143,6 +143,14 @@ TEST_F(Inspecting, ShowsWhatTheFileSaysBeforeAnythingHasRun)
     EXPECT_NE(shown().profile, nullptr);
 }
 
+TEST_F(Inspecting, AFloatWeightsChannelsAreThoseOfItsOutput)
+{
+    open({{"model", {samplePath("shapes_float.tflite").string()}}});
+    workspace.selectTensor({0, workspace.model()->main().nodes[0].inputs[1]});
+    settle();
+    EXPECT_EQ(shown().profile->channels.size(), shown().spec.shape[0]);
+}
+
 TEST_F(Inspecting, FollowsTheStepUnlessLocked)
 {
     openSample();

@@ -128,7 +128,7 @@ TEST(TensorProfiles, RanksChannelsByTheirError)
     EXPECT_EQ(profile.channels[1].statistics.range, (ValueRange{4, 127}));
     EXPECT_NEAR(*profile.channels[1].sqnrDb(), 10 * std::log10((300.0 * 300 + 16) / (173 * 173)), 1e-9);
     const Histogram& overlay = profile.distribution.reference->histogram;
-    EXPECT_EQ(overlay.range(), (ValueRange{0.5, 300.5}));
+    EXPECT_EQ(overlay.range(), (ValueRange{-0.5, 303.5}));
     EXPECT_EQ(total(overlay), 6);
 }
 

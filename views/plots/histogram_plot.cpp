@@ -13,6 +13,7 @@ namespace {
 
 /// Where bars start on a logarithmic axis, so that a count of one has a height.
 constexpr double logFloor = 0.5;
+constexpr double deepestSpread = 100;
 constexpr double grabPixels = 10;
 /// QCustomPlot refuses wider ranges.
 constexpr double largestCoordinate = 1e240;
@@ -64,7 +65,15 @@ public:
     }
 
 private:
-    double base() const { return m_style.logarithmic ? logFloor : 0; }
+    /// The reference's bins may be wider; their counts are then spread over the bars that they span.
+    double barsPerBin() const
+    {
+        if (!m_data.reference || m_data.reference->histogram.empty())
+            return 1;
+        return std::max(m_data.reference->histogram.binWidth() / m_data.own.histogram.binWidth(), 1.0);
+    }
+
+    double base() const { return m_style.logarithmic ? logFloor / std::min(barsPerBin(), deepestSpread) : 0; }
 
     void fitView()
     {
@@ -122,17 +131,14 @@ private:
         if (!m_data.reference || m_data.reference->histogram.empty())
             return;
         const Histogram& histogram = m_data.reference->histogram;
-        // Wider bins hold more, so their counts are spread over the bars that they span.
-        const double barsPerBin = std::max(histogram.binWidth() / m_data.own.histogram.binWidth(), 1.0);
         QCPGraph* line = m_plot.addGraph();
         line->setName("Reference");
-        line->setPen(QPen(translucent(m_colours.text, 0.85), 1));
+        line->setPen(QPen(translucent(m_colours.text, 0.85), 1.3));
         line->setLineStyle(histogram.counts.size() < 32 ? QCPGraph::lsStepCenter : QCPGraph::lsLine);
         line->addData(histogram.edges.front(), base());
         for (std::size_t bin = 0; bin < histogram.counts.size(); ++bin) {
             const auto count = static_cast<double>(histogram.counts[bin]);
-            const double height =
-                count == 0 ? base() : std::max(count / barsPerBin, m_style.logarithmic ? 1.4 * logFloor : 0);
+            const double height = count == 0 ? base() : std::max(count / barsPerBin(), 2 * base());
             line->addData(histogram.centre(bin), height);
             m_tallest = std::max(m_tallest, height);
         }
@@ -175,7 +181,7 @@ private:
         if (!m_style.handles)
             return;
         for (const double value : {m_style.handles->low, m_style.handles->high}) {
-            addLine(value, QPen(m_colours.highlight, 1.5));
+            addLine(value, QPen(m_colours.highlight, 1, Qt::DashLine));
             auto* grip = new QCPItemTracer(&m_plot);
             grip->position->setTypeY(QCPItemPosition::ptAxisRectRatio);
             grip->position->setCoords(value, 0.5);

@@ -2,6 +2,7 @@
 #include "model/tensor/packed.h"
 #include "views/common/qt_text.h"
 #include "views/common/theme.h"
+#include "views/tensor/heat_image.h"
 #include "views/tensor/inspector_tab.h"
 #include "views/tensor/layout_editor.h"
 #include "views/tensor/memory_view.h"
@@ -59,6 +60,8 @@ public:
     void present(const InspectorState& state) override
     {
         m_state = state;
+        if (state.element == noIndex && state.channel)
+            m_state.element = firstElementOfChannel(*state.subject->profile, state.channel);
         const DeviceBuffer& buffer = *state.buffer;
         m_kind->clear();
         for (const DeviceBuffer& offered : state.subject->buffers)
@@ -72,7 +75,7 @@ public:
 
         const Result<BufferMap> map = attempt([&] { return BufferMap(buffer.layout); });
         m_map = map ? std::optional(*map) : std::nullopt;
-        m_view->setBuffer(m_map, state.element);
+        m_view->setBuffer(m_map, m_state.element);
         const bool sharesBorder =
             map && map->linePitch() < (buffer.layout.border.left + map->stitchedWidth() + buffer.layout.border.right) *
                                           map->pixelPitch();

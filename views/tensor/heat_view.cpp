@@ -141,7 +141,7 @@ void HeatView::paintEvent(QPaintEvent*)
 
 void HeatView::paintValues(QPainter& painter) const
 {
-    if (!m_cellText || cellSize().width() < cellForText || cellSize().height() < cellForText / 2)
+    if (!m_cellText || m_heat.isColour || cellSize().width() < cellForText || cellSize().height() < cellForText / 2)
         return;
     painter.setFont(interfaceFont(10));
     const GridCell first = cellAt(frame().topLeft());

@@ -231,7 +231,9 @@ void InspectorPanel::showTitle()
     layout()->activate();
     m_header->layout()->activate();
     m_title->ensurePolished();
-    m_title->setText(m_title->fontMetrics().elidedText(name, Qt::ElideMiddle, m_title->width()));
+    // TFLite joins the names of fused operators with semicolons; the end of the first tells most.
+    const QString first = name.indexOf(';') > 0 ? name.section(';', 0, 0) + ";…" : name;
+    m_title->setText(m_title->fontMetrics().elidedText(first, Qt::ElideLeft, m_title->width()));
     m_title->setToolTip(plainToolTip(name));
 }
 

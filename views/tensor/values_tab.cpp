@@ -22,6 +22,8 @@ namespace {
 enum class Mode : std::uint8_t { Slice, Sheet, Colour, Table };
 
 constexpr int slicersPerRow = 3;
+/// Three channels with this many rows are a picture, and open as RGB; smaller ones are more likely a kernel.
+constexpr int smallestPicture = 16;
 
 QString axisName(const TensorProfile& profile, std::size_t axis)
 {
@@ -70,7 +72,7 @@ public:
             fillChoices(qs(state.subject->ownLabel));
         }
         if (const int colour = m_mode->findData(static_cast<int>(Mode::Colour));
-            !isAlike && colour >= 0 && mode() == Mode::Slice)
+            !isAlike && colour >= 0 && mode() == Mode::Slice && shape()[m_axes.rows.value_or(0)] >= smallestPicture)
             m_mode->setCurrentIndex(colour);
         refresh();
     }
