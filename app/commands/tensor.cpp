@@ -182,29 +182,37 @@ ExitStatus showTensor(const Settings& settings, const Console& console)
     const TensorId id{
         graph, naming(model->path.string(), [&] { return findTensor(model->graphs[graph], settings.text("tensor")); })};
     TensorSources sources{.artifacts = loadArtifacts(artifactsPath(settings)), .measuresChannels = false};
-    sources.values = valuesOf(model, id, settings, console);
+    const Result<Tensor> values = attempt([&] { return valuesOf(model, id, settings, console); });
+    // Where a node cannot run, what the file says about the tensor is still worth printing.
+    const bool isDescribable = model->graphs[graph].tensors[id.tensor].hasFixedShape() && !settings.has("save");
+    if (!values && (values.error().kind() != Error::Kind::CannotRun || !isDescribable))
+        throw Error(values.error());
+    sources.values = values.value_or(Tensor());
     if (settings.differsIn(comparisonOptions(), {}))
         sources.comparison = std::make_shared<const Comparison>(
             compareModel(model, loadInputs(model, settings), settings, console.progress));
     const TensorSubject subject = describeTensor(*model, id, sources, console.progress.stop);
+    require(!subject.buffers.empty(), "{}: {}", subject.name, subject.absence);
     const DeviceBuffer buffer = chosenBuffer(subject, *model, settings);
     const TidlParams params = tidlParamsOf(subject.spec, subject.origin, buffer, subject.observedRange());
     if (sources.artifacts && subject.buffers.front().kind != LayoutKind::Recorded)
         console.note(fmt::format("the artifacts record no buffer of this size for {}", subject.name));
-    if (!subject.profile)
+    if (!subject.absence.empty())
         console.note(subject.absence);
     if (settings.has("save")) {
         require(subject.profile != nullptr, "{} cannot be saved", subject.name);
         saveTensor(settings.text("save"), *subject.profile, buffer, settings.has("real"));
     }
-    if (!settings.has("json")) {
+    if (settings.has("json")) {
+        Json document = tensorJson(subject, params, buffer);
+        if (const std::optional<std::int64_t> repeats = settings.integer("repeat", 1, 1000); repeats && subject.profile)
+            document["stats_ms"] = measuringMilliseconds(subject.profile->values, *repeats);
+        console.printJson(document);
+    } else {
         printReadable(subject, params, buffer, console);
-        return ExitStatus::Done;
     }
-    Json document = tensorJson(subject, params, buffer);
-    if (const std::optional<std::int64_t> repeats = settings.integer("repeat", 1, 1000))
-        document["stats_ms"] = measuringMilliseconds(sources.values, *repeats);
-    console.printJson(document);
+    if (!values)
+        throw Error(values.error());
     return ExitStatus::Done;
 }
 

@@ -109,6 +109,11 @@ std::string unevenBorderNote(std::string_view bytes, const BufferMap& map)
                        others, cells, numberText(*expected));
 }
 
+std::int64_t rowsOfPlane(const BufferMap& map)
+{
+    return map.layout().border.top + map.stitchedHeight() + map.layout().border.bottom;
+}
+
 /// Gathers the variants of a layout that fill a file exactly.
 class Fitter {
 public:
@@ -128,14 +133,16 @@ public:
         if (layout.linePitch || layout.channelPitch || layout.batchPitch)
             return;
         const BufferMap tight(layout);
-        const std::int64_t widest =
-            tight.linePitch() * elementsOfFile(layout) / std::max<std::int64_t>(tight.elementCount(), 1);
-        const std::int64_t rows =
-            std::max<std::int64_t>(tight.elementCount() / std::max<std::int64_t>(tight.linePitch(), 1), 2);
-        for (std::int64_t pitch = widest - 1; pitch <= widest + 1 + layout.border.right; ++pitch) {
+        if (tight.elementCount() == 0)
+            return;
+        const std::int64_t plane = elementsOfFile(layout) / (tight.elementCount() / tight.planeSize());
+        const std::int64_t planeRows = rowsOfPlane(tight);
+        for (const std::int64_t pitch :
+             {plane / planeRows, (plane - layout.border.right) / planeRows, plane / (planeRows + 1)}) {
             layout.linePitch = pitch;
             tryPlaneEndings(layout);
         }
+        const std::int64_t rows = std::max<std::int64_t>(tight.elementCount() / tight.linePitch(), 2);
         // The last row may stop at its last value.
         layout.linePitch = tight.linePitch() + (elementsOfFile(layout) - tight.elementCount()) / (rows - 1);
         const Result<BufferMap> cut = attempt([&] { return BufferMap(layout); });
@@ -169,16 +176,15 @@ public:
 private:
     std::int64_t elementsOfFile(const BufferLayout& layout) const { return m_bytes * 8 / bitsOf(layout.type); }
 
-    /// A channel may end with its last border cell, with its last row, or (TIDL's padded traces) one row later.
+    /// A channel may end with its last row, with one more border, or (TIDL's padded traces) one row later.
     void tryPlaneEndings(BufferLayout layout)
     {
         keepIfExact(layout);
         const Result<BufferMap> map = attempt([&] { return BufferMap(layout); });
         if (!map || layout.channelPitch || layout.border.left + layout.border.top == 0)
             return;
-        for (const std::int64_t extraRows : {0, 1}) {
-            const std::int64_t rows = layout.border.top + map->stitchedHeight() + layout.border.bottom + extraRows;
-            layout.channelPitch = rows * map->linePitch();
+        for (const std::int64_t tail : {std::int64_t{0}, layout.border.right, map->linePitch()}) {
+            layout.channelPitch = rowsOfPlane(*map) * map->linePitch() + tail;
             keepIfExact(layout);
         }
     }
@@ -243,7 +249,7 @@ BufferLayout inferLinePitch(std::string_view bytes, BufferLayout layout, std::ve
     const bool bySize = !fitter.found().empty();
     if (!bySize && layout.channelPitch) {
         // A channel pitch of whole rows gives the line pitch away.
-        const std::int64_t rows = layout.border.top + BufferMap(layout).stitchedHeight() + layout.border.bottom;
+        const std::int64_t rows = rowsOfPlane(BufferMap(layout));
         BufferLayout wholeRows = layout;
         wholeRows.linePitch = *layout.channelPitch / std::max<std::int64_t>(rows, 1);
         if (*wholeRows.linePitch * rows == *layout.channelPitch && !linePitchFromValues(bytes, layout)) {

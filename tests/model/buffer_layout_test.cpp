@@ -161,6 +161,18 @@ TEST(RawDumps, InfersTheLinePitchFromTheSizeOrElseFromTheValues)
                 HasSubstr("no line pitch explains 1001 bytes"));
 }
 
+TEST(RawDumps, InfersAPitchFarAboveTheWidthHoweverAChannelEnds)
+{
+    const Tensor image = stripes({1, 2, 3, 4});
+    const BufferLayout stated{.shape = image.shape(), .border = Border::tidl(2, 1)};
+    for (const std::int64_t tail : {0, 2}) {
+        BufferLayout actual = stated;
+        actual.linePitch = 128;
+        actual.channelPitch = 5 * 128 + tail;
+        EXPECT_EQ(decodeRawDump(BufferMap(actual).pack(image), {stated, true}).tensor, image) << tail;
+    }
+}
+
 TEST(RawDumps, OffersALayoutRatherThanReadingPaddingAsData)
 {
     const Tensor image = stripes({1, 2, 12, 20});
