@@ -17,6 +17,7 @@ constexpr std::int64_t mostGuessedSlack = 1024;
 constexpr std::int64_t roughnessSamples = 4096;
 /// A pitch is taken from the values alone only if it makes them this much smoother than any other does.
 constexpr double clearlySmoother = 0.8;
+constexpr double fillPenalty = 2;
 
 std::int64_t wholeNumber(const Json& value, std::string_view key)
 {
@@ -62,23 +63,35 @@ Border borderFromJson(const Json& object)
             .shared = !object.contains("pad_right")};
 }
 
-/// The mean step between a value and the one above it, over a sample. A wrong pitch shears the image and raises it.
+/// Over a sample: the mean step between a value and the one above it, in deviations. A wrong pitch shears the image and
+/// raises it. One that reads mostly padding would look smooth, so values equal to the file's last count against it.
 double roughness(const Tensor& elements, const BufferMap& map)
 {
     const std::int64_t count = elementCount(map.layout().shape);
     const std::int64_t step = count / roughnessSamples | 1;
+    double samples = 0;
+    double rises = 0;
     double sum = 0;
-    std::int64_t pairs = 0;
+    double squares = 0;
+    double fills = 0;
     for (std::int64_t element = 0; element < count; element += step) {
         const ImagePosition position = map.positionOf(element);
         if (position.y == 0)
             continue;
         const std::int64_t offset = map.offsetOf(position);
-        const double rise = storedValueAt(elements, offset) - storedValueAt(elements, offset - map.linePitch());
-        sum += std::isfinite(rise) ? std::abs(rise) : 0;
-        ++pairs;
+        const double value = storedValueAt(elements, offset);
+        const double rise = std::abs(value - storedValueAt(elements, offset - map.linePitch()));
+        const bool isUsable = std::isfinite(rise * rise) && std::isfinite(value * value);
+        samples += 1;
+        fills += !isUsable || value == storedValueAt(elements, elements.count() - 1) ? 1 : 0;
+        rises += isUsable ? rise : 0;
+        sum += isUsable ? value : 0;
+        squares += isUsable ? value * value : 0;
     }
-    return pairs == 0 ? 0 : sum / static_cast<double>(pairs);
+    if (samples == 0)
+        return 0;
+    const double deviation = std::sqrt(squares / samples - sum / samples * (sum / samples));
+    return (deviation > 0 ? rises / samples / deviation : 1) + fillPenalty * fills / samples;
 }
 
 /// Says how many border cells differ from the first, or nothing if none does.
