@@ -65,7 +65,7 @@ TEST(Report, EveryFormatNamesTheGuiltyLayerAndNoFolder)
     EXPECT_THAT(sampleReport("r.html", {"--note", "5=Seen on the board"}),
                 AllOf(HasSubstr("#5 clips"), HasSubstr("Seen on the board"), HasSubstr("id=\"suspects\""),
                       HasSubstr("XNNPACK, predicted"), HasSubstr(fingerprintOf(samplePath("labels.txt")).sha256),
-                      Not(HasSubstr("http")), hasNoFolder));
+                      Not(HasSubstr("://")), hasNoFolder));
     EXPECT_THAT(sampleReport("r.md"), AllOf(HasSubstr("5 clips"), HasSubstr("The worst 10 of 20 rows"), hasNoFolder));
     EXPECT_THAT(sampleReport("r.pdf"), StartsWith("%PDF"));
     EXPECT_THAT(
