@@ -16,7 +16,7 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import flatbuffers
 import numpy as np
@@ -29,7 +29,7 @@ from onnxruntime import quantization
 from PIL import Image, ImageDraw
 from tensorflow.lite.python import schema_py_generated as schema
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 Weights = dict[str, tuple[Array, Array]]
 Kind = Literal["conv", "depthwise", "add", "pool", "mean", "dense", "softmax"]
 

@@ -5,6 +5,7 @@
 #include "engine/analysis/statistics.h"
 #include "engine/runtime/breakpoint.h"
 #include "model/base/text.h"
+#include "model/graph/tensor_names.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
 #include "views/panels/editable_list.h"
@@ -123,28 +124,10 @@ void addBreakpointPanel(Shell& shell)
                      [&workspace] { workspace.setOption("break", {}); });
 }
 
-/// A name or "#index" in the main graph, or "GRAPH:#index".
-TensorId watchedTensor(const Model& model, const std::string& text)
-{
-    const std::size_t colon = text.find(":#");
-    const std::int64_t graph = colon == std::string::npos ? 0 : parseInteger(text.substr(0, colon)).value_or(0);
-    if (graph <= 0 || graph >= std::ssize(model.graphs))
-        return {0, findTensor(model.main(), text)};
-    return {static_cast<int>(graph), findTensor(model.graphs[graph], text.substr(colon + 1))};
-}
-
-std::string watchText(const Model& model, TensorId id)
-{
-    if (id.graph != 0)
-        return fmt::format("{}:#{}", id.graph, id.tensor);
-    const std::string& name = model.main().tensors[id.tensor].name;
-    return !name.empty() && findTensor(model.main(), name) == id.tensor ? name : fmt::format("#{}", id.tensor);
-}
-
 QStringList watchRow(const Model& model, const std::string& text, const TensorSource& source, const RunState& state,
                      const std::stop_token& stop)
 {
-    const Result<TensorId> id = attempt([&] { return watchedTensor(model, text); });
+    const Result<TensorId> id = attempt([&] { return tensorNamed(model, text); });
     if (!id)
         return {qs(text), "not in this model"};
     const Graph& graph = model.graphs[id->graph];
@@ -172,7 +155,7 @@ void addWatchPanel(Shell& shell)
                                   "Tensors that you watch stay in view here while you step.");
     shell.addPanel(Side::BottomRight, 20, "Watches", list);
     editOption(*list, workspace, "watch",
-               [&workspace](const std::string& text) { watchedTensor(*workspace.model(), text); });
+               [&workspace](const std::string& text) { tensorNamed(*workspace.model(), text); });
 
     const auto refresh = [list, &workspace, job = new Job(list)] {
         if (!workspace.model())
@@ -194,14 +177,14 @@ void addWatchPanel(Shell& shell)
     });
     QObject::connect(list, &EditableList::picked, list, [&workspace](int row) {
         attempt([&] {
-            workspace.selectTensor(watchedTensor(*workspace.model(), workspace.settings().list("watch").at(row)));
+            workspace.selectTensor(tensorNamed(*workspace.model(), workspace.settings().list("watch").at(row)));
         });
     });
 
     QAction* watch = shell.addCommand(
         Menu::Debug, "&Watch the selected tensor", Qt::CTRL | Qt::ALT | Qt::Key_W, [&shell, &workspace, list] {
             require(workspace.selection().tensor != noIndex, "select a layer or a tensor to watch");
-            workspace.toggleOption("watch", watchText(*workspace.model(), workspace.selection().tensorId()));
+            workspace.toggleOption("watch", referenceTo(*workspace.model(), workspace.selection().tensorId()));
             shell.showPanel(list);
         });
     shell.addLayerMenuItems([watch](QMenu& menu, NodeId) { menu.addAction(watch); });

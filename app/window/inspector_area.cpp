@@ -5,6 +5,7 @@
 #include "app/workspace/tensor_settings.h"
 #include "app/workspace/workspace.h"
 #include "model/base/text.h"
+#include "model/graph/tensor_names.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
 #include "views/tensor/inspector_panel.h"
@@ -22,19 +23,6 @@ namespace {
 
 /// Work that takes longer than this first shows what the file says.
 constexpr int patienceMilliseconds = 150;
-
-/// The value of `--inspect`: a tensor of the main graph, or "GRAPH:#index".
-TensorId lockedTensor(const Model& model, const std::string& text)
-{
-    const std::size_t colon = text.find(":#");
-    const std::optional<std::int64_t> graph =
-        colon == std::string::npos ? std::nullopt : parseInteger(text.substr(0, colon));
-    if (!graph)
-        return {0, findTensor(model.main(), text)};
-    require(*graph >= 0 && *graph < std::ssize(model.graphs), "graph {}, expected 0 to {}", *graph,
-            model.graphs.size() - 1);
-    return {static_cast<int>(*graph), findTensor(model.graphs[*graph], text.substr(colon + 1))};
-}
 
 /// The layer's outputs, then its inputs and weights as they are stored, then `shown` if it is none of these.
 std::vector<InspectorPanel::Operand> operandsOf(const Graph& graph, const Layer* layer, int shown)
@@ -178,7 +166,7 @@ private:
         if (modelOrInputs || settings.list("inspect") != before.list("inspect")) {
             m_locked.reset();
             if (settings.has("inspect") && m_workspace.model()) {
-                const auto find = [&] { return lockedTensor(*m_workspace.model(), settings.text("inspect")); };
+                const auto find = [&] { return tensorNamed(*m_workspace.model(), settings.text("inspect")); };
                 if (const Result<TensorId> id = attempt([&] { return naming("--inspect", find); }))
                     m_locked = *id;
                 else

@@ -64,21 +64,9 @@ void openWhatWasAsked(Shell& shell, const Settings& settings)
     shell.openFiles({files.begin(), files.end()}, false);
 }
 
-/// Nothing is selected by a user here, so the picture shows what a user would look at first.
-void selectWhatMatters(Shell& shell)
-{
-    Workspace& workspace = shell.workspace();
-    if (!workspace.model() || workspace.selection().node != noIndex)
-        return;
-    if (const Findings findings = workspace.findings();
-        !findings.empty() && findings.front().severity == Severity::Error)
-        workspace.selectNode({findings.front().graph, findings.front().node});
-}
-
 ExitStatus saveScreenshot(Shell& shell, const Path& path, const QString& failure)
 {
-    selectWhatMatters(shell);
-    waitUntilIdle(shell);
+
     QBuffer png;
     png.open(QIODevice::WriteOnly);
     // Artifacts and raw dumps open in a window of their own.

@@ -82,8 +82,12 @@ void ComparisonJob::finish(Result<Comparison> comparison)
     publish(std::make_shared<const Comparison>(std::move(*comparison)));
     const Findings& findings = m_workspace.comparison()->findings;
     // The first thing to look at, unless the user is looking at something already.
-    if (m_workspace.selection().node == noIndex && !findings.empty() && findings.front().severity == Severity::Error)
-        m_workspace.showFinding(findings.front());
+    if (m_workspace.selection().node != noIndex || findings.empty() || findings.front().severity != Severity::Error)
+        return;
+    // The overview tells a newcomer most; a click on the finding then goes to its own plot.
+    Finding first = findings.front();
+    first.evidence = Evidence::Graph;
+    m_workspace.showFinding(first);
 }
 
 void ComparisonJob::publish(std::shared_ptr<const Comparison> comparison)

@@ -33,8 +33,8 @@ std::vector<Taps> tapsAlong(int sourceSize, Extent extent, int targetSize, Resam
             all.push_back({std::clamp(static_cast<int>(centre), 0, sourceSize - 1), {1}});
             continue;
         }
-        Taps taps{.first = std::max(static_cast<int>(centre - reach + 0.5), 0)};
-        const int end = std::min(static_cast<int>(centre + reach + 0.5), sourceSize);
+        Taps taps{.first = std::max(static_cast<int>(std::lround(centre - reach)), 0)};
+        const int end = std::min(static_cast<int>(std::lround(centre + reach)), sourceSize);
         float sum = 0;
         for (int source = taps.first; source < end; ++source) {
             taps.weights.push_back(static_cast<float>(std::max(1 - std::abs(source + 0.5 - centre) / reach, 0.0)));

@@ -1,5 +1,6 @@
 #include "engine/runtime/calls.h"
 
+#include "engine/kernels/strided_copy.h"
 #include "model/base/limits.h"
 #include "model/tensor/convert.h"
 
@@ -30,29 +31,11 @@ Tensors slice(std::span<const Tensor> tensors, std::size_t first, std::size_t co
     return {part.begin(), part.end()};
 }
 
-/// Where the slices along an axis lie: `rows` pieces of `bytes` each.
-struct Slices {
-    std::int64_t rows;
-    std::int64_t bytes;
-
-    Slices(const TensorSpec& whole, std::size_t axis)
-        : rows(elementsBetween(whole.shape, 0, axis)),
-          bytes(elementsAfter(whole.shape, axis) * static_cast<std::int64_t>(sizeOf(whole.type)))
-    {
-    }
-};
-
-Tensor sliceAlong(const Tensor& whole, std::size_t axis, std::int64_t index)
+Tensor elementAlong(const Tensor& whole, std::size_t axis, std::int64_t index)
 {
     Shape shape = whole.shape();
     shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis));
-    Tensor part = Tensor::uninitialized({whole.type(), std::move(shape)});
-    const Slices slices(whole.spec(), axis);
-    for (std::int64_t row = 0; row < slices.rows && slices.bytes > 0; ++row) {
-        std::ranges::copy(whole.bytes().subspan((row * whole.shape()[axis] + index) * slices.bytes, slices.bytes),
-                          part.writableBytes().begin() + row * slices.bytes);
-    }
-    return part;
+    return takeAlong(whole, axis, {&index, 1}).reshaped(std::move(shape));
 }
 
 Tensor stackAlong(const Tensors& parts, std::int64_t signedAxis, const TensorInfo& declared)
@@ -63,15 +46,16 @@ Tensor stackAlong(const Tensors& parts, std::int64_t signedAxis, const TensorInf
     spec.shape = expandDims(spec.shape, signedAxis);
     spec.shape[axis] = std::ssize(parts);
     Tensor whole = Tensor::uninitialized(spec);
-    const Slices slices(spec, axis);
+    const std::int64_t rows = elementsBetween(spec.shape, 0, axis);
+    const std::int64_t rowBytes = elementsAfter(spec.shape, axis) * static_cast<std::int64_t>(sizeOf(spec.type));
     for (std::int64_t index = 0; index < std::ssize(parts); ++index) {
         const Tensor& part = parts[index];
         if (part.shape() != parts[0].shape() || part.type() != parts[0].type())
             fail("iteration {} gave shape {}, but the first gave {}", index, shapeText(part.shape()),
                  shapeText(parts[0].shape()));
-        for (std::int64_t row = 0; row < slices.rows && slices.bytes > 0; ++row) {
-            std::ranges::copy(part.bytes().subspan(row * slices.bytes, slices.bytes),
-                              whole.writableBytes().begin() + (row * std::ssize(parts) + index) * slices.bytes);
+        for (std::int64_t row = 0; row < rows && rowBytes > 0; ++row) {
+            std::ranges::copy(part.bytes().subspan(row * rowBytes, rowBytes),
+                              whole.writableBytes().begin() + (row * std::ssize(parts) + index) * rowBytes);
         }
     }
     return whole;
@@ -232,7 +216,7 @@ public:
         Tensors parts;
         for (std::size_t i = 0; i < m_scanned.size(); ++i) {
             const bool backward = settingAt("scan_input_directions", i) != 0;
-            parts.push_back(sliceAlong(m_scanned[i], m_axes[i], backward ? lengthOf(0) - 1 - iteration : iteration));
+            parts.push_back(elementAlong(m_scanned[i], m_axes[i], backward ? lengthOf(0) - 1 - iteration : iteration));
         }
         return bodyRun({}, parts);
     }

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ranges>
 
 namespace layerscope {
 namespace {
@@ -290,9 +291,9 @@ void Interpreter::returnToPreviousBody(const std::stop_token& stop)
 
 Tensor Interpreter::value(TensorId id)
 {
-    for (auto level = m_stack.rbegin(); level != m_stack.rend(); ++level) {
-        if (level->scope->graphIndex() == id.graph)
-            return level->scope->read(id.tensor, m_state);
+    for (const Level& level : std::views::reverse(m_stack)) {
+        if (level.scope->graphIndex() == id.graph)
+            return level.scope->read(id.tensor, m_state);
     }
     return storedValue(model(), id, m_state);
 }
