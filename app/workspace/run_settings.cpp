@@ -4,6 +4,7 @@
 #include "app/workspace/host.h"
 #include "app/workspace/input_settings.h"
 #include "engine/analysis/comparison.h"
+#include "engine/analysis/cost.h"
 #include "engine/runtime/replacement.h"
 #include "model/base/text.h"
 #include "model/trace/npy.h"
@@ -64,11 +65,20 @@ Trace suppliedTensors(const Model& model, int graph, const Settings& settings)
     return all;
 }
 
+bool outgrows(const Graph& graph, std::int64_t budget)
+{
+    for (int node = 0; node < std::ssize(graph.nodes) && budget >= 0; ++node)
+        budget -= outputBytes(graph, node);
+    return budget < 0;
+}
+
 InterpreterOptions interpreterOptions(const Model& model, const Settings& settings)
 {
     InterpreterOptions options{.execution = executionOptions(settings),
                                .graph = entryGraph(model, settings),
                                .memoryBudget = memoryBudget(settings)};
+    if (settings.has("memory-budget") || outgrows(model.graphs[options.graph], options.memoryBudget))
+        host::returnFreedMemory();
     if (settings.has("replay"))
         options.replay = std::make_shared<const Trace>(readTraceFolder(settings.text("replay"), model));
     if (settings.has("supply"))

@@ -124,7 +124,8 @@ NodeResult Executor::runKernel(NodeId id, std::span<const Tensor> operands, Recu
         std::vector<Operand> known;
         for (const Tensor& operand : operands) {
             const int tensor = node.input(known.size());
-            if (!operand && tensor != noIndex)
+            // A compiled node's scratch buffers have no value, but its lack of a kernel is what the user must hear.
+            if (!operand && tensor != noIndex && findOperator(m_model->format, node) != nullptr)
                 fail("its input \"{}\" has no value", tensorLabel(graph, tensor));
             known.push_back({operand.spec(), [&operand] { return operand; }});
             fresh->specs.push_back(operand.spec());
