@@ -6,6 +6,7 @@
 #include "engine/analysis/error_sums.h"
 #include "model/base/text.h"
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>

@@ -15,6 +15,7 @@
 #include "views/plots/error_chart.h"
 #include "views/plots/layer_error_view.h"
 
+#include <fmt/format.h>
 #include <QMenu>
 
 namespace layerscope {

@@ -24,7 +24,7 @@ TensorId selectedTensor(const Workspace& workspace)
     return workspace.selection().tensorId();
 }
 
-const Tensor& computed(const Tensor& value)
+Tensor computed(const Tensor& value)
 {
     require(static_cast<bool>(value), "the tensor has no value yet; run to its layer first");
     return value;

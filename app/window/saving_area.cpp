@@ -1,4 +1,6 @@
 #include "app/window/areas.h"
+#include "app/workspace/run_settings.h"
+#include "app/workspace/debugger.h"
 #include "app/window/recent_files.h"
 #include "app/window/shell.h"
 #include "app/workspace/bundle.h"
@@ -53,7 +55,11 @@ public:
             return false;
         requireNotAnInput(*path, m_workspace.settings());
         const SavedWorkspace saved{m_workspace.settings(), m_workspace.selection()};
-        m_job->start([path = *path, saved](const Progress& progress) { saveWorkspace(path, saved, progress.stop); },
+        const auto write = [path = *path, saved, changes = m_workspace.debugger().changes()](const Progress& progress) {
+            const Settings settings = changes ? withChangesStored(saved.settings, *changes, Path(path).replace_extension(".changes")) : saved.settings;
+            saveWorkspace(path, {settings, saved.selection}, progress.stop);
+        };
+        m_job->start(write,
                      [this, path = *path, saved](const Result<void>& done) {
                          if (!done) {
                              m_workspace.reportFailure(done.error());

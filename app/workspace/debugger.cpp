@@ -85,6 +85,10 @@ struct Debugger::Session {
         const Result<std::string> reason = attempt([&] { return move.make(current, progress); });
 
         Report report{.state = current.interpreter().state(), .isOver = current.isOver()};
+        report.changes = current.interpreter().changes();
+        std::erase_if(report.changes->tensors, [&](const auto& change) {
+            return change.first.graph != report.state.stack.front().graph || change.first.invocation > 0;
+        });
         report.status = positionText(*model, report.state, report.isOver);
         if (settings.has("stream"))
             report.status += fmt::format(" · input {}: {}", report.state.invocation + 1, current.sampleName());

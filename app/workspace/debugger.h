@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/runtime/run_state.h"
+#include "model/trace/trace.h"
 #include "model/base/progress.h"
 
 #include <QObject>
@@ -59,6 +60,8 @@ public:
     /// `edit` gets the tensor's value, or none if it has not been computed, and gives the new one. It runs in a job.
     void change(TensorId id, std::function<Tensor(const Tensor&)> edit);
     void undoChange();
+    /// Those changes that a workspace can store: of the outermost graph, for the first input. Nothing before a run.
+    const std::optional<Trace>& changes() const { return m_report.changes; }
 
     /// Ends the run without a signal, for a workspace that is about to announce another model or input.
     void reset();
@@ -76,6 +79,7 @@ private:
         NodeId blockedAt;
         bool isOver = false;
         std::optional<Error> problem;
+        std::optional<Trace> changes;
     };
     struct Move {
         /// Gives why it stopped early, if it did.

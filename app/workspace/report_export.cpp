@@ -1,5 +1,6 @@
 #include "app/workspace/report_export.h"
 
+#include "app/workspace/run_settings.h"
 #include "app/workspace/bundle.h"
 #include "app/workspace/engine_settings.h"
 #include "app/workspace/notes.h"
@@ -10,6 +11,7 @@
 #include "engine/delegation/summary.h"
 #include "model/base/text.h"
 
+#include <QTemporaryDir>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -220,8 +222,12 @@ std::string ReportExport::bundleBytes(const Progress& progress, std::vector<std:
 
     if (m_data.shows("model")) {
         SavedWorkspace workspace{m_subject.settings, m_subject.selection};
-        if (!m_data.shows("notes"))
-            workspace.settings.set("note", {});
+        const QTemporaryDir scratch;
+ if (m_subject.changes) {
+ require(scratch.isValid(), "there is no temporary folder for the changed tensors");
+ workspace.settings = withChangesStored(workspace.settings, *m_subject.changes, scratch.path().toStdString());
+}
+ if (!m_data.shows("notes")) workspace.settings.set("note", {});
         if (workspace.selection.node == noIndex && !m_data.findings.empty())
             workspace.selection = {m_data.findings.front().graph, m_data.findings.front().node};
         std::ranges::move(packWorkspace(workspace, progress), std::back_inserter(files));

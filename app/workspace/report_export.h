@@ -27,6 +27,8 @@ struct ReportSubject {
     Settings settings;
     /// Where a bundle opens. Without a node, at the first finding.
     Selection selection;
+    /// The debugger's changed tensors, for a bundle, if they are not those that the settings name.
+    std::optional<Trace> changes;
 };
 
 /// A report on its way out, in three steps, of which only the second needs the UI thread.

@@ -23,7 +23,8 @@ constexpr Option forRuns[] = {
      "In a stream, give this output to that input (default: paired by type and shape)", true},
     {"supply", OptionKind::File, "TENSOR=NPY|TRACE",
      "Outputs for a node that cannot run, from a file or a trace folder", true},
-    {"replay", OptionKind::File, "TRACE", "Let each node read its inputs from this trace, where it has them"},
+    {"change", OptionKind::File, "TENSOR=NPY", "Let every node read these values in place of the tensor's own", true},
+ {"replay", OptionKind::File, "TRACE", "Let each node read its inputs from this trace, where it has them"},
     {"memory-budget", OptionKind::Text, "SIZE",
      "For kept tensors, such as 512M or 4G (default: half of RAM); past it they are computed again"},
 };
@@ -48,10 +49,11 @@ std::int64_t memoryBudget(const Settings& settings)
     return static_cast<std::int64_t>(std::min(std::ldexp(*amount, 10 * static_cast<int>(power)), 0x1p62));
 }
 
-Trace suppliedTensors(const Model& model, int graph, const Settings& settings)
+/// What the values of an option give: "TENSOR=FILE.npy", or a trace folder.
+Trace givenTensors(const Model& model, int graph, const Settings::Values& values)
 {
     Trace all;
-    for (const std::string& text : settings.list("supply")) {
+    for (const std::string& text : values) {
         const std::size_t sign = text.find('=');
         if (sign == std::string::npos || std::filesystem::exists(text)) {
             all.tensors.merge(readTraceFolder(text, model).tensors);
@@ -82,7 +84,7 @@ InterpreterOptions interpreterOptions(const Model& model, const Settings& settin
     if (settings.has("replay"))
         options.replay = std::make_shared<const Trace>(readTraceFolder(settings.text("replay"), model));
     if (settings.has("supply"))
-        options.supplied = std::make_shared<const Trace>(suppliedTensors(model, options.graph, settings));
+        options.supplied = std::make_shared<const Trace>(givenTensors(model, options.graph, settings.list("supply")));
     return options;
 }
 
@@ -103,6 +105,8 @@ Run::Run(const ModelPtr& model, InputSet inputs, const Settings& settings)
       m_interpreter(model, m_inputs.load(m_firstSample).tensors, interpreterOptions(*model, settings))
 {
     const Graph& graph = model->graphs[entryGraph(*model, settings)];
+    for (const auto& [key, values] : givenTensors(*model, entryGraph(*model, settings), settings.list("change")).tensors)
+        m_interpreter.change({key.graph, key.tensor}, values);
     for (const std::string& text : settings.list("feed-back"))
         m_feedBack.push_back(naming("--feed-back", [&] { return parseFeedBack(graph, text); }));
     if (!m_isStream || !m_feedBack.empty())
@@ -149,6 +153,19 @@ bool Run::hasNextSample() const
 std::size_t pickedSample(const InputSet& inputs, const Settings& settings)
 {
     return settings.integer("pick", 0, std::ssize(inputs.names) - 1).value_or(0);
+}
+
+Settings withChangesStored(Settings settings, const Trace& changes, const Path& folder)
+{
+    Settings::Values values;
+    for (const auto& [key, tensor] : changes.tensors) {
+        const Path file = folder / fmt::format("t{}.npy", key.tensor);
+        makeFolder(folder);
+        writeNpy(file, tensor);
+        values.push_back(fmt::format("#{}={}", key.tensor, file.string()));
+    }
+    settings.set("change", std::move(values));
+    return settings;
 }
 
 std::vector<Breakpoint> breakpointsOf(const Model& model, const Settings& settings)

@@ -46,6 +46,9 @@ private:
 /// The index of the sample that `--pick` names.
 std::size_t pickedSample(const InputSet& inputs, const Settings& settings);
 
+/// Writes changed tensors of the outermost graph to files in `folder`, and names those in the option "change".
+Settings withChangesStored(Settings settings, const Trace& changes, const Path& folder);
+
 std::vector<Breakpoint> breakpointsOf(const Model& model, const Settings& settings);
 
 /// Throws if a breakpoint needs figures and there is no comparison.

@@ -342,6 +342,14 @@ void Interpreter::undoChange()
     }
 }
 
+Trace Interpreter::changes() const
+{
+    Trace latest;
+    for (const Change& made : m_changes)
+        latest.tensors[made.key] = made.value;
+    return latest;
+}
+
 bool Interpreter::isFinished() const
 {
     return m_stack.size() == 1 && innermost().isAtEnd();

@@ -82,6 +82,8 @@ public:
     /// run goes on. Changing all outputs of a node that cannot run gets past it.
     void change(TensorId id, const Tensor& replacement);
     void undoChange();
+    /// The changed tensors, each with its latest values.
+    Trace changes() const;
 
     bool isFinished() const;
     /// Counts the inputs fed before this one.

@@ -236,12 +236,4 @@ void TraceWriter::finish() const
     writeFile(m_folder / indexName, jsonText({{"format", formatVersion}, {"tensors", std::move(entries)}}));
 }
 
-void writeTraceFolder(const Path& folder, const Model& model, const Trace& trace)
-{
-    TraceWriter writer(folder, model);
-    for (const auto& [key, tensor] : trace.tensors)
-        writer.add(key, tensor);
-    writer.finish();
-}
-
 } // namespace layerscope

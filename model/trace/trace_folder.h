@@ -28,6 +28,6 @@ private:
     std::map<TraceKey, QuantizationPtr> m_written;
 };
 
-void writeTraceFolder(const Path& folder, const Model& model, const Trace& trace);
+
 
 } // namespace layerscope

@@ -110,6 +110,28 @@ TEST_F(DebuggerWindow, AWatchShowsAChangeAndItsUndoing)
     EXPECT_THAT(failures, IsEmpty());
 }
 
+TEST_F(DebuggerWindow, AWorkspaceKeepsAChangedTensor)
+{
+    const ScratchFolder scratch;
+    openSample();
+    clickCell(0, 2);
+    answerDialog("2");
+    choose("Zero a channel");
+    press(Qt::Key_F5);
+    const Tensor changed = outputOf(1);
+    answerDialog(QString::fromStdString((scratch / "saved.layerscope").string()));
+    choose("Save workspace");
+    choose("Undo the last change");
+    press(Qt::Key_F5);
+    ASSERT_FALSE(outputOf(1) == changed);
+
+    shell.openDocument(scratch / "saved.layerscope");
+    settle();
+    press(Qt::Key_F5);
+    EXPECT_TRUE(outputOf(1) == changed);
+    EXPECT_EQ(workspace.debugger().state().changed.size(), 1);
+}
+
 TEST_F(DebuggerWindow, NothingRunsWithoutAnInputUntilAsked)
 {
     open({{"model", {samplePath("shapes_int8.tflite").string()}}});

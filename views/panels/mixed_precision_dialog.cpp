@@ -3,6 +3,7 @@
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
 
+#include <fmt/format.h>
 #include <QApplication>
 #include <QBoxLayout>
 #include <QClipboard>

@@ -6,6 +6,7 @@
 #include "views/common/qt_text.h"
 #include "views/plots/plot_style.h"
 
+#include <fmt/format.h>
 #include <QPushButton>
 #include <QToolTip>
 #include <qcustomplot.h>
