@@ -15,8 +15,8 @@
 #include "views/plots/error_chart.h"
 #include "views/plots/layer_error_view.h"
 
-#include <fmt/format.h>
 #include <QMenu>
+#include <fmt/format.h>
 
 namespace layerscope {
 namespace {

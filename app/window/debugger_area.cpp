@@ -131,8 +131,8 @@ std::string idleText(const Workspace& workspace)
     if (workspace.model()->main().nodesInCycles > 0)
         return "The graph has a cycle, so it cannot be run";
     if (workspace.settings().has("change"))
- return "Ready, with changed tensors: step with F10 to see them marked";
- return workspace.inputs() ? "Ready: select a layer to see its values, or step with F10"
+        return "Ready, with changed tensors: step with F10 to see them marked";
+    return workspace.inputs() ? "Ready: select a layer to see its values, or step with F10"
                               : "Nothing has run: choose an input, or step with F10 on seeded noise";
 }
 

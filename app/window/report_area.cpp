@@ -1,6 +1,6 @@
 #include "app/window/areas.h"
-#include "app/workspace/debugger.h"
 #include "app/window/shell.h"
+#include "app/workspace/debugger.h"
 #include "app/workspace/named_files.h"
 #include "app/workspace/notes.h"
 #include "app/workspace/report_export.h"
@@ -87,8 +87,9 @@ private:
                                [this, request, model = m_workspace.model()] { retry(request, model); });
             return;
         }
-        ReportSubject subject{m_workspace.model(),      m_workspace.inputs(),   m_workspace.comparison(),
-                              m_workspace.delegation(), m_workspace.settings(), m_workspace.selection(), m_workspace.debugger().changes()};
+        ReportSubject subject{
+            m_workspace.model(),    m_workspace.inputs(),    m_workspace.comparison(),        m_workspace.delegation(),
+            m_workspace.settings(), m_workspace.selection(), m_workspace.debugger().changes()};
         require(!subject.comparison || subject.comparison->isComplete,
                 "the comparison was cancelled before its findings; run it again first");
         for (const auto& [name, values] : request.choices)

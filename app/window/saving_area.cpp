@@ -1,10 +1,10 @@
 #include "app/window/areas.h"
-#include "app/workspace/run_settings.h"
-#include "app/workspace/debugger.h"
 #include "app/window/recent_files.h"
 #include "app/window/shell.h"
 #include "app/workspace/bundle.h"
+#include "app/workspace/debugger.h"
 #include "app/workspace/notes.h"
+#include "app/workspace/run_settings.h"
 #include "app/workspace/workspace.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
@@ -56,19 +56,20 @@ public:
         requireNotAnInput(*path, m_workspace.settings());
         const SavedWorkspace saved{m_workspace.settings(), m_workspace.selection()};
         const auto write = [path = *path, saved, changes = m_workspace.debugger().changes()](const Progress& progress) {
-            const Settings settings = changes ? withChangesStored(saved.settings, *changes, Path(path).replace_extension(".changes")) : saved.settings;
+            const Settings settings =
+                changes ? withChangesStored(saved.settings, *changes, Path(path).replace_extension(".changes"))
+                        : saved.settings;
             saveWorkspace(path, {settings, saved.selection}, progress.stop);
         };
-        m_job->start(write,
-                     [this, path = *path, saved](const Result<void>& done) {
-                         if (!done) {
-                             m_workspace.reportFailure(done.error());
-                             return;
-                         }
-                         if (isOpen(saved.settings))
-                             remember(path, saved.settings);
-                         m_shell.showNotice("Saved " + qs(path.filename().string()) + '.');
-                     });
+        m_job->start(write, [this, path = *path, saved](const Result<void>& done) {
+            if (!done) {
+                m_workspace.reportFailure(done.error());
+                return;
+            }
+            if (isOpen(saved.settings))
+                remember(path, saved.settings);
+            m_shell.showNotice("Saved " + qs(path.filename().string()) + '.');
+        });
         return true;
     }
 

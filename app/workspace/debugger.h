@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engine/runtime/run_state.h"
-#include "model/trace/trace.h"
 #include "model/base/progress.h"
+#include "model/trace/trace.h"
 
 #include <QObject>
 

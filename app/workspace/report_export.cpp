@@ -1,11 +1,11 @@
 #include "app/workspace/report_export.h"
 
-#include "app/workspace/run_settings.h"
 #include "app/workspace/bundle.h"
 #include "app/workspace/engine_settings.h"
 #include "app/workspace/notes.h"
 #include "app/workspace/redaction.h"
 #include "app/workspace/reproducer_settings.h"
+#include "app/workspace/run_settings.h"
 #include "app/workspace/tensor_settings.h"
 #include "app/workspace/version.h"
 #include "engine/delegation/summary.h"
@@ -223,11 +223,13 @@ std::string ReportExport::bundleBytes(const Progress& progress, std::vector<std:
     if (m_data.shows("model")) {
         SavedWorkspace workspace{m_subject.settings, m_subject.selection};
         const QTemporaryDir scratch;
- if (m_subject.changes) {
- require(scratch.isValid(), "there is no temporary folder for the changed tensors");
- workspace.settings = withChangesStored(workspace.settings, *m_subject.changes, scratch.path().toStdString());
-}
- if (!m_data.shows("notes")) workspace.settings.set("note", {});
+        if (m_subject.changes) {
+            require(scratch.isValid(), "there is no temporary folder for the changed tensors");
+            workspace.settings =
+                withChangesStored(workspace.settings, *m_subject.changes, scratch.path().toStdString());
+        }
+        if (!m_data.shows("notes"))
+            workspace.settings.set("note", {});
         if (workspace.selection.node == noIndex && !m_data.findings.empty())
             workspace.selection = {m_data.findings.front().graph, m_data.findings.front().node};
         std::ranges::move(packWorkspace(workspace, progress), std::back_inserter(files));

@@ -24,7 +24,7 @@ constexpr Option forRuns[] = {
     {"supply", OptionKind::File, "TENSOR=NPY|TRACE",
      "Outputs for a node that cannot run, from a file or a trace folder", true},
     {"change", OptionKind::File, "TENSOR=NPY", "Let every node read these values in place of the tensor's own", true},
- {"replay", OptionKind::File, "TRACE", "Let each node read its inputs from this trace, where it has them"},
+    {"replay", OptionKind::File, "TRACE", "Let each node read its inputs from this trace, where it has them"},
     {"memory-budget", OptionKind::Text, "SIZE",
      "For kept tensors, such as 512M or 4G (default: half of RAM); past it they are computed again"},
 };
@@ -105,7 +105,8 @@ Run::Run(const ModelPtr& model, InputSet inputs, const Settings& settings)
       m_interpreter(model, m_inputs.load(m_firstSample).tensors, interpreterOptions(*model, settings))
 {
     const Graph& graph = model->graphs[entryGraph(*model, settings)];
-    for (const auto& [key, values] : givenTensors(*model, entryGraph(*model, settings), settings.list("change")).tensors)
+    for (const auto& [key, values] :
+         givenTensors(*model, entryGraph(*model, settings), settings.list("change")).tensors)
         m_interpreter.change({key.graph, key.tensor}, values);
     for (const std::string& text : settings.list("feed-back"))
         m_feedBack.push_back(naming("--feed-back", [&] { return parseFeedBack(graph, text); }));

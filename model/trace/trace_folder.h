@@ -28,6 +28,4 @@ private:
     std::map<TraceKey, QuantizationPtr> m_written;
 };
 
-
-
 } // namespace layerscope

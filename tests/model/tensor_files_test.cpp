@@ -119,9 +119,9 @@ TEST_F(TraceFolder, NarrowsWidenedTypesAndKeepsOwnScales)
     written.tensors[{.tensor = 1}] = convert(values, ElementType::BFloat16);
     written.tensors[{0, 1, {4, 2}, 3}] = Tensor::of<std::int8_t>({2}, {1, 2}, perTensorQuantization(0.1F, 3));
     TraceWriter writer(scratch.path(), *model);
- for (const auto& [key, tensor] : written.tensors)
- writer.add(key, tensor);
- writer.finish();
+    for (const auto& [key, tensor] : written.tensors)
+        writer.add(key, tensor);
+    writer.finish();
 
     const Trace read = readTraceFolder(scratch.path(), *model);
     EXPECT_EQ(read.tensors, written.tensors);

@@ -3,7 +3,6 @@
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
 
-#include <fmt/format.h>
 #include <QApplication>
 #include <QBoxLayout>
 #include <QClipboard>
@@ -13,6 +12,7 @@
 #include <QLabel>
 #include <QPlainTextEdit>
 #include <QPushButton>
+#include <fmt/format.h>
 
 namespace layerscope {
 namespace {

@@ -6,9 +6,9 @@
 #include "views/common/qt_text.h"
 #include "views/plots/plot_style.h"
 
-#include <fmt/format.h>
 #include <QPushButton>
 #include <QToolTip>
+#include <fmt/format.h>
 #include <qcustomplot.h>
 
 namespace layerscope {
