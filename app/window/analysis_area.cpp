@@ -219,7 +219,7 @@ void addTryCommands(Shell& shell)
     });
     shell.addLayerMenuItems(
         [&workspace](QMenu& menu, NodeId id) { fillChanges(*menu.addMenu("Try it"), workspace, id); });
-    shell.addCommand(Menu::Analyse, "&Undo the last change", QKeySequence::Undo,
+    shell.addCommand(Menu::Analyse, "&Undo the last Try it", QKeySequence::Undo,
                      [&workspace] { undoChange(workspace); });
     shell.addCommand(Menu::Analyse, "Undo &all changes", Qt::CTRL | Qt::SHIFT | Qt::Key_T,
                      [&workspace] { workspace.setOption("try", {}); });

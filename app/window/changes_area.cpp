@@ -116,7 +116,7 @@ void addChangesArea(Shell& shell)
                          [&shell] { loadFromFile(shell); }),
         shell.addCommand(Menu::Debug, "Take the reference's values", modifiers | Qt::Key_R,
                          [&workspace] { takeReference(workspace); }),
-        shell.addCommand(Menu::Debug, "&Undo the last change", modifiers | Qt::Key_Z,
+        shell.addCommand(Menu::Debug, "&Undo the last tensor change", modifiers | Qt::Key_Z,
                          [&workspace] { workspace.debugger().undoChange(); }),
     };
     shell.addCommand(Menu::Debug, "Suppl&y outputs from a trace…", modifiers | Qt::Key_Y,

@@ -19,6 +19,8 @@
 namespace layerscope {
 namespace {
 
+constexpr int narrowWindow = 1560;
+
 class StepButton : public QToolButton {
 public:
     StepButton(QAction* action, const QString& label, StepIcon icon) : m_icon(icon)
@@ -33,6 +35,15 @@ public:
         setProperty("role", icon == StepIcon::Step ? "primary" : "");
         connect(this, &QToolButton::clicked, action, &QAction::trigger);
         paintIcon();
+    }
+
+    /// In a narrow window the choosers need the room more than the labels of all but Step.
+    bool eventFilter(QObject* watched, QEvent* event) override
+    {
+        if (event->type() == QEvent::Resize && m_icon != StepIcon::Step && !text().isEmpty())
+            setToolButtonStyle(window()->width() < narrowWindow ? Qt::ToolButtonIconOnly
+                                                                : Qt::ToolButtonTextBesideIcon);
+        return QToolButton::eventFilter(watched, event);
     }
 
 protected:
@@ -80,6 +91,8 @@ void addMoves(Shell& shell)
     pauseButton->setEnabled(false);
     QObject::connect(&debugger.job(), &Job::runningChanged, pauseButton, &QWidget::setEnabled);
     buttons->addWidget(pauseButton);
+    for (int index = 0; index < buttons->count(); ++index)
+        shell.installEventFilter(buttons->itemAt(index)->widget());
     buttons->parentWidget()->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Fixed);
     shell.addToolbarWidget(50, buttons->parentWidget());
 }

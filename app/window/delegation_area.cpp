@@ -172,6 +172,7 @@ private:
             next.set(option, {});
         next.set("target", std::move(targets));
         m_workspace.apply(std::move(next));
+        m_shell.showPanel(m_panel);
     }
 
     void useEvidence(const Path& path, bool withTrace)

@@ -68,7 +68,7 @@ private:
 
     /// Runs `done` with a result, and shows a failure.
     template <class Value, class Done>
-    auto onSuccess(Done done)
+    auto onSuccess(const Done& done)
     {
         return [this, done](const Result<Value>& result) {
             if (result)

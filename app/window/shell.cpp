@@ -59,6 +59,7 @@ Shell::Shell(Workspace& workspace) : m_workspace(workspace), m_banner(new Banner
     connect(&workspace, &Workspace::failed, m_banner, &Banner::showError);
     connect(&workspace, &Workspace::modelChanged, this, &Shell::showModelOrStartPage);
     connect(&workspace, &Workspace::inputsChanged, m_banner, &Banner::hide);
+    connect(&workspace, &Workspace::changed, m_banner, &Banner::hideError);
     connect(&workspace, &Workspace::changed, this, &Shell::openNextFile, Qt::QueuedConnection);
     connect(&workspace, &Workspace::failed, this, [this] { m_filesToOpen.clear(); });
 }
@@ -124,7 +125,7 @@ void Shell::resetLayout()
     const int bottom = width() - right;
     resizeDocks({m_docks[0], m_docks[1]}, {std::clamp(width() / 5, 300, 340), right}, Qt::Horizontal);
     resizeDocks({m_docks[2], m_docks[3]}, {bottom * 56 / 100, bottom * 44 / 100}, Qt::Horizontal);
-    resizeDocks({m_docks[2]}, {std::clamp(height() / 4, 200, 300)}, Qt::Vertical);
+    resizeDocks({m_docks[2]}, {std::clamp(height() * 27 / 100, 220, 320)}, Qt::Vertical);
 }
 
 void Shell::restoreLayout()

@@ -135,10 +135,17 @@ std::optional<Path> Shell::askSavePath(const QString& title, const QString& sugg
 {
     // A name from a model must not steer the dialog to another folder.
     const QString name = QString(suggestedName).replace('/', '_').replace('\\', '_');
-    QFileDialog dialog(this, title, QDir(lastFolder()).filePath(name), filter);
+    // Not the folder last opened from, which is often that of a twin or a trace.
+    const QString beside = m_workspace.model() ? qs(m_workspace.model()->path.parent_path().string()) : lastFolder();
+    QFileDialog dialog(this, title, QDir(QSettings().value("files/saveFolder", beside).toString()).filePath(name),
+                       filter);
     dialog.setAcceptMode(QFileDialog::AcceptSave);
     dialog.setDefaultSuffix(QFileInfo(name).suffix());
-    return remember(dialog.exec() == QDialog::Accepted ? dialog.selectedFiles().value(0) : QString());
+    if (dialog.exec() != QDialog::Accepted || dialog.selectedFiles().isEmpty())
+        return std::nullopt;
+    const QString chosen = dialog.selectedFiles().front();
+    QSettings().setValue("files/saveFolder", QFileInfo(chosen).absolutePath());
+    return Path(chosen.toStdString());
 }
 
 std::optional<Path> Shell::remember(const QString& chosen)

@@ -82,11 +82,15 @@ void ComparisonJob::finish(Result<Comparison> comparison)
     publish(std::make_shared<const Comparison>(std::move(*comparison)));
     const Findings& findings = m_workspace.comparison()->findings;
     // The first thing to look at, unless the user is looking at something already.
-    if (m_workspace.selection().node != noIndex || findings.empty() || findings.front().severity != Severity::Error)
+    const int selected = m_workspace.selection().node;
+    const bool isUsersChoice =
+        selected != noIndex && (selected != m_suggestedNode || m_workspace.settings().has("try"));
+    if (isUsersChoice || findings.empty() || findings.front().severity != Severity::Error)
         return;
     // The overview tells a newcomer most; a click on the finding then goes to its own plot.
     Finding first = findings.front();
     first.evidence = Evidence::Graph;
+    m_suggestedNode = first.node;
     m_workspace.showFinding(first);
 }
 

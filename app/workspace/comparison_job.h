@@ -37,6 +37,8 @@ private:
     QString m_problem;
     /// Whether the workspace's comparison is of the settings in force, but for the picked input.
     bool m_isCurrent = false;
+    /// The node that was selected for the user, and may be moved on from.
+    int m_suggestedNode = -1;
 };
 
 } // namespace layerscope

@@ -174,7 +174,7 @@ void Debugger::toggleBreakpoint(NodeId node)
 /// Runs on until the rule that `makeRule(interpreter)` gives, or a breakpoint, says to stop. A layer is always
 /// finished.
 template <class MakeRule>
-void Debugger::advance(MakeRule makeRule)
+void Debugger::advance(const MakeRule& makeRule)
 {
     const std::shared_ptr<const Comparison>& comparison = m_workspace.comparison();
     enqueue({[makeRule, settings = m_workspace.settings(), comparison](Run& run, const Progress& progress) {

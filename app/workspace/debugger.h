@@ -89,7 +89,7 @@ private:
 
     std::shared_ptr<Session> session() const;
     template <class MakeRule>
-    void advance(MakeRule makeRule);
+    void advance(const MakeRule& makeRule);
     void enqueue(Move move);
     void startNextMove();
     void finishMove(Report report, bool selectsCurrent);

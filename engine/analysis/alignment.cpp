@@ -76,7 +76,7 @@ Tensor unaligned(const Tensor& value, const Permutation& order, const Shape& sou
     Permutation inverse(order.size());
     for (std::size_t axis = 0; axis < order.size(); ++axis)
         inverse[order[axis]] = static_cast<std::int64_t>(axis);
-    return transposed(value.reshaped(reordered(sourceShape, order)), inverse);
+    return transposed(value.reshaped(reordered(sourceShape, order)), inverse).withQuantization(value.quantization());
 }
 
 Tensor alignedByValue(const Tensor& value, const Tensor& target)

@@ -54,7 +54,7 @@ DelegationListing listDelegation(const Model& model, const Delegation& delegatio
         const NodeId node{blocker.graph, blocker.nodes.front()};
         listing.blockers.push_back(
             {node, blockerLabel(model, blocker),
-             fmt::format("{} Removing it gains {}.", reasonSentence(delegation, blocker), gainText(blocker))});
+             fmt::format("{} Delegating it would give {}.", reasonSentence(delegation, blocker), gainText(blocker))});
     }
     for (const Disagreement& disagreement : delegation.disagreements) {
         const NodeId node{disagreement.graph, disagreement.node};

@@ -211,7 +211,8 @@ std::string disagreementText(const Disagreement& disagreement)
 
 Findings delegationFindings(const Model& model, const Delegation& delegation)
 {
-    const std::int64_t macs = summarize(model, delegation).macs;
+    const DelegationSummary summary = summarize(model, delegation);
+    const std::int64_t macs = summary.macs;
     Findings findings;
     for (const Blocker& blocker : delegation.blockers) {
         const bool gains =
@@ -219,6 +220,9 @@ Findings delegationFindings(const Model& model, const Delegation& delegation)
         if (gains && findings.size() < mostBlockerFindings)
             findings.push_back(blockerFinding(model, delegation, blocker, macs));
     }
+    // Blockers that hold each other up gain nothing one at a time, yet the user must still hear of them.
+    if (findings.empty() && !delegation.blockers.empty() && 4 * summary.delegatedNodes < 3 * summary.nodes)
+        findings.push_back(blockerFinding(model, delegation, delegation.blockers.front(), macs));
     if (!delegation.disagreements.empty())
         findings.push_back(disagreementFinding(model, delegation));
     return findings;

@@ -129,7 +129,7 @@ std::vector<std::string> notesOn(const ReproducerRequest& request, const Cut& cu
     if (request.device && inputsFromDevice == std::ssize(cut.inputs))
         notes.emplace_back("the inputs are the device's own");
     else if (request.device)
-        notes.push_back(fmt::format("{} of the inputs are the host's, as the device did not record them",
+        notes.push_back(fmt::format("inputs that the device did not record, and that are the host's: {}",
                                     std::ssize(cut.inputs) - inputsFromDevice));
     if (request.scramble)
         notes.emplace_back(

@@ -160,6 +160,8 @@ bool mayBeDeviceDump(const Path& path)
 
 DeviceDump readDeviceDump(const Path& path, const Model& model, const Path& tidlArtifacts)
 {
+    if (!hasIndex(path) && hasIndex(path / "trace"))
+        return {readTraceFolder(path / "trace", model)};
     if (hasIndex(path) || extensionOf(path) == ".json")
         return {readTraceFolder(path, model)};
     if (is_directory(path))

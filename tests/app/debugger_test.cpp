@@ -104,7 +104,7 @@ TEST_F(DebuggerWindow, AWatchShowsAChangeAndItsUndoing)
     press(Qt::Key_F5);
     EXPECT_EQ(watched(), "block1/expand");
     EXPECT_FALSE(outputOf(1) == before);
-    choose("Undo the last change");
+    choose("Undo the last tensor change");
     press(Qt::Key_F5);
     EXPECT_TRUE(outputOf(1) == before);
     EXPECT_THAT(failures, IsEmpty());
@@ -121,7 +121,7 @@ TEST_F(DebuggerWindow, AWorkspaceKeepsAChangedTensor)
     const Tensor changed = outputOf(1);
     answerDialog(QString::fromStdString((scratch / "saved.layerscope").string()));
     choose("Save workspace");
-    choose("Undo the last change");
+    choose("Undo the last tensor change");
     press(Qt::Key_F5);
     ASSERT_FALSE(outputOf(1) == changed);
 

@@ -13,6 +13,7 @@
 
 #include <QComboBox>
 #include <QImageWriter>
+#include <QLabel>
 #include <QLineEdit>
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>

@@ -71,6 +71,14 @@ TEST(RunCommand, AStreamRunsEverySample)
     EXPECT_EQ(parseJson(readFile(scratch / "dump/trace.json"))["tensors"].back()["invocation"], 11);
 }
 
+TEST(CompareCommand, ATraceWithoutAnInputBlamesNoLayerForTheNoise)
+{
+    const Json findings =
+        printedBy({"compare", sampleModel(), "--trace", sourcePath("tests/data/sample_expected").string()})["findings"];
+    EXPECT_EQ(findings[0]["severity"], "warning");
+    EXPECT_EQ(findings[0]["kind"], "other-input");
+}
+
 TEST(RunCommand, WrongUsageIsExitTwo)
 {
     const ScratchFolder scratch;

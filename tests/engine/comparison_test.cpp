@@ -450,7 +450,7 @@ TEST_F(DeviceComparison, NamesTheFaultyKernelAloneEvenInAPartialTrace)
 
 TEST_F(DeviceComparison, TellsATransposedDumpAndAWrongFactor)
 {
-    const auto planar = [](const Tensor& value) { return transposed(value, {0, 3, 1, 2}).reshaped(value.shape()); };
+    const auto planar = [](const Tensor& value) { return transposed(value, {0, 3, 1, 2}).reinterpreted(value.spec()); };
     EXPECT_EQ(firstError(against(runWithFault(3, planar))), "device-layout at 3");
     const auto halved = [](const Tensor& value) {
         return storeAs(changed<float>(realValues(value), [](float real, auto) { return real / 2; }), value.spec(),

@@ -47,6 +47,12 @@ void Banner::showNotice(const QString& text, const QString& button, std::functio
     update();
 }
 
+void Banner::hideError()
+{
+    if (m_isError)
+        hide();
+}
+
 QString Banner::text() const
 {
     return m_text->text();

@@ -18,6 +18,8 @@ public:
 
     void showError(const QString& text);
     void showNotice(const QString& text, const QString& button = {}, std::function<void()> act = {});
+    /// For when the user has moved on from what went wrong. A notice stays.
+    void hideError();
     QString text() const;
 
 protected:

@@ -3,7 +3,9 @@
 #include "views/common/qt_text.h"
 #include "views/common/theme.h"
 
+#include <QBoxLayout>
 #include <QHeaderView>
+#include <QLabel>
 #include <QLineEdit>
 #include <QScrollArea>
 #include <QSplitter>

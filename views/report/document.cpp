@@ -165,7 +165,8 @@ Blocks delegation(const ReportData& data, bool /*withFigures*/)
                                    {row.bytesOut},
                                    {row.kernel}});
     Blocks blocks{Paragraph{fmt::format("{}: {}.", listing.heading, summaryText(listing.summary))},
-                  std::move(partitions), remarkTable(listing.blockers, "Blocker", "What removing it would gain"),
+                  std::move(partitions),
+                  remarkTable(listing.blockers, "Blocker", "Why, and what delegating it would give"),
                   remarkTable(listing.cpuNodes, "Not delegated", "Reason"),
                   remarkTable(listing.disagreements, "Node", "Where the record departs from " + listing.comparedWith)};
     addRemarks(listing.notes, blocks);

@@ -50,7 +50,7 @@ ExportDialog::ExportDialog(QWidget* parent)
     addHeading(*right, "Sections");
     for (const ReportPart& part : reportParts()) {
         if (part.name == "values")
-            addHeading(*right, "Clear what the receiver must not see");
+            addHeading(*right, "Include (untick to keep private)");
         QCheckBox* box = m_parts.emplace_back(new QCheckBox(qs(part.title)));
         box->setObjectName(qs(part.name));
         box->setChecked(true);

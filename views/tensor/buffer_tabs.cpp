@@ -7,6 +7,7 @@
 #include "views/tensor/layout_editor.h"
 #include "views/tensor/memory_view.h"
 
+#include <QBoxLayout>
 #include <QComboBox>
 #include <QGridLayout>
 #include <QLabel>

@@ -3,6 +3,7 @@
 #include "views/common/theme.h"
 #include "views/tensor/inspector_tab.h"
 
+#include <QBoxLayout>
 #include <QHeaderView>
 #include <QLabel>
 #include <QPainter>

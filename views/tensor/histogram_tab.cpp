@@ -4,6 +4,7 @@
 #include "views/plots/histogram_plot.h"
 #include "views/tensor/inspector_tab.h"
 
+#include <QBoxLayout>
 #include <QCheckBox>
 #include <QLabel>
 #include <QLineEdit>

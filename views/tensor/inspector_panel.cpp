@@ -6,6 +6,7 @@
 #include "views/common/theme.h"
 #include "views/tensor/save_tensor.h"
 
+#include <QBoxLayout>
 #include <QComboBox>
 #include <QEvent>
 #include <QFileDialog>

@@ -6,6 +6,7 @@
 #include "views/tensor/inspector_tab.h"
 #include "views/tensor/memory_view.h"
 
+#include <QBoxLayout>
 #include <QGridLayout>
 #include <QLabel>
 #include <QToolButton>

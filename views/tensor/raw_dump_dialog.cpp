@@ -6,6 +6,7 @@
 #include "views/tensor/inspector_panel.h"
 #include "views/tensor/layout_editor.h"
 
+#include <QBoxLayout>
 #include <QComboBox>
 #include <QFormLayout>
 #include <QLabel>

@@ -5,6 +5,7 @@
 #include "views/common/theme.h"
 #include "views/tensor/inspector_panel.h"
 
+#include <QBoxLayout>
 #include <QHeaderView>
 #include <QLabel>
 #include <QLineEdit>

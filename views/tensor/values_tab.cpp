@@ -5,6 +5,7 @@
 #include "views/tensor/inspector_tab.h"
 #include "views/tensor/value_table.h"
 
+#include <QBoxLayout>
 #include <QCheckBox>
 #include <QComboBox>
 #include <QGridLayout>

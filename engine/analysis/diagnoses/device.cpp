@@ -155,6 +155,29 @@ Cause causeOf(const Examination& examination, std::size_t index)
     return {.evidence = areFew ? fmt::format(" That is so only in {}.", channelsText(channels)) : ""};
 }
 
+bool readsUntracedInput(const Examination& examination, const Row& row)
+{
+    return std::ranges::any_of(examination.study.operatorOf(row).inputs, [&](int input) {
+        return std::ranges::count(examination.study.graph().inputs, input) > 0 && !examination.first().values[input];
+    });
+}
+
+/// The device was not fed this noise, so a layer that reads it here cannot be judged.
+std::optional<Finding> excuseLayersFedNoise(const Examination& examination, std::vector<std::size_t>& rows)
+{
+    const auto isFedNoise = [&](std::size_t row) {
+        return readsUntracedInput(examination, examination.study.rows[row]);
+    };
+    if (!examination.isNoise || std::erase_if(rows, isFedNoise) == 0)
+        return std::nullopt;
+    return Finding{.severity = Severity::Warning,
+                   .kind = "other-input",
+                   .title = "The first layers were not checked",
+                   .message = "The trace lacks the model's input and none was given, so they ran on noise here, and no "
+                              "total means anything.",
+                   .remedy = "Choose the input that the device was given."};
+}
+
 Finding departure(const Examination& examination, std::size_t index, bool isFirst)
 {
     const Study& study = examination.study;
@@ -169,13 +192,9 @@ Finding departure(const Examination& examination, std::size_t index, bool isFirs
     std::string message = fmt::format("Run here on the device's own {}, {} differs from the device by up to {} ({}).{}",
                                       isIsolated ? "inputs" : "nearest earlier tensors", nodeLabel(study.graph(), node),
                                       size, decibelText(own.sqnrDb()), cause.evidence);
-    const auto isUntracedInput = [&](int input) {
-        return std::ranges::count(study.graph().inputs, input) > 0 && !examination.first().values[input];
-    };
     if (!isIsolated)
         message += " The trace lacks its inputs, so the fault may be in a layer before it.";
-    const bool mayBeTheInput =
-        cause.kind == "device" && std::ranges::any_of(study.operatorOf(row).inputs, isUntracedInput);
+    const bool mayBeTheInput = cause.kind == "device" && readsUntracedInput(examination, row);
     if (mayBeTheInput)
         message += " It reads the model's input, which the trace lacks.";
     return {.severity = Severity::Error,
@@ -280,7 +299,9 @@ Findings checkDevice(const Examination& examination, const Progress& progress)
     Findings findings;
     if (std::optional<Finding> finding = otherInput(examination))
         findings.push_back(std::move(*finding));
-    const std::vector<std::size_t> rows = departingRows(examination);
+    std::vector<std::size_t> rows = departingRows(examination);
+    if (std::optional<Finding> finding = excuseLayersFedNoise(examination, rows))
+        findings.push_back(std::move(*finding));
     for (const std::size_t row : std::span(rows).first(std::min(rows.size(), mostDepartures)))
         findings.push_back(departure(examination, row, row == rows.front()));
 
