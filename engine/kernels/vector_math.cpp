@@ -58,10 +58,16 @@ HWY_INLINE Floats polynomial(Floats x, const double (&highestFirst)[count])
     return result;
 }
 
+/// Highway's functions convert to integers inside, which in plain code is undefined for NaN.
+HWY_INLINE Floats withoutNan(Floats x)
+{
+    return hn::IfThenZeroElse(hn::IsNaN(x), x);
+}
+
 HWY_INLINE Floats exponential(Floats x)
 {
     // Highway's holds only for finite arguments up to 104; float32 has overflowed by then.
-    return keepingNan(x, hn::Exp(floats, within(x, all(-105), all(100))));
+    return keepingNan(x, hn::Exp(floats, within(withoutNan(x), all(-105), all(100))));
 }
 
 HWY_INLINE Floats sigmoid(Floats x)
@@ -74,7 +80,7 @@ HWY_INLINE Floats errorFunction(Floats x)
 {
     static constexpr double series[] = {1.0 / 9360, -1.0 / 1320, 1.0 / 216, -1.0 / 42, 1.0 / 10, -1.0 / 3, 1};
     static constexpr double tail[] = {1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0};
-    const Floats size = hn::Min(hn::Abs(x), all(5));
+    const Floats size = hn::Min(hn::Abs(withoutNan(x)), all(5));
     const Floats square = size * size;
     const Floats near = size * all(2 * std::numbers::inv_sqrtpi) * polynomial(square, series);
     const Floats t = all(1) / hn::MulAdd(size, all(0.3275911), all(1));
@@ -88,7 +94,7 @@ HWY_INLINE Floats curveAt(Curve curve, Floats x)
     switch (curve.kind) {
     case Exp: return exponential(x);
     case Erf: return errorFunction(x);
-    case Tanh: return keepingNan(x, hn::Tanh(floats, x));
+    case Tanh: return keepingNan(x, hn::Tanh(floats, withoutNan(x)));
     case Sigmoid: return sigmoid(x);
     case Sqrt: return hn::Sqrt(x);
     case Square: return x * x;

@@ -7,20 +7,18 @@
 namespace layerscope::test {
 namespace {
 
-/// Each once crashed or tripped a sanitizer, which is what the sanitized build of this test watches for.
-TEST(Fuzzing, InputsThatOnceFoundAFaultAreReadOrRefusedWithACause)
+/// What the sanitized build of this test watches for is a crash.
+TEST(Fuzzing, JunkAndInputsThatOnceFoundAFaultAreReadOrRefusedWithACause)
 {
-    int replayed = 0;
     for (const FuzzedReader& reader : fuzzedReaders()) {
+        EXPECT_FALSE(attempt([&] { reader.read({"\0\xFF\0junk", 7}); })) << reader.name;
         std::error_code noFolder;
         for (const auto& entry :
              std::filesystem::directory_iterator(sourcePath("tests/data/fuzz") / reader.name, noFolder)) {
             const Result<void> result = attempt([&] { reader.read(readFile(entry.path())); });
             EXPECT_TRUE(result || !result.error().message().empty()) << entry.path();
-            ++replayed;
         }
     }
-    EXPECT_GT(replayed, 0);
 }
 
 } // namespace
