@@ -81,7 +81,7 @@ private:
     void execute(int node, Mode mode, Pass& pass);
     void executeTogether(const std::vector<int>& nodes, Mode mode, Pass& pass);
     Tensors compute(int node, Mode mode, Pass& pass);
-    Tensors realOperands(int node, const Pass& pass);
+    Tensors realOperands(int index, const Pass& pass);
 
     Overlay m_overlay;
     std::stop_token m_stop;

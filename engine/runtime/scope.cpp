@@ -112,7 +112,7 @@ Tensor Scope::recompute(int tensor)
         const NodeId id{m_setup.graph, m_order.nodes[position]};
         RecurrentState state = m_statesBefore[position];
         const Tensors operands = m_executor.gatherOperands(id, state, [&](int operand) {
-            const Tensor replaced = m_overlay(*this, operand);
+            Tensor replaced = m_overlay(*this, operand);
             if (replaced)
                 return replaced;
             return held.contains(operand) ? held[operand] : m_setup.given[operand];

@@ -69,9 +69,7 @@ TEST(Zip, HoldsArraysAndBoundsWhatIsUnpacked)
 TEST(Csv, ReadsATableHoweverItWasSaved)
 {
     const Tensor expected = Tensor::of<double>({2, 3}, {0.5, -1, 2, 3, 4.25, 1e-3});
-    for (const char* text : {"0.5,-1,2\n3,4.25,1e-3",
-                             "\xEF\xBB\xBF"
-                             "0.5, -1, 2,\r\n\r\n3, 4.25, 0.001,\r\n",
+    for (const char* text : {"0.5,-1,2\n3,4.25,1e-3", "\uFEFF0.5, -1, 2,\r\n\r\n3, 4.25, 0.001,\r\n",
                              "Run 7, Monday\na;b;c\n0,5;-1;2\n;;\n3;4,25;0,001\n",
                              "# by numpy\n0.5 -1  2\n3 4.25 1e-3\n", "x,y,z\n\"0,5\",\"−1\",2\n3,\"4,25\",\"0,001\"\n",
                              ",0,1,2\n0,0.5,-1,2\n1,3,4.25,0.001\n", "0.5\t-1\t+2\r3\t4.25\t1E-03\r"})

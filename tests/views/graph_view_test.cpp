@@ -11,6 +11,7 @@
 #include "views/panels/property_tree.h"
 
 #include <QApplication>
+#include <QLayout>
 #include <QMenu>
 #include <QTest>
 #include <QToolButton>

@@ -10,6 +10,7 @@
 #include <QScrollArea>
 #include <QSplitter>
 #include <QTableView>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

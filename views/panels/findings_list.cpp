@@ -10,6 +10,8 @@
 #include <QPainterPath>
 #include <QPushButton>
 
+#include <span>
+
 namespace layerscope {
 namespace {
 

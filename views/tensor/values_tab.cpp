@@ -101,7 +101,7 @@ private:
         return row;
     }
 
-    QComboBox* choice(const QString& name, bool refreshes = true)
+    QComboBox* choice(const QString& name, bool refreshes = true) const
     {
         auto* box = new QComboBox;
         box->setAccessibleName(name);
@@ -112,7 +112,7 @@ private:
         return box;
     }
 
-    QCheckBox* option(const QString& text, const QString& help)
+    QCheckBox* option(const QString& text, const QString& help) const
     {
         auto* box = new QCheckBox(text);
         box->setToolTip(help);
