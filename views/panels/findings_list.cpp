@@ -98,7 +98,7 @@ FindingsList::FindingsList(QWidget* parent) : QScrollArea(parent)
     setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
 }
 
-QWidget* FindingsList::trialCard(const QString& text)
+QWidget* FindingsList::trialCard(const QString& text) const
 {
     auto* card = new FindingCard(&Theme::accent, {});
     card->setAccessibleName(text);

@@ -32,7 +32,7 @@ signals:
     void menuRequested(const layerscope::Finding& finding, const QPoint& globalPosition);
 
 private:
-    QWidget* trialCard(const QString& text);
+    QWidget* trialCard(const QString& text) const;
     QWidget* findingCard(const Finding& finding);
 };
 
