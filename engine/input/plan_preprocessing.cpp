@@ -47,6 +47,17 @@ void planSize(Preprocessing& plan, Shape shape, const ImageChoices& choices)
         plan.size.height = choices.height;
 }
 
+/// Those that an option or the first picture has settled. TFLite stores 1 for a side that is still open.
+void adoptSettledSides(Preprocessing& plan, const Shape& settled)
+{
+    Preprocessing known = plan;
+    planSize(known, settled, {});
+    for (const auto side : {&ImageSize::width, &ImageSize::height}) {
+        if (plan.size.*side == openDimension && known.size.*side > 1)
+            plan.size.*side = known.size.*side;
+    }
+}
+
 /// The codes that the input becomes: its own, or those of the node that quantizes it.
 const TensorInfo* codesOf(const Graph& graph, const TensorInfo& input)
 {
@@ -173,6 +184,8 @@ Preprocessing planPreprocessing(const Model& model, const Graph& graph, int tens
                        .resampling = choices.resampling,
                        .letterboxFill = choices.letterboxFill};
     planSize(plan, shape, choices);
+    if (input.shape && input.shape->size() == shape.size())
+        adoptSettledSides(plan, *input.shape);
     require(isChannelCount(plan.size.channels), "as {}, {} has {} channels, but a picture has 1 or 3",
             nameOf(plan.order), label, plan.size.channels);
     plan.colours = plan.size.channels == 1 ? Colours::Grey : choices.colours.value_or(Colours::Rgb);
@@ -196,7 +209,7 @@ std::vector<std::string> describe(const Preprocessing& plan)
 {
     constexpr std::string_view fitted[] = {"stretched", "cropped at the centre", "letterboxed"};
     constexpr std::string_view colours[] = {"RGB", "BGR", "grey"};
-    std::string size = "pictures keep their own size";
+    std::string size = "pictures keep their own size, to the nearest multiple of 32";
     if (plan.size.width > 0 || plan.size.height > 0) {
         size = fmt::format("pictures are {} to {} ({}{})", fitted[static_cast<int>(plan.fit)],
                            shapeText(Shape{plan.size.width, plan.size.height}),

@@ -85,12 +85,19 @@ float ofColour(const std::vector<float>& values, int colour)
     return values[values.size() == 1 ? 0 : colour];
 }
 
+/// Networks of open size halve a picture up to five times and join the results, which fails at other sizes.
+int halvableSide(int side)
+{
+    constexpr int stride = 32;
+    return side < stride ? side : (side + stride / 2) / stride * stride;
+}
+
 } // namespace
 
 Picture fitPicture(const Picture& picture, const Preprocessing& plan)
 {
-    const std::int64_t width = plan.size.width < 0 ? picture.width : plan.size.width;
-    const std::int64_t height = plan.size.height < 0 ? picture.height : plan.size.height;
+    const std::int64_t width = plan.size.width < 0 ? halvableSide(picture.width) : plan.size.width;
+    const std::int64_t height = plan.size.height < 0 ? halvableSide(picture.height) : plan.size.height;
     const std::int64_t bytes = byteSizeOf({ElementType::UInt8, {height, width, rgb}});
     require(bytes > 0 && std::in_range<int>(bytes) && !picture.pixels.empty(),
             "a picture of {}×{} cannot be made into {}×{}", picture.width, picture.height, width, height);

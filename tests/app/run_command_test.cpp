@@ -79,6 +79,19 @@ TEST(CompareCommand, ATraceWithoutAnInputBlamesNoLayerForTheNoise)
     EXPECT_EQ(findings[0]["kind"], "other-input");
 }
 
+TEST(RunCommand, APictureForAnOpenSizeGetsOneThatCanBeHalved)
+{
+    SKIP_WITHOUT_CORPUS();
+    const auto shapeWith = [](std::vector<std::string> more) {
+        more.insert(more.begin(), {"info", corpusPath("onnx/yunet/model.onnx").string(), "--input",
+                                   corpusPath("images/cat.png").string()});
+        return printedBy(more)["graphs"][0]["inputs"][0]["shape"];
+    };
+    EXPECT_EQ(shapeWith({}), Json({1, 3, 288, 448}));
+    EXPECT_EQ(shapeWith({"--dim", "height=64"}), Json({1, 3, 64, 448}));
+    EXPECT_EQ(shapeWith({"--image-size", "96,32"}), Json({1, 3, 32, 96}));
+}
+
 TEST(RunCommand, WrongUsageIsExitTwo)
 {
     const ScratchFolder scratch;
