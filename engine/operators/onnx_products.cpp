@@ -223,12 +223,13 @@ Product quantized(Product product, const NodeView& node, Finish finish, Quantize
     const CodeRange codes = finish == Finish::RoundedFloat ? codeRangeOf(product.output.type) : CodeRange();
     product.scaling = [=, alpha = std::exchange(product.alpha, 1)](const Frame& frame) {
         ProductScaling scaling{.finish = finish,
-                        .inputZeroPoints = listAt(frame, at.input.zeroPoint, 0),
-                        .inputScales = listAt(frame, at.input.scale, 1.0F),
-                        .weightZeroPoints = perChannel(listAt(frame, at.weights.zeroPoint, 0), channels, "zero points"),
-                        .weightScales = perChannel(listAt(frame, at.weights.scale, 1.0F), channels, "scales"),
-                        .outputScale = listAt(frame, at.output.scale, 1.0F).front(),
-                        .range = {listAt(frame, at.output.zeroPoint, 0).front(), codes.lowest, codes.highest}};
+                               .inputZeroPoints = listAt(frame, at.input.zeroPoint, 0),
+                               .inputScales = listAt(frame, at.input.scale, 1.0F),
+                               .weightZeroPoints =
+                                   perChannel(listAt(frame, at.weights.zeroPoint, 0), channels, "zero points"),
+                               .weightScales = perChannel(listAt(frame, at.weights.scale, 1.0F), channels, "scales"),
+                               .outputScale = listAt(frame, at.output.scale, 1.0F).front(),
+                               .range = {listAt(frame, at.output.zeroPoint, 0).front(), codes.lowest, codes.highest}};
         require(scaling.outputScale != 0 && std::isfinite(scaling.outputScale),
                 "the scale of the output is {}, expected a positive number", scaling.outputScale);
         for (float& scale : scaling.inputScales)

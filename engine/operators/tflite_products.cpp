@@ -29,7 +29,9 @@ const Quantization& weightQuantization(const TensorSpec& weights)
 
 void setScaling(Product& product, ProductScaling scaling)
 {
-    product.scaling = [shared = std::make_shared<const ProductScaling>(std::move(scaling))](const Frame&) { return shared; };
+    product.scaling = [shared = std::make_shared<const ProductScaling>(std::move(scaling))](const Frame&) {
+        return shared;
+    };
 }
 
 ProductScaling weightScaling(const Product& product, const TensorSpec& weights, Finish finish)

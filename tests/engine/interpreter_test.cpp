@@ -170,7 +170,8 @@ TEST(Interpreter, AChangeMarksWhatIsStaleFlowsOnAndCanBeUndone)
     interpreter.undoChange();
     interpreter.run();
     EXPECT_THAT(toDoubles(interpreter.outputs()[0]), ElementsAre(4));
-    EXPECT_THAT(refusalOf([&] { interpreter.change({0, 0}, Tensor::of<float>({2}, {1, 2})); }), HasSubstr("shape 2, but \"t0\" has 1"));
+    EXPECT_THAT(refusalOf([&] { interpreter.change({0, 0}, Tensor::of<float>({2}, {1, 2})); }),
+                HasSubstr("shape 2, but \"t0\" has 1"));
 }
 
 TEST(Interpreter, ANodeThatCannotRunIsNamedAndItsOutputCanBeSupplied)
@@ -222,8 +223,8 @@ TEST(Interpreter, LiveMemoryCountsATensorUntilItsLastReader)
     EXPECT_THAT(liveBytes(model->main(), stepOrderOf(model->main())), ElementsAre(80, 120, 120));
 }
 
-std::optional<std::pair<int, std::string>> firstBreak(const ModelPtr& model, const Tensors& inputs, const std::string& condition,
-                                                      const SqnrByTensor& sqnr = {})
+std::optional<std::pair<int, std::string>> firstBreak(const ModelPtr& model, const Tensors& inputs,
+                                                      const std::string& condition, const SqnrByTensor& sqnr = {})
 {
     const std::vector breakpoints{parseBreakpoint(condition)};
     checkBreakpoint(breakpoints[0], *model);
@@ -251,13 +252,16 @@ TEST(Breakpoints, EachConditionStopsAtTheFirstNodeThatMeetsIt)
 
     const ModelPtr adds = chainOfAdds(5, 1);
     EXPECT_THAT(firstBreak(adds, {Tensor::of<float>({1}, {0})}, "outside=0,2.5"), Optional(Pair(2, HasSubstr("is 3"))));
-    EXPECT_THAT(firstBreak(adds, {Tensor::of<float>({1}, {INFINITY})}, "nonfinite"), Optional(Pair(0, HasSubstr("inf"))));
+    EXPECT_THAT(firstBreak(adds, {Tensor::of<float>({1}, {INFINITY})}, "nonfinite"),
+                Optional(Pair(0, HasSubstr("inf"))));
 }
 
 TEST(Breakpoints, OneThatCouldNeverStopIsRefused)
 {
     const ModelPtr model = chainOfAdds(2, 1);
-    const auto refusal = [&](const char* text) { return refusalOf([&] { checkBreakpoint(parseBreakpoint(text), *model); }); };
+    const auto refusal = [&](const char* text) {
+        return refusalOf([&] { checkBreakpoint(parseBreakpoint(text), *model); });
+    };
     EXPECT_THAT(refusal("node=2"), HasSubstr("has 2 nodes"));
     EXPECT_THAT(refusal("op=Conv"), HasSubstr("no such operator"));
     EXPECT_THAT(refusal("clipped>10"), HasSubstr("expected 0 to 1"));
