@@ -1,11 +1,13 @@
 #include "app/commands/commands.h"
 #include "app/workspace/comparison_settings.h"
 #include "app/workspace/input_settings.h"
+#include "app/workspace/mixed_precision_advice.h"
 #include "app/workspace/open_model.h"
 #include "engine/analysis/comparison_json.h"
 #include "engine/analysis/converter_options.h"
 #include "engine/analysis/error_sums.h"
 #include "model/base/text.h"
+#include "model/graph/node_numbers.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -41,11 +43,11 @@ std::string sqnrText(const std::optional<ErrorFigures>& figures)
     return figures ? decibelText(figures->sqnrDb) : "-";
 }
 
-void printLayers(const Graph& graph, const Comparison& comparison, const Console& console)
+void printLayers(const Model& model, const Comparison& comparison, const Console& console)
 {
     std::vector<std::vector<std::string>> rows{{"Layer", "Own", "Total", "Steps", "Clipped", "Levels", "Weights"}};
     for (const LayerError& layer : comparison.layers) {
-        rows.push_back({nodeLabel(graph, layer.node), layer.isUnpaired ? "unpaired" : sqnrText(layer.own),
+        rows.push_back({layerLabel(model, layer.nodeId()), layer.isUnpaired ? "unpaired" : sqnrText(layer.own),
                         sqnrText(layer.total), layer.ownSteps ? fmt::format("{:.3g}", *layer.ownSteps) : "",
                         layer.clippedShare.value_or(0) > 0 ? percentText(*layer.clippedShare) : "",
                         layer.levels > 0 ? std::to_string(layer.levelsUsed) : "",
@@ -97,8 +99,11 @@ void printSuggestion(const MixedPrecision& choice, const Console& console)
         return;
     console.print("  See it with --try " + choice.whatIf().text());
     for (const ConverterOption& option : converterOptions(choice)) {
-        if (option.applies)
-            console.print(fmt::format("  {}: {}", option.converter, option.code));
+        if (!option.applies)
+            continue;
+        console.print(fmt::format("  {}: {}", option.converter, option.code));
+        for (const std::string& effect : option.effects)
+            console.print("    " + effect);
     }
 }
 
@@ -133,7 +138,7 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
     const Comparison comparison = compareModel(model, inputs, settings, console.progress);
     std::optional<MixedPrecision> suggestion;
     if (goal && !comparison.failure)
-        suggestion = suggestMixedPrecision(model, inputs, settings, *goal, console.progress);
+        suggestion = adviseMixedPrecision(model, inputs, settings, *goal, console.progress);
     console.notes(inputs.assumptions);
     console.notes(comparison.notes);
 
@@ -149,7 +154,7 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
                                       ? comparison.inputNames[comparison.shownInput]
                                       : plural(static_cast<std::int64_t>(comparison.inputsUsed), "input")));
         if (comparison.hasFigures) {
-            printLayers(model->main(), comparison, console);
+            printLayers(*model, comparison, console);
             printOutputs(model->main(), comparison, console);
         }
         printFindings(comparison.findings, console);

@@ -5,6 +5,7 @@
 #include "app/workspace/workspace.h"
 #include "engine/analysis/error_sums.h"
 #include "engine/precision/what_if.h"
+#include "model/graph/node_numbers.h"
 #include "views/common/qt_text.h"
 #include "views/panels/findings_list.h"
 #include "views/panels/outputs_panel.h"
@@ -98,6 +99,13 @@ void addFindingsPanel(Shell& shell, ComparisonJob& job)
     showFindings();
 }
 
+NodeId selectedLayerNode(const Workspace& workspace)
+{
+    const Selection& selection = workspace.selection();
+    return {selection.graph,
+            selection.node == noIndex ? noIndex : workspace.layers(selection.graph).of(selection.node).node};
+}
+
 void addErrorChart(Shell& shell, ComparisonJob& job)
 {
     Workspace& workspace = shell.workspace();
@@ -115,15 +123,10 @@ void addErrorChart(Shell& shell, ComparisonJob& job)
     QObject::connect(&workspace, &Workspace::comparisonChanged, chart, showFigures);
     QObject::connect(&workspace, &Workspace::delegationChanged, chart, showFigures);
     QObject::connect(&job, &ComparisonJob::stateChanged, chart, showFigures);
-    QObject::connect(&workspace, &Workspace::selectionChanged, chart, [&workspace, chart] {
-        const Selection& selection = workspace.selection();
-        const bool isShown = selection.graph == 0 && selection.node != noIndex;
-        chart->setSelectedNode(isShown ? workspace.layers(0).of(selection.node).node : noIndex);
-    });
-    QObject::connect(chart, &ErrorChart::nodePicked, &workspace,
-                     [&workspace](int node) { workspace.selectNode({0, node}); });
-    QObject::connect(chart, &ErrorChart::menuRequested, &shell,
-                     [&shell](int node, const QPoint& position) { shell.showLayerMenu({0, node}, position); });
+    QObject::connect(&workspace, &Workspace::selectionChanged, chart,
+                     [&workspace, chart] { chart->setSelectedNode(selectedLayerNode(workspace)); });
+    QObject::connect(chart, &ErrorChart::nodePicked, &workspace, &Workspace::selectNode);
+    QObject::connect(chart, &ErrorChart::menuRequested, &shell, &Shell::showLayerMenu);
     showFigures();
 }
 
@@ -131,12 +134,12 @@ void addErrorChart(Shell& shell, ComparisonJob& job)
 const LayerError* selectedLayer(const Workspace& workspace)
 {
     const Selection& selection = workspace.selection();
-    if (!workspace.comparison() || selection.graph != 0 || selection.node == noIndex)
+    if (!workspace.comparison() || selection.node == noIndex)
         return nullptr;
     const std::vector<LayerError>& layers = workspace.comparison()->layers;
-    auto found = std::ranges::find(layers, selection.tensor, &LayerError::measured);
+    auto found = std::ranges::find(layers, selection.tensorId(), &LayerError::measuredId);
     if (found == layers.end())
-        found = std::ranges::find(layers, workspace.layers(0).of(selection.node).node, &LayerError::node);
+        found = std::ranges::find(layers, selectedLayerNode(workspace), &LayerError::nodeId);
     return found == layers.end() ? nullptr : &*found;
 }
 
@@ -148,7 +151,7 @@ void addLayerErrorPanel(Shell& shell)
     const auto showLayer = [&workspace, view] {
         const LayerError* layer = selectedLayer(workspace);
         view->setLayer(workspace.comparison(), layer,
-                       layer ? qs(nodeLabel(workspace.model()->main(), layer->node)) : QString());
+                       layer ? qs(layerLabel(*workspace.model(), layer->nodeId())) : QString());
     };
     QObject::connect(&workspace, &Workspace::comparisonChanged, view, showLayer);
     QObject::connect(&workspace, &Workspace::selectionChanged, view, showLayer);
@@ -160,7 +163,7 @@ void addLayerErrorPanel(Shell& shell)
                      [&workspace](std::size_t input) { workspace.setOption("pick", {std::to_string(input)}); });
     QObject::connect(view, &LayerErrorView::elementPicked, &workspace, [&workspace](std::int64_t element) {
         if (const LayerError* layer = selectedLayer(workspace))
-            workspace.select({.node = layer->node, .tensor = layer->measured, .element = element});
+            workspace.select({layer->graph, layer->node, layer->measured, element});
     });
 }
 
@@ -171,8 +174,8 @@ void addOutputsPanel(Shell& shell)
     shell.addPanel(Side::BottomRight, 10, "Outputs", panel);
     QObject::connect(&workspace, &Workspace::comparisonChanged, panel,
                      [&workspace, panel] { panel->setComparison(workspace.model(), workspace.comparison().get()); });
-    QObject::connect(panel, &OutputsPanel::inputPicked, &workspace, [&workspace](std::size_t input, int node) {
-        workspace.selectNode({0, node});
+    QObject::connect(panel, &OutputsPanel::inputPicked, &workspace, [&workspace](std::size_t input, NodeId node) {
+        workspace.selectNode(node);
         workspace.setOption("pick", {std::to_string(input)});
     });
 }

@@ -2,6 +2,7 @@
 #include "app/window/shell.h"
 #include "app/workspace/comparison_choices.h"
 #include "app/workspace/comparison_settings.h"
+#include "app/workspace/mixed_precision_advice.h"
 #include "app/workspace/workspace.h"
 #include "engine/analysis/compare.h"
 #include "engine/precision/float_shadow.h"
@@ -20,12 +21,11 @@ namespace {
 void fillChanges(QMenu& menu, Workspace& workspace, NodeId id)
 {
     const std::shared_ptr<const Comparison>& comparison = workspace.comparison();
-    if (!comparison || id.graph != 0 || id.node == noIndex) {
-        menu.addAction(comparison ? "Select a layer of the main graph first" : "Give the model an input first")
-            ->setEnabled(false);
+    if (!comparison || id.node == noIndex) {
+        menu.addAction(comparison ? "Select a layer first" : "Give the model an input first")->setEnabled(false);
         return;
     }
-    const int node = workspace.layers(0).of(id.node).node;
+    const NodeId node{id.graph, workspace.layers(id.graph).of(id.node).node};
     const std::vector<Change> possible = possibleChanges(*comparison, node);
     for (const Change change :
          {Change::Recalibrate, Change::Requantize, Change::PerChannel, Change::Int16, Change::Float}) {
@@ -47,7 +47,7 @@ void suggestLayers(Shell& shell)
         compareWith(workspace, "simulate", "int8");
     const auto search = [model = workspace.model(), inputs = workspace.inputs(),
                          settings = workspace.settings()](const MixedPrecisionGoal& goal, const Progress& progress) {
-        return suggestMixedPrecision(model, *inputs, settings, goal, progress);
+        return adviseMixedPrecision(model, *inputs, settings, goal, progress);
     };
     const double currentDb = workspace.comparison() ? workspace.comparison()->outputDb.value_or(NAN) : NAN;
     const double targetDb =

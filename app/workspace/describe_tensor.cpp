@@ -51,21 +51,26 @@ std::string roleOf(const Graph& graph, int tensor)
 }
 
 /// Takes the reference, the figures and perhaps the values themselves from the comparison.
-Tensor applyComparison(const Comparison& comparison, int tensor, Tensor& values, TensorSubject& subject)
+Tensor applyComparison(const Comparison& comparison, TensorId id, Tensor& values, TensorSubject& subject)
 {
-    const auto layer = std::ranges::find(comparison.layers, tensor, &LayerError::measured);
+    const auto layer = std::ranges::find(comparison.layers, id, &LayerError::measuredId);
     if (layer != comparison.layers.end())
         subject.error = *layer;
-    const Tensor compared =
-        comparison.values && comparison.valuesDifferFromModel ? comparison.values->find(tensor) : Tensor();
-    if (compared) {
+    // In a subgraph the debugger may stand in another run than the one that the comparison kept.
+    if (id.graph != 0 && values && !comparison.valuesDifferFromModel &&
+        !(comparison.values && comparison.values->find({id.graph, id.tensor}) == values))
+        return {};
+    const Tensor compared = comparison.values ? comparison.values->find({id.graph, id.tensor}) : Tensor();
+    if (id.graph != 0 && !values)
+        values = compared;
+    if (compared && comparison.valuesDifferFromModel) {
         values = compared;
         subject.ownLabel = comparison.kind == ComparisonKind::Device       ? "Device"
                            : comparison.kind == ComparisonKind::Simulation ? "Simulated"
                                                                            : "With the what-if";
         subject.role += " · " + lowercase(subject.ownLabel);
     }
-    return comparison.reference ? comparison.reference->find(tensor) : Tensor();
+    return comparison.reference ? comparison.reference->find({id.graph, id.tensor}) : Tensor();
 }
 
 } // namespace
@@ -95,9 +100,7 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
     TensorSubject subject{
         .name = tensorLabel(graph, id.tensor), .role = roleOf(graph, id.tensor), .origin = originOf(graph, id.tensor)};
     Tensor values = sources.values;
-    const Tensor reference = sources.comparison && id.graph == 0
-                                 ? applyComparison(*sources.comparison, id.tensor, values, subject)
-                                 : Tensor();
+    const Tensor reference = sources.comparison ? applyComparison(*sources.comparison, id, values, subject) : Tensor();
     if (sources.isChanged) {
         values = sources.values;
         subject = {

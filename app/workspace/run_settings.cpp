@@ -208,7 +208,7 @@ SqnrByTensor sqnrFor(const std::vector<Breakpoint>& breakpoints, const Compariso
     require(comparison != nullptr, "a breakpoint on SQNR needs a finished comparison to take its figures from");
     for (const LayerError& layer : comparison->layers) {
         if (layer.total)
-            sqnr[layer.measured] = layer.total->sqnrDb;
+            sqnr[layer.measuredId()] = layer.total->sqnrDb;
     }
     return sqnr;
 }

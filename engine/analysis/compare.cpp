@@ -16,6 +16,8 @@ namespace {
 
 /// Each costs a part of a float run, which keeps the whole diagnosis linear in the model's depth.
 constexpr std::size_t mostSuspects = 12;
+/// Three inputs are kept whole, and more only where that is needed to see each branch taken.
+constexpr std::size_t mostKeptInputs = 8;
 
 ComparisonKind kindOf(const ComparisonRequest& request)
 {
@@ -61,9 +63,9 @@ Study designStudy(const ComparisonRequest& request, const InputSet& inputs, cons
 {
     Study study{.kind = kindOf(request),
                 .subject = asShipped(*request.model, request.execution),
-                .layers = groupIntoLayers(request.model->main()),
                 .device = request.device,
                 .referenceDevice = request.referenceDevice};
+    study.layers = study.inlining().layers;
     for (std::size_t layer = 0; layer < study.layers.all.size(); ++layer) {
         for (const LayerOutput& output : study.layers.all[layer].outputs)
             study.rows.push_back({layer, output});
@@ -170,7 +172,12 @@ void Examiner::measure(const Sample& first, bool isFinal)
     if (!isFinal || study.device)
         return;
 
-    for (const std::size_t input : std::set{count / 2, count - 1}) {
+    std::set kept{count / 2, count - 1};
+    for (const auto& [graph, body] : m_examination.tally.bodies) {
+        if (body.input && kept.size() < mostKeptInputs)
+            kept.insert(*body.input);
+    }
+    for (const std::size_t input : kept) {
         if (auto observation = input == m_examination.firstInput ? std::nullopt : observe(input))
             m_examination.observations.push_back(std::move(*observation));
     }
@@ -223,12 +230,13 @@ Comparison withInputShown(Comparison comparison, const InputSet& inputs, std::si
     return comparison;
 }
 
-std::vector<Change> possibleChanges(const Comparison& comparison, int node)
+std::vector<Change> possibleChanges(const Comparison& comparison, NodeId node)
 {
-    const auto layer = std::ranges::find(comparison.layers, node, &LayerError::node);
+    const auto layer = std::ranges::find(comparison.layers, node, &LayerError::nodeId);
     if (comparison.kind == ComparisonKind::Device || layer == comparison.layers.end() || !layer->own)
         return {};
-    const Storage& storage = comparison.study->subject.storage[layer->measured];
+    const Study& study = *comparison.study;
+    const Storage& storage = study.subject.storage[study.rows[layer - comparison.layers.begin()].output.measured];
     std::vector<Change> changes;
     if (storage.hasSteps())
         changes = {Change::Recalibrate, Change::Int16};

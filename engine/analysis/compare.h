@@ -38,7 +38,7 @@ Comparison withInputShown(Comparison comparison, const InputSet& inputs, std::si
                           const std::stop_token& stop = {});
 
 /// The changes that can be tried on a layer of this comparison, given by its main node.
-std::vector<Change> possibleChanges(const Comparison& comparison, int node);
+std::vector<Change> possibleChanges(const Comparison& comparison, NodeId node);
 
 /// A small set of layers whose raising brings `Comparison::outputDb` to the target.
 MixedPrecision suggestMixedPrecision(const ComparisonRequest& request, const InputSet& inputs,

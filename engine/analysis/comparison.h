@@ -2,6 +2,7 @@
 
 #include "engine/analysis/finding.h"
 #include "model/base/error.h"
+#include "model/graph/model.h"
 #include "model/trace/trace.h"
 
 #include <cstdint>
@@ -28,8 +29,9 @@ struct PartError {
     double ownDb = 0;
 };
 
-/// One output tensor of one layer of the main graph.
+/// One output tensor of one layer. In a loop, its figures are over the iterations.
 struct LayerError {
+    int graph = 0;
     int node = -1;
     /// As in `LayerOutput`.
     int tensor = -1;
@@ -61,6 +63,9 @@ struct LayerError {
     std::string partner;
     /// It has real values, but the reference model or the trace has nothing to set against them.
     bool isUnpaired = false;
+
+    NodeId nodeId() const { return {graph, node}; }
+    TensorId measuredId() const { return {graph, measured}; }
 };
 
 struct ClassScore {
@@ -88,10 +93,11 @@ struct Comparison {
     ComparisonKind kind = ComparisonKind::FloatShadow;
     /// What the model is compared with, in a few words and without a folder.
     std::string against;
-    /// In execution order.
+    /// In execution order, with the layers of a subgraph before the node that runs it.
     std::vector<LayerError> layers;
     Findings findings;
     /// The other side's values for the shown input, under this model's `measured` tensors and in their shapes.
+    /// Those of a loop are of its last iteration, but are kept without its number.
     std::shared_ptr<const Trace> reference;
     /// This side's values for the shown input, likewise. With a simulation, a device or a what-if they are not what
     /// the debugger computes, and `valuesDifferFromModel` is set.
@@ -110,6 +116,8 @@ struct Comparison {
     std::vector<std::string> inputNames;
     std::size_t inputsUsed = 0;
     std::size_t shownInput = 0;
+    /// Why each of the others could not be used, with its name.
+    std::vector<std::string> skippedInputs;
     /// What was assumed, skipped or cannot be known.
     std::vector<std::string> notes;
     /// The first node that could not run. Layers that depend on it have no figures.

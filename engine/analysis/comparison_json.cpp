@@ -1,6 +1,7 @@
 #include "engine/analysis/comparison_json.h"
 
 #include "engine/analysis/converter_options.h"
+#include "model/graph/node_numbers.h"
 
 #include <nlohmann/json.hpp>
 
@@ -41,9 +42,11 @@ Json partsJson(const std::vector<PartError>& parts)
     return list;
 }
 
-Json layerJson(const Graph& graph, const Comparison& comparison, const LayerError& layer, ChannelDetail detail)
+Json layerJson(const Model& model, const Comparison& comparison, const LayerError& layer, ChannelDetail detail)
 {
-    Json entry{{"node", layer.node},
+    const Graph& graph = model.graphs[layer.graph];
+    Json entry{{"graph", layer.graph},
+               {"node", layer.node},
                {"op", graph.nodes[layer.node].op},
                {"tensor", graph.tensors[layer.tensor].name},
                {"tensor_index", layer.tensor},
@@ -93,13 +96,39 @@ Json outputJson(const Graph& graph, const OutputError& output)
     return entry;
 }
 
+/// A node of the main graph is a number, and another is text such as "2:5".
+Json nodesJson(const std::vector<NodeId>& nodes)
+{
+    Json list = Json::array();
+    for (const NodeId id : nodes)
+        list.push_back(id.graph == 0 ? Json(id.node) : Json(nodeNumber(id)));
+    return list;
+}
+
+Json floatLayersJson(const FloatLayers& layers, double targetDb)
+{
+    const auto takenJson = [](const DelegationSummary& taken) {
+        const double share = static_cast<double>(taken.delegatedMacs) / static_cast<double>(taken.macs);
+        return Json{{"nodes", taken.delegatedNodes},
+                    {"macs_share", taken.macs > 0 ? Json(share) : Json()},
+                    {"partitions", taken.partitions}};
+    };
+    Json targets = Json::array();
+    for (const TargetCost& cost : layers.targets)
+        targets.push_back(
+            {{"target", cost.name}, {"before", takenJson(cost.before)}, {"after", takenJson(cost.after)}});
+    return {{"nodes", nodesJson(layers.nodes)},      {"after_db", layers.afterDb},
+            {"reached", layers.afterDb >= targetDb}, {"macs_share", orNull(layers.macsShare)},
+            {"added_bytes", layers.addedBytes},      {"targets", std::move(targets)}};
+}
+
 } // namespace
 
 Json comparisonJson(const Model& model, const Comparison& comparison, ChannelDetail detail)
 {
     Json layers = Json::array();
     for (const LayerError& layer : comparison.layers)
-        layers.push_back(layerJson(model.main(), comparison, layer, detail));
+        layers.push_back(layerJson(model, comparison, layer, detail));
     Json outputs = Json::array();
     for (const OutputError& output : comparison.outputs)
         outputs.push_back(outputJson(model.main(), output));
@@ -107,6 +136,7 @@ Json comparisonJson(const Model& model, const Comparison& comparison, ChannelDet
             {"against", comparison.against},
             {"inputs", comparison.inputNames.size()},
             {"inputs_used", comparison.inputsUsed},
+            {"inputs_skipped", comparison.skippedInputs},
             {"tried", comparison.whatIfs},
             {"output_db", orNull(comparison.outputDb)},
             {"output_db_before", orNull(comparison.outputDbBefore)},
@@ -123,6 +153,7 @@ Json findingsJson(const Findings& findings)
     for (const Finding& finding : findings) {
         list.push_back({{"severity", nameOf(finding.severity)},
                         {"kind", finding.kind},
+                        {"graph", finding.graph},
                         {"node", indexOrNull(finding.node)},
                         {"title", finding.title},
                         {"message", finding.message},
@@ -134,10 +165,14 @@ Json findingsJson(const Findings& findings)
 
 Json mixedPrecisionJson(const MixedPrecision& choice)
 {
-    Json document{
-        {"target_db", choice.goal.targetDb}, {"before_db", choice.beforeDb},
-        {"after_db", choice.afterDb},        {"reached", choice.reachesTarget()},
-        {"nodes", choice.whatIf().nodes},    {"try", choice.layers.empty() ? Json() : Json(choice.whatIf().text())}};
+    Json document{{"target_db", choice.goal.targetDb},
+                  {"before_db", choice.beforeDb},
+                  {"after_db", choice.afterDb},
+                  {"reached", choice.reachesTarget()},
+                  {"nodes", nodesJson(choice.whatIf().nodes)},
+                  {"try", choice.layers.empty() ? Json() : Json(choice.whatIf().text())}};
+    document["in_16_bits"] = {{"after_db", choice.in16BitsDb}, {"reached", choice.in16BitsDb >= choice.goal.targetDb}};
+    document["in_float"] = floatLayersJson(choice.inFloat, choice.goal.targetDb);
     for (const ConverterOption& option : converterOptions(choice))
         document[std::string(option.name)] = option.values;
     return document;

@@ -1,5 +1,7 @@
 #include "engine/analysis/converter_options.h"
 
+#include "engine/analysis/error_sums.h"
+#include "model/base/json.h"
 #include "model/base/text.h"
 
 #include <fmt/format.h>
@@ -9,15 +11,10 @@
 namespace layerscope {
 namespace {
 
+/// JSON's escapes mean the same in Python.
 std::string pythonString(const std::string& text)
 {
-    std::string quoted = "\"";
-    for (const char character : printable(text)) {
-        if (character == '"' || character == '\\')
-            quoted += '\\';
-        quoted += character;
-    }
-    return quoted + '"';
+    return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 std::string pythonList(std::vector<std::string> values)
@@ -48,27 +45,60 @@ std::vector<std::string> namesWithReaders(const MixedPrecision& choice, std::str
     return names;
 }
 
+std::string gainText(const MixedPrecision& choice, double afterDb)
+{
+    return fmt::format("The output is predicted to reach {}{}.", decibelText(afterDb),
+                       afterDb >= choice.goal.targetDb ? "" : ", short of the target");
+}
+
+std::vector<std::string> effectsInFloat(const MixedPrecision& choice)
+{
+    const FloatLayers& layers = choice.inFloat;
+    std::vector<std::string> lines{
+        fmt::format("This list leaves {} in float{}: the raised ones, and those that read them. {}",
+                    plural(std::ssize(layers.nodes), "layer"),
+                    choice.goal.raise == Change::Int16 ? ", not in 16 bits" : "", gainText(choice, layers.afterDb)),
+        fmt::format("They {}add {} of weights.",
+                    layers.macsShare ? fmt::format("do {} of the multiply-adds and ", percentText(*layers.macsShare))
+                                     : "",
+                    bytesText(layers.addedBytes))};
+    for (const TargetCost& cost : layers.targets) {
+        lines.push_back(fmt::format("{} is then predicted to take {}. Now it takes {}.", cost.name,
+                                    summaryText(cost.after), summaryText(cost.before)));
+    }
+    if (layers.targets.empty())
+        lines.emplace_back("An accelerator that takes only integers leaves them to the CPU.");
+    return lines;
+}
+
+std::vector<std::string> effectsIn16Bits(const MixedPrecision& choice, const std::vector<std::string>& tensors)
+{
+    std::vector<std::string> lines{fmt::format("This list gives {} 16 bits. {}", plural(std::ssize(tensors), "layer"),
+                                               gainText(choice, choice.in16BitsDb))};
+    for (const std::string& name : tensors) {
+        if (name.find(',') != std::string::npos)
+            lines.push_back(fmt::format("Rename {} first: TIDL splits this list at commas.", pythonString(name)));
+    }
+    return lines;
+}
+
 } // namespace
 
 std::vector<ConverterOption> converterOptions(const MixedPrecision& choice)
 {
     const std::vector<std::string> tensors = namesIn(choice, &LayerNames::tensor);
-    const std::vector<std::string> nodes = namesIn(choice, &LayerNames::node);
-    // These converters round a float layer's output again for a reader that they quantize.
-    const std::vector<std::string> moreTensors = namesWithReaders(choice, &LayerNames::tensor);
-    const std::vector<std::string> moreNodes = namesWithReaders(choice, &LayerNames::node);
+    const std::vector<std::string> floatTensors = namesWithReaders(choice, &LayerNames::tensor);
+    const std::vector<std::string> floatNodes = namesWithReaders(choice, &LayerNames::node);
     const std::string commaSeparated = pythonString(fmt::format("{}", fmt::join(tensors, ", ")));
     const bool isOnnx = choice.format == Format::Onnx;
     return {
         {"output_feature_16bit_names_list", "TIDL", tensors,
-         "\"advanced_options:output_feature_16bit_names_list\": " + commaSeparated, !tensors.empty()},
-        {"nodes_to_exclude", "ONNX Runtime", nodes, "nodes_to_exclude=" + pythonList(nodes), isOnnx && !nodes.empty()},
-        {"denylisted_nodes", "TensorFlow Lite", tensors, "denylisted_nodes=" + pythonList(tensors),
-         !isOnnx && !tensors.empty()},
-        {"nodes_to_exclude_with_readers", "ONNX Runtime, with the readers that would round them again", moreNodes,
-         "nodes_to_exclude=" + pythonList(moreNodes), isOnnx && moreNodes != nodes},
-        {"denylisted_nodes_with_readers", "TensorFlow Lite, with the readers that would round them again", moreTensors,
-         "denylisted_nodes=" + pythonList(moreTensors), !isOnnx && moreTensors != tensors},
+         "\"advanced_options:output_feature_16bit_names_list\": " + commaSeparated, effectsIn16Bits(choice, tensors),
+         !tensors.empty()},
+        {"nodes_to_exclude", "ONNX Runtime", floatNodes, "nodes_to_exclude=" + pythonList(floatNodes),
+         effectsInFloat(choice), isOnnx && !floatNodes.empty()},
+        {"denylisted_nodes", "TensorFlow Lite", floatTensors, "denylisted_nodes=" + pythonList(floatTensors),
+         effectsInFloat(choice), !isOnnx && !floatTensors.empty()},
     };
 }
 

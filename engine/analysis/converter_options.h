@@ -12,6 +12,8 @@ struct ConverterOption {
     std::vector<std::string> values;
     /// A line of Python to paste.
     std::string code;
+    /// What it is predicted to gain and to cost, a sentence on each line.
+    std::vector<std::string> effects;
     /// It names some layer, for a converter that takes this model.
     bool applies = true;
 };

@@ -83,30 +83,39 @@ double soloDbOf(const Examination& examination, Bench& bench, std::size_t index)
 {
     const Study& study = examination.study;
     const Row& row = study.rows[index];
-    const Layer& layer = study.layerOf(row);
-    const int measured = row.output.measured;
-    const auto position = std::ranges::find(layer.outputs, measured, &LayerOutput::measured) - layer.outputs.begin();
     OutputNoise noise;
     for (const Observation& observation : examination.observations) {
-        Pass fed = bench.feed(observation);
-        const Tensor unrounded = bench.isolate(layer, fed)[position];
-        if (!unrounded || !observation.reference[measured])
-            continue;
-        const Tensor own = study.subject.stored(measured, unrounded);
-        noise.add(study, observation.reference, bench.probesAfter(observation, measured, realValues(own)));
+        if (const Tensors probes = bench.probesWithOnly(observation, row); !probes.empty())
+            noise.add(study, observation.reference, probes);
     }
     const double soloDb = boundedDb(noise.sqnrDb().value_or(flawlessDb));
     return isItsOwnProbe(examination, index) ? std::min(soloDb, ownDbOf(examination.tally.rows[index])) : soloDb;
+}
+
+/// A node that runs subgraphs has the error of the layers inside, which take the blame where they have figures.
+std::set<int> callersOfMeasuredLayers(const Examination& examination)
+{
+    const Study& study = examination.study;
+    std::set<int> callers;
+    for (std::size_t row = 0; row < study.rows.size(); ++row) {
+        const std::vector<int>& own = study.inlining().bodies[study.graphOf(study.rows[row])].callers;
+        if (!examination.tally.rows[row].own.empty() && !study.subject.isFixed[study.rows[row].output.measured])
+            callers.insert(own.begin(), own.end());
+    }
+    return callers;
 }
 
 /// Two thirds by their own error, and the rest by that of their median channel.
 std::vector<std::size_t> rowsWorthTesting(const Examination& examination, std::size_t limit)
 {
     const std::vector<RowTally>& tallies = examination.tally.rows;
+    const Study& study = examination.study;
+    const std::set<int> callers = callersOfMeasuredLayers(examination);
     std::vector<std::pair<double, std::size_t>> ranked;
     for (std::size_t row = 0; row < tallies.size(); ++row) {
-        const bool isFixed = examination.study.subject.isFixed[examination.study.rows[row].output.measured];
-        if (sumOf(tallies[row].own).noise != 0 && !isFixed && !repeatsItsSource(examination, row))
+        const bool isFixed = study.subject.isFixed[study.rows[row].output.measured];
+        if (sumOf(tallies[row].own).noise != 0 && !isFixed && !repeatsItsSource(examination, row) &&
+            !callers.contains(study.layerOf(study.rows[row]).node))
             ranked.emplace_back(ownDbOf(tallies[row]), row);
     }
     std::ranges::sort(ranked);
@@ -145,30 +154,48 @@ void shareRuns(const Study& study, std::size_t count, const std::function<void(i
 
 } // namespace
 
-std::optional<double> Examination::outputDbWith(std::span<const WhatIf> whatIfs, const std::stop_token& stop) const
+const Observation& Examination::firstWith(int tensor) const
+{
+    const auto found =
+        std::ranges::find_if(observations, [&](const Observation& one) { return !!one.reference[tensor]; });
+    return found == observations.end() ? first() : *found;
+}
+
+Overlay Examination::subjectWith(const WhatIf& whatIf) const
 {
     Overlay changed = study.subject;
-    for (const WhatIf& whatIf : whatIfs)
-        applyWhatIf(changed, study.layers, baseline, whatIf);
+    applyWhatIf(changed, study.layers, baseline, whatIf);
+    return changed;
+}
+
+std::optional<double> Examination::keptOutputDb() const
+{
+    OutputNoise noise;
+    for (const Observation& observation : observations)
+        noise.add(study, observation.reference, observation.values);
+    return noise.sqnrDb();
+}
+
+std::optional<double> Examination::keptOutputDb(const Overlay& subject, const std::stop_token& stop) const
+{
     std::vector<OutputNoise> noises(observations.size());
     shareRuns(study, observations.size(), [&](int threads, std::size_t first, std::size_t step) {
-        Overlay own = changed;
+        Overlay own = subject;
         own.execution.threads = threads;
         OverlayRunner runner(std::move(own), stop);
         for (std::size_t index = first; index < observations.size(); index += step) {
             const Observation& observation = observations[index];
-            noises[index].add(study, observation.reference,
-                              whatIfs.empty() ? observation.values : runner.run(observation.sample).values);
+            noises[index].add(study, observation.reference, runner.run(observation.sample).values);
         }
     });
     return sqnrOfAll(noises);
 }
 
-std::optional<double> Examination::outputDbWith(const WhatIf& whatIf, const InputSet& inputs,
-                                                const Progress& progress) const
+std::optional<double> Examination::outputDb(const Overlay& subject, const InputSet& inputs,
+                                            const Progress& progress) const
 {
     Study changed = study;
-    applyWhatIf(changed.subject, study.layers, baseline, whatIf);
+    changed.subject = subject;
     std::vector<OutputNoise> noises(inputs.names.size());
     std::atomic<int> started = 0;
     shareRuns(study, noises.size(), [&](int threads, std::size_t first, std::size_t step) {

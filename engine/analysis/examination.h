@@ -19,16 +19,21 @@ struct Examination {
     bool isNoise = false;
 
     const Observation& first() const { return observations.front(); }
+    /// The first in which the tensor was computed: a branch may be taken by only some inputs.
+    const Observation& firstWith(int tensor) const;
     /// The weights that this side computes with, what-ifs included: as they are stored, and as real values.
     std::optional<Weights> storedWeightsOf(int node) const
     {
         return storedWeights(study.subject, first().values, node);
     }
     std::optional<Weights> realWeightsOf(int node) const { return realWeights(study.subject, first().values, node); }
-    /// `Comparison::outputDb` of the kept inputs, with more changes made.
-    std::optional<double> outputDbWith(std::span<const WhatIf> whatIfs, const std::stop_token& stop) const;
+    /// The subject with one more change made.
+    Overlay subjectWith(const WhatIf& whatIf) const;
+    /// `Comparison::outputDb` of the kept inputs: as they were measured, and for a changed subject.
+    std::optional<double> keptOutputDb() const;
+    std::optional<double> keptOutputDb(const Overlay& subject, const std::stop_token& stop) const;
     /// The same of every input that can be used.
-    std::optional<double> outputDbWith(const WhatIf& whatIf, const InputSet& inputs, const Progress& progress) const;
+    std::optional<double> outputDb(const Overlay& subject, const InputSet& inputs, const Progress& progress) const;
 };
 
 /// A layer that may be to blame.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/graph/model.h"
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -36,6 +37,8 @@ struct Finding {
     Evidence evidence = Evidence::Graph;
     /// The remedy as a value of `--try`, if it can be tried.
     std::string whatIf;
+
+    NodeId nodeId() const { return {graph, node}; }
 };
 
 /// Most important first.

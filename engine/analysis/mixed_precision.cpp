@@ -1,5 +1,6 @@
 #include "engine/analysis/mixed_precision.h"
 
+#include "engine/analysis/cost.h"
 #include "engine/analysis/examination.h"
 #include "engine/precision/roles.h"
 #include "model/base/text.h"
@@ -22,28 +23,6 @@ constexpr double negligibleDb = 0.5;
 /// Each ends with a run of every input.
 constexpr int mostRounds = 4;
 
-std::vector<LayerNames> readersOf(const Graph& graph, int tensor)
-{
-    std::vector<LayerNames> readers;
-    std::set<int> seen;
-    for (std::vector<int> pending{tensor}; !pending.empty();) {
-        const TensorInfo& read = graph.tensors[pending.back()];
-        pending.pop_back();
-        for (const int consumer : read.consumers) {
-            const Node& node = graph.nodes[consumer];
-            if (!seen.insert(consumer).second || node.outputs.empty() || node.outputs.front() == noIndex ||
-                familyOf(node) == "shape")
-                continue;
-            const Role role = roleOf(node);
-            if (role != Role::Converts)
-                readers.push_back({node.name, graph.tensors[node.outputs.front()].name});
-            if (role == Role::Converts || passesScaleOn(role))
-                std::ranges::remove_copy(node.outputs, std::back_inserter(pending), noIndex);
-        }
-    }
-    return readers;
-}
-
 RaisedLayer namesOf(const Study& study, int node)
 {
     const Graph* graph = &study.graph();
@@ -57,10 +36,12 @@ RaisedLayer namesOf(const Study& study, int node)
         if (const auto weighted = study.pairing.weightedNodes.find(node); weighted != study.pairing.weightedNodes.end())
             producer = weighted->second;
     }
-    return {node,
-            {producer == noIndex ? "" : graph->nodes[producer].name, graph->tensors[tensor].name},
-            readersOf(*graph, tensor),
-            nodeLabel(study.graph(), node)};
+    RaisedLayer layer{.node = study.inlining().nodeIds[node],
+                      .names = {producer == noIndex ? "" : graph->nodes[producer].name, graph->tensors[tensor].name},
+                      .label = study.labelOf(node)};
+    for (const int reader : readersOf(*graph, tensor, Past::SharedScales))
+        layer.readers.push_back({graph->nodes[reader].name, graph->tensors[graph->nodes[reader].outputs.front()].name});
+    return layer;
 }
 
 /// The layers that cost the output most come first.
@@ -85,18 +66,18 @@ public:
     {
     }
 
-    double dbWith(std::vector<int> nodes)
+    double dbWith(const std::vector<int>& nodes)
     {
         const auto [known, isNew] = m_tried.try_emplace(nodes);
         if (isNew) {
             m_progress.report("Trying layers", std::min(1.0, static_cast<double>(m_tried.size()) / mostToPrune));
-            const WhatIf whatIf{m_raise, std::move(nodes)};
-            known->second = m_examination.outputDbWith({&whatIf, 1}, m_progress.stop).value_or(-HUGE_VAL);
+            const Overlay raised = m_examination.subjectWith(m_examination.study.whatIf(m_raise, nodes));
+            known->second = m_examination.keptOutputDb(raised, m_progress.stop).value_or(-HUGE_VAL);
         }
         return known->second;
     }
 
-    /// The shortest start of the list that does, less any layer that it can do without.
+    /// Takes as few layers from the top of the ranking as reach the aim, then drops each one that is not needed.
     std::vector<int> fewestReaching(std::vector<int> nodes, double aim)
     {
         for (std::size_t tooFew = 0; nodes.size() > tooFew + 1;) {
@@ -122,6 +103,37 @@ private:
     std::map<std::vector<int>, double> m_tried;
 };
 
+FloatLayers floatLayersFor(const Examination& examination, const std::vector<int>& raised, const InputSet& inputs,
+                           const Progress& progress)
+{
+    const Study& study = examination.study;
+    std::set<int> nodes(raised.begin(), raised.end());
+    for (const int node : raised) {
+        const int output = study.layers.of(node).outputs.front().measured;
+        for (const int reader : readersOf(study.subject.shadow->main(), output, Past::SharedScales))
+            nodes.insert(reader);
+    }
+    Overlay subject = study.subject;
+    excludeFromQuantization(subject, study.layers, examination.baseline, nodes);
+    FloatLayers layers{.afterDb = examination.outputDb(subject, inputs, progress).value_or(-HUGE_VAL)};
+
+    double macs = 0;
+    double floatMacs = 0;
+    for (const Layer& layer : study.layers.all) {
+        const auto own = static_cast<double>(multiplyAdds(study.graph(), layer.node));
+        macs += own;
+        if (!nodes.contains(layer.node))
+            continue;
+        floatMacs += own;
+        layers.nodes.push_back(study.inlining().nodeIds[layer.node]);
+        if (const std::optional<Weights> weights = examination.storedWeightsOf(layer.node))
+            layers.addedBytes += weights->values.count() * (32 - bitsOf(weights->values.type())) / 8;
+    }
+    if (macs > 0)
+        layers.macsShare = floatMacs / macs;
+    return layers;
+}
+
 } // namespace
 
 WhatIf MixedPrecision::whatIf() const
@@ -141,8 +153,13 @@ MixedPrecision chooseLayersToRaise(const Examination& examination, const InputSe
     require(before.has_value(), "no output of the model could be measured, so there is nothing to aim at");
     const std::size_t usable = inputs.names.size() - examination.tally.skipped.size();
     MixedPrecision choice{goal, {}, *before, *before, usable, study.reference.model->format};
+    choice.in16BitsDb = choice.inFloat.afterDb = *before;
     if (choice.reachesTarget())
         return choice;
+    const auto dbOfAllInputs = [&](Change raise, const std::vector<int>& nodes) {
+        return examination.outputDb(examination.subjectWith(study.whatIf(raise, nodes)), inputs, progress)
+            .value_or(*before);
+    };
 
     Trials trials(examination, goal.raise, progress);
     const std::vector<int> ranked = rankedNodes(examination, progress);
@@ -154,9 +171,7 @@ MixedPrecision chooseLayersToRaise(const Examination& examination, const InputSe
         const bool isBeyondReach = aim > best;
         nodes = trials.fewestReaching(ranked, isBeyondReach ? best - negligibleDb : aim);
         const double kept = trials.dbWith(nodes);
-        choice.afterDb = usable == examination.observations.size()
-                             ? kept
-                             : examination.outputDbWith({goal.raise, nodes}, inputs, progress).value_or(*before);
+        choice.afterDb = usable == examination.observations.size() ? kept : dbOfAllInputs(goal.raise, nodes);
         if (isBeyondReach)
             break;
         aim = kept + (goal.targetDb - choice.afterDb) + round * negligibleDb;
@@ -164,6 +179,10 @@ MixedPrecision chooseLayersToRaise(const Examination& examination, const InputSe
     std::ranges::sort(nodes, {}, [&](int node) { return study.layers.indexOfNode[node]; });
     for (const int node : nodes)
         choice.layers.push_back(namesOf(study, node));
+    if (!nodes.empty()) {
+        choice.in16BitsDb = goal.raise == Change::Int16 ? choice.afterDb : dbOfAllInputs(Change::Int16, nodes);
+        choice.inFloat = floatLayersFor(examination, nodes, inputs, progress);
+    }
     return choice;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/analysis/float_cost.h"
 #include "engine/precision/what_if.h"
 #include "model/base/progress.h"
 
@@ -21,12 +22,23 @@ struct LayerNames {
 };
 
 struct RaisedLayer {
-    int node = noIndex;
+    NodeId node;
     LayerNames names;
     /// What reads its output, up to and with the next layers that compute.
     std::vector<LayerNames> readers;
     /// "#5 CONV_2D"
     std::string label;
+};
+
+/// What comes of a converter's list of layers to leave in float. It has the raised layers and their readers, since a
+/// reader that stays quantized would round their outputs again.
+struct FloatLayers {
+    std::vector<NodeId> nodes;
+    double afterDb = 0;
+    /// Of the model's multiply-adds, if they are known.
+    std::optional<double> macsShare;
+    std::int64_t addedBytes = 0;
+    std::vector<TargetCost> targets;
 };
 
 struct MixedPrecision {
@@ -39,6 +51,9 @@ struct MixedPrecision {
     std::size_t inputsTried = 0;
     /// Of the model whose names the layers have.
     Format format = Format::TfLite;
+    /// A converter's option gives either 16 bits or float, whichever the search was for.
+    double in16BitsDb = 0;
+    FloatLayers inFloat;
 
     bool reachesTarget() const { return afterDb >= goal.targetDb; }
     WhatIf whatIf() const;

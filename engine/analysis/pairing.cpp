@@ -72,6 +72,30 @@ const Node* soleReader(const Overlay& overlay, int tensor)
     return nullptr;
 }
 
+/// Loop bodies, and others whose inputs cannot be followed from their caller, in the order in which they are reached.
+std::vector<int> graphsWithOwnInputs(const Inlining& inlining)
+{
+    std::vector<int> graphs;
+    for (int graph = 1; graph < std::ssize(inlining.bodies); ++graph) {
+        if (!inlining.bodies[graph].inputs.empty())
+            graphs.push_back(graph);
+    }
+    std::ranges::sort(graphs, {}, [&](int graph) { return inlining.bodies[graph].firstTensor; });
+    return graphs;
+}
+
+/// Other inputs may take a branch that this one does not, so its layers need partners too.
+void runUntakenBranches(OverlayRunner& runner, Pass& pass)
+{
+    const Overlay& overlay = runner.overlay();
+    for (const int node : overlay.graph().order) {
+        const std::vector<int>& outputs = overlay.graph().nodes[node].outputs;
+        pass.place = {{0, overlay.inlining->graphOf(node)}};
+        if (pass.place.graph() != 0 && !outputs.empty() && outputs[0] != noIndex && !pass.values[outputs[0]])
+            runner.runNode(node, pass);
+    }
+}
+
 class Matcher {
 public:
     Matcher(OverlayRunner& model, OverlayRunner& twin, const Sample& sample);
@@ -80,12 +104,14 @@ public:
     Pairing finish();
 
 private:
+    void pairBodyInputs();
     std::vector<Trail> startsOf(const Node& node) const;
     Trail extended(Trail trail, int twinNode, const Node& node) const;
     std::vector<Trail> explore(std::vector<Trail> trails, const Node& node) const;
     bool endsWhereTheLayerDoes(const Trail& trail, const Node& node, int measured) const;
     bool canDifferInValue(const Trail& trail, const Node& node, int measured) const;
     std::optional<Candidate> choose(const std::vector<Trail>& trails, const Node& node, int measured) const;
+    void keepTrailsFor(int graph, std::vector<Trail>& trails) const;
     void accept(const Layer& layer, const LayerOutput& output, const Candidate& candidate);
     void takeWeights(int node, int twinNode);
 
@@ -107,11 +133,38 @@ Matcher::Matcher(OverlayRunner& model, OverlayRunner& twin, const Sample& sample
 {
     const Graph& graph = model.overlay().graph();
     Pass pass = twin.run(sampleForTwin(graph, m_twin.graph(), sample));
-    m_twinValues = std::move(pass.values);
     m_twinRanToItsEnd = !pass.failure;
+    runUntakenBranches(twin, pass);
+    m_twinValues = std::move(pass.values);
+    pairBodyInputs();
     for (std::size_t position = 0; position < graph.inputs.size(); ++position) {
         m_fed.values[graph.inputs[position]] = sample.real[position];
         m_starts[graph.inputs[position]] = {{.tensor = m_twin.graph().inputs[position]}};
+    }
+}
+
+/// Such subgraphs correspond by their order, and their inputs by position.
+void Matcher::pairBodyInputs()
+{
+    const Inlining& inlining = *m_model.overlay().inlining;
+    const std::vector<int> graphs = graphsWithOwnInputs(inlining);
+    const std::vector<int> twinGraphs = graphsWithOwnInputs(*m_twin.inlining);
+    for (std::size_t index = 0; graphs.size() == twinGraphs.size() && index < graphs.size(); ++index) {
+        const std::vector<int>& inputs = inlining.bodies[graphs[index]].inputs;
+        const std::vector<int>& twinInputs = m_twin.inlining->bodies[twinGraphs[index]].inputs;
+        const auto correspond = [&](int input, int twinInput) {
+            const std::optional<Shape>& declared = m_model.overlay().graph().tensors[input].declaredShape;
+            return !declared || !m_twinValues[twinInput] || shapeFits(m_twinValues[twinInput].shape(), *declared);
+        };
+        if (!std::ranges::equal(inputs, twinInputs, correspond))
+            continue;
+        m_pairing.graphs[graphs[index]] = twinGraphs[index];
+        for (std::size_t position = 0; position < inputs.size(); ++position) {
+            const Tensor& value = m_twinValues[twinInputs[position]];
+            m_fed.values[inputs[position]] = holdsReals(value) ? realValues(value) : value;
+            m_starts[inputs[position]] = {{.tensor = twinInputs[position]}};
+            m_pairing.partners[inputs[position]] = {twinInputs[position]};
+        }
     }
 }
 
@@ -226,6 +279,26 @@ std::optional<Candidate> Matcher::choose(const std::vector<Trail>& trails, const
     return best;
 }
 
+/// The two branches of a choice start from the same tensors, but each has its partners in the same branch of the twin.
+void Matcher::keepTrailsFor(int graph, std::vector<Trail>& trails) const
+{
+    const auto branchOf = [](const Overlay& overlay, int subgraph) {
+        const std::vector<int>& callers = overlay.inlining->bodies[subgraph].callers;
+        if (subgraph == 0)
+            return std::ptrdiff_t{noIndex};
+        const std::vector<int>& branches = overlay.graph().nodes[callers.front()].subgraphs;
+        return branches.size() < 2 ? std::ptrdiff_t{noIndex} : std::ranges::find(branches, subgraph) - branches.begin();
+    };
+    const auto known = m_pairing.graphs.find(graph);
+    const std::ptrdiff_t branch = branchOf(m_model.overlay(), graph);
+    std::erase_if(trails, [&](const Trail& trail) {
+        const int twinGraph = m_twin.inlining->tensorIds[trail.tensor].graph;
+        if (graph != 0 && known != m_pairing.graphs.end())
+            return twinGraph != known->second;
+        return branchOf(m_twin, twinGraph) != branch && twinGraph != 0;
+    });
+}
+
 void Matcher::takeWeights(int node, int twinNode)
 {
     const std::optional<Weights> own = realWeights(m_model.overlay(), m_fed.values, node);
@@ -247,6 +320,7 @@ void Matcher::accept(const Layer& layer, const LayerOutput& output, const Candid
     if (m_model.overlay().isFixed[output.measured])
         return;
     m_starts[output.measured] = {{.tensor = trail.tensor}};
+    m_pairing.graphs.try_emplace(m_fed.place.graph(), m_twin.inlining->tensorIds[trail.tensor].graph);
     assignOutput(m_model.overlay().graph(), layer, output, value, m_fed.values);
     if (trail.weightedNode == noIndex)
         return;
@@ -259,6 +333,8 @@ void Matcher::accept(const Layer& layer, const LayerOutput& output, const Candid
 
 void Matcher::match(const Layer& layer)
 {
+    const int ownGraph = m_model.overlay().inlining->graphOf(layer.node);
+    m_fed.place = ownGraph == 0 ? RunPlace() : RunPlace{{0, ownGraph}};
     for (const int node : layer.nodes)
         m_model.runUnrounded(node, m_fed);
     const Graph& graph = m_model.overlay().shadow->main();
@@ -275,6 +351,7 @@ void Matcher::match(const Layer& layer)
         const auto namesake = std::ranges::find(twinTensors, name, &TensorInfo::name);
         if (!name.empty() && namesake != twinTensors.end())
             trails.push_back({.tensor = static_cast<int>(namesake - twinTensors.begin())});
+        keepTrailsFor(ownGraph, trails);
         if (const std::optional<Candidate> chosen = choose(trails, node, output.measured))
             accept(layer, output, *chosen);
     }

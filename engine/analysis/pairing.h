@@ -19,6 +19,8 @@ struct Pairing {
     /// they do the same job.
     std::map<int, int> weightedNodes;
     std::map<int, Weights> weights;
+    /// By the model's subgraph: the twin's graph that has its partners.
+    std::map<int, int> graphs;
 };
 
 /// The sample as the twin takes it. Throws if the two models' inputs do not correspond.

@@ -10,12 +10,12 @@
 namespace layerscope {
 namespace {
 
-/// For each node, whether it makes a discrete choice, follows one, or could not run.
+/// For each node of the main graph, whether it makes a discrete choice, follows one, or could not run.
 std::vector<bool> findNodesPastJudging(const Study& study, const Tensors& values)
 {
     const Graph& graph = study.subject.shadow->main();
     std::vector<bool> isPast(graph.nodes.size());
-    for (const int index : graph.order) {
+    for (const int index : study.inlining().bodies.front().order) {
         const Node& node = graph.nodes[index];
         const auto comesFromPast = [&](int tensor) {
             return tensor != noIndex && graph.tensors[tensor].producer != noIndex &&
@@ -55,7 +55,7 @@ std::vector<int> findProbes(const Study& study, const Tensors& values)
     const Graph& graph = study.subject.shadow->main();
     const std::vector<bool> isPast = findNodesPastJudging(study, values);
     std::set<int> probes;
-    for (int tensor = 0; tensor < std::ssize(graph.tensors); ++tensor) {
+    for (int tensor = 0; tensor < std::ssize(study.inlining().source.main().tensors); ++tensor) {
         const TensorInfo& info = graph.tensors[tensor];
         const bool isLast = std::ranges::count(graph.outputs, tensor) > 0 ||
                             std::ranges::any_of(info.consumers, [&](int consumer) { return isPast[consumer]; });

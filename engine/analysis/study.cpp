@@ -1,6 +1,7 @@
 #include "engine/analysis/study.h"
 
 #include "engine/analysis/replay.h"
+#include "model/graph/node_numbers.h"
 
 #include <algorithm>
 #include <utility>
@@ -8,12 +9,15 @@
 namespace layerscope {
 namespace {
 
+Tensor asReal(const Tensor& value, bool isFixed)
+{
+    return !isFixed && holdsReals(value) ? realValues(value) : value;
+}
+
 Tensors asReals(Tensors values, const std::vector<bool>& isFixed)
 {
-    for (std::size_t tensor = 0; tensor < values.size(); ++tensor) {
-        if (!isFixed[tensor] && holdsReals(values[tensor]))
-            values[tensor] = realValues(values[tensor]);
-    }
+    for (std::size_t tensor = 0; tensor < values.size(); ++tensor)
+        values[tensor] = asReal(values[tensor], isFixed[tensor]);
     return values;
 }
 
@@ -24,6 +28,24 @@ bool Study::isPaired(int measured) const
     if (kind == ComparisonKind::ReferenceModel)
         return pairing.partners.contains(measured);
     return kind == ComparisonKind::Device || !subject.isUnitless[measured];
+}
+
+std::string Study::numberOf(int node) const
+{
+    return '#' + nodeNumber(inlining().nodeIds[node]);
+}
+
+std::string Study::labelOf(int node) const
+{
+    return layerLabel(inlining().source, inlining().nodeIds[node]);
+}
+
+WhatIf Study::whatIf(Change change, const std::vector<int>& nodes) const
+{
+    WhatIf made{change};
+    for (const int node : nodes)
+        made.nodes.push_back(inlining().nodeIds[node]);
+    return made;
 }
 
 Study withThreads(Study study, int threads)
@@ -39,8 +61,10 @@ Bench::Bench(const Study& study, const std::stop_token& stop)
 
 Observation Bench::observe(const Sample& sample)
 {
-    Pass run = m_subject.run(sample);
-    Observation observation{.sample = sample, .values = std::move(run.values), .failure = run.failure};
+    const auto bodyRuns = std::make_shared<BodyRuns>(m_study.inlining());
+    Pass run = m_subject.run(sample, bodyRuns->watcher());
+    Observation observation{
+        .sample = sample, .values = std::move(run.values), .failure = run.failure, .bodyRuns = bodyRuns};
     if (m_study.kind == ComparisonKind::Device) {
         addDevice(observation);
         return observation;
@@ -52,17 +76,91 @@ Observation Bench::observe(const Sample& sample)
     }
 
     const bool hasTwin = m_study.kind == ComparisonKind::ReferenceModel;
-    run = m_reference.run(hasTwin ? sampleForTwin(m_study.graph(), m_study.reference.graph(), sample) : sample);
+    const auto referenceBodyRuns = std::make_shared<BodyRuns>(*m_study.reference.inlining);
+    run = m_reference.run(hasTwin ? sampleForTwin(m_study.graph(), m_study.reference.graph(), sample) : sample,
+                          referenceBodyRuns->watcher());
+    observation.referenceBodyRuns = referenceBodyRuns;
     observation.referenceRun = std::move(run.values);
     if (run.failure && !observation.failure) {
         observation.failure =
             Error((hasTwin ? "in the reference, " : "in float, ") + run.failure->message(), Error::Kind::CannotRun);
     }
+    if (hasTwin) {
+        const Graph& graph = m_study.graph();
+        observation.reference.resize(graph.tensors.size());
+        for (std::size_t position = 0; position < graph.inputs.size(); ++position)
+            observation.reference[graph.inputs[position]] = sample.real[position];
+        translateTwin(observation);
+    } else {
+        observation.reference = asReals(observation.referenceRun, m_study.subject.isFixed);
+    }
+    showLastBodyRuns(observation);
+    return observation;
+}
+
+/// Makes the reference's values of the subgraph that the observation is in from those of `referenceRun`.
+void Bench::takeReferenceOfBody(Observation& observation)
+{
+    const Inlining& inlining = m_study.inlining();
+    const bool hasTwin = m_study.kind == ComparisonKind::ReferenceModel;
+    const Tensors& source = m_study.hasFigures ? observation.referenceRun : observation.values;
+    for (const int tensor : inlining.bodies[observation.place.graph()].tensors) {
+        if (!hasTwin)
+            observation.reference[tensor] = asReal(source[tensor], m_study.subject.isFixed[tensor]);
+        else if (inlining.tensorIds[tensor].graph != 0)
+            observation.reference[tensor] =
+                fromTwin(source, codesBehind(m_study.graph(), tensor), observation.values[tensor]);
+    }
     if (hasTwin)
         translateTwin(observation);
-    else
-        observation.reference = asReals(observation.referenceRun, m_study.subject.isFixed);
-    return observation;
+}
+
+/// False unless both sides made that run.
+bool Bench::showBodyRun(Observation& observation, int graph, const RunKey& key)
+{
+    const std::map<int, int>& twinGraphs = m_study.pairing.graphs;
+    const int other = m_study.kind != ComparisonKind::ReferenceModel ? graph
+                      : twinGraphs.contains(graph)                   ? twinGraphs.at(graph)
+                                                                     : 0;
+    // A twin may have in its main graph what this model runs once in a subgraph.
+    const bool hasOtherSide = other == 0
+                                  ? key == RunKey()
+                                  : !observation.referenceBodyRuns ||
+                                        observation.referenceBodyRuns->restore(other, key, observation.referenceRun);
+    if (!hasOtherSide || !observation.bodyRuns->restore(graph, key, observation.values))
+        return false;
+    if (observation.replayedBodyRuns)
+        observation.replayedBodyRuns->restore(graph, key, observation.replayed);
+    observation.place = {{0, graph}, key};
+    takeReferenceOfBody(observation);
+    return true;
+}
+
+/// The two sides may have ended a loop after different iterations, or taken different branches.
+void Bench::showLastBodyRuns(Observation& observation)
+{
+    const Inlining& inlining = m_study.inlining();
+    for (int graph = 1; graph < std::ssize(inlining.bodies); ++graph) {
+        std::vector<RunKey> keys = observation.bodyRuns->keysOf(graph);
+        while (!keys.empty() && !showBodyRun(observation, graph, keys.back()))
+            keys.pop_back();
+        for (const int tensor : inlining.bodies[graph].tensors) {
+            if (keys.empty() && inlining.tensorIds[tensor].graph == graph && !m_study.subject.isFixed[tensor])
+                observation.reference[tensor] = {};
+        }
+    }
+    observation.place = {};
+}
+
+void Bench::forEachBodyRun(const Observation& observation, int graph,
+                           const std::function<bool(const Observation&)>& visit)
+{
+    const std::vector<RunKey> keys = observation.bodyRuns->keysOf(graph);
+    Observation shown = keys.empty() ? Observation() : observation;
+    for (const RunKey& key : keys) {
+        if (showBodyRun(shown, graph, key) && !visit(shown))
+            return;
+    }
 }
 
 void Bench::addDevice(Observation& observation)
@@ -88,18 +186,18 @@ Tensor Bench::fromTwin(const Tensors& twinValues, int measured, const Tensor& li
     const auto partner = m_study.pairing.partners.find(measured);
     if (partner == m_study.pairing.partners.end() || !like || !twinValues[partner->second.tensor])
         return {};
-    return aligned(realValues(twinValues[partner->second.tensor]), partner->second.order, like.shape());
+    // A loop's counter stays a whole number.
+    const Tensor& value = twinValues[partner->second.tensor];
+    return holdsReals(like) ? aligned(realValues(value), partner->second.order, like.shape()) : value;
 }
 
 void Bench::translateTwin(Observation& observation)
 {
     const Graph& graph = m_study.graph();
-    observation.reference.resize(graph.tensors.size());
-    for (std::size_t position = 0; position < graph.inputs.size(); ++position)
-        observation.reference[graph.inputs[position]] = observation.sample.real[position];
     Pass fed = feed(observation);
     const auto isPaired = [&](const LayerOutput& output) { return m_study.isPaired(output.measured); };
-    for (const Layer& layer : m_study.layers.all) {
+    for (const std::size_t index : m_study.inlining().bodies[observation.place.graph()].layers) {
+        const Layer& layer = m_study.layers.all[index];
         if (layer.outputs.empty() || !std::ranges::all_of(layer.outputs, isPaired)) {
             for (const int node : layer.nodes)
                 m_subject.runUnrounded(node, fed);
@@ -117,7 +215,7 @@ void Bench::translateTwin(Observation& observation)
 
 Pass Bench::feed(const Observation& observation) const
 {
-    Pass fed{observation.reference};
+    Pass fed{.values = observation.reference, .place = observation.place};
     for (std::size_t tensor = 0; tensor < fed.values.size(); ++tensor) {
         if (m_study.subject.isFixed[tensor])
             fed.values[tensor] = observation.values[tensor];
@@ -145,18 +243,58 @@ Tensors Bench::isolate(const Layer& layer, Pass& fed)
     return unrounded;
 }
 
-Tensors Bench::probesAfter(const Observation& observation, int measured, const Tensor& value)
+Tensor Bench::replacementFor(const Observation& observation, const Row& row, const Tensor& replaced)
 {
-    if (m_study.kind != ComparisonKind::ReferenceModel)
-        return m_reference.runFrom(observation.referenceRun, measured, value);
+    const Layer& layer = m_study.layerOf(row);
+    const int measured = row.output.measured;
+    const auto position = std::ranges::find(layer.outputs, measured, &LayerOutput::measured) - layer.outputs.begin();
+    Pass fed = feed(observation);
+    const Tensor unrounded = isolate(layer, fed)[position];
+    if (!unrounded || !observation.reference[measured])
+        return {};
+    const Tensor own = realValues(m_study.subject.stored(measured, unrounded));
+    const auto partner = m_study.pairing.partners.find(measured);
+    return partner == m_study.pairing.partners.end() ? own : unaligned(own, partner->second.order, replaced.shape());
+}
 
-    const Partner& partner = m_study.pairing.partners.at(measured);
-    const Tensor replacement = unaligned(value, partner.order, observation.referenceRun[partner.tensor].shape());
-    const Tensors twinValues = m_reference.runFrom(observation.referenceRun, partner.tensor, replacement);
-    Tensors values(observation.values.size());
+Tensors Bench::probesWithOnly(const Observation& observation, const Row& row)
+{
+    const int measured = row.output.measured;
+    const bool hasTwin = m_study.kind == ComparisonKind::ReferenceModel;
+    const int replaced = hasTwin ? m_study.pairing.partners.at(measured).tensor : measured;
+    if (!observation.reference[measured])
+        return {};
+
+    Tensors values;
+    if (m_study.graphOf(row) == 0) {
+        const Tensor replacement = replacementFor(observation, row, observation.referenceRun[replaced]);
+        if (!replacement)
+            return {};
+        values = m_reference.runFrom(observation.referenceRun, replaced, replacement);
+    } else {
+        // Each run of the subgraph gives the layer other inputs, which its own error in earlier runs has changed.
+        Observation now = observation;
+        now.place = {{0, m_study.graphOf(row)}};
+        const auto replace = [&](int node, Pass& pass) {
+            if (node != m_study.reference.graph().tensors[replaced].producer || !pass.values[replaced])
+                return;
+            now.referenceRun = pass.values;
+            takeReferenceOfBody(now);
+            if (const Tensor replacement = replacementFor(now, row, pass.values[replaced]))
+                pass.values[replaced] = m_study.reference.stored(replaced, replacement);
+        };
+        const Sample& sample = observation.sample;
+        values =
+            m_reference
+                .run(hasTwin ? sampleForTwin(m_study.graph(), m_study.reference.graph(), sample) : sample, {replace})
+                .values;
+    }
+    if (!hasTwin)
+        return values;
+    Tensors probes(observation.values.size());
     for (const int probe : m_study.probes)
-        values[probe] = fromTwin(twinValues, probe, observation.values[probe]);
-    return values;
+        probes[probe] = fromTwin(values, probe, observation.values[probe]);
+    return probes;
 }
 
 } // namespace layerscope

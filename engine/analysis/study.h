@@ -1,7 +1,9 @@
 #pragma once
 
+#include "engine/analysis/body_runs.h"
 #include "engine/analysis/error_sums.h"
 #include "engine/analysis/pairing.h"
+#include "engine/precision/what_if.h"
 
 namespace layerscope {
 
@@ -11,7 +13,7 @@ struct Row {
     LayerOutput output;
 };
 
-/// The two sides of a comparison, and how they correspond.
+/// The two sides of a comparison, and how they correspond. Nodes and tensors go by their inlined indices.
 struct Study {
     ComparisonKind kind = ComparisonKind::FloatShadow;
     Overlay subject;
@@ -36,6 +38,14 @@ struct Study {
     /// The layer's main operator, in its float form.
     const Node& operatorOf(const Row& row) const { return subject.shadow->main().nodes[layerOf(row).node]; }
     bool isPaired(int measured) const;
+    const Inlining& inlining() const { return *subject.inlining; }
+    /// The model's own graph that the row's layer is in.
+    int graphOf(const Row& row) const { return inlining().graphOf(layerOf(row).node); }
+    /// "#5", or "#2:5" for a node of subgraph 2.
+    std::string numberOf(int node) const;
+    /// "#5 CONV_2D"
+    std::string labelOf(int node) const;
+    WhatIf whatIf(Change change, const std::vector<int>& nodes) const;
 };
 
 /// For a worker that has only its share of the threads.
@@ -53,6 +63,12 @@ struct Observation {
     /// With a device: what each layer computes here from the device's inputs.
     Tensors replayed;
     std::optional<Error> failure;
+    /// Each run of a subgraph, as `values`, `referenceRun` and `replayed` have its last.
+    std::shared_ptr<const BodyRuns> bodyRuns;
+    std::shared_ptr<const BodyRuns> referenceBodyRuns;
+    std::shared_ptr<const BodyRuns> replayedBodyRuns;
+    /// The graph whose layers can be isolated with these values.
+    RunPlace place;
 };
 
 /// Runs the two sides of a study, which must outlive it. One thread uses it at a time.
@@ -64,17 +80,27 @@ public:
 
     Observation observe(const Sample& sample);
 
+    /// Shows `visit` each run of a subgraph that both sides made, until it returns false.
+    void forEachBodyRun(const Observation& observation, int graph,
+                        const std::function<bool(const Observation&)>& visit);
+
     /// The reference's values, ready for `isolate`.
     Pass feed(const Observation& observation) const;
     /// What the layer computes from the reference's inputs, before it is rounded; one for each of its outputs.
     Tensors isolate(const Layer& layer, Pass& fed);
-    /// The reference's values at the probes if `value` replaced one of its tensors.
-    Tensors probesAfter(const Observation& observation, int measured, const Tensor& value);
+    /// The reference's values at the probes if only this output were computed and stored as the model does.
+    /// Empty if it is not computed for this input.
+    Tensors probesWithOnly(const Observation& observation, const Row& row);
 
 private:
     void addDevice(Observation& observation);
     Tensor fromTwin(const Tensors& twinValues, int measured, const Tensor& like) const;
     void translateTwin(Observation& observation);
+    void takeReferenceOfBody(Observation& observation);
+    bool showBodyRun(Observation& observation, int graph, const RunKey& key);
+    void showLastBodyRuns(Observation& observation);
+    /// In the form of the reference model's own tensor.
+    Tensor replacementFor(const Observation& observation, const Row& row, const Tensor& replaced);
 
     const Study& m_study;
     OverlayRunner m_subject;

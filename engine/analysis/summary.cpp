@@ -37,16 +37,18 @@ bool isUnpaired(const Examination& examination, const Row& row)
     const int measured = row.output.measured;
     const Tensor& value = examination.first().values[measured];
     return !study.subject.isFixed[measured] && !study.subject.isUnitless[measured] &&
-           (study.device ? !value : holdsReals(value) && !study.isPaired(measured));
+           (study.device ? !value && study.graphOf(row) == 0 : holdsReals(value) && !study.isPaired(measured));
 }
 
 LayerError layerError(const Examination& examination, const Row& row, const RowTally& tally)
 {
     const Study& study = examination.study;
     const ErrorSums own = sumOf(tally.own);
-    LayerError layer{.node = study.layerOf(row).node,
-                     .tensor = row.output.tensor,
-                     .measured = row.output.measured,
+    const Inlining& inlining = study.inlining();
+    LayerError layer{.graph = study.graphOf(row),
+                     .node = inlining.nodeIds[study.layerOf(row).node].node,
+                     .tensor = inlining.tensorIds[row.output.tensor].tensor,
+                     .measured = inlining.tensorIds[row.output.measured].tensor,
                      .total = sumOf(tally.total).figures(),
                      .own = own.figures(),
                      .levelsUsed = static_cast<int>(std::ranges::count(tally.isLevelUsed, true)),
@@ -63,7 +65,7 @@ LayerError layerError(const Examination& examination, const Row& row, const RowT
         if (study.kind != ComparisonKind::Device)
             layer.clippedShare = static_cast<double>(tally.clipped) / static_cast<double>(own.count);
     }
-    if (const auto partner = study.pairing.partners.find(layer.measured); partner != study.pairing.partners.end())
+    if (const auto partner = study.pairing.partners.find(row.output.measured); partner != study.pairing.partners.end())
         layer.partner = tensorLabel(study.reference.graph(), partner->second.tensor);
     return layer;
 }
@@ -102,8 +104,9 @@ std::shared_ptr<const Trace> traceOf(const Study& study, const Tensors& values, 
 {
     Trace trace;
     const auto keep = [&](int tensor) {
+        const TensorId id = study.inlining().tensorIds[tensor];
         if (values[tensor])
-            trace.tensors[{.tensor = tensor}] = values[tensor];
+            trace.tensors[{id.graph, id.tensor}] = values[tensor];
     };
     std::ranges::for_each(study.graph().inputs, keep);
     for (const Row& row : study.rows) {
@@ -111,6 +114,25 @@ std::shared_ptr<const Trace> traceOf(const Study& study, const Tensors& values, 
             keep(row.output.measured);
     }
     return std::make_shared<const Trace>(std::move(trace));
+}
+
+void noteSubgraphs(std::vector<std::string>& notes, const Examination& examination)
+{
+    const std::vector<Body>& bodies = examination.study.inlining().bodies;
+    std::vector<int> idle;
+    for (int graph = 1; graph < std::ssize(bodies); ++graph) {
+        const auto ran = examination.tally.bodies.find(graph);
+        if (ran == examination.tally.bodies.end() && !bodies[graph].layers.empty())
+            idle.push_back(graph);
+        if (ran != examination.tally.bodies.end() && ran->second.measuredRuns < ran->second.runs) {
+            notes.push_back(fmt::format("Subgraph {} is measured on {} of its {}: those that the reference made too, "
+                                        "and of a long loop some at even distances.",
+                                        graph, ran->second.measuredRuns, plural(ran->second.runs, "run")));
+        }
+    }
+    if (!idle.empty())
+        notes.push_back(
+            fmt::format("No input ran subgraph {}, so the layers there have no figures.", fmt::join(idle, " or ")));
 }
 
 void noteCoverage(std::vector<std::string>& notes, const Examination& examination)
@@ -130,8 +152,8 @@ void noteCoverage(std::vector<std::string>& notes, const Examination& examinatio
                 : "This model computes in float, so there is nothing to compare it with; it was only "
                   "checked for NaN and infinity. Give a reference model, a simulation or a device's trace.");
     }
-    if (std::ranges::any_of(study.graph().nodes, [](const Node& node) { return !node.subgraphs.empty(); }))
-        notes.emplace_back("A node that runs a subgraph is measured as one layer.");
+    if (study.hasFigures && !study.device)
+        noteSubgraphs(notes, examination);
     const auto hasState = [](const TensorInfo& tensor) {
         return tensor.isVariable || tensor.type == ElementType::Resource;
     };
@@ -170,6 +192,8 @@ Comparison summarize(const Examination& examination, const InputSet& inputs)
                           .study = std::make_shared<const Study>(study)};
     for (std::size_t row = 0; row < study.rows.size(); ++row)
         comparison.layers.push_back(layerError(examination, study.rows[row], examination.tally.rows[row]));
+    for (const auto& [input, why] : examination.tally.skipped)
+        comparison.skippedInputs.push_back(why);
     showObservation(comparison, examination.first(), inputs);
     return comparison;
 }

@@ -107,11 +107,35 @@ RowTally tallyRow(const Study& study, const Observation& observation, int measur
     tally.total = errorsOfChannels(reference, value, tally.channelAxis);
     tally.totalSlices = errorsOfSlices(study, observation.reference, measured, value);
     tally.extremes = extremesOf(reference);
-    if (!tally.total.empty())
-        tally.worstDb = sumOf(tally.total).sqnrDb();
     if (!isOnDevice)
         tallyOwn(tally, study, observation, measured, unrounded);
     return tally;
+}
+
+/// What such a layer read in one run of a loop is not among the values that are kept.
+bool readsState(const Graph& graph, const Layer& layer)
+{
+    return std::ranges::any_of(graph.nodes[layer.node].inputs, [&](int input) {
+        return input != noIndex &&
+               (graph.tensors[input].isVariable || graph.tensors[input].type == ElementType::Resource);
+    });
+}
+
+/// Adds the layers of the graph that the observation is in.
+void tallyLayers(Tally& tally, const Study& study, Bench& bench, const Observation& observation)
+{
+    const int graph = observation.place.graph();
+    Pass fed = bench.feed(observation);
+    for (const std::size_t index : study.inlining().bodies[graph].layers) {
+        const Layer& layer = study.layers.all[index];
+        const bool isolates = study.hasFigures && study.kind != ComparisonKind::Device &&
+                              (graph == 0 || !readsState(study.graph(), layer));
+        const Tensors unrounded = isolates ? bench.isolate(layer, fed) : Tensors(layer.outputs.size());
+        const auto first = std::ranges::lower_bound(study.rows, index, {}, &Row::layer) - study.rows.begin();
+        for (std::size_t position = 0; position < layer.outputs.size(); ++position)
+            tally.rows[first + position] +=
+                tallyRow(study, observation, layer.outputs[position].measured, unrounded[position]);
+    }
 }
 
 std::int64_t firstClass(const Tensor& scores)
@@ -168,6 +192,12 @@ Tally& Tally::operator+=(const Tally& other)
     rows.resize(std::max(rows.size(), other.rows.size()));
     for (std::size_t row = 0; row < other.rows.size(); ++row)
         rows[row] += other.rows[row];
+    for (const auto& [graph, more] : other.bodies) {
+        BodyTally& body = bodies[graph];
+        body.runs += more.runs;
+        body.measuredRuns += more.measuredRuns;
+        body.input = body.input && (!more.input || *body.input < *more.input) ? body.input : more.input;
+    }
     output += other.output;
     addParts(outputs, other.outputs);
     agreements.resize(outputs.size());
@@ -183,18 +213,24 @@ Tally& Tally::operator+=(const Tally& other)
 
 Tally tallyOf(const Study& study, Bench& bench, const Observation& observation, std::size_t input)
 {
-    Tally tally{.inputsUsed = 1, .failure = observation.failure};
-    Pass fed = bench.feed(observation);
-    for (const Layer& layer : study.layers.all) {
-        const bool isolates = study.hasFigures && study.kind != ComparisonKind::Device;
-        const Tensors unrounded = isolates ? bench.isolate(layer, fed) : Tensors(layer.outputs.size());
-        for (std::size_t position = 0; position < layer.outputs.size(); ++position) {
-            RowTally& row = tally.rows.emplace_back(
-                tallyRow(study, observation, layer.outputs[position].measured, unrounded[position]));
-            row.worstInput = input;
-            if (!std::isfinite(sumOf(row.total).energy))
-                tally.nonFiniteInput = input;
-        }
+    Tally tally{.rows = std::vector<RowTally>(study.rows.size()), .inputsUsed = 1, .failure = observation.failure};
+    tallyLayers(tally, study, bench, observation);
+    for (int graph = 1; graph < std::ssize(study.inlining().bodies); ++graph) {
+        if (observation.bodyRuns->countOf(graph) == 0)
+            continue;
+        BodyTally& body = tally.bodies[graph] = {observation.bodyRuns->countOf(graph)};
+        bench.forEachBodyRun(observation, graph, [&](const Observation& run) {
+            tallyLayers(tally, study, bench, run);
+            body = {body.runs, body.measuredRuns + 1, input};
+            return true;
+        });
+    }
+    for (RowTally& row : tally.rows) {
+        const ErrorSums total = sumOf(row.total);
+        row.worstInput = input;
+        row.worstDb = row.total.empty() ? std::nullopt : std::optional(total.sqnrDb());
+        if (!std::isfinite(total.energy))
+            tally.nonFiniteInput = input;
     }
     tally.output.add(study, observation.reference, observation.values);
     tallyOutputs(tally, study, observation);

@@ -30,8 +30,18 @@ struct RowTally {
     RowTally& operator+=(const RowTally& other);
 };
 
+struct BodyTally {
+    std::int64_t runs = 0;
+    /// Those that both sides made, less what is left out of a long loop.
+    std::int64_t measuredRuns = 0;
+    /// The first input on which one was measured.
+    std::optional<std::size_t> input;
+};
+
 struct Tally {
     std::vector<RowTally> rows;
+    /// By subgraph, of those that ran.
+    std::map<int, BodyTally> bodies;
     OutputNoise output;
     /// For each of the model's outputs: its error, and the inputs on which both sides put the same class first.
     PartSums outputs;

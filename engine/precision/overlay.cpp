@@ -3,6 +3,7 @@
 #include "engine/precision/float_shadow.h"
 #include "engine/precision/roles.h"
 #include "engine/runtime/fitting.h"
+#include "engine/runtime/node_errors.h"
 
 #include <algorithm>
 
@@ -32,20 +33,29 @@ std::optional<Weights> weightsVia(const Overlay& overlay, int index, const std::
 /// False if a node before it gave no result.
 bool hasOperands(const Graph& graph, const Node& node, const Tensors& values)
 {
-    return std::ranges::all_of(node.operands(), [&](int operand) {
+    // What a subgraph reads besides is checked by its own nodes.
+    return std::ranges::all_of(node.inputs, [&](int operand) {
         return operand == noIndex || values[operand] || graph.tensors[operand].constant ||
                graph.tensors[operand].isVariable || graph.tensors[operand].producer == noIndex;
     });
 }
 
-/// A TFLite node between float tensors may still round inside: it is hybrid, or runs a subgraph that is.
+/// A TFLite node between float tensors may still round inside: it is hybrid.
 bool takesFloats(const Overlay& overlay, const Node& node)
 {
     const auto isExact = [&](int tensor) {
         return tensor == noIndex || overlay.graph().tensors[tensor].constant || overlay.storage[tensor].isExact();
     };
-    return overlay.model->format == Format::TfLite && !node.outputs.empty() &&
+    return overlay.model->format == Format::TfLite && !node.outputs.empty() && node.subgraphs.empty() &&
            std::ranges::all_of(node.inputs, isExact) && std::ranges::all_of(node.outputs, isExact);
+}
+
+/// The executor names a node by its inlined index, which the user has never seen.
+Error inTheFilesTerms(const Inlining& inlining, int node, const Error& error)
+{
+    const std::string& message = error.message();
+    const std::string cause = error.kind() == Error::Kind::CannotRun ? message.substr(message.find(": ") + 2) : message;
+    return attempt([&] { atNode(inlining.source, inlining.nodeIds[node], [&] { throw Error(cause); }); }).error();
 }
 
 } // namespace
@@ -53,6 +63,20 @@ bool takesFloats(const Overlay& overlay, const Node& node)
 Tensor Overlay::stored(int tensor, const Tensor& real) const
 {
     return store(real, storage[tensor], tiesOf(model->format));
+}
+
+Tensor Overlay::held(int tensor, const Tensor& value) const
+{
+    const TensorInfo& declared = graph().tensors[tensor];
+    const bool isOfItsType = value && value.type() == declared.type;
+    const bool isAsShipped = storage[tensor] == storageOf(declared);
+    // A runtime copies the codes, whatever scale they had.
+    Tensor scaled = isOfItsType && declared.quantization && (isAsShipped || !value.quantization())
+                        ? value.withQuantization(declared.quantization)
+                        : value;
+    if ((isOfItsType && isAsShipped) || !holdsReals(scaled) || storageOf(scaled) == storage[tensor])
+        return scaled;
+    return stored(tensor, restored(scaled));
 }
 
 void Overlay::setStorage(int tensor, const Storage& changed)
@@ -73,7 +97,10 @@ void Overlay::setWeights(int node, Weights changed)
 
 Overlay asShipped(const Model& model, const ExecutionOptions& execution)
 {
-    Overlay overlay{.model = withInheritedScales(model), .execution = execution};
+    auto [inlined, inlining] = inlineSubgraphs(model);
+    Overlay overlay{.model = withInheritedScales(inlined),
+                    .inlining = std::make_shared<const Inlining>(std::move(inlining)),
+                    .execution = execution};
     overlay.shadow = floatShadow(*overlay.model);
     for (const TensorInfo& tensor : overlay.graph().tensors)
         overlay.storage.push_back(storageOf(tensor));
@@ -133,31 +160,49 @@ Pass OverlayRunner::begin(const Sample& sample) const
         if (m_overlay.storage[input] != storageOf(graph.tensors[input]))
             pass.values[input] = m_overlay.stored(input, realValues(sample.real[position]));
     }
-    if (const Result<void> acyclic = attempt([&] { requireNoCycle(graph); }); !acyclic)
+    if (const Result<void> acyclic = attempt([&] { requireNoCycle(m_overlay.inlining->source.main()); }); !acyclic)
         pass.failure = acyclic.error();
     return pass;
 }
 
-Pass OverlayRunner::run(const Sample& sample)
+Pass OverlayRunner::run(const Sample& sample, Watcher watcher)
 {
     Pass pass = begin(sample);
-    for (const int node : m_overlay.graph().order)
+    pass.watcher = std::move(watcher);
+    for (const int node : m_overlay.inlining->bodies.front().order)
         runNode(node, pass);
+    pass.watcher = {};
+
+    // The weights of a branch that was not taken are asked for too.
+    const std::optional<Error> failure = pass.failure;
+    for (const int node : m_overlay.graph().order) {
+        const std::vector<int>& outputs = m_overlay.graph().nodes[node].outputs;
+        if (m_overlay.inlining->graphOf(node) != 0 && !outputs.empty() && outputs[0] != noIndex &&
+            m_overlay.isFixed[outputs[0]])
+            execute(node, Mode::Native, pass);
+    }
+    pass.failure = failure;
     return pass;
 }
 
 void OverlayRunner::runNode(int node, Pass& pass)
 {
+    if (m_overlay.inlining->graphOf(node) != pass.place.graph())
+        return;
     const auto layer = m_overlay.dynamicLayers.find(node);
     if (layer != m_overlay.dynamicLayers.end() && m_overlay.isEmulated[node] &&
         !m_overlay.isEmulated[layer->second.front()])
         executeTogether(layer->second, Mode::Emulated, pass);
     else
         execute(node, m_overlay.isEmulated[node] ? Mode::Emulated : Mode::Native, pass);
+    if (pass.watcher.afterNode)
+        pass.watcher.afterNode(node, pass);
 }
 
 void OverlayRunner::runUnrounded(int node, Pass& pass)
 {
+    if (m_overlay.inlining->graphOf(node) != pass.place.graph())
+        return;
     const bool isNative = !m_overlay.isEmulated[node] && takesFloats(m_overlay, m_overlay.graph().nodes[node]);
     const auto layer = m_overlay.dynamicLayers.find(node);
     if (layer != m_overlay.dynamicLayers.end() && !m_overlay.isEmulated[node])
@@ -198,7 +243,8 @@ void OverlayRunner::execute(int node, Mode mode, Pass& pass)
         results = attempt([&] { return compute(node, mode, pass); });
     if (!results) {
         throwIfCancelled(m_stop);
-        pass.failure = pass.failure.value_or(Error(results.error().message(), Error::Kind::CannotRun));
+        if (!pass.failure)
+            pass.failure = inTheFilesTerms(*m_overlay.inlining, node, results.error());
         results = Tensors(outputs.size());
     }
     for (std::size_t position = 0; position < outputs.size(); ++position) {
@@ -221,6 +267,10 @@ void OverlayRunner::executeTogether(const std::vector<int>& nodes, Mode mode, Pa
 Tensors OverlayRunner::compute(int node, Mode mode, Pass& pass)
 {
     const NodeId id{0, node};
+    if (!m_overlay.graph().nodes[node].subgraphs.empty()) {
+        if (std::optional<Tensors> results = mode == Mode::Unrounded ? runCallOnReals(node, pass) : runCall(node, pass))
+            return std::move(*results);
+    }
     const std::vector<int>& outputs = m_overlay.graph().nodes[node].outputs;
     const bool isFixed = !outputs.empty() && outputs.front() != noIndex && m_overlay.isFixed[outputs.front()];
     if (isFixed && m_fixedOutputs.contains(node))

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace layerscope {
 namespace {
@@ -107,6 +108,28 @@ std::vector<bool> findFixedTensors(const Graph& graph)
         }
     }
     return isFixed;
+}
+
+std::vector<int> readersOf(const Graph& graph, int tensor, Past past)
+{
+    std::vector<int> readers;
+    std::set<int> seen;
+    for (std::vector<int> pending{tensor}; !pending.empty();) {
+        const TensorInfo& read = graph.tensors[pending.back()];
+        pending.pop_back();
+        for (const int consumer : read.consumers) {
+            const Node& node = graph.nodes[consumer];
+            if (!seen.insert(consumer).second || node.outputs.empty() || node.outputs.front() == noIndex ||
+                familyOf(node) == "shape")
+                continue;
+            const Role role = roleOf(node);
+            if (role != Role::Converts)
+                readers.push_back(consumer);
+            if (role == Role::Converts || (past == Past::SharedScales && passesScaleOn(role)))
+                std::ranges::remove_copy(node.outputs, std::back_inserter(pending), noIndex);
+        }
+    }
+    return readers;
 }
 
 int sourceThrough(const Graph& graph, int tensor, std::initializer_list<std::string_view> operators)

@@ -54,6 +54,11 @@ int activationChannelAxis(Format format, std::size_t rank);
 /// For each tensor, whether it is a constant or computed from constants alone.
 std::vector<bool> findFixedTensors(const Graph& graph);
 
+enum class Past : std::uint8_t { Conversions, SharedScales };
+/// The nodes that read a tensor's values, looking past conversions, which are left out, and perhaps also past those
+/// that pass its scale on, which are listed too.
+std::vector<int> readersOf(const Graph& graph, int tensor, Past past);
+
 /// The first input of the tensor's producer if that is one of these operators, or else `tensor` itself.
 int sourceThrough(const Graph& graph, int tensor, std::initializer_list<std::string_view> operators);
 /// The tensor whose codes `tensor` dequantizes, or else `tensor` itself.

@@ -39,11 +39,18 @@ Tensors forEachActivation(OverlayRunner& runner, const InputSet& inputs, const P
         const Result<Sample> sample = attempt([&] { return inputs.load(index); });
         if (!sample)
             continue;
-        values = runner.run(*sample).values;
-        for (int tensor = 0; tensor < std::ssize(values); ++tensor) {
-            if (values[tensor].type() == ElementType::Float32 && !runner.overlay().isFixed[tensor])
-                visit(tensor, values[tensor]);
-        }
+        const Overlay& overlay = runner.overlay();
+        const auto visitAll = [&](const std::vector<int>& tensors, const Tensors& from) {
+            for (const int tensor : tensors) {
+                if (tensor != noIndex && from[tensor].type() == ElementType::Float32 && !overlay.isFixed[tensor])
+                    visit(tensor, from[tensor]);
+            }
+        };
+        const auto afterNode = [&](int node, Pass& pass) {
+            visitAll(overlay.graph().nodes[node].outputs, pass.values);
+        };
+        values = runner.run(*sample, {afterNode}).values;
+        visitAll(overlay.graph().inputs, values);
     }
     return values;
 }

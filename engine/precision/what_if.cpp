@@ -2,6 +2,7 @@
 
 #include "engine/precision/roles.h"
 #include "model/base/text.h"
+#include "model/graph/node_numbers.h"
 
 #include <fmt/format.h>
 
@@ -110,27 +111,50 @@ void changeLayer(Overlay& overlay, const Layers& layers, const Baseline& baselin
     }
 }
 
+/// Raising a node that runs subgraphs raises each of their layers that the reference has values for.
+void raiseInside(Overlay& overlay, const Layers& layers, const Baseline& baseline, int caller, Change change)
+{
+    std::vector<int> graphs = overlay.graph().nodes[caller].subgraphs;
+    for (std::size_t next = 0; next < graphs.size(); ++next) { // NOLINT(modernize-loop-convert): it grows
+        for (const std::size_t index : overlay.inlining->bodies[graphs[next]].layers) {
+            const Layer& layer = layers.all[index];
+            std::ranges::copy_if(overlay.graph().nodes[layer.node].subgraphs, std::back_inserter(graphs),
+                                 [&](int graph) { return std::ranges::count(graphs, graph) == 0; });
+            const auto range =
+                layer.outputs.empty() ? baseline.ranges.end() : baseline.ranges.find(layer.outputs[0].measured);
+            if (range != baseline.ranges.end() && !range->second.empty())
+                changeLayer(overlay, layers, baseline, layer, change);
+        }
+    }
+}
+
+std::string joinedNumbers(const std::vector<NodeId>& nodes, std::string_view separator)
+{
+    std::vector<std::string> numbers;
+    std::ranges::transform(nodes, std::back_inserter(numbers), nodeNumber);
+    return fmt::to_string(fmt::join(numbers, separator));
+}
+
 } // namespace
 
 std::string WhatIf::text() const
 {
-    return fmt::format("{}:{}", namesOf(change).word, fmt::join(nodes, ","));
+    return fmt::format("{}:{}", namesOf(change).word, joinedNumbers(nodes, ","));
 }
 
 WhatIf parseWhatIf(std::string_view text)
 {
-    const std::vector<std::string_view> parts = split(text, ':');
-    const auto* name = parts.size() == 2 ? std::ranges::find(changeNames, parts[0], &ChangeName::word) : nullptr;
-    require(name && name != std::end(changeNames),
+    const std::size_t colon = text.find(':');
+    const auto* name = std::ranges::find(changeNames, text.substr(0, colon), &ChangeName::word);
+    require(colon != std::string_view::npos && name != std::end(changeNames),
             "cannot try \"{}\": expected recalibrate, requantize, per-channel, int16 or float, a colon and node "
             "numbers, as in float:5,8",
             text);
     WhatIf whatIf{name->change};
-    for (const std::string_view number : split(parts[1], ',')) {
-        const std::optional<std::int64_t> node = parseInteger(trimmed(number));
-        require(node && *node >= 0 && std::in_range<int>(*node), "cannot try \"{}\": \"{}\" is not a node number", text,
-                number);
-        whatIf.nodes.push_back(static_cast<int>(*node));
+    for (const std::string_view number : split(text.substr(colon + 1), ',')) {
+        const std::optional<NodeId> node = parseNodeNumber(number);
+        require(node.has_value(), "cannot try \"{}\": \"{}\" is not a node number", text, number);
+        whatIf.nodes.push_back(*node);
     }
     return whatIf;
 }
@@ -140,13 +164,17 @@ std::string_view titleOf(Change change)
     return namesOf(change).title;
 }
 
+std::string nodesText(const std::vector<NodeId>& nodes)
+{
+    return "#" + joinedNumbers(nodes, ", #");
+}
+
 std::string wordsFor(const std::vector<std::string>& whatIfs)
 {
     std::vector<std::string> parts;
     for (const std::string& text : whatIfs) {
         const Result<WhatIf> whatIf = attempt([&] { return parseWhatIf(text); });
-        parts.push_back(whatIf ? fmt::format("“{}” on #{}", titleOf(whatIf->change), fmt::join(whatIf->nodes, ", #"))
-                               : text);
+        parts.push_back(whatIf ? fmt::format("“{}” on {}", titleOf(whatIf->change), nodesText(whatIf->nodes)) : text);
     }
     return fmt::format("{}", fmt::join(parts, " and "));
 }
@@ -156,18 +184,24 @@ std::vector<int> tensorsSharingScale(const Overlay& overlay, const Layers& layer
     const Graph& graph = overlay.graph();
     std::vector<int> found{tensor};
     std::set<int> visitedLayers;
+    const auto add = [&](int other) {
+        if (overlay.storage[other] == overlay.storage[tensor] && !overlay.isFixed[other] &&
+            std::ranges::count(found, other) == 0)
+            found.push_back(other);
+    };
     const auto visit = [&](int node) {
         if (node == noIndex || !passesScaleOn(roleOf(overlay.shadow->main().nodes[layers.of(node).node])) ||
             !visitedLayers.insert(layers.indexOfNode[node]).second)
             return;
-        for (const int other : storedTensorsOf(overlay, layers.of(node))) {
-            if (overlay.storage[other] == overlay.storage[tensor] && std::ranges::count(found, other) == 0)
-                found.push_back(other);
-        }
+        std::ranges::for_each(storedTensorsOf(overlay, layers.of(node)), add);
     };
     for (std::size_t next = 0; next < found.size(); ++next) { // NOLINT(modernize-loop-convert): it grows
         const int stored = found[next];
         visit(graph.tensors[stored].producer);
+        for (auto [link, end] = overlay.inlining->handedOver.equal_range(stored); link != end; ++link) {
+            if (!overlay.storage[tensor].isExact())
+                add(link->second);
+        }
         for (const int consumer : graph.tensors[stored].consumers) {
             visit(consumer);
             const std::vector<int>& results = graph.nodes[consumer].outputs;
@@ -177,20 +211,37 @@ std::vector<int> tensorsSharingScale(const Overlay& overlay, const Layers& layer
     }
     std::ranges::sort(found, {}, [&](int member) {
         const int producer = graph.tensors[member].producer;
-        return producer == noIndex ? noIndex : layers.indexOfNode[producer];
+        if (producer != noIndex)
+            return layers.indexOfNode[producer];
+        // A loop's input has its scale from whatever computes it.
+        return overlay.inlining->tensorIds[member].graph == 0 ? noIndex : std::numeric_limits<int>::max();
     });
     return found;
 }
 
+void excludeFromQuantization(Overlay& overlay, const Layers& layers, const Baseline& baseline,
+                             const std::set<int>& nodes)
+{
+    for (const int node : nodes) {
+        changeWeights(overlay, baseline, node, Change::Float);
+        for (const LayerOutput& output : layers.of(node).outputs) {
+            const std::vector<int> readers = readersOf(overlay.shadow->main(), output.measured, Past::Conversions);
+            if (std::ranges::all_of(readers, [&](int reader) { return nodes.contains(reader); }))
+                overlay.setStorage(output.measured, {});
+        }
+    }
+}
+
 void applyWhatIf(Overlay& overlay, const Layers& layers, const Baseline& baseline, const WhatIf& whatIf)
 {
-    const Graph& graph = overlay.graph();
-    for (const int node : whatIf.nodes) {
-        require(node < std::ssize(graph.nodes), "cannot try \"{}\": the model has only {}", whatIf.text(),
-                plural(std::ssize(graph.nodes), "node"));
-        naming(fmt::format("cannot try \"{}\" on {}", whatIf.text(), nodeLabel(graph, node)), [&] {
-            require(!layers.of(node).outputs.empty(), "it has no output");
-            changeLayer(overlay, layers, baseline, layers.of(node), whatIf.change);
+    const std::string subject = fmt::format("cannot try \"{}\"", whatIf.text());
+    for (const NodeId id : whatIf.nodes) {
+        const Layer& layer = layers.of(naming(subject, [&] { return overlay.inlining->nodeAt(id); }));
+        naming(fmt::format("{} on {}", subject, layerLabel(overlay.inlining->source, id)), [&] {
+            require(!layer.outputs.empty(), "it has no output");
+            changeLayer(overlay, layers, baseline, layer, whatIf.change);
+            if (whatIf.change == Change::Float || whatIf.change == Change::Int16)
+                raiseInside(overlay, layers, baseline, layer.node, whatIf.change);
         });
     }
 }

@@ -2,15 +2,16 @@
 
 #include "engine/precision/overlay.h"
 #include "model/graph/layers.h"
+#include <set>
 
 namespace layerscope {
 
 enum class Change : std::uint8_t { Recalibrate, Requantize, PerChannel, Int16, Float };
 
-/// One change to some layers, written "recalibrate:5" or "float:91,108".
+/// One change to some layers, written "recalibrate:5", "float:91,108" or, in subgraph 2, "float:2:7".
 struct WhatIf {
     Change change = Change::Float;
-    std::vector<int> nodes;
+    std::vector<NodeId> nodes;
 
     std::string text() const;
 };
@@ -20,6 +21,9 @@ WhatIf parseWhatIf(std::string_view text);
 
 /// "Recalibrate", for menus.
 std::string_view titleOf(Change change);
+
+/// "#5, #8"
+std::string nodesText(const std::vector<NodeId>& nodes);
 
 /// Values of `--try` in a sentence: “Recalibrate” on #5, #8.
 std::string wordsFor(const std::vector<std::string>& whatIfs);
@@ -33,9 +37,14 @@ struct Baseline {
     std::map<int, Weights> storedWeights;
 };
 
-/// The tensors that must have the storage of `tensor`, because pools, reshapes and concatenations pass their scale
-/// on; itself among them, and the one that is computed first at the front.
+/// The tensors that must have the storage of `tensor`, because pools, reshapes, concatenations and calls pass their
+/// scale on; itself among them, and the one that is computed first at the front.
 std::vector<int> tensorsSharingScale(const Overlay& overlay, const Layers& layers, int tensor);
+
+/// As a converter leaves layers out of quantization: their weights stay float, but an output stays float only if no
+/// quantized layer reads it.
+void excludeFromQuantization(Overlay& overlay, const Layers& layers, const Baseline& baseline,
+                             const std::set<int>& nodes);
 
 /// Throws, saying why, if the change cannot be made to one of its layers.
 void applyWhatIf(Overlay& overlay, const Layers& layers, const Baseline& baseline, const WhatIf& whatIf);

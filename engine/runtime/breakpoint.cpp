@@ -85,8 +85,8 @@ std::optional<std::string> evidenceFor(const Breakpoint& breakpoint, const Node&
         return when(step.record.clippedShare > breakpoint.most, percentText(step.record.clippedShare) + " clipped");
     case Kind::Sqnr:
         for (const int output : node.outputs) {
-            const auto figure = sqnr.find(output);
-            if (step.id.graph == 0 && figure != sqnr.end() && !(figure->second >= breakpoint.least))
+            const auto figure = sqnr.find({step.id.graph, output});
+            if (figure != sqnr.end() && !(figure->second >= breakpoint.least))
                 return fmt::format("total SQNR {:.1f} dB", figure->second);
         }
         break;

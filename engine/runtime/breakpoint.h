@@ -33,7 +33,7 @@ std::string breakpointTextFor(NodeId node);
 void checkBreakpoint(const Breakpoint& breakpoint, const Model& model);
 
 /// Total SQNR in dB, by tensor of the main graph.
-using SqnrByTensor = std::map<int, double>;
+using SqnrByTensor = std::map<TensorId, double>;
 
 /// If the step meets one of the breakpoints: which, and the figure that met it.
 std::optional<std::string> breakReason(std::span<const Breakpoint> breakpoints, const Model& model, const Step& step,

@@ -268,6 +268,13 @@ std::unique_ptr<Call> beginCall(const Model& model, NodeId id, std::span<const T
     return node.op == "Scan" ? beginScan(model, node, inputs) : nullptr;
 }
 
+std::optional<std::size_t> firstArgumentOf(const Node& node)
+{
+    if (node.callsFunction || node.op == "STABLEHLO_COMPOSITE")
+        return 0;
+    return node.op == "IF" || node.op == "If" ? std::optional<std::size_t>(1) : std::nullopt;
+}
+
 Tensors bodyValues(const Model& model, NodeId caller, std::span<const Tensor> operands, const BodyRun& body)
 {
     const Node& node = model.graphs[caller.graph].nodes[caller.node];

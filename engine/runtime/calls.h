@@ -33,6 +33,9 @@ public:
 /// Null unless the node runs subgraphs. `operands` are those of `Node::operands`.
 std::unique_ptr<Call> beginCall(const Model& model, NodeId id, std::span<const Tensor> operands, RecurrentState& state);
 
+/// For a node that runs a subgraph at most once: the position of the input that becomes the subgraph's first.
+std::optional<std::size_t> firstArgumentOf(const Node& node);
+
 /// The values that a body starts from: its inputs, and what it captures from the calling node's operands.
 Tensors bodyValues(const Model& model, NodeId caller, std::span<const Tensor> operands, const BodyRun& body);
 

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <ranges>
 
 namespace layerscope {
 namespace {
@@ -61,10 +62,13 @@ public:
     }
 
 private:
-    std::span<const LayerError> comparedLayers() const
+    /// Those of the graph that is drawn.
+    auto comparedLayers() const
     {
-        const bool compared = m_measurements.comparison && m_scene.request.graph == 0;
-        return compared ? m_measurements.comparison->layers : std::span<const LayerError>();
+        const std::span all =
+            m_measurements.comparison ? m_measurements.comparison->layers : std::span<const LayerError>();
+        return all |
+               std::views::filter([this](const LayerError& layer) { return layer.graph == m_scene.request.graph; });
     }
 
     template <class Combine>
@@ -171,7 +175,7 @@ private:
     void markBlamed()
     {
         for (const Finding& finding : m_measurements.comparison->findings) {
-            const int card = finding.graph == 0 ? m_scene.cardOfNode(finding.node) : -1;
+            const int card = finding.graph == m_scene.request.graph ? m_scene.cardOfNode(finding.node) : -1;
             if (card >= 0 && finding.severity == Severity::Error && m_result.cards[card].heat < 1) {
                 m_result.cards[card] = {m_colours.error, 1, m_result.cards[card].figure};
                 m_result.legend.front().text = fmt::format("under {} dB, or at fault", badDb);
@@ -254,8 +258,11 @@ std::span<const ColourChoice> colourChoices()
 
 ColourBy defaultColouring(const SceneRequest& request, const Measurements& measurements)
 {
-    return measurements.comparison && measurements.comparison->hasFigures && request.graph == 0 ? ColourBy::OwnError
-                                                                                                : ColourBy::Operator;
+    const Comparison* comparison = measurements.comparison.get();
+    const auto isMeasured = [&](const LayerError& layer) { return layer.graph == request.graph && layer.own; };
+    const bool hasErrors = comparison && comparison->hasFigures &&
+                           (request.graph == 0 || std::ranges::any_of(comparison->layers, isMeasured));
+    return hasErrors ? ColourBy::OwnError : ColourBy::Operator;
 }
 
 std::string Colouring::figureText(int card) const

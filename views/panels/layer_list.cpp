@@ -69,7 +69,7 @@ public:
     int graph = 0;
     Layers layers;
     std::shared_ptr<const Delegation> delegation;
-    std::map<int, OwnFigure> ownErrors;
+    std::map<NodeId, OwnFigure> ownErrors;
     RunState run;
     std::set<NodeId> breakpoints;
 
@@ -89,8 +89,8 @@ public:
 
     const OwnFigure* ownErrorAt(int row) const
     {
-        const auto found = ownErrors.find(nodeAt(row).node);
-        return graph != 0 || found == ownErrors.end() ? nullptr : &found->second;
+        const auto found = ownErrors.find(nodeAt(row));
+        return found == ownErrors.end() ? nullptr : &found->second;
     }
 
     int rowCount(const QModelIndex& parent) const override
@@ -296,7 +296,7 @@ void LayerList::fitColumns()
     setColumnWidth(RunsOn, fontMetrics().horizontalAdvance("Runs on") + 18);
     setColumnWidth(OwnError, fontMetrics().horizontalAdvance("Own SQNR") + 14);
     setColumnHidden(RunsOn, m_table->placement() == nullptr);
-    setColumnHidden(OwnError, m_table->ownErrors.empty() || graph() != 0);
+    setColumnHidden(OwnError, m_table->ownErrors.empty());
     viewport()->update();
 }
 
@@ -332,16 +332,16 @@ void LayerList::setDelegation(std::shared_ptr<const Delegation> delegation)
 
 void LayerList::setComparison(const Comparison* comparison)
 {
-    std::map<int, OwnFigure>& figures = m_table->ownErrors;
+    std::map<NodeId, OwnFigure>& figures = m_table->ownErrors;
     figures.clear();
     for (const LayerError& layer : comparison == nullptr ? std::span<const LayerError>() : comparison->layers) {
         if (!layer.own)
             continue;
-        OwnFigure& worst = figures.try_emplace(layer.node, OwnFigure{layer.own->sqnrDb}).first->second;
+        OwnFigure& worst = figures.try_emplace(layer.nodeId(), OwnFigure{layer.own->sqnrDb}).first->second;
         worst.sqnrDb = std::min(worst.sqnrDb, layer.own->sqnrDb);
     }
     for (const Finding& finding : comparison == nullptr ? std::span<const Finding>() : comparison->findings) {
-        if (const auto figure = figures.find(finding.node); figure != figures.end() && !figure->second.blamed) {
+        if (const auto figure = figures.find(finding.nodeId()); figure != figures.end() && !figure->second.blamed) {
             figure->second.blamed = finding.severity;
             figure->second.findingTitle = finding.title;
         }

@@ -23,10 +23,14 @@ QString optionsText(const MixedPrecision& choice)
 {
     std::string text;
     for (const RaisedLayer& layer : choice.layers)
-        text += printable(fmt::format("{} → {}", layer.label, layer.names.tensor)) + '\n';
+        text += printable(fmt::format("# {} → {}", layer.label, layer.names.tensor)) + '\n';
     for (const ConverterOption& option : converterOptions(choice)) {
-        if (option.applies)
-            text += fmt::format("\n# {}\n{}\n", option.converter, option.code);
+        if (!option.applies)
+            continue;
+        text += fmt::format("\n# {}\n", option.converter);
+        for (const std::string& effect : option.effects)
+            text += fmt::format("# {}\n", printable(effect));
+        text += option.code + '\n';
     }
     return qs(text);
 }
@@ -45,7 +49,7 @@ MixedPrecisionDialog::MixedPrecisionDialog(Search search, double targetDb, QWidg
       m_raise(new QComboBox), m_summary(plainLabel()), m_options(new QPlainTextEdit), m_actions(new QWidget)
 {
     setWindowTitle("Suggest mixed precision");
-    resize(620, 380);
+    resize(720, 460);
     m_target->setRange(0, 120);
     m_target->setDecimals(0);
     m_target->setSuffix(" dB");

@@ -2,6 +2,7 @@
 
 #include "engine/analysis/error_sums.h"
 #include "model/base/text.h"
+#include "model/graph/node_numbers.h"
 #include "views/common/qt_text.h"
 #include "views/common/theme.h"
 
@@ -164,7 +165,7 @@ void OutputsPanel::buildTable()
     connect(m_table, &QTreeWidget::itemActivated, this, pick);
 }
 
-void OutputsPanel::showWorstInputs(const Graph& graph, const Comparison& comparison)
+void OutputsPanel::showWorstInputs(const Model& model, const Comparison& comparison)
 {
     std::vector<WorstInput> rows;
     std::size_t leftOut = 0;
@@ -172,9 +173,9 @@ void OutputsPanel::showWorstInputs(const Graph& graph, const Comparison& compari
         if (layer.total && rows.size() == mostRows)
             ++leftOut;
         else if (layer.total)
-            rows.push_back({layer.node,
+            rows.push_back({layer.nodeId(),
                             layer.worstInput,
-                            {qs(nodeLabel(graph, layer.node)), qs(comparison.inputNames[layer.worstInput]),
+                            {qs(layerLabel(model, layer.nodeId())), qs(comparison.inputNames[layer.worstInput]),
                              qs(decibelText(layer.worstInputDb))}});
     }
     m_rowsLeftOut->setText(
@@ -201,7 +202,7 @@ void OutputsPanel::setComparison(const ModelPtr& model, const Comparison* compar
     const bool hasTable = comparison && comparison->hasFigures && comparison->inputsUsed > 1;
     m_table->setVisible(hasTable);
     if (hasTable)
-        showWorstInputs(model->main(), *comparison);
+        showWorstInputs(*model, *comparison);
     else
         m_rowsLeftOut->hide();
 }

@@ -25,11 +25,11 @@ public:
 
 signals:
     /// Asks to be shown a layer on one input.
-    void inputPicked(std::size_t input, int node);
+    void inputPicked(std::size_t input, layerscope::NodeId node);
 
 private:
     struct WorstInput {
-        int node = 0;
+        NodeId node;
         std::size_t input = 0;
         QStringList cells;
 
@@ -37,7 +37,7 @@ private:
     };
 
     void buildTable();
-    void showWorstInputs(const Graph& graph, const Comparison& comparison);
+    void showWorstInputs(const Model& model, const Comparison& comparison);
 
     std::vector<WorstInput> m_rows;
     QLabel* m_hint;

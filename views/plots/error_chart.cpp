@@ -2,6 +2,7 @@
 
 #include "engine/analysis/error_sums.h"
 #include "model/base/text.h"
+#include "model/graph/node_numbers.h"
 #include "views/common/keyboard.h"
 #include "views/common/qt_text.h"
 #include "views/plots/plot_style.h"
@@ -31,7 +32,7 @@ Bars barsOf(const Comparison& comparison)
     for (const LayerError& layer : comparison.layers) {
         if (!layer.own && !layer.total && !layer.isUnpaired)
             continue;
-        if (bars.empty() || bars.back()->node != layer.node)
+        if (bars.empty() || bars.back()->nodeId() != layer.nodeId())
             bars.push_back(&layer);
         else if (layer.own && (!bars.back()->own || layer.own->sqnrDb < bars.back()->own->sqnrDb))
             bars.back() = &layer;
@@ -63,18 +64,18 @@ QCPRange wholeWidth(const Bars& bars)
 }
 
 /// The most important finding about a node, unless that is only a note.
-const Finding* blameOf(const Comparison& comparison, int node)
+const Finding* blameOf(const Comparison& comparison, NodeId node)
 {
-    const auto finding = std::ranges::find(comparison.findings, node, &Finding::node);
+    const auto finding = std::ranges::find(comparison.findings, node, &Finding::nodeId);
     return finding != comparison.findings.end() && finding->severity != Severity::Note ? &*finding : nullptr;
 }
 
 /// Null where there is no strip to draw.
-const GraphDelegation* placementOf(const ErrorChartData& data)
+const Delegation* placementOf(const ErrorChartData& data)
 {
     const bool isApplied =
-        data.delegation && !data.delegation->graphs.empty() && data.delegation->graphs.front().hasDelegateApplied;
-    return isApplied ? &data.delegation->graphs.front() : nullptr;
+        data.delegation && std::ranges::any_of(data.delegation->graphs, &GraphDelegation::hasDelegateApplied);
+    return isApplied ? data.delegation.get() : nullptr;
 }
 
 /// Over the whole height of the plot.
@@ -121,7 +122,7 @@ void drawOwn(QCustomPlot& plot, const Bars& bars, const Comparison& comparison, 
         if (!bars[x]->own)
             continue;
         const double db = bars[x]->own->sqnrDb;
-        const Finding* blame = blameOf(comparison, bars[x]->node);
+        const Finding* blame = blameOf(comparison, bars[x]->nodeId());
         QCPBars* group = db > 0 && std::isinf(db) ? exact : plain;
         if (blame)
             group = blame->severity == Severity::Error ? errors : warnings;
@@ -134,8 +135,8 @@ void drawOwn(QCustomPlot& plot, const Bars& bars, const Comparison& comparison, 
         addColumn(plot, x, x, blend(colours.panel, colours.error, isCrowded ? 0.6 : 0.16), "background");
         if (labels++ < mostLabels) {
             addLabel(plot, {static_cast<double>(x), std::max(heightOf(db, range), 0.0) + range.size() / 16},
-                     qs(fmt::format("#{}{}", bars[x]->node, isCrowded ? "" : " · " + decibelText(db))), colours.error,
-                     colours);
+                     qs(fmt::format("#{}{}", nodeNumber(bars[x]->nodeId()), isCrowded ? "" : " · " + decibelText(db))),
+                     colours.error, colours);
         }
     }
     if (exact->dataCount() > 0) {
@@ -169,9 +170,11 @@ void drawTotal(QCustomPlot& plot, const Bars& bars, const Theme& colours)
         unpaired->addToLegend();
 }
 
-void drawPartitions(QCustomPlot& plot, const Bars& bars, const GraphDelegation& delegation, const Theme& colours)
+void drawPartitions(QCustomPlot& plot, const Bars& bars, const Delegation& delegation, const Theme& colours)
 {
-    const auto partitionAt = [&](int x) { return delegation.partitionOfNode.at(bars[x]->node); };
+    const auto partitionAt = [&](int x) {
+        return delegation.graphs.at(bars[x]->graph).partitionOfNode.at(bars[x]->node);
+    };
     for (int first = 0, last = 0; first < std::ssize(bars); first = ++last) {
         while (last + 1 < std::ssize(bars) && partitionAt(last + 1) == partitionAt(first))
             ++last;
@@ -207,16 +210,16 @@ void drawChart(QCustomPlot& plot, const ErrorChartData& data, const Bars& bars, 
     }
     plot.legend->setMargins({48, 6, 12, 0});
 
-    std::vector<int> nodes;
+    std::vector<NodeId> nodes;
     for (const LayerError* layer : bars)
-        nodes.push_back(layer->node);
+        nodes.push_back(layer->nodeId());
     labelWithNodes(*plot.xAxis, std::move(nodes));
     plot.yAxis->setLabel("SQNR, dB");
     plot.yAxis->ticker()->setTickCount(4);
     plot.yAxis->setRange(decibelRange(bars));
     drawOwn(plot, bars, *data.comparison, colours);
     drawTotal(plot, bars, colours);
-    if (const GraphDelegation* placement = placementOf(data))
+    if (const Delegation* placement = placementOf(data))
         drawPartitions(plot, bars, *placement, colours);
     // A long legend has no room to say what "own" means; the tooltips do.
     if (plot.legend->itemCount() > 3)
@@ -225,7 +228,7 @@ void drawChart(QCustomPlot& plot, const ErrorChartData& data, const Bars& bars, 
 
 QString textOf(const ErrorChartData& data, const LayerError& layer)
 {
-    std::string text = nodeLabel(data.model->main(), layer.node);
+    std::string text = layerLabel(*data.model, layer.nodeId());
     if (layer.isUnpaired)
         text += "\nIt has no counterpart on the other side.";
     if (layer.own)
@@ -238,11 +241,11 @@ QString textOf(const ErrorChartData& data, const LayerError& layer)
         text += "\nClipped: " + percentText(*layer.clippedShare);
     if (layer.levels > 0)
         text += fmt::format("\nLevels used: {} of {}", layer.levelsUsed, layer.levels);
-    if (const GraphDelegation* placement = placementOf(data)) {
-        const int partition = placement->partitionOfNode.at(layer.node);
+    if (const Delegation* placement = placementOf(data)) {
+        const int partition = placement->graphs.at(layer.graph).partitionOfNode.at(layer.node);
         text += partition < 0 ? "\nIn no partition" : fmt::format("\nIn partition {}", partition + 1);
     }
-    if (const Finding* blame = blameOf(*data.comparison, layer.node))
+    if (const Finding* blame = blameOf(*data.comparison, layer.nodeId()))
         text += fmt::format("\n{}: {}", blame->severity == Severity::Error ? "Error" : "Warning", blame->title);
     return qs(text);
 }
@@ -284,7 +287,7 @@ ErrorChart::ErrorChart(QWidget* parent) : QWidget(parent), m_plot(new QCustomPlo
     });
     connect(m_plot, &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
         if (const LayerError* layer = layerAt(event->position().x()))
-            emit nodePicked(layer->node);
+            emit nodePicked(layer->nodeId());
     });
     connect(m_plot, &QCustomPlot::mouseDoubleClick, this, &ErrorChart::showAll);
 }
@@ -304,7 +307,7 @@ void ErrorChart::setHint(const QString& hint)
     m_hint->setText(hint);
 }
 
-void ErrorChart::setSelectedNode(int node)
+void ErrorChart::setSelectedNode(NodeId node)
 {
     m_selectedNode = node;
     showSelection();
@@ -354,7 +357,7 @@ void ErrorChart::zoomBy(double factor)
 
 std::optional<std::ptrdiff_t> ErrorChart::selectedPosition() const
 {
-    const auto bar = std::ranges::find(m_bars, m_selectedNode, &LayerError::node);
+    const auto bar = std::ranges::find(m_bars, m_selectedNode, &LayerError::nodeId);
     return bar == m_bars.end() ? std::nullopt : std::optional(bar - m_bars.begin());
 }
 
@@ -375,7 +378,7 @@ void ErrorChart::keyPressEvent(QKeyEvent* event)
 {
     const int key = m_bars.empty() ? 0 : event->key();
     if (const auto next = positionAfterKey(key, selectedPosition().value_or(noIndex), std::ssize(m_bars)))
-        emit nodePicked(m_bars[*next]->node);
+        emit nodePicked(m_bars[*next]->nodeId());
     else if (key == Qt::Key_Plus || key == Qt::Key_Equal || key == Qt::Key_Minus)
         zoomBy(key == Qt::Key_Minus ? 1 / zoomStep : zoomStep);
     else if (key == Qt::Key_0)
@@ -388,7 +391,7 @@ void ErrorChart::contextMenuEvent(QContextMenuEvent* event)
 {
     if (event->reason() == QContextMenuEvent::Mouse) {
         if (const LayerError* layer = layerAt(event->x()))
-            emit menuRequested(layer->node, event->globalPos());
+            emit menuRequested(layer->nodeId(), event->globalPos());
     } else if (const std::optional<std::ptrdiff_t> position = selectedPosition()) {
         const double x = m_plot->xAxis->coordToPixel(static_cast<double>(*position));
         emit menuRequested(m_selectedNode,

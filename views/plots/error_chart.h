@@ -36,11 +36,11 @@ public:
     void setData(ErrorChartData data);
     /// What is shown in place of the chart while there are no figures.
     void setHint(const QString& hint);
-    void setSelectedNode(int node);
+    void setSelectedNode(NodeId node);
 
 signals:
-    void nodePicked(int node);
-    void menuRequested(int node, const QPoint& globalPosition);
+    void nodePicked(layerscope::NodeId node);
+    void menuRequested(layerscope::NodeId node, const QPoint& globalPosition);
 
 protected:
     void changeEvent(QEvent* event) override;
@@ -61,7 +61,7 @@ private:
 
     ErrorChartData m_data;
     std::vector<const LayerError*> m_bars;
-    int m_selectedNode = noIndex;
+    NodeId m_selectedNode;
     QCustomPlot* m_plot;
     QLabel* m_hint;
 };

@@ -162,8 +162,8 @@ void LayerErrorView::startScatter()
 {
     drawParts();
     drawScatter();
-    m_job->start([reference = m_comparison->reference->find(m_layer->measured),
-                  value = m_comparison->values->find(m_layer->measured)](
+    m_job->start([reference = m_comparison->reference->find({m_layer->graph, m_layer->measured}),
+                  value = m_comparison->values->find({m_layer->graph, m_layer->measured})](
                      const Progress&) { return worstFirst(scatterOf(reference, value)); },
                  [this](Result<Scatter> scatter) {
                      m_scatter = std::move(scatter).value_or(Scatter());
@@ -274,7 +274,7 @@ void LayerErrorView::pickPart(std::ptrdiff_t part)
         return;
     m_part = part;
     drawParts();
-    const Shape shape = m_comparison->values->find(m_layer->measured).shape();
+    const Shape shape = m_comparison->values->find({m_layer->graph, m_layer->measured}).shape();
     if (m_layer->slices.empty() && m_layer->channelAxis < std::ssize(shape) && part < shape[m_layer->channelAxis])
         emit elementPicked(part * elementsAfter(shape, m_layer->channelAxis));
 }

@@ -1,4 +1,5 @@
 #include "views/plots/plot_style.h"
+#include "model/graph/node_numbers.h"
 
 #include <QPicture>
 #include <qcustomplot.h>
@@ -32,7 +33,7 @@ void styleAxis(QCPAxis& axis, const Theme& colours)
 
 class NodeTicker : public QCPAxisTickerFixed {
 public:
-    explicit NodeTicker(std::vector<int> nodes) : m_nodes(std::move(nodes))
+    explicit NodeTicker(std::vector<NodeId> nodes) : m_nodes(std::move(nodes))
     {
         setScaleStrategy(ssMultiples);
         setTickCount(10);
@@ -42,11 +43,12 @@ protected:
     QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/, int /*precision*/) override
     {
         const auto position = std::llround(tick);
-        return position >= 0 && position < std::ssize(m_nodes) ? QString::number(m_nodes[position]) : QString();
+        return position >= 0 && position < std::ssize(m_nodes) ? QString::fromStdString(nodeNumber(m_nodes[position]))
+                                                               : QString();
     }
 
 private:
-    std::vector<int> m_nodes;
+    std::vector<NodeId> m_nodes;
 };
 
 } // namespace
@@ -115,7 +117,7 @@ void addCursor(QCustomPlot& plot, double position, const Theme& colours)
     cursor->setPen(QPen(colours.highlight, 1, Qt::DashLine));
 }
 
-void labelWithNodes(QCPAxis& axis, std::vector<int> nodes)
+void labelWithNodes(QCPAxis& axis, std::vector<NodeId> nodes)
 {
     axis.setTicker(QSharedPointer<NodeTicker>::create(std::move(nodes)));
 }

@@ -14,6 +14,8 @@ class QPainter;
 
 namespace layerscope {
 
+struct NodeId;
+
 /// Gives a plot the theme's background, axes, grid, legend and fonts. Call it again when the theme changes.
 void stylePlot(QCustomPlot& plot, const Theme& colours);
 
@@ -32,7 +34,7 @@ void markBar(QCPGraph& marks, double position, double height);
 void addCursor(QCustomPlot& plot, double position, const Theme& colours);
 
 /// Labels the positions 0, 1, 2 and so on with these nodes.
-void labelWithNodes(QCPAxis& axis, std::vector<int> nodes);
+void labelWithNodes(QCPAxis& axis, std::vector<NodeId> nodes);
 
 /// Paints a plot that need not be shown, at the painter's origin. It stays lines and text in SVG and PDF.
 void paintPlot(QCustomPlot& plot, QPainter& painter, QSize size);

@@ -1,6 +1,7 @@
 #include "views/plots/run_profile_plot.h"
 
 #include "model/base/text.h"
+#include "model/graph/model.h"
 #include "views/common/keyboard.h"
 #include "views/common/qt_text.h"
 #include "views/plots/plot_style.h"
@@ -76,9 +77,9 @@ const ProfileEntry* RunProfilePlot::entryAt(const QPointF& pixel) const
 void RunProfilePlot::setProfile(std::vector<ProfileEntry> entries, bool sizesKnown)
 {
     m_entries = std::move(entries);
-    std::vector<int> nodes;
+    std::vector<NodeId> nodes;
     for (const ProfileEntry& entry : m_entries)
-        nodes.push_back(entry.node);
+        nodes.push_back({0, entry.node});
     labelWithNodes(*m_plot->xAxis, std::move(nodes));
     summarize(sizesKnown);
     redraw();

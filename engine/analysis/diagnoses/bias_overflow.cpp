@@ -47,7 +47,7 @@ Findings checkBiasOverflow(const Examination& examination, const Progress& /*pro
             {.severity = Severity::Warning,
              .kind = "bias-overflow",
              .node = layer.node,
-             .title = fmt::format("#{} has a bias at the int32 limit", layer.node),
+             .title = fmt::format("{} has a bias at the int32 limit", examination.study.numberOf(layer.node)),
              .message = fmt::format("The bias of {} is at the limit of int32, so it was cut off in conversion. {}",
                                     channelsText(channels),
                                     isMeasured ? "No serious damage from it was measured."
@@ -73,7 +73,7 @@ std::optional<Finding> explainBiasOverflow(const Accused& accused)
 
     Finding finding = accused.finding("bias-overflow", Evidence::Channels, Change::Requantize);
     finding.severity = Severity::Warning;
-    finding.title = fmt::format("The bias of #{} overflowed int32", accused.node);
+    finding.title = fmt::format("The bias of {} overflowed int32", accused.number());
     finding.message = fmt::format("The bias of {} is at the limit of int32.", channelsText(channels));
     finding.remedy = remedy;
     const auto original = examination.baseline.floatWeights.find(accused.node);

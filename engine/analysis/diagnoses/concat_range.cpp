@@ -13,11 +13,12 @@ std::optional<Finding> explainConcatRange(const Accused& accused)
     const Examination& examination = accused.examination;
     const Node& node = examination.study.operatorOf(examination.study.rows[accused.suspect.row]);
     const int input = node.inputs[*slice];
-    const Tensor values = valueOrConstant(examination.study.graph(), examination.first().reference, input);
+    const Tensor values =
+        valueOrConstant(examination.study.graph(), examination.firstWith(accused.measured).reference, input);
     const Interval needed = extremesOf(realValues(values));
     Finding finding = accused.finding("concat-range", Evidence::Channels, Change::Int16);
     finding.severity = Severity::Warning;
-    finding.title = fmt::format("#{} crushes its input {} with a shared scale", accused.node, *slice);
+    finding.title = fmt::format("{} crushes its input {} with a shared scale", accused.number(), *slice);
     finding.message = fmt::format(
         "All its inputs share the range {}, in steps of {:.3g}, but input {} stays within {}.",
         intervalText(accused.storage.range()), accused.storage.quantization->scale(), *slice, intervalText(needed));

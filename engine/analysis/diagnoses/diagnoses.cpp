@@ -93,7 +93,7 @@ std::optional<Finding> explain(const Examination& examination, const Suspect& su
 class Trials {
 public:
     Trials(const Examination& examination, const Progress& progress)
-        : m_examination(examination), m_progress(progress), m_beforeDb(examination.outputDbWith({}, progress.stop))
+        : m_examination(examination), m_progress(progress), m_beforeDb(examination.keptOutputDb())
     {
     }
 
@@ -115,7 +115,8 @@ public:
             return {};
         m_progress.report("Trying remedies", static_cast<double>(m_results.size()) / mostTrials);
         const WhatIf whatIf = parseWhatIf(text);
-        m_results[text] = attempt([&] { return m_examination.outputDbWith({&whatIf, 1}, m_progress.stop); });
+        m_results[text] =
+            attempt([&] { return m_examination.keptOutputDb(m_examination.subjectWith(whatIf), m_progress.stop); });
         throwIfCancelled(m_progress.stop);
         return m_results[text];
     }
@@ -152,7 +153,7 @@ Findings explainSuspects(const Examination& examination, std::span<const Suspect
         if (finding->severity == Severity::Note && (suspect.scoreDb() >= noteworthyDb || ++notes > mostNotes))
             continue;
         if (owner != finding->node && finding->kind != "concat-range")
-            finding->message += fmt::format(" It takes its scale from #{}.", owner);
+            finding->message += fmt::format(" It takes its scale from {}.", examination.study.numberOf(owner));
         blamedScales.insert(owner);
         findings.push_back(std::move(*finding));
     }
@@ -174,7 +175,7 @@ void putEarliestClippingFirst(Findings& findings, const Layers& layers)
 }
 
 /// Errors of one kind are mended together, since the output recovers only when the last of them is.
-void joinRemedies(Findings& findings)
+void joinRemedies(Findings& findings, const Study& study)
 {
     std::map<std::pair<std::string, Change>, std::vector<int>> nodes;
     const auto keyOf = [](const Finding& finding) {
@@ -187,7 +188,7 @@ void joinRemedies(Findings& findings)
     for (Finding& finding : findings) {
         if (!isError(finding))
             continue;
-        WhatIf joined{keyOf(finding).second, nodes[keyOf(finding)]};
+        WhatIf joined = study.whatIf(keyOf(finding).second, nodes[keyOf(finding)]);
         std::ranges::sort(joined.nodes);
         finding.whatIf = joined.text();
     }
@@ -202,8 +203,8 @@ void tryRemedies(Findings& findings, Trials& trials)
             finding.whatIf.clear();
         if (!afterDb || !*afterDb)
             continue;
-        const std::vector<int> nodes = parseWhatIf(finding.whatIf).nodes;
-        const std::string where = nodes.size() > 1 ? fmt::format(" at #{}", fmt::join(nodes, ", #")) : "";
+        const std::vector<NodeId> nodes = parseWhatIf(finding.whatIf).nodes;
+        const std::string where = nodes.size() > 1 ? " at " + nodesText(nodes) : "";
         const std::string before = decibelText(*trials.beforeDb());
         const std::string after = decibelText(**afterDb) + trials.scopeText();
         finding.remedy += **afterDb >= *trials.beforeDb() + worthwhileGainDb
@@ -226,11 +227,11 @@ std::optional<Finding> lostOutput(const Examination& examination, std::span<cons
                    .node = node,
                    .tensor = row.output.measured,
                    .title = fmt::format("Small errors bring the output down to {}", decibelText(outputDb)),
-                   .message =
-                       fmt::format("No one layer is poor enough to take the blame; their errors add up. The output is "
-                                   "measured before any final softmax or sigmoid. Of the suspects, #{} costs most: its "
-                                   "own SQNR is {}, and it alone brings the output down to {}.",
-                                   node, decibelText(costliest.ownDb), decibelText(costliest.soloDb)),
+                   .message = fmt::format(
+                       "No one layer is poor enough to take the blame; their errors add up. The output is "
+                       "measured before any final softmax or sigmoid. Of the suspects, {} costs most: its "
+                       "own SQNR is {}, and it alone brings the output down to {}.",
+                       examination.study.numberOf(node), decibelText(costliest.ownDb), decibelText(costliest.soloDb)),
                    .remedy = "Give the costliest layers more bits (mixed precision, --suggest), or train the model "
                              "with quantization."};
 }
@@ -244,6 +245,20 @@ void discountNoise(Findings& findings)
             finding.message += " This was measured on noise; give a real input to confirm it.";
         }
     }
+}
+
+void useTheFilesIndices(Finding& finding, const Study& study)
+{
+    const Inlining& inlining = study.inlining();
+    const TensorId tensor = finding.tensor == noIndex ? TensorId() : inlining.tensorIds[finding.tensor];
+    const NodeId node = finding.node == noIndex ? NodeId{tensor.graph} : inlining.nodeIds[finding.node];
+    if (node.graph != 0 && node.node != noIndex) {
+        finding.message += fmt::format(" It is node {} of subgraph {}, which {} runs.", node.node, node.graph,
+                                       study.labelOf(inlining.bodies[node.graph].callers.front()));
+    }
+    finding.graph = node.graph;
+    finding.node = node.node;
+    finding.tensor = tensor.graph == node.graph ? tensor.tensor : noIndex;
 }
 
 } // namespace
@@ -260,7 +275,7 @@ Finding Accused::finding(std::string kind, Evidence evidence, Change change) con
             .node = node,
             .tensor = measured,
             .evidence = evidence,
-            .whatIf = WhatIf{change, {node}}.text()};
+            .whatIf = examination.study.whatIf(change, {node}).text()};
 }
 
 std::string channelsText(const std::vector<std::size_t>& channels)
@@ -289,7 +304,7 @@ Findings diagnose(const Examination& examination, std::span<const Suspect> suspe
         Trials trials(examination, progress);
         Findings measured = explainSuspects(examination, suspects, trials);
         putEarliestClippingFirst(measured, examination.study.layers);
-        joinRemedies(measured);
+        joinRemedies(measured, examination.study);
         tryRemedies(measured, trials);
         std::erase_if(findings, [&](const Finding& suggested) {
             return std::ranges::any_of(measured, [&](const Finding& finding) {
@@ -304,6 +319,8 @@ Findings diagnose(const Examination& examination, std::span<const Suspect> suspe
     }
     if (examination.isNoise && !examination.study.device)
         discountNoise(findings);
+    for (Finding& finding : findings)
+        useTheFilesIndices(finding, examination.study);
     std::ranges::stable_sort(findings, {}, &Finding::severity);
     return findings;
 }

@@ -4,7 +4,7 @@
 
 namespace layerscope {
 
-/// All findings, most important first.
+/// All findings, most important first. Checks and explanations give inlined indices, and this gives the file's.
 Findings diagnose(const Examination& examination, std::span<const Suspect> suspects, const Progress& progress);
 
 /// A suspect, with what its diagnoses need at hand.
@@ -16,6 +16,8 @@ struct Accused {
     int measured = noIndex;
     const Storage& storage;
 
+    /// "#5"
+    std::string number() const { return examination.study.numberOf(node); }
     /// Whether its weights add more error than its output's range and rounding do.
     bool weightsAreToBlame() const;
     /// A finding about this layer, whose remedy is the change.

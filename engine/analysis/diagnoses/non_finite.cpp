@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 namespace layerscope {
 namespace {
@@ -35,48 +36,92 @@ Finding nonFiniteFinding(const Study& study, const Observation& observation, int
                     .node = node,
                     .tensor = tensor,
                     .evidence = Evidence::Values};
-    finding.title = isInput ? "The input is not finite"
-                            : fmt::format("#{} makes the first {}", node, found.nans > 0 ? "NaN" : "infinity");
+    finding.title =
+        isInput ? "The input is not finite"
+                : fmt::format("{} makes the first {}", study.numberOf(node), found.nans > 0 ? "NaN" : "infinity");
     finding.message = fmt::format("On {}, {} of its {} values are NaN and {} are infinite.", observation.sample.name,
                                   found.nans, found.count, found.infinities);
+    if (!observation.place.key.iterations.empty())
+        finding.message += fmt::format(" That is in iteration {}.", fmt::join(observation.place.key.iterations, ", "));
     finding.remedy = isInput ? "Mend the preprocessing that made this input."
                              : "Look at its inputs for a division by zero, a root or logarithm of a negative number, "
                                "or an overflow.";
     if (isHalf && onlyHere) {
         finding.kind = "float16-overflow";
-        finding.title = isInput ? "The input overflows float16" : fmt::format("#{} overflows float16", node);
+        finding.title =
+            isInput ? "The input overflows float16" : fmt::format("{} overflows float16", study.numberOf(node));
         finding.message += reach > largestFloat16
                                ? fmt::format(" The reference reaches {:.3g}, and float16 ends at 65504.", reach)
                                : " The reference's are finite, so a sum inside the layer passed 65504.";
         finding.remedy = "Keep this layer and those that read it in float32, or scale its values down.";
-        finding.whatIf = study.device || isInput ? "" : WhatIf{Change::Float, {node}}.text();
+        finding.whatIf = study.device || isInput ? "" : study.whatIf(Change::Float, {node}).text();
     }
     return finding;
 }
 
-std::optional<Finding> firstNonFinite(const Study& study, const Observation& observation)
-{
-    const Graph& graph = study.graph();
-    const bool reachesOutput = std::ranges::any_of(graph.outputs, [&](int output) {
-        const Statistics statistics = floatStatistics(observation.values[measuredOutput(study, output)]);
-        return statistics.finite() < statistics.count;
-    });
-    const auto isFirst = [&](int tensor) {
-        return !study.subject.isFixed[tensor] &&
+/// Looks for the first harmful value of one input, in the order in which layers and iterations ran.
+class Search {
+public:
+    Search(const Study& study, const Observation& observation, const Progress& progress)
+        : m_study(study), m_observation(observation), m_bench(study, progress.stop),
+          m_reachesOutput(std::ranges::any_of(study.graph().outputs, [&](int output) {
+              const Statistics statistics = floatStatistics(observation.values[measuredOutput(study, output)]);
+              return statistics.finite() < statistics.count;
+          }))
+    {
+    }
+
+    std::optional<Finding> first()
+    {
+        for (const int input : m_study.graph().inputs) {
+            const std::vector<int>& readers = m_study.graph().tensors[input].consumers;
+            if (isHarmfulIn(m_observation, input))
+                return nonFiniteFinding(m_study, m_observation, readers.empty() ? noIndex : readers.front(), input);
+        }
+        return firstIn(m_observation);
+    }
+
+private:
+    bool isHarmfulIn(const Observation& observation, int tensor) const
+    {
+        return !m_study.subject.isFixed[tensor] &&
                isHarmful(floatStatistics(observation.values[tensor]), floatStatistics(observation.reference[tensor]),
-                         reachesOutput);
-    };
-    for (const int input : graph.inputs) {
-        const std::vector<int>& readers = graph.tensors[input].consumers;
-        if (isFirst(input))
-            return nonFiniteFinding(study, observation, readers.empty() ? noIndex : readers.front(), input);
+                         m_reachesOutput);
     }
-    for (const Row& row : study.rows) {
-        if (isFirst(row.output.measured))
-            return nonFiniteFinding(study, observation, study.layerOf(row).node, row.output.measured);
+
+    /// In the graph that the observation is in.
+    std::optional<Finding> firstIn(const Observation& observation)
+    {
+        for (const std::size_t index : m_study.inlining().bodies[observation.place.graph()].layers) {
+            const Layer& layer = m_study.layers.all[index];
+            for (const LayerOutput& output : layer.outputs) {
+                if (!isHarmfulIn(observation, output.measured))
+                    continue;
+                std::optional<Finding> inside = firstInside(layer.node);
+                return inside ? inside : nonFiniteFinding(m_study, observation, layer.node, output.measured);
+            }
+        }
+        return {};
     }
-    return {};
-}
+
+    std::optional<Finding> firstInside(int caller)
+    {
+        std::optional<Finding> found;
+        for (const int graph : m_study.graph().nodes[caller].subgraphs) {
+            if (found || !m_searched.insert(graph).second)
+                continue;
+            m_bench.forEachBodyRun(m_observation, graph,
+                                   [&](const Observation& run) { return !(found = firstIn(run)); });
+        }
+        return found;
+    }
+
+    const Study& m_study;
+    const Observation& m_observation;
+    Bench m_bench;
+    bool m_reachesOutput;
+    std::set<int> m_searched{0};
+};
 
 std::optional<Finding> float16Risk(const Examination& examination)
 {
@@ -85,14 +130,14 @@ std::optional<Finding> float16Risk(const Examination& examination)
         const int measured = study.rows[index].output.measured;
         const double reach = examination.tally.rows[index].extremes.reach();
         if (reach <= largestFloat16 || study.subject.isFixed[measured] || !study.subject.storage[measured].isExact() ||
-            !holdsReals(examination.first().values[measured]))
+            !holdsReals(examination.firstWith(measured).values[measured]))
             continue;
         const int node = study.layerOf(study.rows[index]).node;
         return Finding{.severity = Severity::Note,
                        .kind = "float16-overflow",
                        .node = node,
                        .tensor = measured,
-                       .title = fmt::format("#{} would overflow float16", node),
+                       .title = fmt::format("{} would overflow float16", study.numberOf(node)),
                        .message = fmt::format("Its values reach {:.3g}, and float16 ends at 65504.", reach),
                        .remedy = "Keep it in float32 on a GPU or an accelerator that computes in float16.",
                        .evidence = Evidence::Histogram};
@@ -102,11 +147,13 @@ std::optional<Finding> float16Risk(const Examination& examination)
 
 } // namespace
 
-Findings checkNonFinite(const Examination& examination, const Progress& /*progress*/)
+Findings checkNonFinite(const Examination& examination, const Progress& progress)
 {
     std::optional<Finding> finding;
     if (examination.tally.nonFiniteInput)
-        finding = firstNonFinite(examination.study, examination.nonFinite.value_or(examination.first()));
+        finding =
+            Search(examination.study, examination.nonFinite ? *examination.nonFinite : examination.first(), progress)
+                .first();
     if (!finding)
         finding = float16Risk(examination);
     return finding ? Findings{*finding} : Findings();

@@ -44,7 +44,7 @@ std::optional<Finding> explainClipping(const Accused& accused)
     Finding finding = accused.finding("clipping", Evidence::Histogram, Change::Recalibrate);
     if (neededRange(accused).width() >= plainlyTooNarrow * range.width())
         finding.severity = Severity::Warning;
-    finding.title = fmt::format("#{} clips {} of its values", accused.node, percentText(share));
+    finding.title = fmt::format("{} clips {} of its values", accused.number(), percentText(share));
     finding.message =
         fmt::format("Its range {} at {:.3g}, but the reference reaches {:.3g}.", isAtTop ? "ends" : "starts",
                     isAtTop ? range.highest : range.lowest, isAtTop ? tally.extremes.highest : tally.extremes.lowest);
@@ -64,7 +64,7 @@ std::optional<Finding> explainCoarseScale(const Accused& accused)
     if (range.width() >= plainlyTooWide * needed.width())
         finding.severity = Severity::Warning;
     finding.title =
-        fmt::format("#{} uses {} of {} levels", accused.node, std::ranges::count(levels, true), levels.size());
+        fmt::format("{} uses {} of {} levels", accused.number(), std::ranges::count(levels, true), levels.size());
     finding.message =
         fmt::format("Its range is {}, but the reference stays within {}, so a step is as large as {:.3g}.",
                     intervalText(range), intervalText(needed), accused.storage.quantization->scale());
@@ -78,7 +78,7 @@ std::optional<Finding> explainRounding(const Accused& accused)
     const Storage& storage = accused.storage;
     const bool canWiden = storage.hasSteps() && bitsOf(storage.type) < 16;
     Finding finding = accused.finding("precision", Evidence::Channels, canWiden ? Change::Int16 : Change::Float);
-    finding.title = fmt::format("#{} needs more precision", accused.node);
+    finding.title = fmt::format("{} needs more precision", accused.number());
     finding.message = storage.hasSteps()
                           ? fmt::format("Its range, {}, fits its values, but most of them are small beside a step of "
                                         "{:.3g}.",

@@ -79,7 +79,7 @@ std::optional<Finding> explainWeightScale(const Accused& accused)
     const double gain = (isWhole ? sumOf(channels) : channels[scaled.front()]).gain();
     Finding finding = accused.finding("weight-scale", Evidence::Scatter, Change::Requantize);
     finding.severity = Severity::Warning;
-    finding.title = fmt::format("#{} has a wrong weight scale", accused.node);
+    finding.title = fmt::format("{} has a wrong weight scale", accused.number());
     finding.message = fmt::format("{} have the shape of the reference's, but {}{:.3g} times their size.",
                                   isWhole ? "Its weights" : "The weights of " + channelsText(scaled),
                                   isWhole || scaled.size() == 1 ? "" : "the first has ", gain);
@@ -99,7 +99,7 @@ std::optional<Finding> explainFlattenedChannels(const Accused& accused)
         return {};
     Finding finding = accused.finding("flattened-channels", Evidence::Channels, Change::PerChannel);
     finding.title =
-        fmt::format("One weight scale flattens {} of #{}", plural(std::ssize(flattened), "channel"), accused.node);
+        fmt::format("One weight scale flattens {} of {}", plural(std::ssize(flattened), "channel"), accused.number());
     finding.message = flatteningText(stored, original.values, flattened.size());
     finding.remedy = flatteningRemedy;
     return finding;
@@ -113,7 +113,7 @@ std::optional<Finding> explainWeights(const Accused& accused)
     const double db = weights ? errorBetween(weights->second.values, realValues(weights->first.values)).sqnrDb() : 0;
     if (weights && db < accused.suspect.ownDb + unexplainedDb) {
         Finding finding = accused.finding("weights", Evidence::Scatter, Change::Float);
-        finding.title = fmt::format("#{} loses accuracy in its weights", accused.node);
+        finding.title = fmt::format("{} loses accuracy in its weights", accused.number());
         constexpr double mereRoundingDb = 35;
         const bool isRounding = db >= mereRoundingDb;
         finding.message =
@@ -124,7 +124,7 @@ std::optional<Finding> explainWeights(const Accused& accused)
         return finding;
     }
     Finding finding = accused.finding("mismatch", Evidence::Scatter, Change::Float);
-    finding.title = fmt::format("#{} computes something other than the reference", accused.node);
+    finding.title = fmt::format("{} computes something other than the reference", accused.number());
     finding.message = "It does so from the same inputs, before its output is rounded.";
     if (weights)
         finding.message += fmt::format(" Its weights agree to {}.", decibelText(db));
@@ -148,7 +148,8 @@ Findings checkFlattenedChannels(const Examination& examination, const Progress& 
         findings.push_back({.severity = Severity::Warning,
                             .kind = "flattened-channels",
                             .node = layer.node,
-                            .title = fmt::format("One weight scale may flatten the channels of #{}", layer.node),
+                            .title = fmt::format("One weight scale may flatten the channels of {}",
+                                                 examination.study.numberOf(layer.node)),
                             .message = flatteningText(*stored, real, flattened.size()) +
                                        " Only a float twin can show whether that does damage.",
                             .remedy = std::string(flatteningRemedy),
