@@ -1,6 +1,6 @@
 #include "app/commands/command_line.h"
+#include "app/session/host.h"
 #include "app/window/launch.h"
-#include "app/workspace/host.h"
 
 #include <QApplication>
 #include <QScopeGuard>

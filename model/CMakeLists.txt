@@ -12,13 +12,13 @@ set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_custom_command(OUTPUT ${generated}/schema_generated.h ${generated}/schema_bfbs_generated.h
                    COMMAND ${FLATC} --cpp --scoped-enums --binary --schema --bfbs-gen-embed --no-warnings
                            -o ${generated} schema.fbs
-                   DEPENDS tflite/schema.fbs WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tflite)
+                   DEPENDS formats/tflite/schema.fbs WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/formats/tflite)
 add_custom_command(OUTPUT ${generated}/metadata_generated.h
                    COMMAND ${FLATC} --cpp --scoped-enums --no-warnings -o ${generated} metadata.fbs
-                   DEPENDS tflite/metadata.fbs WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tflite)
+                   DEPENDS formats/tflite/metadata.fbs WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/formats/tflite)
 add_custom_command(OUTPUT ${generated}/onnx.pb.h ${generated}/onnx.pb.cc
                    COMMAND ${PROTOC} --cpp_out=${generated} onnx.proto
-                   DEPENDS onnx/onnx.proto WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/onnx)
+                   DEPENDS formats/onnx/onnx.proto WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/formats/onnx)
 file(MAKE_DIRECTORY ${generated})
 
 add_floor(model -O2)

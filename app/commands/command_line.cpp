@@ -1,9 +1,9 @@
 #include "app/commands/command_line.h"
 
 #include "app/commands/commands.h"
+#include "app/session/version.h"
 #include "app/workspace/bundle.h"
 #include "app/workspace/shared_options.h"
-#include "app/workspace/version.h"
 #include "model/base/text.h"
 
 #include <CLI/App.hpp>

@@ -1,11 +1,11 @@
 #include "app/commands/commands.h"
-#include "app/workspace/comparison_settings.h"
-#include "app/workspace/input_settings.h"
-#include "app/workspace/mixed_precision_advice.h"
-#include "app/workspace/open_model.h"
-#include "engine/analysis/comparison_json.h"
-#include "engine/analysis/converter_options.h"
-#include "engine/analysis/error_sums.h"
+#include "app/session/comparison_settings.h"
+#include "app/session/input_settings.h"
+#include "app/session/mixed_precision_advice.h"
+#include "app/session/open_model.h"
+#include "engine/report/comparison_json.h"
+#include "engine/report/converter_options.h"
+#include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
 #include "model/graph/node_numbers.h"
 
@@ -149,7 +149,7 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
             document["mixed_precision"] = mixedPrecisionJson(*suggestion);
         console.printJson(document);
     } else {
-        console.print(fmt::format("{} against {}, on {}", model->path.filename().string(), comparison.against,
+        console.print(fmt::format("{} against {}, on {}", pathText(model->path.filename()), comparison.against,
                                   comparison.inputsUsed == 1
                                       ? comparison.inputNames[comparison.shownInput]
                                       : plural(static_cast<std::int64_t>(comparison.inputsUsed), "input")));

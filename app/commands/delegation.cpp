@@ -1,7 +1,7 @@
 #include "app/commands/commands.h"
-#include "app/workspace/delegation_settings.h"
-#include "app/workspace/named_files.h"
-#include "app/workspace/open_model.h"
+#include "app/session/delegation_settings.h"
+#include "app/session/named_files.h"
+#include "app/session/open_model.h"
 #include "engine/delegation/delegation_json.h"
 
 #include <fmt/format.h>
@@ -58,7 +58,7 @@ ExitStatus showDelegation(const Settings& settings, const Console& console)
     }
     const std::optional<Delegation> delegation = delegationOf(*model, settings, console.progress);
     require(delegation.has_value(), "{}: the file does not say what ran where; give --target or --evidence",
-            model->path.string());
+            pathText(model->path));
     if (settings.has("json"))
         console.printJson(delegationJson(*model, *delegation));
     else

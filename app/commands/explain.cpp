@@ -1,8 +1,8 @@
 #include "app/commands/commands.h"
-#include "app/workspace/engine_settings.h"
-#include "app/workspace/input_settings.h"
-#include "app/workspace/open_model.h"
-#include "app/workspace/run_settings.h"
+#include "app/session/engine_settings.h"
+#include "app/session/input_settings.h"
+#include "app/session/open_model.h"
+#include "app/session/run_settings.h"
 #include "engine/explain/explanation.h"
 #include "model/tensor/axes.h"
 

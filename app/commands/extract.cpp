@@ -1,7 +1,7 @@
 #include "app/commands/commands.h"
-#include "app/workspace/input_settings.h"
-#include "app/workspace/open_model.h"
-#include "app/workspace/reproducer_settings.h"
+#include "app/session/input_settings.h"
+#include "app/session/open_model.h"
+#include "app/session/reproducer_settings.h"
 #include "model/base/text.h"
 
 #include <nlohmann/json.hpp>

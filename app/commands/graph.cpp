@@ -1,10 +1,10 @@
 #include "app/commands/commands.h"
-#include "app/workspace/comparison_settings.h"
-#include "app/workspace/delegation_settings.h"
+#include "app/session/comparison_settings.h"
+#include "app/session/delegation_settings.h"
+#include "app/session/input_settings.h"
+#include "app/session/named_files.h"
+#include "app/session/open_model.h"
 #include "app/workspace/graph_settings.h"
-#include "app/workspace/input_settings.h"
-#include "app/workspace/named_files.h"
-#include "app/workspace/open_model.h"
 #include "model/base/text.h"
 #include "views/graph/graph_export.h"
 
@@ -60,9 +60,9 @@ ExitStatus drawGraph(const Settings& settings, const Console& console)
             console.note(note);
     }
     if (settings.has("json"))
-        console.printJson({{"output", output.string()}, {"nodes", nodes}});
+        console.printJson({{"output", pathText(output)}, {"nodes", nodes}});
     else
-        console.print(fmt::format("Drew {} in {}", plural(nodes, "node"), output.string()));
+        console.print(fmt::format("Drew {} in {}", plural(nodes, "node"), pathText(output)));
     if (const auto& comparison = picture.measurements.comparison; comparison && comparison->failure)
         throw Error(*comparison->failure);
     return ExitStatus::Done;

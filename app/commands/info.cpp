@@ -1,8 +1,8 @@
 #include "app/commands/commands.h"
-#include "app/workspace/open_model.h"
-#include "engine/analysis/cost.h"
+#include "app/session/open_model.h"
 #include "engine/operators/registry.h"
 #include "engine/runtime/calls.h"
+#include "engine/runtime/cost.h"
 #include "model/base/text.h"
 
 #include <fmt/format.h>
@@ -136,7 +136,7 @@ ExitStatus describeModel(const Settings& settings, const Console& console)
         console.printJson(modelJson(*model));
         return ExitStatus::Done;
     }
-    console.print(fmt::format("{}: {}, {}, {}, {} in the main one", model->path.filename().string(),
+    console.print(fmt::format("{}: {}, {}, {}, {} in the main one", pathText(model->path.filename()),
                               nameOf(model->format), bytesText(model->fileSize),
                               plural(std::ssize(model->graphs), "graph"),
                               plural(std::ssize(model->main().nodes), "node")));

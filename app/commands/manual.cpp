@@ -1,7 +1,7 @@
 #include "app/commands/command_line.h"
 #include "app/commands/commands.h"
+#include "app/session/version.h"
 #include "app/workspace/shared_options.h"
-#include "app/workspace/version.h"
 
 #include <fmt/core.h>
 

@@ -1,11 +1,11 @@
 #include "app/commands/commands.h"
-#include "app/workspace/comparison_settings.h"
-#include "app/workspace/delegation_settings.h"
-#include "app/workspace/input_settings.h"
-#include "app/workspace/named_files.h"
-#include "app/workspace/open_model.h"
+#include "app/session/comparison_settings.h"
+#include "app/session/delegation_settings.h"
+#include "app/session/input_settings.h"
+#include "app/session/named_files.h"
+#include "app/session/open_model.h"
 #include "app/workspace/report_export.h"
-#include "engine/analysis/error_sums.h"
+#include "engine/tensors/error_sums.h"
 
 #include <nlohmann/json.hpp>
 
@@ -60,11 +60,11 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
         notes.insert(notes.end(), changes->notes.begin(), changes->notes.end());
     console.notes(notes);
     if (settings.has("json")) {
-        console.printJson({{"output", output.string()},
+        console.printJson({{"output", pathText(output)},
                            {"verdict", verdictOf(report.data())},
                            {"baseline", changes ? baselineJson(*changes) : Json()}});
     } else {
-        console.print(fmt::format("Wrote {}: {}", output.string(), verdictOf(report.data())));
+        console.print(fmt::format("Wrote {}: {}", pathText(output), verdictOf(report.data())));
         if (changes)
             printChanges(*changes, console);
     }

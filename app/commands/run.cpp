@@ -1,13 +1,13 @@
 #include "app/commands/commands.h"
 #include "app/commands/timing.h"
-#include "app/workspace/comparison_settings.h"
-#include "app/workspace/input_settings.h"
-#include "app/workspace/open_model.h"
-#include "app/workspace/run_settings.h"
-#include "engine/analysis/statistics.h"
+#include "app/session/comparison_settings.h"
+#include "app/session/input_settings.h"
+#include "app/session/open_model.h"
+#include "app/session/run_settings.h"
+#include "engine/tensors/statistics.h"
 #include "model/base/text.h"
+#include "model/files/trace_folder.h"
 #include "model/tensor/convert.h"
-#include "model/trace/trace_folder.h"
 
 #include <nlohmann/json.hpp>
 

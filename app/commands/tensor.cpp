@@ -1,12 +1,12 @@
 #include "app/commands/commands.h"
 #include "app/commands/timing.h"
-#include "app/workspace/comparison_settings.h"
+#include "app/session/comparison_settings.h"
+#include "app/session/input_settings.h"
+#include "app/session/named_files.h"
+#include "app/session/open_model.h"
+#include "app/session/run_settings.h"
+#include "app/session/tensor_settings.h"
 #include "app/workspace/describe_tensor.h"
-#include "app/workspace/input_settings.h"
-#include "app/workspace/named_files.h"
-#include "app/workspace/open_model.h"
-#include "app/workspace/run_settings.h"
-#include "app/workspace/tensor_settings.h"
 #include "model/base/text.h"
 #include "views/tensor/save_tensor.h"
 
@@ -98,17 +98,17 @@ Json tensorJson(const TensorSubject& subject, const TidlParams& params, const De
     }
     document["layout_kind"] = nameOf(buffer.kind);
     document["layout"] = layoutJson(BufferMap(buffer.layout));
-    const Distribution distribution = subject.profile ? subject.profile->distribution.own : Distribution();
+    const Distribution distribution = subject.summary ? subject.summary->distribution.own : Distribution();
     document["stats"] = statisticsJson(distribution.statistics);
     document["histogram"] = histogramJson(distribution.histogram);
-    if (subject.profile && subject.profile->distribution.reference) {
-        const Distribution& reference = *subject.profile->distribution.reference;
+    if (subject.summary && subject.summary->distribution.reference) {
+        const Distribution& reference = *subject.summary->distribution.reference;
         document["reference"] = {{"stats", statisticsJson(reference.statistics)},
                                  {"histogram", histogramJson(reference.histogram)}};
     }
-    if (subject.profile && spec.quantization && !spec.quantization->isPerTensor())
+    if (subject.summary && spec.quantization && !spec.quantization->isPerTensor())
         document["code_histogram"] =
-            histogramJson(distributionOf(subject.profile->values.withQuantization({})).histogram);
+            histogramJson(distributionOf(subject.summary->values.withQuantization({})).histogram);
     return document;
 }
 
@@ -151,9 +151,9 @@ void printReadable(const TensorSubject& subject, const TidlParams& params, const
         fields.push_back({std::string(info.name), params.text(info.field), params.sourceText(info.field),
                           std::string(info.meaning)});
     console.printTable(fields);
-    if (subject.profile && !subject.profile->distribution.own.histogram.empty()) {
+    if (subject.summary && !subject.summary->distribution.own.histogram.empty()) {
         console.print("");
-        console.printTable(histogramTable(subject.profile->distribution.own.histogram));
+        console.printTable(histogramTable(subject.summary->distribution.own.histogram));
     }
 }
 
@@ -162,8 +162,8 @@ ExitStatus showTensor(const Settings& settings, const Console& console)
     requireNotAnInput(settings.text("save"), settings);
     const ModelPtr model = openModel(settings);
     const int graph = entryGraph(*model, settings);
-    const TensorId id{
-        graph, naming(model->path.string(), [&] { return findTensor(model->graphs[graph], settings.text("tensor")); })};
+    const TensorId id{graph, naming(pathText(model->path),
+                                    [&] { return findTensor(model->graphs[graph], settings.text("tensor")); })};
     TensorSources sources{.artifacts = loadArtifacts(artifactsPath(settings)), .measuresChannels = false};
     const Result<Tensor> values = attempt([&] { return valuesOf(model, id, settings, console); });
     // Where a node cannot run, what the file says about the tensor is still worth printing.
@@ -183,13 +183,13 @@ ExitStatus showTensor(const Settings& settings, const Console& console)
     if (!subject.absence.empty())
         console.note(subject.absence);
     if (settings.has("save")) {
-        require(subject.profile != nullptr, "{} cannot be saved", subject.name);
-        saveTensor(settings.text("save"), *subject.profile, buffer, settings.has("real"));
+        require(subject.summary != nullptr, "{} cannot be saved", subject.name);
+        saveTensor(settings.text("save"), *subject.summary, buffer, settings.has("real"));
     }
     if (settings.has("json")) {
         Json document = tensorJson(subject, params, buffer);
-        if (const std::optional<std::int64_t> repeats = settings.integer("repeat", 1, 1000); repeats && subject.profile)
-            document["stats_ms"] = medianMilliseconds(*repeats, [&] { distributionOf(subject.profile->values); });
+        if (const std::optional<std::int64_t> repeats = settings.integer("repeat", 1, 1000); repeats && subject.summary)
+            document["stats_ms"] = medianMilliseconds(*repeats, [&] { distributionOf(subject.summary->values); });
         console.printJson(document);
     } else {
         printReadable(subject, params, buffer, console);

@@ -1,6 +1,6 @@
 #include "app/commands/commands.h"
-#include "app/workspace/tensor_settings.h"
-#include "model/trace/npy.h"
+#include "app/session/tensor_settings.h"
+#include "model/files/npy.h"
 #include "views/tensor/tensor_subject.h"
 
 #include <nlohmann/json.hpp>

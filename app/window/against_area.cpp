@@ -1,11 +1,11 @@
+#include "app/session/comparison_settings.h"
+#include "app/session/named_files.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/comparison_choices.h"
-#include "app/workspace/comparison_settings.h"
-#include "app/workspace/named_files.h"
 #include "app/workspace/workspace.h"
-#include "model/read_model.h"
-#include "model/trace/device_dump.h"
+#include "model/files/device_dump.h"
+#include "model/formats/read_model.h"
 #include "views/common/chooser.h"
 #include "views/common/menus.h"
 #include "views/common/qt_text.h"
@@ -66,7 +66,7 @@ void fillSimulations(QMenu& menu, Shell& shell)
     const bool hasOwnInputs = workspace.settings().has("calibration-input");
     addChoice(menu, "Calibrate on another folder…", hasOwnInputs, [&shell, &workspace, hasOwnInputs] {
         const std::optional<Path> folder = hasOwnInputs ? std::nullopt : shell.askFolder("Calibration inputs");
-        workspace.setOption("calibration-input", folder ? Settings::Values{folder->string()} : Settings::Values());
+        workspace.setOption("calibration-input", folder ? Settings::Values{pathText(*folder)} : Settings::Values());
     });
 }
 
@@ -81,9 +81,9 @@ void addAgainstArea(Shell& shell)
             const QString title = QString(text).remove('&');
             const std::optional<Path> path = filter.isEmpty() ? shell.askFolder(title) : shell.askFile(title, filter);
             if (path && std::string_view(option) == "reference-trace")
-                workspace.setOption(option, {path->string()});
+                workspace.setOption(option, {pathText(*path)});
             else if (path)
-                compareWith(workspace, option, path->string());
+                compareWith(workspace, option, pathText(*path));
         });
     };
     QList<QAction*> actions{
@@ -116,8 +116,8 @@ void addAgainstArea(Shell& shell)
     showChoice();
 
     shell.addOpener({"Compare with it, as the reference", 10, looksLikeModel,
-                     [&workspace](const Path& path) { compareWith(workspace, "reference", path.string()); }});
-    const auto useDump = [&workspace](const Path& path) { compareWith(workspace, "trace", path.string()); };
+                     [&workspace](const Path& path) { compareWith(workspace, "reference", pathText(path)); }});
+    const auto useDump = [&workspace](const Path& path) { compareWith(workspace, "trace", pathText(path)); };
     shell.addOpener({"Compare with it, as a device's tensors", 50, isCertainlyDeviceDump, useDump});
     shell.addOpener({"Compare with it, as a device's tensors", -10, mayBeDeviceDump, useDump});
 }

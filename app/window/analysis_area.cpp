@@ -3,8 +3,8 @@
 #include "app/workspace/comparison_choices.h"
 #include "app/workspace/comparison_job.h"
 #include "app/workspace/workspace.h"
-#include "engine/analysis/error_sums.h"
 #include "engine/precision/what_if.h"
+#include "engine/tensors/error_sums.h"
 #include "model/graph/node_numbers.h"
 #include "views/common/qt_text.h"
 #include "views/panels/findings_list.h"
@@ -155,8 +155,8 @@ void addLayerErrorPanel(Shell& shell)
     };
     QObject::connect(&workspace, &Workspace::comparisonChanged, view, showLayer);
     QObject::connect(&workspace, &Workspace::selectionChanged, view, showLayer);
-    QObject::connect(&workspace, &Workspace::evidenceRequested, view, [&shell, view](const Finding& finding) {
-        if (finding.evidence == Evidence::Channels || finding.evidence == Evidence::Scatter)
+    QObject::connect(&workspace, &Workspace::findingViewRequested, view, [&shell, view](const Finding& finding) {
+        if (finding.view == BestView::Channels || finding.view == BestView::Scatter)
             shell.showPanel(view);
     });
     QObject::connect(view, &LayerErrorView::inputPicked, &workspace,

@@ -17,7 +17,7 @@ void addAllAreas(Shell& shell)
     addBreakpointsArea(shell);
     addWatchesArea(shell);
     addChangesArea(shell);
-    addProfileArea(shell);
+    addRunCostArea(shell);
     addInspectorArea(shell);
     addDelegationArea(shell);
     addExplainArea(shell);

@@ -17,7 +17,7 @@ void addDebuggerArea(Shell& shell);
 void addBreakpointsArea(Shell& shell);
 void addWatchesArea(Shell& shell);
 void addChangesArea(Shell& shell);
-void addProfileArea(Shell& shell);
+void addRunCostArea(Shell& shell);
 void addInspectorArea(Shell& shell);
 void addAnalysisArea(Shell& shell);
 void addAgainstArea(Shell& shell);

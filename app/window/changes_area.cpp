@@ -2,13 +2,13 @@
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"
-#include "engine/analysis/channels.h"
-#include "engine/analysis/comparison.h"
+#include "engine/compare/comparison.h"
 #include "engine/runtime/replacement.h"
+#include "engine/tensors/channels.h"
 #include "model/base/text.h"
+#include "model/files/npy.h"
 #include "model/tensor/axes.h"
 #include "model/tensor/convert.h"
-#include "model/trace/npy.h"
 #include "views/common/qt_text.h"
 
 #include <QInputDialog>
@@ -80,7 +80,7 @@ void loadFromFile(Shell& shell)
         shell.workspace().debugger().change(
             id, [model = shell.workspace().model(), id, path = *path](const Tensor& current) {
                 const Tensor array = readNpy(path);
-                return naming(path.string(), [&] { return fittedTo(*model, id, array, current); });
+                return naming(pathText(path), [&] { return fittedTo(*model, id, array, current); });
             });
     }
 }
@@ -98,7 +98,7 @@ void takeReference(Workspace& workspace)
 void supplyFromTrace(Shell& shell)
 {
     if (const auto folder = shell.askFolder("A trace with the outputs of nodes that cannot run")) {
-        shell.workspace().toggleOption("supply", folder->string());
+        shell.workspace().toggleOption("supply", pathText(*folder));
         shell.workspace().debugger().resume();
     }
 }

@@ -1,11 +1,11 @@
+#include "app/session/delegation_settings.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/comparison_choices.h"
-#include "app/workspace/delegation_settings.h"
 #include "app/workspace/workspace.h"
-#include "engine/delegation/evidence.h"
+#include "engine/delegation/evidence/evidence.h"
 #include "model/base/encoding.h"
-#include "model/read_model.h"
+#include "model/formats/read_model.h"
 #include "views/common/chooser.h"
 #include "views/common/job.h"
 #include "views/common/menus.h"
@@ -73,8 +73,8 @@ public:
 
         connect(&m_workspace, &Workspace::changed, this, &DelegationArea::followSettings);
         connect(&m_workspace, &Workspace::selectionChanged, this, &DelegationArea::followSelection);
-        connect(&m_workspace, &Workspace::evidenceRequested, this, [this](const Finding& finding) {
-            if (finding.evidence == Evidence::Partitions)
+        connect(&m_workspace, &Workspace::findingViewRequested, this, [this](const Finding& finding) {
+            if (finding.view == BestView::Partitions)
                 m_shell.showPanel(m_panel);
         });
         connect(m_job, &Job::abandoned, this, &DelegationArea::goBack);
@@ -178,12 +178,12 @@ private:
     void useEvidence(const Path& path, bool withTrace)
     {
         Settings next = m_workspace.latestSettings();
-        next.set("evidence", {path.string()});
+        next.set("evidence", {pathText(path)});
         if (withTrace) {
-            next = comparedWith(std::move(next), "trace", path.string());
+            next = comparedWith(std::move(next), "trace", pathText(path));
             Settings::Values inputs;
             for (std::size_t input = 0; input < m_model->main().inputs.size(); ++input)
-                inputs.push_back((path / fmt::format("input_{}.npy", input)).string());
+                inputs.push_back(pathText((path / fmt::format("input_{}.npy", input))));
             next.set("input", std::move(inputs));
         }
         m_workspace.apply(std::move(next));
@@ -328,11 +328,11 @@ private:
     void useProfile(const Path& path)
     {
         const bool isInUse =
-            settings().list("target") == Settings::Values{path.string()} && !settings().has("evidence");
+            settings().list("target") == Settings::Values{pathText(path)} && !settings().has("evidence");
         if (isInUse)
             followSettings({});
         else
-            predictFor({path.string()});
+            predictFor({pathText(path)});
         m_shell.showPanel(m_panel);
     }
 

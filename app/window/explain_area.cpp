@@ -1,7 +1,7 @@
+#include "app/session/engine_settings.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
-#include "app/workspace/engine_settings.h"
 #include "app/workspace/workspace.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"

@@ -174,7 +174,7 @@ void addExport(Shell& shell, GraphView& view)
     shell.addCommand(Menu::File, "Export &graph…", {"Ctrl+G"}, [&shell, &view, job] {
         const GraphPicture picture = view.picture();
         require(picture.scene != nullptr, "the graph is not laid out yet");
-        const QString name = qs(picture.scene->request.model->path.stem().string()) + ".svg";
+        const QString name = qs(pathText(picture.scene->request.model->path.stem())) + ".svg";
         const auto path = shell.askSavePath("Export graph", name, "SVG (*.svg);;PNG (*.png);;PDF (*.pdf)");
         if (!path)
             return;
@@ -185,7 +185,7 @@ void addExport(Shell& shell, GraphView& view)
             },
             [&shell, path](Result<std::string> note) {
                 if (note)
-                    shell.showNotice(qs("Wrote " + path->string() + (note->empty() ? "" : ": " + *note)));
+                    shell.showNotice(qs("Wrote " + pathText(*path) + (note->empty() ? "" : ": " + *note)));
                 else
                     shell.workspace().reportFailure(note.error());
             });

@@ -1,7 +1,7 @@
+#include "app/session/input_settings.h"
 #include "app/window/areas.h"
 #include "app/window/input_editor.h"
 #include "app/window/shell.h"
-#include "app/workspace/input_settings.h"
 #include "app/workspace/workspace.h"
 #include "engine/input/array_files.h"
 #include "engine/input/open_inputs.h"
@@ -63,13 +63,13 @@ void useFile(Shell& shell, const Path& path)
     const std::vector<Path> assigned = assignInputs(*workspace.model(), entry, arguments);
     if (std::ranges::count(assigned, Path()) == 0)
         arguments.clear();
-    arguments.push_back(path.string());
+    arguments.push_back(pathText(path));
     workspace.setOption("input", std::move(arguments));
 }
 
 bool looksLikeLabels(const Path& path)
 {
-    return lowercaseExtension(path) == ".txt" && lowercase(path.stem().string()).find("label") != std::string::npos;
+    return lowercaseExtension(path) == ".txt" && lowercase(pathText(path.stem())).find("label") != std::string::npos;
 }
 
 bool looksLikeInput(const Path& path)
@@ -190,7 +190,7 @@ void addInputArea(Shell& shell)
     shell.menu(Menu::File)->addSeparator();
     shell.addOpener({"Use as the input", 10, looksLikeInput, use});
     shell.addOpener({"Use as class labels", 10, looksLikeLabels,
-                     [&workspace](const Path& path) { workspace.setOption("labels", {path.string()}); }});
+                     [&workspace](const Path& path) { workspace.setOption("labels", {pathText(path)}); }});
 
     Chooser* chooser = shell.addChooser(10, "Input");
     QMenu* menu = chooser->menu();

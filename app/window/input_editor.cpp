@@ -1,11 +1,11 @@
 #include "app/window/input_editor.h"
 
-#include "app/workspace/input_settings.h"
-#include "app/workspace/run_settings.h"
-#include "engine/analysis/statistics.h"
+#include "app/session/input_settings.h"
+#include "app/session/run_settings.h"
 #include "engine/input/array_files.h"
 #include "engine/input/feed.h"
 #include "engine/input/open_inputs.h"
+#include "engine/tensors/statistics.h"
 #include "model/base/text.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
@@ -155,7 +155,7 @@ QWidget* InputEditor::buildFiles()
         const QString name = fontMetrics().elidedText(qs(tensorLabel(graph, input)), Qt::ElideMiddle, 110);
         QLineEdit* path = addPathRow(*form, name, "Seeded noise", true);
         path->setToolTip(plainToolTip(qs(inputLabel(graph, input))));
-        path->setText(assigned ? qs((*assigned)[m_paths.size()].string()) : QString());
+        path->setText(assigned ? qs(pathText((*assigned)[m_paths.size()])) : QString());
         connect(path, &QLineEdit::textChanged, this, &InputEditor::readPaths);
         m_paths.push_back(path);
     }
@@ -184,7 +184,7 @@ QLineEdit* InputEditor::addPathRow(QFormLayout& form, const QString& caption, co
         button->setAccessibleName(caption + ": " + text);
         row->addWidget(button);
         connect(button, &QPushButton::clicked, this, [this, path, caption, isFolder] {
-            const QString start = path->text().isEmpty() ? qs(m_model->path.parent_path().string()) : path->text();
+            const QString start = path->text().isEmpty() ? qs(pathText(m_model->path.parent_path())) : path->text();
             const QString chosen = isFolder ? QFileDialog::getExistingDirectory(this, caption, start)
                                             : QFileDialog::getOpenFileName(this, caption, start);
             if (!chosen.isEmpty())

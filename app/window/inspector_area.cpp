@@ -1,9 +1,9 @@
+#include "app/session/run_settings.h"
+#include "app/session/tensor_settings.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/describe_tensor.h"
-#include "app/workspace/run_settings.h"
-#include "app/workspace/tensor_settings.h"
 #include "app/workspace/workspace.h"
 #include "model/base/text.h"
 #include "model/graph/tensor_names.h"
@@ -77,7 +77,7 @@ public:
         connect(&m_workspace, &Workspace::selectionChanged, this, [this] { follow(false); });
         connect(&m_workspace, &Workspace::comparisonChanged, this, [this] { follow(true); });
         connect(&m_workspace.debugger(), &Debugger::stateChanged, this, [this] { follow(true); });
-        connect(&m_workspace, &Workspace::evidenceRequested, this, &Inspection::showEvidence);
+        connect(&m_workspace, &Workspace::findingViewRequested, this, &Inspection::showFindingView);
         connect(m_panel, &InspectorPanel::operandPicked, this, &Inspection::pickOperand);
         connect(m_panel, &InspectorPanel::elementPicked, this, &Inspection::pickElement);
         connect(m_panel, &InspectorPanel::lockToggled, this,
@@ -104,7 +104,7 @@ private:
         m_shell.addCommand(Menu::File, "Import TIDL la&youts…", QKeySequence("Ctrl+Alt+J"),
                            [this] { askForArtifacts(); });
         m_shell.addCommand(Menu::File, "Save &tensor…", QKeySequence("Ctrl+Shift+L"), [this] {
-            require(m_panel->state().subject && m_panel->state().subject->profile,
+            require(m_panel->state().subject && m_panel->state().subject->summary,
                     "Select a tensor that has values first");
             m_panel->askToSave();
         });
@@ -167,7 +167,7 @@ private:
 
     void useArtifacts(const Path& path)
     {
-        m_workspace.setOption("artifacts", {path.string()});
+        m_workspace.setOption("artifacts", {pathText(path)});
         showPage(InspectorPage::Memory);
     }
 
@@ -240,12 +240,12 @@ private:
         m_panel->showPage(page);
     }
 
-    void showEvidence(const Finding& finding)
+    void showFindingView(const Finding& finding)
     {
-        constexpr std::pair<Evidence, InspectorPage> pages[] = {{Evidence::Histogram, InspectorPage::Histogram},
-                                                                {Evidence::Channels, InspectorPage::Channels},
-                                                                {Evidence::Values, InspectorPage::Values}};
-        const auto* page = std::ranges::find(pages, finding.evidence, &std::pair<Evidence, InspectorPage>::first);
+        constexpr std::pair<BestView, InspectorPage> pages[] = {{BestView::Histogram, InspectorPage::Histogram},
+                                                                {BestView::Channels, InspectorPage::Channels},
+                                                                {BestView::Values, InspectorPage::Values}};
+        const auto* page = std::ranges::find(pages, finding.view, &std::pair<BestView, InspectorPage>::first);
         if (page == std::end(pages))
             return;
         if (m_locked)

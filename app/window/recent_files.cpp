@@ -21,7 +21,7 @@ QStringList recentFiles()
 
 void addRecentFile(const Path& path)
 {
-    const QString absolute = QFileInfo(qs(path.string())).absoluteFilePath();
+    const QString absolute = QFileInfo(qs(pathText(path))).absoluteFilePath();
     QStringList paths = recentFiles();
     paths.removeAll(absolute);
     paths.prepend(absolute);

@@ -1,8 +1,8 @@
+#include "app/session/named_files.h"
+#include "app/session/notes.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
-#include "app/workspace/named_files.h"
-#include "app/workspace/notes.h"
 #include "app/workspace/report_export.h"
 #include "app/workspace/workspace.h"
 #include "views/common/job.h"
@@ -41,10 +41,10 @@ public:
             const std::optional<Path> baseline = m_shell.askFile("The earlier report", "JSON reports (*.json)");
             if (!baseline)
                 return;
-            choices.set("baseline", {baseline->string()});
+            choices.set("baseline", {pathText(*baseline)});
         }
         const QString ending = '.' + dialog.extension();
-        const QString suggestion = qs(m_workspace.model()->path.stem().string()) + "-report" + ending;
+        const QString suggestion = qs(pathText(m_workspace.model()->path.stem())) + "-report" + ending;
         const std::optional<Path> path = m_shell.askSavePath("Export report", suggestion, '*' + ending);
         if (!path)
             return;
@@ -141,11 +141,11 @@ private:
             m_shell.showNotice("Copied the summary as Markdown.");
             return;
         }
-        std::string text = "Wrote " + path.filename().string();
+        std::string text = "Wrote " + pathText(path.filename());
         for (const std::string& note : written.notes)
             text += "; " + note;
         m_shell.showNotice(qs(text + '.'), "Open",
-                           [path] { QDesktopServices::openUrl(QUrl::fromLocalFile(qs(path.string()))); });
+                           [path] { QDesktopServices::openUrl(QUrl::fromLocalFile(qs(pathText(path)))); });
     }
 
     Shell& m_shell;

@@ -1,8 +1,8 @@
+#include "app/session/input_settings.h"
+#include "app/session/named_files.h"
+#include "app/session/reproducer_settings.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
-#include "app/workspace/input_settings.h"
-#include "app/workspace/named_files.h"
-#include "app/workspace/reproducer_settings.h"
 #include "app/workspace/workspace.h"
 #include "engine/delegation/delegation.h"
 #include "model/base/text.h"
@@ -22,11 +22,11 @@ namespace {
 
 Path unusedFolderBeside(const Path& model)
 {
-    const Path first = folderToSaveBeside(model) / (model.stem().string() + "-reproducer");
+    const Path first = folderToSaveBeside(model) / (pathText(model.stem()) + "-reproducer");
     Path folder = first;
     std::error_code ignored;
     for (int number = 2; exists(folder, ignored); ++number)
-        folder = fmt::format("{}-{}", first.string(), number);
+        folder = fmt::format("{}-{}", pathText(first), number);
     return folder;
 }
 
@@ -112,7 +112,7 @@ private:
     {
         const Path folder = unusedFolderBeside(m_workspace.model()->path);
         auto* dialog =
-            new ReproducerDialog(choicesAround(node), chosen, graph().nodes.size(), qs(folder.string()), &m_shell);
+            new ReproducerDialog(choicesAround(node), chosen, graph().nodes.size(), qs(pathText(folder)), &m_shell);
         dialog->setAttribute(Qt::WA_DeleteOnClose);
         connect(dialog, &QDialog::accepted, this, [this, dialog] {
             Settings settings = m_workspace.settings();
@@ -145,7 +145,7 @@ private:
                     return;
                 }
                 m_shell.showNotice(qs(printable(*text)) + '.', "Open the folder",
-                                   [folder] { QDesktopServices::openUrl(QUrl::fromLocalFile(qs(folder.string()))); });
+                                   [folder] { QDesktopServices::openUrl(QUrl::fromLocalFile(qs(pathText(folder)))); });
             });
     }
 

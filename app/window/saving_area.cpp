@@ -1,9 +1,9 @@
+#include "app/session/run_settings.h"
 #include "app/window/areas.h"
 #include "app/window/recent_files.h"
 #include "app/window/shell.h"
 #include "app/workspace/bundle.h"
 #include "app/workspace/debugger.h"
-#include "app/workspace/run_settings.h"
 #include "app/workspace/workspace.h"
 #include "model/base/text.h"
 #include "views/common/job.h"
@@ -26,7 +26,7 @@ bool isWithin(const Model& model, const Selection& selection)
 
 QString savedNotice(const Path& path, std::size_t changesLeftOut)
 {
-    const std::string saved = "Saved " + path.filename().string();
+    const std::string saved = "Saved " + pathText(path.filename());
     if (changesLeftOut == 0)
         return qs(saved + '.');
     return qs(saved + ", without " + plural(static_cast<std::int64_t>(changesLeftOut), "tensor") +
@@ -59,7 +59,7 @@ public:
     {
         std::optional<Path> path = m_path;
         if (askForName || m_path.empty()) {
-            const std::string name = m_workspace.model()->path.stem().string().append(workspaceExtension);
+            const std::string name = pathText(m_workspace.model()->path.stem()).append(workspaceExtension);
             path = m_shell.askSavePath("Save the workspace", qs(name), "Workspaces (*.layerscope)");
         }
         if (!path)
@@ -150,7 +150,7 @@ private:
         const NamedFile& file = saved.problems.front().file;
         const QString name = qs(bareName(file.path));
         const QString text = QString("%1 needs its %2, %3, which has moved or is gone.")
-                                 .arg(qs(path.filename().string()), qs(file.option), name);
+                                 .arg(qs(pathText(path.filename())), qs(file.option), name);
         m_shell.showNotice(text, "Locate…", [this, path, saved, name, isFolder = !file.path.has_extension()] {
             if (const std::optional<Path> found =
                     isFolder ? m_shell.askFolder("Locate " + name) : m_shell.askFile("Locate " + name))

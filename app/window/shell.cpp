@@ -173,7 +173,7 @@ void Shell::showModelOrStartPage()
 {
     const ModelPtr& model = m_workspace.model();
     const bool wasEmpty = m_startPage != nullptr && !m_startPage->isHidden();
-    setWindowTitle(model ? qs(model->path.filename().string()) + " – Layerscope" : "Layerscope");
+    setWindowTitle(model ? qs(pathText(model->path.filename())) + " – Layerscope" : "Layerscope");
     for (QAction* action : m_modelActions)
         action->setEnabled(model != nullptr);
     for (int index = 0; index < m_toolbar->count(); ++index) {

@@ -2,7 +2,7 @@
 
 #include "app/workspace/bundle.h"
 #include "app/workspace/workspace.h"
-#include "model/read_model.h"
+#include "model/formats/read_model.h"
 #include "views/common/qt_text.h"
 
 #include <QDropEvent>
@@ -85,7 +85,7 @@ void Shell::openFile(const Path& path, bool ask)
             needsModel = true;
     }
     if (willing.empty()) {
-        require(!needsModel, "{}: open the model that it belongs to first", path.string());
+        require(!needsModel, "{}: open the model that it belongs to first", pathText(path));
         // The model reader says best what is wrong with a file that nothing knows.
         m_workspace.open(path);
         return;
@@ -94,7 +94,7 @@ void Shell::openFile(const Path& path, bool ask)
     std::size_t chosen = 0;
     if (ask && willing.size() > 1) {
         QMenu choices(this);
-        choices.addAction(menuText(qs(path.filename().string())))->setEnabled(false);
+        choices.addAction(menuText(qs(pathText(path.filename()))))->setEnabled(false);
         for (const Opener& opener : willing)
             choices.addAction(opener.label);
         const qsizetype picked = choices.actions().indexOf(choices.exec(QCursor::pos()));
@@ -139,7 +139,7 @@ std::optional<Path> Shell::askSavePath(const QString& title, const QString& sugg
     const QString name = QString(suggestedName).replace('/', '_').replace('\\', '_');
     // Not the folder last opened from, which is often that of a twin or a trace.
     const QString beside =
-        m_workspace.model() ? qs(folderToSaveBeside(m_workspace.model()->path).string()) : lastFolder();
+        m_workspace.model() ? qs(pathText(folderToSaveBeside(m_workspace.model()->path))) : lastFolder();
     QFileDialog dialog(this, title, QDir(QSettings().value("files/saveFolder", beside).toString()).filePath(name),
                        filter);
     dialog.setAcceptMode(QFileDialog::AcceptSave);

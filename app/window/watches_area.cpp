@@ -3,7 +3,7 @@
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"
-#include "engine/analysis/statistics.h"
+#include "engine/tensors/statistics.h"
 #include "model/base/text.h"
 #include "model/graph/tensor_names.h"
 #include "views/common/job.h"

@@ -1,9 +1,9 @@
 #include "app/workspace/bundle.h"
 
-#include "app/workspace/reproducer_settings.h"
+#include "app/session/reproducer_settings.h"
 #include "model/base/json.h"
 #include "model/base/text.h"
-#include "model/onnx/external_files.h"
+#include "model/formats/onnx/external_files.h"
 
 #include <QCryptographicHash>
 #include <nlohmann/json.hpp>
@@ -58,7 +58,7 @@ private:
         m_progress.report("Packing", 0);
         m_bytes += fileSize(source);
         require(m_bytes <= largestBundle && files.size() < mostFiles,
-                "{}: a bundle holds at most {} in {} files; leave out the model", source.string(),
+                "{}: a bundle holds at most {} in {} files; leave out the model", pathText(source),
                 bytesText(largestBundle), mostFiles);
         files.push_back({place.lexically_normal().generic_string(), readFile(source)});
     }
@@ -71,14 +71,14 @@ void unpackBundle(const Path& path, const Path& folder, const std::stop_token& s
 {
     // Twice the limit, since the report and the reproducer come on top of the files.
     ZipReader archive(path, 2 * largestBundle);
-    require(archive.names().size() <= 2 * mostFiles, "{}: it has {} files, too many for a bundle", path.string(),
+    require(archive.names().size() <= 2 * mostFiles, "{}: it has {} files, too many for a bundle", pathText(path),
             archive.names().size());
     require(std::ranges::count(archive.names(), workspaceName) > 0,
-            "{}: it holds a report but no model to open; unzip it and read report.html", path.string());
+            "{}: it holds a report but no model to open; unzip it and read report.html", pathText(path));
     makeFolder(folder);
     for (const std::string& name : archive.names()) {
         throwIfCancelled(stop);
-        const Path target = naming(path.string(), [&] { return pathInside(folder, name); });
+        const Path target = naming(pathText(path), [&] { return pathInside(folder, name); });
         unpackFile(target, archive.read(name));
     }
 }
@@ -113,7 +113,7 @@ ArchiveFile reproducerWorkspace(const std::vector<ArchiveFile>& packed)
     }
     settings.set("input", std::move(inputs));
     const auto store = [&](const NamedFile& file) {
-        const std::string& bytes = std::ranges::find(packed, file.path.string(), &ArchiveFile::name)->bytes;
+        const std::string& bytes = std::ranges::find(packed, pathText(file.path), &ArchiveFile::name)->bytes;
         return StoredFile{
             file.path,
             QCryptographicHash::hash(QByteArrayView(bytes), QCryptographicHash::Sha256).toHex().toStdString()};
@@ -166,8 +166,8 @@ Settings withSavedOptions(const Settings& given, const std::function<void(const 
     const SavedWorkspace saved = overriddenBy(openSaved(path), given);
     for (const FileProblem& problem : saved.problems) {
         require(!problem.isMissing, "{}: its {} {} is missing; put it beside the workspace, or locate it in the window",
-                path.string(), problem.file.option, problem.file.path.string());
-        note(fmt::format("{} has changed since the workspace was saved", problem.file.path.string()));
+                pathText(path), problem.file.option, pathText(problem.file.path));
+        note(fmt::format("{} has changed since the workspace was saved", pathText(problem.file.path)));
     }
     return saved.settings;
 }

@@ -2,7 +2,7 @@
 
 #include "app/workspace/workspace_file.h"
 #include "model/base/progress.h"
-#include "model/trace/zip_archive.h"
+#include "model/files/zip_archive.h"
 
 namespace layerscope {
 

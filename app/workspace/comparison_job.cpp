@@ -1,10 +1,10 @@
 #include "app/workspace/comparison_job.h"
 
-#include "app/workspace/comparison_settings.h"
-#include "app/workspace/engine_settings.h"
-#include "app/workspace/run_settings.h"
+#include "app/session/comparison_settings.h"
+#include "app/session/engine_settings.h"
+#include "app/session/run_settings.h"
 #include "app/workspace/workspace.h"
-#include "engine/analysis/compare.h"
+#include "engine/diagnose/compare.h"
 #include "model/base/text.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
@@ -91,7 +91,7 @@ void ComparisonJob::finish(Result<Comparison> comparison)
         return;
     // The overview tells a newcomer most; a click on the finding then goes to its own plot.
     Finding first = findings.front();
-    first.evidence = Evidence::Graph;
+    first.view = BestView::Graph;
     m_suggestedNode = first.node;
     m_workspace.showFinding(first);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "app/workspace/settings.h"
-#include "engine/analysis/comparison.h"
+#include "app/session/settings.h"
+#include "engine/compare/comparison.h"
 
 #include <QObject>
 

@@ -1,9 +1,9 @@
 #include "app/workspace/debugger.h"
 
-#include "app/workspace/engine_settings.h"
-#include "app/workspace/run_settings.h"
+#include "app/session/engine_settings.h"
+#include "app/session/run_settings.h"
 #include "app/workspace/workspace.h"
-#include "engine/analysis/comparison.h"
+#include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
 #include "views/common/job.h"
 

@@ -111,13 +111,13 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
     if ((values || info.hasFixedShape()) && sizeOf(subject.spec.type) > 0)
         subject.buffers = deviceBuffersOf(model, id, subject.spec, sources.artifacts.get());
     if (values && holdsNumbers(values.type())) {
-        TensorProfile profile =
-            profileWithoutChannels(values, reference, axisOrderOf(model.format, values.shape()), stop);
-        if (profile.channelAxis && !isQuantizedPerAxis(values.spec()) && hasOutputChannelsFirst(graph, id.tensor))
-            profile.channelAxis = 0;
+        TensorSummary summary =
+            summarizeWithoutChannels(values, reference, axisOrderOf(model.format, values.shape()), stop);
+        if (summary.channelAxis && !isQuantizedPerAxis(values.spec()) && hasOutputChannelsFirst(graph, id.tensor))
+            summary.channelAxis = 0;
         if (sources.measuresChannels)
-            measureChannels(profile, stop);
-        subject.profile = std::make_shared<const TensorProfile>(std::move(profile));
+            measureChannels(summary, stop);
+        subject.summary = std::make_shared<const TensorSummary>(std::move(summary));
     } else if (values || (sizeOf(info.type) == 0 && info.type != ElementType::Unknown)) {
         subject.absence = fmt::format("Values of type {} cannot be shown as numbers.", nameOf(subject.spec.type));
     }

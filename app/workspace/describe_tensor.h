@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/trace/tidl_artifacts.h"
+#include "model/tidl/tidl_artifacts.h"
 #include "views/tensor/tensor_subject.h"
 
 namespace layerscope {

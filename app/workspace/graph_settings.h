@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/workspace/settings.h"
+#include "app/session/settings.h"
 #include "views/graph/colouring.h"
 
 namespace layerscope {

@@ -1,7 +1,7 @@
 #include "app/workspace/redaction.h"
 
-#include "app/workspace/comparison_settings.h"
-#include "app/workspace/named_files.h"
+#include "app/session/comparison_settings.h"
+#include "app/session/named_files.h"
 
 #include <fmt/core.h>
 
@@ -18,7 +18,7 @@ constexpr std::string_view holdingNames[] = {"dim", "input-shape", "signature", 
 
 std::string anonymousName(const NamedFile& file)
 {
-    return file.option + (file.position == 0 ? "" : std::to_string(file.position)) + file.path.extension().string();
+    return file.option + (file.position == 0 ? "" : std::to_string(file.position)) + pathText(file.path.extension());
 }
 
 Settings withBareFiles(const Settings& settings, bool showsNames)
@@ -178,7 +178,7 @@ void redact(ReportData& data, const Settings& settings)
     for (const NamedFile& file : files) {
         for (const Path& spelling : {file.path, std::filesystem::absolute(file.path)}) {
             if (const Path whole = spelling.has_filename() ? spelling : spelling.parent_path(); whole.has_parent_path())
-                scrub.replace((whole.parent_path() / "").string(), "");
+                scrub.replace(pathText((whole.parent_path() / "")), "");
         }
         if (!data.shows("names")) {
             scrub.replaceName(bareName(file.path), anonymousName(file));

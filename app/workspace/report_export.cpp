@@ -1,15 +1,15 @@
 #include "app/workspace/report_export.h"
 
+#include "app/session/comparison_settings.h"
+#include "app/session/engine_settings.h"
+#include "app/session/notes.h"
+#include "app/session/reproducer_settings.h"
+#include "app/session/run_settings.h"
+#include "app/session/tensor_settings.h"
+#include "app/session/version.h"
 #include "app/workspace/bundle.h"
-#include "app/workspace/comparison_settings.h"
 #include "app/workspace/describe_tensor.h"
-#include "app/workspace/engine_settings.h"
-#include "app/workspace/notes.h"
 #include "app/workspace/redaction.h"
-#include "app/workspace/reproducer_settings.h"
-#include "app/workspace/run_settings.h"
-#include "app/workspace/tensor_settings.h"
-#include "app/workspace/version.h"
 #include "engine/delegation/summary.h"
 #include "model/base/text.h"
 
@@ -207,7 +207,7 @@ ReportFormat reportFormatOf(const Path& path)
         if (lowercaseExtension(path) == extension)
             return format;
     }
-    fail("{}: a report's name must end in .html, .pdf, .md, .csv, .json or .zip", path.string());
+    fail("{}: a report's name must end in .html, .pdf, .md, .csv, .json or .zip", pathText(path));
 }
 
 ReportExport::ReportExport(ReportSubject subject, ReportFormat format, const Progress& progress)

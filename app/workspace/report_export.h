@@ -1,7 +1,7 @@
 #pragma once
 
+#include "app/session/settings.h"
 #include "app/workspace/selection.h"
-#include "app/workspace/settings.h"
 #include "engine/input/input_set.h"
 #include "model/base/progress.h"
 #include "views/report/document.h"

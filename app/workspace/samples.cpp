@@ -1,6 +1,6 @@
 #include "app/workspace/samples.h"
 
-#include "app/workspace/named_files.h"
+#include "app/session/named_files.h"
 #include "model/base/error.h"
 
 #include <QDirIterator>
@@ -38,9 +38,9 @@ Settings withSample(const SampleSession& sample, Settings settings)
     const Path folder = unpackSampleFiles();
     const auto fillIn = [&](std::string_view option, std::string_view file) {
         if (!settings.has(option))
-            settings.set(option, {(folder / file).string()});
+            settings.set(option, {pathText(folder / file)});
     };
-    settings.set("model", {(folder / sample.model).string()});
+    settings.set("model", {pathText(folder / sample.model)});
     fillIn("input", "images/star_1.png");
     fillIn("labels", "labels.txt");
     if (settings.has("reference") || settings.has("trace") || settings.has("simulate"))

@@ -1,14 +1,14 @@
 #include "app/workspace/shared_options.h"
 
-#include "app/workspace/comparison_settings.h"
-#include "app/workspace/delegation_settings.h"
-#include "app/workspace/engine_settings.h"
+#include "app/session/comparison_settings.h"
+#include "app/session/delegation_settings.h"
+#include "app/session/engine_settings.h"
+#include "app/session/input_settings.h"
+#include "app/session/notes.h"
+#include "app/session/open_model.h"
+#include "app/session/run_settings.h"
+#include "app/session/tensor_settings.h"
 #include "app/workspace/graph_settings.h"
-#include "app/workspace/input_settings.h"
-#include "app/workspace/notes.h"
-#include "app/workspace/open_model.h"
-#include "app/workspace/run_settings.h"
-#include "app/workspace/tensor_settings.h"
 
 namespace layerscope {
 

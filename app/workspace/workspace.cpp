@@ -1,10 +1,10 @@
 #include "app/workspace/workspace.h"
 
+#include "app/session/engine_settings.h"
+#include "app/session/input_settings.h"
+#include "app/session/open_model.h"
+#include "app/session/run_settings.h"
 #include "app/workspace/debugger.h"
-#include "app/workspace/engine_settings.h"
-#include "app/workspace/input_settings.h"
-#include "app/workspace/open_model.h"
-#include "app/workspace/run_settings.h"
 #include "model/base/text.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
@@ -98,7 +98,7 @@ void Workspace::open(const Path& model)
     for (const Option& option : engineOptions())
         settings.set(option.name, m_settings.list(option.name));
     settings.set("memory-budget", m_settings.list("memory-budget"));
-    settings.set("model", {model.string()});
+    settings.set("model", {pathText(model)});
     startLoading(std::move(settings), true);
 }
 
@@ -190,7 +190,7 @@ void Workspace::watchModelFile()
 {
     if (!m_watcher->files().isEmpty())
         m_watcher->removePaths(m_watcher->files());
-    m_watcher->addPath(qs(m_model->path.string()));
+    m_watcher->addPath(qs(pathText(m_model->path)));
 }
 
 bool Workspace::ensureInputs()
@@ -276,7 +276,7 @@ void Workspace::showFinding(const Finding& finding)
         selectNode({finding.graph, finding.node});
     else if (finding.tensor != noIndex)
         selectTensor({finding.graph, finding.tensor});
-    emit evidenceRequested(finding);
+    emit findingViewRequested(finding);
 }
 
 void Workspace::reportFailure(const Error& error)

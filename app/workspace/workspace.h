@@ -1,8 +1,8 @@
 #pragma once
 
+#include "app/session/settings.h"
 #include "app/workspace/selection.h"
-#include "app/workspace/settings.h"
-#include "engine/analysis/finding.h"
+#include "engine/compare/finding.h"
 #include "model/base/error.h"
 #include "model/graph/layers.h"
 
@@ -74,7 +74,7 @@ public:
     /// Those of every source, by severity; within one, in the order of the sources' names and then their own.
     Findings findings() const;
     void setFindings(const std::string& source, Findings findings);
-    /// Selects its layer and emits `evidenceRequested`.
+    /// Selects its layer and emits `findingViewRequested`.
     void showFinding(const Finding& finding);
 
     /// Shows the job's progress in the status bar, with a way to cancel it.
@@ -96,7 +96,7 @@ signals:
     void comparisonChanged();
     void delegationChanged();
     void findingsChanged();
-    void evidenceRequested(const layerscope::Finding& finding);
+    void findingViewRequested(const layerscope::Finding& finding);
 
     void modelFileChanged();
     void failed(const QString& message);

@@ -55,7 +55,7 @@ void readOption(const Option& option, const Json& stored, const Path& folder, Fi
             reach == FileReach::OwnFolder ? pathInside(folder, relative) : (folder / relative).lexically_normal();
         const NamedFile file{std::string(option.name), values.size(),
                              value.contains("for") ? value["for"].get<std::string>() + '=' : "", path};
-        values.push_back(file.prefix + path.string());
+        values.push_back(file.prefix + pathText(path));
         workspace.problems.push_back({.file = file, .sha256 = value.at("sha256")});
     }
     workspace.settings.set(option.name, std::move(values));
@@ -136,7 +136,7 @@ bool looksLikeWorkspace(const Path& path)
 SavedWorkspace loadWorkspace(const Path& path, FileReach reach, const std::stop_token& stop)
 {
     const std::string text = readFile(path, largestWorkspace);
-    return naming(path.string(), [&] {
+    return naming(pathText(path), [&] {
         return withChecked(parseWorkspace(parseJson(text), folderOf(path), reach), folderOf(path), stop);
     });
 }

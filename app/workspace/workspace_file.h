@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/workspace/named_files.h"
+#include "app/session/named_files.h"
 #include "app/workspace/selection.h"
 
 #include <functional>

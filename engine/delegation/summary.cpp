@@ -1,6 +1,6 @@
 #include "engine/delegation/summary.h"
 
-#include "engine/analysis/cost.h"
+#include "engine/runtime/cost.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
 
@@ -86,7 +86,7 @@ Finding cpuFinding(const Model& model, const Delegation& delegation, const Deleg
                                  plural(summary.nodes, "node")),
             .message =
                 fmt::format("{} ({}): {}.", delegation.source, nameOf(delegation.provenance), fmt::join(parts, "; ")),
-            .evidence = Evidence::Partitions};
+            .view = BestView::Partitions};
 }
 
 Finding blockerFinding(const Model& model, const Delegation& delegation, const Blocker& blocker, std::int64_t macs)
@@ -108,7 +108,7 @@ Finding blockerFinding(const Model& model, const Delegation& delegation, const B
                 fmt::format("{} ({}): {} Delegating it would give {}.", delegation.source,
                             nameOf(delegation.provenance), reasonSentence(delegation, blocker), gainText(blocker)),
             .remedy = "Export the model with an operator, or with parameters, that the target accepts.",
-            .evidence = Evidence::Partitions};
+            .view = BestView::Partitions};
 }
 
 Finding disagreementFinding(const Model& model, const Delegation& delegation)
@@ -122,7 +122,7 @@ Finding disagreementFinding(const Model& model, const Delegation& delegation)
                                    delegation.comparedWith, nodeLabel(model, {first.graph, first.node}),
                                    disagreementText(first)),
             .remedy = "Trust the record. If the device runs another release, copy the profile and edit its rules.",
-            .evidence = Evidence::Partitions};
+            .view = BestView::Partitions};
 }
 
 } // namespace

@@ -1,5 +1,5 @@
 #include "engine/explain/working.h"
-#include "engine/kernels/code_math.h"
+#include "engine/kernels/elementwise/code_math.h"
 #include "engine/operators/product.h"
 #include "model/tensor/convert.h"
 

@@ -1,5 +1,5 @@
 #include "engine/explain/working.h"
-#include "engine/kernels/tiles.h"
+#include "engine/kernels/products/tiles.h"
 #include "engine/operators/product.h"
 #include "model/base/text.h"
 #include "model/tensor/convert.h"

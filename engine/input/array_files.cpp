@@ -3,11 +3,11 @@
 #include "engine/input/feed.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
-#include "model/onnx/read_onnx.h"
+#include "model/files/csv.h"
+#include "model/files/npy.h"
+#include "model/formats/onnx/read_onnx.h"
 #include "model/tensor/convert.h"
 #include "model/tensor/packed.h"
-#include "model/trace/csv.h"
-#include "model/trace/npy.h"
 
 #include <algorithm>
 
@@ -40,8 +40,8 @@ Tensor arrayNamed(const Path& file, const std::vector<std::string>& names)
     std::string present;
     for (const NamedTensor& array : std::span(arrays).first(std::min<std::size_t>(arrays.size(), 8)))
         present += (present.empty() ? "" : ", ") + printable(array.name);
-    fail("{}: none of its {} arrays is named \"{}\"; it has {}", file.string(), arrays.size(), printable(names.front()),
-         present);
+    fail("{}: none of its {} arrays is named \"{}\"; it has {}", pathText(file), arrays.size(),
+         printable(names.front()), present);
 }
 
 /// The input's shape for a file of `count` values that has none. Of open sizes, only the last is taken from the count.
@@ -147,7 +147,7 @@ ArrayFile readArrayFile(const Path& file, const TensorInfo& input, const std::ve
     if (kind == InputFileKind::Npz)
         return {{arrayNamed(file, names)}};
     const std::string bytes = readFile(file);
-    return naming(file.string(), [&]() -> ArrayFile {
+    return naming(pathText(file), [&]() -> ArrayFile {
         switch (kind) {
         case InputFileKind::Npy: return {{parseNpy(bytes)}};
         case InputFileKind::OnnxTensor: return {{parseOnnxTensor(bytes).value}};

@@ -2,8 +2,8 @@
 
 #include "engine/runtime/fitting.h"
 #include "model/base/error.h"
+#include "model/files/npy.h"
 #include "model/tensor/convert.h"
-#include "model/trace/npy.h"
 
 #include <algorithm>
 #include <random>

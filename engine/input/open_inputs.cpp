@@ -4,8 +4,8 @@
 #include "engine/input/feed.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
+#include "model/files/zip_archive.h"
 #include "model/tensor/convert.h"
-#include "model/trace/zip_archive.h"
 
 #include <algorithm>
 
@@ -56,7 +56,7 @@ public:
                 continue;
             const auto vacant = std::ranges::find(m_paths, Path());
             require(vacant != m_paths.end(), "{}: the model has only {}; put several samples in a folder",
-                    path.string(), plural(std::ssize(m_inputs), "input"));
+                    pathText(path), plural(std::ssize(m_inputs), "input"));
             *vacant = path;
         }
         return m_paths;
@@ -139,8 +139,8 @@ struct Source {
     std::string nameOf(std::size_t sample) const
     {
         if (arrays.size() > 1)
-            return fmt::format("{}, row {}", path.filename().string(), sample + 1);
-        return (files[sample] == path ? path.filename() : files[sample].lexically_relative(path)).string();
+            return fmt::format("{}, row {}", pathText(path.filename()), sample + 1);
+        return pathText((files[sample] == path ? path.filename() : files[sample].lexically_relative(path)));
     }
 };
 
@@ -155,8 +155,8 @@ public:
             if (source.path.empty())
                 continue;
             if (source.count() > 1 && count() > 1 && source.count() != count()) {
-                fail("{} has {} samples, but {} has {}", source.path.string(), source.count(), m_leader->path.string(),
-                     count());
+                fail("{} has {} samples, but {} has {}", pathText(source.path), source.count(),
+                     pathText(m_leader->path), count());
             }
             if (!m_leader || source.count() > count())
                 m_leader = &source;
@@ -186,7 +186,7 @@ public:
             const std::size_t own = source.count() == 1 ? 0 : index;
             const Path& file = source.arrays.empty() ? source.files[own] : source.path;
             const Tensor array = source.arrays.empty() ? readOne(file, position, notes) : source.arrays[own];
-            naming(file.string(), [&] { feedArray(sample, *m_model, m_graph, m_graph.inputs[position], array); });
+            naming(pathText(file), [&] { feedArray(sample, *m_model, m_graph, m_graph.inputs[position], array); });
             if (isFloat(array.type()) && isInteger(sample.tensors.back().type()))
                 noteClipping(sample, position, notes);
         }
@@ -231,12 +231,12 @@ private:
     {
         if (inputFileKindOf(file) != InputFileKind::Picture) {
             const Tensors arrays = readArrays(file, position, notes);
-            require(arrays.size() == 1, "{}: it holds {} samples, but a file in a folder must hold one", file.string(),
+            require(arrays.size() == 1, "{}: it holds {} samples, but a file in a folder must hold one", pathText(file),
                     arrays.size());
             return arrays.front();
         }
         const Picture picture = m_request.readPicture(file);
-        return naming(file.string(), [&] {
+        return naming(pathText(file), [&] {
             const Preprocessing plan = planPreprocessing(*m_model, m_graph, m_graph.inputs[position], m_request.image);
             if (picture.wasTurned)
                 note(position, {"photos are turned upright by their EXIF orientation"}, notes);
@@ -281,7 +281,7 @@ private:
 
 bool isSampleFile(const std::filesystem::directory_entry& entry)
 {
-    const std::string name = lowercase(entry.path().filename().string());
+    const std::string name = lowercase(pathText(entry.path().filename()));
     const bool isAnswer = name.starts_with("expected") || name.starts_with("output_") || name.starts_with("device_");
     const InputFileKind kind = inputFileKindOf(name);
     // Text files in a data set are mostly labels and notes.
@@ -305,7 +305,7 @@ std::vector<Path> inputFilesIn(const Path& fileOrFolder)
     using Walker = std::filesystem::recursive_directory_iterator;
     for (Walker walker(fileOrFolder, std::filesystem::directory_options::skip_permission_denied); walker != Walker();
          ++walker) {
-        if (walker->path().filename().string().starts_with('.'))
+        if (pathText(walker->path().filename()).starts_with('.'))
             walker.disable_recursion_pending();
         else if (isSampleFile(*walker))
             files.push_back(walker->path());
@@ -317,8 +317,8 @@ std::vector<Path> inputFilesIn(const Path& fileOrFolder)
     if (std::ranges::any_of(files, isOfKind(InputFileKind::Picture)))
         std::erase_if(files, isOfKind(InputFileKind::Csv));
     require(!files.empty(), "{}: the folder holds no .npy, .npz, .pb, .bin or .csv file and no picture",
-            fileOrFolder.string());
-    std::ranges::sort(files, naturallyBefore, [](const Path& file) { return file.string(); });
+            pathText(fileOrFolder));
+    std::ranges::sort(files, naturallyBefore, [](const Path& file) { return pathText(file); });
     return files;
 }
 

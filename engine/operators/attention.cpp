@@ -1,4 +1,4 @@
-#include "engine/kernels/scalar_math.h"
+#include "engine/kernels/elementwise/scalar_math.h"
 #include "engine/operators/attention_layer.h"
 #include "engine/operators/families.h"
 #include "model/tensor/convert.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/kernels/attention.h"
+#include "engine/kernels/sequence/attention.h"
 #include "engine/operators/moving.h"
 
 /// What ONNX's attention operators and ONNX Runtime's have in common. The arithmetic is float32 for every float type.

@@ -1,7 +1,7 @@
 #include "engine/operators/checks.h"
 
-#include "engine/kernels/blocks.h"
-#include "model/onnx/read_onnx.h"
+#include "engine/kernels/movement/blocks.h"
+#include "model/formats/onnx/read_onnx.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "engine/kernels/vector_math.h"
+#include "engine/kernels/elementwise/vector_math.h"
 #include "engine/operators/elementwise.h"
 #include "engine/operators/families.h"
 

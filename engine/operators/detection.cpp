@@ -1,4 +1,4 @@
-#include "engine/kernels/boxes.h"
+#include "engine/kernels/movement/boxes.h"
 #include "engine/operators/families.h"
 #include "engine/operators/moving.h"
 #include "model/tensor/convert.h"

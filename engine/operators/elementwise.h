@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/kernels/quantizing.h"
-#include "engine/kernels/tensor_math.h"
+#include "engine/kernels/elementwise/quantizing.h"
+#include "engine/kernels/elementwise/tensor_math.h"
 #include "engine/operators/moving.h"
 
 /// What the element-wise, reducing and normalizing operators have in common.

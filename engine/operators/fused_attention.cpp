@@ -1,5 +1,5 @@
-#include "engine/kernels/matrix.h"
-#include "engine/kernels/vector_math.h"
+#include "engine/kernels/elementwise/vector_math.h"
+#include "engine/kernels/products/matrix.h"
 #include "engine/operators/attention_layer.h"
 #include "engine/operators/families.h"
 #include "model/tensor/convert.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/kernels/blocks.h"
-#include "engine/kernels/strided_copy.h"
+#include "engine/kernels/movement/blocks.h"
+#include "engine/kernels/movement/strided_copy.h"
 #include "engine/operators/checks.h"
 
 /// What the operators that move, pick and rearrange elements have in common.

@@ -1,6 +1,6 @@
 #include "engine/operators/product.h"
 
-#include "engine/kernels/scalar_math.h"
+#include "engine/kernels/elementwise/scalar_math.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-#include "engine/kernels/pooling.h"
+#include "engine/kernels/products/pooling.h"
 #include "engine/operators/checks.h"
 #include "engine/operators/families.h"
 #include "engine/operators/sliding.h"

@@ -1,6 +1,6 @@
 #include "engine/operators/product.h"
 
-#include "engine/kernels/blocks.h"
+#include "engine/kernels/movement/blocks.h"
 #include "engine/operators/families.h"
 
 #include <algorithm>

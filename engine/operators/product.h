@@ -1,8 +1,8 @@
 #pragma once
 
-#include "engine/kernels/convolution.h"
-#include "engine/kernels/dynamic_quantization.h"
-#include "engine/kernels/strided_copy.h"
+#include "engine/kernels/elementwise/dynamic_quantization.h"
+#include "engine/kernels/movement/strided_copy.h"
+#include "engine/kernels/products/convolution.h"
 #include "engine/operators/checks.h"
 #include "engine/operators/sliding.h"
 

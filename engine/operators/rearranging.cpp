@@ -1,4 +1,4 @@
-#include "engine/kernels/resample.h"
+#include "engine/kernels/movement/resample.h"
 #include "engine/operators/families.h"
 #include "engine/operators/moving.h"
 #include "model/tensor/convert.h"

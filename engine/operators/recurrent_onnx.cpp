@@ -1,5 +1,5 @@
-#include "engine/kernels/recurrent.h"
-#include "engine/kernels/scalar_math.h"
+#include "engine/kernels/elementwise/scalar_math.h"
+#include "engine/kernels/sequence/recurrent.h"
 #include "engine/operators/families.h"
 #include "engine/operators/moving.h"
 #include "model/base/text.h"

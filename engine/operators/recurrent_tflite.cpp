@@ -1,5 +1,5 @@
-#include "engine/kernels/integer_recurrent.h"
-#include "engine/kernels/scalar_math.h"
+#include "engine/kernels/elementwise/scalar_math.h"
+#include "engine/kernels/sequence/integer_recurrent.h"
 #include "engine/operators/families.h"
 #include "engine/operators/moving.h"
 #include "model/tensor/convert.h"

@@ -1,6 +1,6 @@
 #include "engine/operators/sliding.h"
 
-#include "engine/kernels/strided_copy.h"
+#include "engine/kernels/movement/strided_copy.h"
 #include "engine/operators/checks.h"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/precision/storage.h"
+#include "engine/runtime/storage.h"
 
 namespace layerscope {
 

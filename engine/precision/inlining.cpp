@@ -1,7 +1,7 @@
 #include "engine/precision/inlining.h"
 
-#include "engine/precision/storage.h"
 #include "engine/runtime/calls.h"
+#include "engine/runtime/storage.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
 

@@ -29,33 +29,31 @@ void takeIntegerOptions(std::string_view& text, Scheme& scheme)
 
 /// Calls `visit(tensor, values)` for the computed float tensors of each usable input.
 /// Returns the values of the last run.
-Tensors forEachActivation(OverlayRunner& runner, const InputSet& inputs, const Progress& progress,
+Tensors forEachActivation(PassRunner& runner, const InputSet& inputs, const Progress& progress,
                           const std::function<void(int, const Tensor&)>& visit)
 {
-    Tensors values(runner.overlay().storage.size());
+    Tensors values(runner.edits().storage.size());
     for (std::size_t index = 0; index < inputs.names.size(); ++index) {
         progress.report("Calibrating", static_cast<double>(index) / static_cast<double>(inputs.names.size()));
         // An input that cannot be read is named when the errors are measured.
         const Result<Sample> sample = attempt([&] { return inputs.load(index); });
         if (!sample)
             continue;
-        const Overlay& overlay = runner.overlay();
+        const Edits& edits = runner.edits();
         const auto visitAll = [&](const std::vector<int>& tensors, const Tensors& from) {
             for (const int tensor : tensors) {
-                if (tensor != noIndex && from[tensor].type() == ElementType::Float32 && !overlay.isFixed[tensor])
+                if (tensor != noIndex && from[tensor].type() == ElementType::Float32 && !edits.isFixed[tensor])
                     visit(tensor, from[tensor]);
             }
         };
-        const auto afterNode = [&](int node, Pass& pass) {
-            visitAll(overlay.graph().nodes[node].outputs, pass.values);
-        };
+        const auto afterNode = [&](int node, Pass& pass) { visitAll(edits.graph().nodes[node].outputs, pass.values); };
         values = runner.run(*sample, {afterNode}).values;
-        visitAll(overlay.graph().inputs, values);
+        visitAll(edits.graph().inputs, values);
     }
     return values;
 }
 
-void narrowRanges(std::map<int, Interval>& ranges, OverlayRunner& runner, const Scheme& scheme, const InputSet& inputs,
+void narrowRanges(std::map<int, Interval>& ranges, PassRunner& runner, const Scheme& scheme, const InputSet& inputs,
                   const Progress& progress)
 {
     std::map<int, RangeChooser> choosers;
@@ -84,20 +82,20 @@ bool isFoldedIntoItsReader(const Graph& graph, int tensor)
     return roleOf(reader) == Role::Clamps || reader.op == "BatchNormalization";
 }
 
-void quantizeActivations(Overlay& overlay, const std::map<int, Interval>& ranges, const Scheme& scheme)
+void quantizeActivations(Edits& edits, const std::map<int, Interval>& ranges, const Scheme& scheme)
 {
-    const Graph& graph = overlay.graph();
+    const Graph& graph = edits.graph();
     for (const auto& [tensor, range] : ranges) {
         if (!isFoldedIntoItsReader(graph, tensor))
-            overlay.storage[tensor] = storageCovering(range, scheme.type, scheme.symmetry);
+            edits.storage[tensor] = storageCovering(range, scheme.type, scheme.symmetry);
     }
     for (const int index : graph.order) {
         const Node& node = graph.nodes[index];
-        if (roleOf(node) != Role::Moves || node.input(0) == noIndex || overlay.storage[node.input(0)].isExact())
+        if (roleOf(node) != Role::Moves || node.input(0) == noIndex || edits.storage[node.input(0)].isExact())
             continue;
         for (const int output : node.outputs) {
             if (ranges.contains(output))
-                overlay.storage[output] = overlay.storage[node.input(0)];
+                edits.storage[output] = edits.storage[node.input(0)];
         }
     }
 }
@@ -138,10 +136,10 @@ Scheme parseScheme(std::string_view text)
     return scheme;
 }
 
-Overlay simulate(const Overlay& shipped, const Scheme& scheme, const InputSet& inputs, const Progress& progress)
+Edits simulate(const Edits& shipped, const Scheme& scheme, const InputSet& inputs, const Progress& progress)
 {
-    Overlay overlay = inFloat(shipped);
-    OverlayRunner runner(overlay, progress.stop);
+    Edits edits = inFloat(shipped);
+    PassRunner runner(edits, progress.stop);
     std::map<int, Interval> ranges;
     const Tensors values = forEachActivation(
         runner, inputs, progress, [&](int tensor, const Tensor& value) { ranges[tensor].include(extremesOf(value)); });
@@ -150,17 +148,17 @@ Overlay simulate(const Overlay& shipped, const Scheme& scheme, const InputSet& i
     if (isInteger(scheme.type)) {
         if (scheme.calibration != Calibration::MinMax)
             narrowRanges(ranges, runner, scheme, inputs, progress);
-        quantizeActivations(overlay, ranges, scheme);
+        quantizeActivations(edits, ranges, scheme);
     } else {
         for (const auto& [tensor, range] : ranges)
-            overlay.storage[tensor] = {.type = scheme.type, .truncates = scheme.truncates};
+            edits.storage[tensor] = {.type = scheme.type, .truncates = scheme.truncates};
     }
-    for (const int node : overlay.graph().order) {
-        if (const std::optional<Weights> weights = realWeights(runner.overlay(), values, node))
-            overlay.setWeights(node, simulatedWeights(*weights, scheme));
+    for (const int node : edits.graph().order) {
+        if (const std::optional<Weights> weights = realWeights(runner.edits(), values, node))
+            edits.setWeights(node, simulatedWeights(*weights, scheme));
     }
-    overlay.execution.arithmetic.halfAccumulators = scheme.halfAccumulators;
-    return overlay;
+    edits.execution.arithmetic.halfAccumulators = scheme.halfAccumulators;
+    return edits;
 }
 
 } // namespace layerscope

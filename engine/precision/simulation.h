@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/precision/calibration.h"
-#include "engine/precision/overlay.h"
+#include "engine/precision/edits.h"
 #include "model/base/progress.h"
 
 namespace layerscope {
@@ -20,6 +20,6 @@ struct Scheme {
 Scheme parseScheme(std::string_view text);
 
 /// The float model as a converter and a device would treat it. Integer ranges are calibrated on the inputs.
-Overlay simulate(const Overlay& shipped, const Scheme& scheme, const InputSet& inputs, const Progress& progress);
+Edits simulate(const Edits& shipped, const Scheme& scheme, const InputSet& inputs, const Progress& progress);
 
 } // namespace layerscope

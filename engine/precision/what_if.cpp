@@ -32,12 +32,12 @@ const ChangeName& namesOf(Change change)
 }
 
 /// The computed tensors that a layer reads and writes, as they are stored.
-std::vector<int> storedTensorsOf(const Overlay& overlay, const Layer& layer)
+std::vector<int> storedTensorsOf(const Edits& edits, const Layer& layer)
 {
     std::vector<int> tensors;
-    for (const int input : overlay.shadow->main().nodes[layer.node].inputs) {
-        if (input != noIndex && !overlay.isFixed[input])
-            tensors.push_back(codesBehind(overlay.graph(), input));
+    for (const int input : edits.shadow->main().nodes[layer.node].inputs) {
+        if (input != noIndex && !edits.isFixed[input])
+            tensors.push_back(codesBehind(edits.graph(), input));
     }
     for (const LayerOutput& output : layer.outputs)
         tensors.push_back(output.measured);
@@ -55,32 +55,32 @@ Storage changedStorage(const Storage& storage, const Interval& range, Change cha
 }
 
 /// Whether there was anything to change.
-bool changeOutputs(Overlay& overlay, const Layers& layers, const Baseline& baseline, const Layer& layer, Change change)
+bool changeOutputs(Edits& edits, const Layers& layers, const EditBasis& basis, const Layer& layer, Change change)
 {
     bool changed = false;
     for (const LayerOutput& output : layer.outputs) {
-        const Storage storage = overlay.storage[output.measured];
+        const Storage storage = edits.storage[output.measured];
         if (storage.isExact() || (change != Change::Float && !storage.hasSteps()))
             continue;
-        const std::vector<int> tensors = tensorsSharingScale(overlay, layers, output.measured);
+        const std::vector<int> tensors = tensorsSharingScale(edits, layers, output.measured);
         Interval range;
         for (const int tensor : tensors) {
-            if (const auto found = baseline.ranges.find(tensor); found != baseline.ranges.end())
+            if (const auto found = basis.ranges.find(tensor); found != basis.ranges.end())
                 range.include(found->second);
         }
         require(change == Change::Float || !range.empty(), "the reference has no values to take a range from");
         for (const int tensor : tensors)
-            overlay.setStorage(tensor, changedStorage(storage, range, change));
+            edits.setStorage(tensor, changedStorage(storage, range, change));
         changed = true;
     }
     return changed;
 }
 
-bool changeWeights(Overlay& overlay, const Baseline& baseline, int node, Change change)
+bool changeWeights(Edits& edits, const EditBasis& basis, int node, Change change)
 {
-    const auto original = baseline.floatWeights.find(node);
-    const auto stored = baseline.storedWeights.find(node);
-    if (original == baseline.floatWeights.end() || stored == baseline.storedWeights.end())
+    const auto original = basis.floatWeights.find(node);
+    const auto stored = basis.storedWeights.find(node);
+    if (original == basis.floatWeights.end() || stored == basis.storedWeights.end())
         return false;
     Weights weights = original->second;
     const Tensor& codes = stored->second.values;
@@ -91,39 +91,39 @@ bool changeWeights(Overlay& overlay, const Baseline& baseline, int node, Change 
             quantizeWeights(weights.values, change == Change::Int16 ? ElementType::Int16 : sameWidth,
                             Symmetry::Symmetric, perChannel ? std::optional(weights.channelAxis) : std::nullopt);
     }
-    overlay.setWeights(node, std::move(weights));
+    edits.setWeights(node, std::move(weights));
     return true;
 }
 
-void changeLayer(Overlay& overlay, const Layers& layers, const Baseline& baseline, const Layer& layer, Change change)
+void changeLayer(Edits& edits, const Layers& layers, const EditBasis& basis, const Layer& layer, Change change)
 {
     if (change == Change::Requantize || change == Change::PerChannel) {
-        require(baseline.storedWeights.contains(layer.node), "it has no weights");
-        require(changeWeights(overlay, baseline, layer.node, change),
+        require(basis.storedWeights.contains(layer.node), "it has no weights");
+        require(changeWeights(edits, basis, layer.node, change),
                 "its weights before quantization are not known; compare with a float twin that has them");
     } else if (change == Change::Recalibrate) {
-        require(changeOutputs(overlay, layers, baseline, layer, change), "its output is not quantized");
+        require(changeOutputs(edits, layers, basis, layer, change), "its output is not quantized");
     } else {
-        changeOutputs(overlay, layers, baseline, layer, change);
-        changeWeights(overlay, baseline, layer.node, change);
-        if (change == Change::Float && !overlay.isFixed[layer.outputs.front().tensor])
-            overlay.isEmulated[layer.node] = true;
+        changeOutputs(edits, layers, basis, layer, change);
+        changeWeights(edits, basis, layer.node, change);
+        if (change == Change::Float && !edits.isFixed[layer.outputs.front().tensor])
+            edits.isEmulated[layer.node] = true;
     }
 }
 
 /// Raising a node that runs subgraphs raises each of their layers that the reference has values for.
-void raiseInside(Overlay& overlay, const Layers& layers, const Baseline& baseline, int caller, Change change)
+void raiseInside(Edits& edits, const Layers& layers, const EditBasis& basis, int caller, Change change)
 {
-    std::vector<int> graphs = overlay.graph().nodes[caller].subgraphs;
+    std::vector<int> graphs = edits.graph().nodes[caller].subgraphs;
     for (std::size_t next = 0; next < graphs.size(); ++next) { // NOLINT(modernize-loop-convert): it grows
-        for (const std::size_t index : overlay.inlining->bodies[graphs[next]].layers) {
+        for (const std::size_t index : edits.inlining->bodies[graphs[next]].layers) {
             const Layer& layer = layers.all[index];
-            std::ranges::copy_if(overlay.graph().nodes[layer.node].subgraphs, std::back_inserter(graphs),
+            std::ranges::copy_if(edits.graph().nodes[layer.node].subgraphs, std::back_inserter(graphs),
                                  [&](int graph) { return std::ranges::count(graphs, graph) == 0; });
             const auto range =
-                layer.outputs.empty() ? baseline.ranges.end() : baseline.ranges.find(layer.outputs[0].measured);
-            if (range != baseline.ranges.end() && !range->second.empty())
-                changeLayer(overlay, layers, baseline, layer, change);
+                layer.outputs.empty() ? basis.ranges.end() : basis.ranges.find(layer.outputs[0].measured);
+            if (range != basis.ranges.end() && !range->second.empty())
+                changeLayer(edits, layers, basis, layer, change);
         }
     }
 }
@@ -179,27 +179,27 @@ std::string wordsFor(const std::vector<std::string>& whatIfs)
     return fmt::format("{}", fmt::join(parts, " and "));
 }
 
-std::vector<int> tensorsSharingScale(const Overlay& overlay, const Layers& layers, int tensor)
+std::vector<int> tensorsSharingScale(const Edits& edits, const Layers& layers, int tensor)
 {
-    const Graph& graph = overlay.graph();
+    const Graph& graph = edits.graph();
     std::vector<int> found{tensor};
     std::set<int> visitedLayers;
     const auto add = [&](int other) {
-        if (overlay.storage[other] == overlay.storage[tensor] && !overlay.isFixed[other] &&
+        if (edits.storage[other] == edits.storage[tensor] && !edits.isFixed[other] &&
             std::ranges::count(found, other) == 0)
             found.push_back(other);
     };
     const auto visit = [&](int node) {
-        if (node == noIndex || !passesScaleOn(roleOf(overlay.shadow->main().nodes[layers.of(node).node])) ||
+        if (node == noIndex || !passesScaleOn(roleOf(edits.shadow->main().nodes[layers.of(node).node])) ||
             !visitedLayers.insert(layers.indexOfNode[node]).second)
             return;
-        std::ranges::for_each(storedTensorsOf(overlay, layers.of(node)), add);
+        std::ranges::for_each(storedTensorsOf(edits, layers.of(node)), add);
     };
     for (std::size_t next = 0; next < found.size(); ++next) { // NOLINT(modernize-loop-convert): it grows
         const int stored = found[next];
         visit(graph.tensors[stored].producer);
-        for (auto [link, end] = overlay.inlining->handedOver.equal_range(stored); link != end; ++link) {
-            if (!overlay.storage[tensor].isExact())
+        for (auto [link, end] = edits.inlining->handedOver.equal_range(stored); link != end; ++link) {
+            if (!edits.storage[tensor].isExact())
                 add(link->second);
         }
         for (const int consumer : graph.tensors[stored].consumers) {
@@ -214,34 +214,33 @@ std::vector<int> tensorsSharingScale(const Overlay& overlay, const Layers& layer
         if (producer != noIndex)
             return layers.indexOfNode[producer];
         // A loop's input has its scale from whatever computes it.
-        return overlay.inlining->tensorIds[member].graph == 0 ? noIndex : std::numeric_limits<int>::max();
+        return edits.inlining->tensorIds[member].graph == 0 ? noIndex : std::numeric_limits<int>::max();
     });
     return found;
 }
 
-void excludeFromQuantization(Overlay& overlay, const Layers& layers, const Baseline& baseline,
-                             const std::set<int>& nodes)
+void excludeFromQuantization(Edits& edits, const Layers& layers, const EditBasis& basis, const std::set<int>& nodes)
 {
     for (const int node : nodes) {
-        changeWeights(overlay, baseline, node, Change::Float);
+        changeWeights(edits, basis, node, Change::Float);
         for (const LayerOutput& output : layers.of(node).outputs) {
-            const std::vector<int> readers = readersOf(overlay.shadow->main(), output.measured, Past::Conversions);
+            const std::vector<int> readers = readersOf(edits.shadow->main(), output.measured, Past::Conversions);
             if (std::ranges::all_of(readers, [&](int reader) { return nodes.contains(reader); }))
-                overlay.setStorage(output.measured, {});
+                edits.setStorage(output.measured, {});
         }
     }
 }
 
-void applyWhatIf(Overlay& overlay, const Layers& layers, const Baseline& baseline, const WhatIf& whatIf)
+void applyWhatIf(Edits& edits, const Layers& layers, const EditBasis& basis, const WhatIf& whatIf)
 {
     const std::string subject = fmt::format("cannot try \"{}\"", whatIf.text());
     for (const NodeId id : whatIf.nodes) {
-        const Layer& layer = layers.of(naming(subject, [&] { return overlay.inlining->nodeAt(id); }));
-        naming(fmt::format("{} on {}", subject, layerLabel(overlay.inlining->source, id)), [&] {
+        const Layer& layer = layers.of(naming(subject, [&] { return edits.inlining->nodeAt(id); }));
+        naming(fmt::format("{} on {}", subject, layerLabel(edits.inlining->source, id)), [&] {
             require(!layer.outputs.empty(), "it has no output");
-            changeLayer(overlay, layers, baseline, layer, whatIf.change);
+            changeLayer(edits, layers, basis, layer, whatIf.change);
             if (whatIf.change == Change::Float || whatIf.change == Change::Int16)
-                raiseInside(overlay, layers, baseline, layer.node, whatIf.change);
+                raiseInside(edits, layers, basis, layer.node, whatIf.change);
         });
     }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/precision/overlay.h"
+#include "engine/precision/edits.h"
 #include "model/graph/layers.h"
 #include <set>
 
@@ -29,7 +29,7 @@ std::string nodesText(const std::vector<NodeId>& nodes);
 std::string wordsFor(const std::vector<std::string>& whatIfs);
 
 /// What the reference tells about the model, and a change is made from.
-struct Baseline {
+struct EditBasis {
     /// By tensor: the extremes of the reference's values.
     std::map<int, Interval> ranges;
     /// By node: the weights before quantization, where they are known, and as the model stores them.
@@ -39,14 +39,13 @@ struct Baseline {
 
 /// The tensors that must have the storage of `tensor`, because pools, reshapes, concatenations and calls pass their
 /// scale on; itself among them, and the one that is computed first at the front.
-std::vector<int> tensorsSharingScale(const Overlay& overlay, const Layers& layers, int tensor);
+std::vector<int> tensorsSharingScale(const Edits& edits, const Layers& layers, int tensor);
 
 /// As a converter leaves layers out of quantization: their weights stay float, but an output stays float only if no
 /// quantized layer reads it.
-void excludeFromQuantization(Overlay& overlay, const Layers& layers, const Baseline& baseline,
-                             const std::set<int>& nodes);
+void excludeFromQuantization(Edits& edits, const Layers& layers, const EditBasis& basis, const std::set<int>& nodes);
 
 /// Throws, saying why, if the change cannot be made to one of its layers.
-void applyWhatIf(Overlay& overlay, const Layers& layers, const Baseline& baseline, const WhatIf& whatIf);
+void applyWhatIf(Edits& edits, const Layers& layers, const EditBasis& basis, const WhatIf& whatIf);
 
 } // namespace layerscope

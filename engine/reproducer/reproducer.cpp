@@ -1,13 +1,13 @@
 #include "engine/reproducer/reproducer.h"
 
-#include "engine/analysis/alignment.h"
+#include "engine/compare/alignment.h"
 #include "engine/precision/roles.h"
 #include "engine/runtime/fitting.h"
 #include "model/base/text.h"
+#include "model/formats/read_model.h"
+#include "model/formats/write_model.h"
 #include "model/graph/model_file.h"
-#include "model/read_model.h"
 #include "model/tensor/convert.h"
-#include "model/write_model.h"
 
 #include <algorithm>
 #include <set>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engine/runtime/executor.h"
+#include "model/files/trace.h"
 #include "model/graph/cut.h"
-#include "model/trace/trace.h"
 
 #include <optional>
 

@@ -1,6 +1,6 @@
 #include "engine/runtime/calls.h"
 
-#include "engine/kernels/strided_copy.h"
+#include "engine/kernels/movement/strided_copy.h"
 #include "model/base/limits.h"
 #include "model/tensor/convert.h"
 

@@ -77,11 +77,11 @@ void Interpreter::enter(int graph, Tensors given, std::optional<std::int64_t> it
         setup.iterations = innermost().iterations();
     if (iteration)
         setup.iterations.push_back(*iteration);
-    const auto overlay = [this](const Scope& scope, int tensor) {
+    const auto substitute = [this](const Scope& scope, int tensor) {
         const Tensor changed = changedValue(scope, tensor);
         return changed || !m_options.replay ? changed : m_options.replay->find(keyOf(scope, tensor));
     };
-    m_stack.push_back({.scope = std::make_unique<Scope>(m_executor, orderOf(graph), std::move(setup), overlay)});
+    m_stack.push_back({.scope = std::make_unique<Scope>(m_executor, orderOf(graph), std::move(setup), substitute)});
 }
 
 void Interpreter::beginInvocation()

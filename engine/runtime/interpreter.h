@@ -2,7 +2,7 @@
 
 #include "engine/runtime/executor.h"
 #include "engine/runtime/run_state.h"
-#include "model/trace/trace.h"
+#include "model/files/trace.h"
 
 #include <functional>
 #include <limits>

@@ -5,8 +5,8 @@
 
 namespace layerscope {
 
-Scope::Scope(Executor& executor, const StepOrder& order, Setup setup, Overlay overlay)
-    : m_executor(executor), m_order(order), m_setup(std::move(setup)), m_overlay(std::move(overlay)),
+Scope::Scope(Executor& executor, const StepOrder& order, Setup setup, Substitute substitute)
+    : m_executor(executor), m_order(order), m_setup(std::move(setup)), m_substitute(std::move(substitute)),
       m_store(graph().tensors.size(), m_setup.budget,
               [this](int tensor) { return m_order.lastUse[tensor] >= m_position; }),
       m_records(order.nodes.size()), m_statesBefore(order.nodes.size())
@@ -64,7 +64,7 @@ Tensor Scope::ownValue(int tensor)
 
 Tensor Scope::read(int tensor, const RecurrentState& state)
 {
-    Tensor value = m_overlay(*this, tensor);
+    Tensor value = m_substitute(*this, tensor);
     if (!value)
         value = ownValue(tensor);
     return value ? value : storedValue(m_executor.model(), {m_setup.graph, tensor}, state);
@@ -86,7 +86,7 @@ std::vector<int> Scope::positionsToRecompute(int tensor) const
             continue;
         for (const int operand : graph().nodes[producer].operands()) {
             if (operand != noIndex && !graph().tensors[operand].isVariable && wasDropped(operand) &&
-                !m_overlay(*this, operand))
+                !m_substitute(*this, operand))
                 missing.push_back(operand);
         }
     }
@@ -112,7 +112,7 @@ Tensor Scope::recompute(int tensor)
         const NodeId id{m_setup.graph, m_order.nodes[position]};
         RecurrentState state = m_statesBefore[position];
         const Tensors operands = m_executor.gatherOperands(id, state, [&](int operand) {
-            Tensor replaced = m_overlay(*this, operand);
+            Tensor replaced = m_substitute(*this, operand);
             if (replaced)
                 return replaced;
             return held.contains(operand) ? held[operand] : m_setup.given[operand];

@@ -13,7 +13,7 @@ namespace layerscope {
 class Scope {
 public:
     /// Gives what a node must read in place of a tensor's own value, or no value.
-    using Overlay = std::function<Tensor(const Scope&, int tensor)>;
+    using Substitute = std::function<Tensor(const Scope&, int tensor)>;
 
     struct Setup {
         int graph = 0;
@@ -25,7 +25,7 @@ public:
         std::int64_t budget = 0;
     };
 
-    Scope(Executor& executor, const StepOrder& order, Setup setup, Overlay overlay);
+    Scope(Executor& executor, const StepOrder& order, Setup setup, Substitute substitute);
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     ~Scope() = default;
@@ -68,7 +68,7 @@ private:
     Executor& m_executor;
     const StepOrder& m_order;
     Setup m_setup;
-    Overlay m_overlay;
+    Substitute m_substitute;
     TensorStore m_store;
     int m_position = 0;
     std::optional<int> m_firstStale;

@@ -19,6 +19,11 @@ std::string lastSystemError()
 
 } // namespace
 
+std::string pathText(const Path& path)
+{
+    return path.string();
+}
+
 std::string lowercaseExtension(const Path& path)
 {
     return lowercase(path.extension().string());

@@ -11,6 +11,9 @@ namespace layerscope {
 
 using Path = std::filesystem::path;
 
+/// The path as text, to show or to store.
+std::string pathText(const Path& path);
+
 /// With its dot: ".npy".
 std::string lowercaseExtension(const Path& path);
 

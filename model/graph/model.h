@@ -6,6 +6,7 @@
 #include "model/tensor/tensor.h"
 
 #include <compare>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,6 +26,8 @@ struct TensorInfo {
     std::optional<Shape> shape;
     /// As the file declares it, open dimensions included (TFLite's shape_signature, or else its shape).
     std::optional<Shape> declaredShape;
+    /// For a graph input with open sizes: a shape that the model can run, to make values up in.
+    std::optional<Shape> runnableShape;
     /// ONNX's symbol for each declared dimension, or "". Empty if there are none.
     std::vector<std::string> dimensionNames;
     /// For ONNX, taken from the nodes that give this tensor's codes a constant scale.
@@ -48,6 +51,15 @@ struct TensorInfo {
     std::int64_t byteSize() const;
 };
 
+/// How a node of an edited model computes: in float32, whatever its tensors' types, to which its results are rounded.
+struct Emulation {
+    /// The limits of an activation that a quantizer left to the range of the first output.
+    float lowest = -std::numeric_limits<float>::infinity();
+    float highest = std::numeric_limits<float>::infinity();
+    /// bfloat16 is made by dropping bits instead of rounding.
+    bool truncates = false;
+};
+
 struct Node {
     /// "CONV_2D", a TFLite custom code, or "Conv".
     std::string op;
@@ -69,6 +81,11 @@ struct Node {
     /// An ONNX local function: `subgraphs[0]` is its body, with this node's attributes filled in.
     bool callsFunction = false;
     Attributes attributes;
+    /// Why the node's meaning is not known, such as a version or an option that is newer than Layerscope. Such a node
+    /// is shown but never run. Empty for all others.
+    std::string notUnderstood;
+    /// Never set in a model as its file has it.
+    std::optional<Emulation> emulation;
 
     /// `noIndex` past the end.
     int input(std::size_t position) const { return position < inputs.size() ? inputs[position] : noIndex; }

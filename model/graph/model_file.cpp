@@ -42,7 +42,7 @@ void ModelFile::readInto(std::uint64_t offset, std::span<std::byte> target) cons
     file.read(characters, std::ssize(target));
     std::error_code ignored;
     if (!file || file_size(m_path, ignored) != m_size || last_write_time(m_path, ignored) != m_written)
-        fail("{} has changed or cannot be read since it was opened; open the model again", m_path.string());
+        fail("{} has changed or cannot be read since it was opened; open the model again", pathText(m_path));
 }
 
 std::string ModelFile::read(ByteRange range) const

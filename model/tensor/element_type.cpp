@@ -19,16 +19,17 @@ struct TypeFacts {
 
 // In the order of ElementType.
 constexpr auto table = std::to_array<TypeFacts>({
-    {"unknown", 0, Family::Other},         {"float32", 32, Family::Float},     {"float64", 64, Family::Float},
-    {"float16", 16, Family::Float},        {"bfloat16", 16, Family::Float},    {"float8_e4m3fn", 8, Family::Float},
-    {"float8_e4m3fnuz", 8, Family::Float}, {"float8_e5m2", 8, Family::Float},  {"float8_e5m2fnuz", 8, Family::Float},
-    {"float8_e8m0", 8, Family::Float},     {"float4_e2m1", 4, Family::Float},  {"int2", 2, Family::Signed},
-    {"int4", 4, Family::Signed},           {"int8", 8, Family::Signed},        {"int16", 16, Family::Signed},
-    {"int32", 32, Family::Signed},         {"int64", 64, Family::Signed},      {"uint2", 2, Family::Unsigned},
-    {"uint4", 4, Family::Unsigned},        {"uint8", 8, Family::Unsigned},     {"uint16", 16, Family::Unsigned},
-    {"uint32", 32, Family::Unsigned},      {"uint64", 64, Family::Unsigned},   {"bool", 8, Family::Other},
-    {"complex64", 64, Family::Other},      {"complex128", 128, Family::Other}, {"string", 0, Family::Other},
-    {"resource", 32, Family::Other},       {"variant", 0, Family::Other},
+    {"unknown", 0, Family::Other},         {"float32", 32, Family::Float},    {"float64", 64, Family::Float},
+    {"float16", 16, Family::Float},        {"bfloat16", 16, Family::Float},   {"float8_e4m3fn", 8, Family::Float},
+    {"float8_e4m3fnuz", 8, Family::Float}, {"float8_e5m2", 8, Family::Float}, {"float8_e5m2fnuz", 8, Family::Float},
+    {"float8_e8m0", 8, Family::Float},     {"float6_e2m3", 6, Family::Float}, {"float6_e3m2", 6, Family::Float},
+    {"float4_e2m1", 4, Family::Float},     {"int2", 2, Family::Signed},       {"int4", 4, Family::Signed},
+    {"int8", 8, Family::Signed},           {"int16", 16, Family::Signed},     {"int32", 32, Family::Signed},
+    {"int64", 64, Family::Signed},         {"uint2", 2, Family::Unsigned},    {"uint4", 4, Family::Unsigned},
+    {"uint8", 8, Family::Unsigned},        {"uint16", 16, Family::Unsigned},  {"uint32", 32, Family::Unsigned},
+    {"uint64", 64, Family::Unsigned},      {"bool", 8, Family::Other},        {"complex64", 64, Family::Other},
+    {"complex128", 128, Family::Other},    {"string", 0, Family::Other},      {"resource", 32, Family::Other},
+    {"variant", 0, Family::Other},
 });
 static_assert(table.size() == static_cast<std::size_t>(ElementType::Variant) + 1);
 

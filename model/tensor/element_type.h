@@ -9,7 +9,7 @@
 namespace layerscope {
 
 /// In memory a type narrower than a byte takes a whole byte; only files pack it.
-/// Float16, BFloat16, Float8 and Float4 elements are held as their bit patterns.
+/// Float16, BFloat16, Float8, Float6 and Float4 elements are held as their bit patterns.
 enum class ElementType : std::uint8_t {
     Unknown,
     Float32,
@@ -21,6 +21,8 @@ enum class ElementType : std::uint8_t {
     Float8E5M2,
     Float8E5M2FNUZ,
     Float8E8M0,
+    Float6E2M3,
+    Float6E3M2,
     Float4E2M1,
     Int2,
     Int4,

@@ -1,4 +1,4 @@
-#include "engine/analysis/comparison.h"
+#include "engine/compare/comparison.h"
 #include "tests/app/run_program.h"
 #include "tests/app/window_fixture.h"
 #include "tests/support/paths.h"

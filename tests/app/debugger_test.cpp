@@ -5,7 +5,7 @@
 #include "views/panels/banner.h"
 #include "views/panels/editable_list.h"
 #include "views/panels/layer_list.h"
-#include "views/plots/run_profile_plot.h"
+#include "views/plots/run_cost_plot.h"
 
 #include <QAbstractItemModelTester>
 #include <QLabel>
@@ -61,7 +61,7 @@ TEST_F(DebuggerWindow, ButtonsAndKeysStepForthAndBack)
 
     click("Continue");
     EXPECT_EQ(status(), "Finished");
-    EXPECT_THAT(child<RunProfilePlot>().summary().toStdString(), HasSubstr("ms so far"));
+    EXPECT_THAT(child<RunCostPlot>().summary().toStdString(), HasSubstr("ms so far"));
     clickCell(4, 2);
     press(Qt::Key_F4);
     EXPECT_EQ(current(), 4);

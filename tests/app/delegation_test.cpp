@@ -1,4 +1,4 @@
-#include "app/workspace/delegation_settings.h"
+#include "app/session/delegation_settings.h"
 #include "tests/app/run_program.h"
 #include "tests/app/window_fixture.h"
 #include "tests/engine/delegation_support.h"

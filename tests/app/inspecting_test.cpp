@@ -1,6 +1,6 @@
 #include "model/base/json.h"
+#include "model/files/npy.h"
 #include "model/tensor/convert.h"
-#include "model/trace/npy.h"
 #include "tests/app/run_program.h"
 #include "tests/app/window_fixture.h"
 #include "tests/support/paths.h"
@@ -146,13 +146,13 @@ TEST_F(Inspecting, ShowsWhatTheFileSaysBeforeAnythingHasRun)
     open({{"model", {samplePath("shapes_qdq.onnx").string()}}});
     const std::vector<Node>& nodes = workspace.model()->main().nodes;
     selectLayer(static_cast<int>(std::ranges::find(nodes, "Conv", &Node::op) - nodes.begin()));
-    EXPECT_EQ(shown().profile, nullptr);
+    EXPECT_EQ(shown().summary, nullptr);
     EXPECT_NE(shown().spec.quantization, nullptr);
     EXPECT_THAT(shown().absence, HasSubstr("step (F10)"));
     press(Qt::CTRL | Qt::Key_7);
     press(Qt::CTRL | Qt::Key_7);
     EXPECT_THAT(shown().description(), AllOf(HasSubstr("weights of #"), HasSubstr("Conv · int8")));
-    EXPECT_NE(shown().profile, nullptr);
+    EXPECT_NE(shown().summary, nullptr);
 }
 
 TEST_F(Inspecting, AFloatWeightsChannelsAreThoseOfItsOutput)
@@ -160,7 +160,7 @@ TEST_F(Inspecting, AFloatWeightsChannelsAreThoseOfItsOutput)
     open({{"model", {samplePath("shapes_float.tflite").string()}}});
     workspace.selectTensor({0, workspace.model()->main().nodes[0].inputs[1]});
     settle();
-    EXPECT_EQ(shown().profile->channels.size(), shown().spec.shape[0]);
+    EXPECT_EQ(shown().summary->channels.size(), shown().spec.shape[0]);
 }
 
 TEST_F(Inspecting, FollowsTheStepUnlessLocked)
@@ -168,7 +168,7 @@ TEST_F(Inspecting, FollowsTheStepUnlessLocked)
     openSample();
     press(Qt::Key_F10);
     press(Qt::Key_F10);
-    EXPECT_EQ(shown().profile->values, expectedTensor());
+    EXPECT_EQ(shown().summary->values, expectedTensor());
     click("Lock");
     EXPECT_THAT(workspace.settings().list("inspect"), ElementsAre("0:#33"));
     press(Qt::Key_F10);
@@ -181,7 +181,7 @@ TEST_F(Inspecting, FollowsTheStepUnlessLocked)
 TEST_F(Inspecting, APickGoesToTheSelectionAndEvidenceToItsTab)
 {
     openSample();
-    workspace.showFinding({.node = 1, .evidence = Evidence::Values});
+    workspace.showFinding({.node = 1, .view = BestView::Values});
     settle();
     ASSERT_EQ(panel().page(), InspectorPage::Values);
     const QList<HeatView*> maps = panel().findChildren<HeatView*>();

@@ -1,4 +1,4 @@
-#include "model/trace/npy.h"
+#include "model/files/npy.h"
 #include "tests/app/run_program.h"
 #include "tests/support/paths.h"
 

@@ -1,7 +1,7 @@
 // Pans and zooms over a model's graph with real wheel events, and prints each frame's time as "pan 100 1.7":
 // the move, the zoom in percent, and milliseconds of CPU time.
 
-#include "app/workspace/open_model.h"
+#include "app/session/open_model.h"
 #include "views/common/job.h"
 #include "views/graph/graph_view.h"
 

@@ -1,12 +1,12 @@
-#include "engine/analysis/compare.h"
-#include "engine/analysis/converter_options.h"
+#include "engine/diagnose/compare.h"
 #include "engine/input/feed.h"
 #include "engine/input/open_inputs.h"
-#include "engine/kernels/strided_copy.h"
+#include "engine/kernels/movement/strided_copy.h"
+#include "engine/report/converter_options.h"
 #include "engine/runtime/shape_inference.h"
-#include "model/read_model.h"
-#include "model/trace/npy.h"
-#include "model/trace/trace_folder.h"
+#include "model/files/npy.h"
+#include "model/files/trace_folder.h"
+#include "model/formats/read_model.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
 
@@ -444,9 +444,7 @@ TEST(MixedPrecision, RaisesFewLayersAndKeepsItsPromise)
     ComparisonRequest request{.model = shared(model), .twin = shared(sampleModel("shapes_float.onnx"))};
     const MixedPrecision choice = suggestMixedPrecision(request, inputsOf(model), {.targetDb = 22});
     ASSERT_EQ(choice.whatIf().text(), "int16:5");
-    EXPECT_EQ(converterOptions(choice)[1].code, R"(nodes_to_exclude=["block2/depthwise/Conv"])");
-    EXPECT_THAT(converterOptions(choice)[3].values,
-                testing::ElementsAre("block2/depthwise/Conv", "block2/project/Conv"));
+    EXPECT_EQ(converterOptions(choice)[1].code, R"(nodes_to_exclude=["block2/depthwise/Conv", "block2/project/Conv"])");
     EXPECT_FALSE(suggestMixedPrecision(request, inputsOf(model), {.targetDb = 110}).reachesTarget());
     request.whatIfs = {choice.whatIf()};
     EXPECT_EQ(compare(request, inputsOf(model)).outputDb, choice.afterDb);

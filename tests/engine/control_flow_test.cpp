@@ -1,6 +1,6 @@
 #include "engine/runtime/interpreter.h"
 #include "engine/runtime/shape_inference.h"
-#include "model/read_model.h"
+#include "model/formats/read_model.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"

@@ -1,11 +1,11 @@
-#include "engine/kernels/convolution.h"
+#include "engine/kernels/products/convolution.h"
 
-#include "engine/kernels/matrix.h"
 #include "engine/kernels/output_stage.h"
 #include "engine/kernels/parallel.h"
-#include "engine/kernels/pooling.h"
+#include "engine/kernels/products/matrix.h"
+#include "engine/kernels/products/pooling.h"
+#include "engine/kernels/products/tiles.h"
 #include "engine/kernels/simd_targets.h"
-#include "engine/kernels/tiles.h"
 #include "tests/engine/draws.h"
 #include "tests/support/model_builder.h"
 

@@ -1,6 +1,6 @@
-#include "engine/delegation/evidence.h"
-#include "engine/delegation/prediction.h"
-#include "engine/delegation/record.h"
+#include "engine/delegation/evidence/evidence.h"
+#include "engine/delegation/evidence/record.h"
+#include "engine/delegation/rules/prediction.h"
 #include "engine/delegation/summary.h"
 #include "model/base/text.h"
 #include "tests/engine/delegation_support.h"
@@ -91,7 +91,7 @@ TEST(InterpreterDump, OfTheOldFormIsWalkedBack)
     EXPECT_EQ(groupsOf(readText(branchy(), dump)), (NodeGroups{{5, 6, 7}}));
 }
 
-TEST(Evidence, FromAnotherModelIsRefusedWithTheMismatch)
+TEST(BestView, FromAnotherModelIsRefusedWithTheMismatch)
 {
     const Model other = readModel(delegationData("manyops_f32.tflite"));
     const auto refusalFor = [](const Model& model, const std::string& file) {

@@ -1,5 +1,5 @@
-#include "engine/delegation/evidence.h"
-#include "engine/delegation/prediction.h"
+#include "engine/delegation/evidence/evidence.h"
+#include "engine/delegation/rules/prediction.h"
 #include "engine/delegation/summary.h"
 #include "tests/engine/delegation_support.h"
 #include "tests/support/model_builder.h"

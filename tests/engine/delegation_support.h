@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/delegation/profile.h"
-#include "model/read_model.h"
+#include "engine/delegation/rules/profile.h"
+#include "model/formats/read_model.h"
 #include "tests/support/paths.h"
 
 namespace layerscope::test {

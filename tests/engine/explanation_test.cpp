@@ -1,8 +1,8 @@
 #include "engine/explain/explanation.h"
 
 #include "engine/runtime/executor.h"
-#include "model/read_model.h"
-#include "model/trace/npy.h"
+#include "model/files/npy.h"
+#include "model/formats/read_model.h"
 #include "tests/engine/draws.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"

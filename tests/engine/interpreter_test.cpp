@@ -2,10 +2,10 @@
 #include "engine/runtime/interpreter.h"
 #include "engine/runtime/replacement.h"
 #include "engine/runtime/step_order.h"
-#include "model/read_model.h"
+#include "model/files/npy.h"
+#include "model/files/trace_folder.h"
+#include "model/formats/read_model.h"
 #include "model/tensor/convert.h"
-#include "model/trace/npy.h"
-#include "model/trace/trace_folder.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
 
@@ -246,8 +246,9 @@ TEST(Breakpoints, EachConditionStopsAtTheFirstNodeThatMeetsIt)
     EXPECT_THAT(firstBreak(model, sampleInput(), "op=add"), Optional(Pair(7, "op=add")));
     // Zeros from a ReLU are not clipping, so the run gets as far as the badly calibrated layer.
     EXPECT_THAT(firstBreak(model, sampleInput(), "clipped > 1%"), Optional(Pair(5, HasSubstr("% clipped"))));
-    EXPECT_THAT(firstBreak(model, sampleInput(), "sqnr<20", {{outputOf(*model, 1), 30}, {outputOf(*model, 2), 10}}),
-                Optional(Pair(2, HasSubstr("10.0 dB"))));
+    EXPECT_THAT(
+        firstBreak(model, sampleInput(), "sqnr<20", {{{0, outputOf(*model, 1)}, 30}, {{0, outputOf(*model, 2)}, 10}}),
+        Optional(Pair(2, HasSubstr("10.0 dB"))));
     EXPECT_EQ(firstBreak(model, sampleInput(), "nonfinite"), std::nullopt);
 
     const ModelPtr adds = chainOfAdds(5, 1);

@@ -1,10 +1,10 @@
-#include "engine/analysis/alignment.h"
-#include "engine/analysis/error_sums.h"
-#include "engine/analysis/scatter.h"
+#include "engine/compare/alignment.h"
 #include "engine/precision/dynamic_layers.h"
 #include "engine/precision/float_shadow.h"
 #include "engine/precision/simulation.h"
 #include "engine/precision/what_if.h"
+#include "engine/tensors/error_sums.h"
+#include "engine/tensors/scatter.h"
 #include "tests/support/model_builder.h"
 
 #include <gmock/gmock.h>

@@ -1,4 +1,4 @@
-#include "engine/kernels/strided_copy.h"
+#include "engine/kernels/movement/strided_copy.h"
 #include "engine/runtime/executor.h"
 #include "model/tensor/convert.h"
 #include "tests/engine/draws.h"

@@ -1,7 +1,7 @@
 #include "engine/input/open_inputs.h"
 #include "engine/reproducer/reproducer.h"
+#include "model/formats/read_model.h"
 #include "model/graph/model_file.h"
-#include "model/read_model.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/onnx_bytes.h"

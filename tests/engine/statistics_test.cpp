@@ -1,5 +1,5 @@
-#include "engine/analysis/device_buffer.h"
-#include "engine/analysis/tensor_profile.h"
+#include "engine/tensors/device_buffer.h"
+#include "engine/tensors/tensor_summary.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
 
@@ -119,31 +119,31 @@ TEST(TensorStatistics, MinAndMaxPassOverNaN)
     EXPECT_FALSE(findMinMax(floats({NAN})));
 }
 
-TEST(TensorProfiles, RanksChannelsByTheirError)
+TEST(TensorSummaries, RanksChannelsByTheirError)
 {
     const Tensor reference = Tensor::of<float>({1, 1, 2, 3}, {1, 300, 1.25F, 2, 4, 2});
-    const TensorProfile profile =
-        profileOf(quantize(reference, Int8, perTensorQuantization(1, 0), Ties::ToEven), reference, AxisOrder::Nhwc);
-    EXPECT_THAT(profile.worstFirst, ElementsAre(1, 2, 0));
-    EXPECT_EQ(profile.channels[1].statistics.range, (ValueRange{4, 127}));
-    EXPECT_NEAR(*profile.channels[1].sqnrDb(), 10 * std::log10((300.0 * 300 + 16) / (173 * 173)), 1e-9);
-    const Histogram& overlay = profile.distribution.reference->histogram;
+    const TensorSummary summary = summarizeTensor(quantize(reference, Int8, perTensorQuantization(1, 0), Ties::ToEven),
+                                                  reference, AxisOrder::Nhwc);
+    EXPECT_THAT(summary.worstFirst, ElementsAre(1, 2, 0));
+    EXPECT_EQ(summary.channels[1].statistics.range, (ValueRange{4, 127}));
+    EXPECT_NEAR(*summary.channels[1].sqnrDb(), 10 * std::log10((300.0 * 300 + 16) / (173 * 173)), 1e-9);
+    const Histogram& overlay = summary.distribution.reference->histogram;
     EXPECT_EQ(overlay.range(), (ValueRange{-0.5, 303.5}));
     EXPECT_EQ(total(overlay), 6);
 }
 
-TEST(TensorProfiles, AWeightsChannelsAreThoseOfItsScales)
+TEST(TensorSummaries, AWeightsChannelsAreThoseOfItsScales)
 {
     const auto scales = std::make_shared<const Quantization>(Quantization{{1, 0.5F}, {0, 0}, 0});
-    const TensorProfile profile =
-        profileOf(Tensor::of<std::int8_t>({2, 1, 1, 2}, {1, 1, 2, 8}, scales), {}, AxisOrder::Nhwc);
-    ASSERT_EQ(profile.channelAxis, 0);
-    EXPECT_EQ(profile.channels[1].quantization->scale(), 0.5F);
-    EXPECT_EQ(profile.channels[1].statistics.levelsUsed, 2);
-    EXPECT_THAT(toDoubles(sliceAlong(profile.values, 3, 1)), ElementsAre(1, 4));
+    const TensorSummary summary =
+        summarizeTensor(Tensor::of<std::int8_t>({2, 1, 1, 2}, {1, 1, 2, 8}, scales), {}, AxisOrder::Nhwc);
+    ASSERT_EQ(summary.channelAxis, 0);
+    EXPECT_EQ(summary.channels[1].quantization->scale(), 0.5F);
+    EXPECT_EQ(summary.channels[1].statistics.levelsUsed, 2);
+    EXPECT_THAT(toDoubles(sliceAlong(summary.values, 3, 1)), ElementsAre(1, 4));
 }
 
-TEST(TensorProfiles, ThePreviewOfARangeIsCloseToQuantizingToIt)
+TEST(TensorSummaries, ThePreviewOfARangeIsCloseToQuantizingToIt)
 {
     std::mt19937 random(1);
     std::vector<float> values(20000);

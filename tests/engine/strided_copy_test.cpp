@@ -1,4 +1,4 @@
-#include "engine/kernels/strided_copy.h"
+#include "engine/kernels/movement/strided_copy.h"
 
 #include "model/tensor/convert.h"
 #include "tests/model/counting.h"

@@ -1,8 +1,8 @@
 #include "engine/runtime/executor.h"
-#include "model/read_model.h"
+#include "model/files/npy.h"
+#include "model/files/zip_archive.h"
+#include "model/formats/read_model.h"
 #include "model/tensor/convert.h"
-#include "model/trace/npy.h"
-#include "model/trace/zip_archive.h"
 #include "tests/support/paths.h"
 
 #include <gmock/gmock.h>

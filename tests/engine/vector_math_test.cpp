@@ -1,7 +1,7 @@
-#include "engine/kernels/quantizing.h"
-#include "engine/kernels/strided_copy.h"
-#include "engine/kernels/tensor_math.h"
-#include "engine/kernels/vector_math.h"
+#include "engine/kernels/elementwise/quantizing.h"
+#include "engine/kernels/elementwise/tensor_math.h"
+#include "engine/kernels/elementwise/vector_math.h"
+#include "engine/kernels/movement/strided_copy.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>

@@ -74,7 +74,7 @@ class UnderACap(unittest.TestCase):
         subgraph = {"tensors": tensors, "operators": operators, "inputs": [0], "outputs": [len(tensors) - 1]}
         model = {"version": 3, "operator_codes": [{}], "subgraphs": [subgraph], "buffers": buffers}
         source = self.file("model.json", json.dumps(model).encode())
-        schema = ROOT / "model/tflite/schema.fbs"
+        schema = ROOT / "model/formats/tflite/schema.fbs"
         subprocess.run(["flatc", "--binary", "--no-warnings", "-o", self.folder, schema, source], check=True)
         return next(path for path in self.folder.glob("model.*") if path != source).read_bytes()
 

@@ -1,6 +1,6 @@
+#include "model/files/raw_dump.h"
 #include "model/tensor/convert.h"
-#include "model/tensor/tidl_params.h"
-#include "model/trace/raw_dump.h"
+#include "model/tidl/tidl_params.h"
 #include "tests/model/counting.h"
 #include "tests/support/model_builder.h"
 

@@ -1,7 +1,7 @@
+#include "model/files/device_dump.h"
+#include "model/files/npy.h"
+#include "model/files/zip_archive.h"
 #include "model/tensor/convert.h"
-#include "model/trace/device_dump.h"
-#include "model/trace/npy.h"
-#include "model/trace/zip_archive.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
 

@@ -1,7 +1,7 @@
-#include "model/trace/layout_guess.h"
+#include "model/files/layout_guess.h"
 
+#include "model/files/raw_dump.h"
 #include "model/tensor/convert.h"
-#include "model/trace/raw_dump.h"
 
 #include <gtest/gtest.h>
 

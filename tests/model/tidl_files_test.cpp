@@ -1,4 +1,4 @@
-#include "model/trace/tidl_artifacts.h"
+#include "model/tidl/tidl_artifacts.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
 

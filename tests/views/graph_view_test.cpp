@@ -1,5 +1,5 @@
+#include "app/session/open_model.h"
 #include "app/workspace/debugger.h"
-#include "app/workspace/open_model.h"
 #include "tests/app/window_fixture.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"

@@ -77,11 +77,11 @@ TensorSubjectPtr subjectOf(const Tensor& values, const Tensor& reference = {})
 {
     BufferLayout planar{
         .type = values.type(), .shape = values.shape(), .shapeOrder = AxisOrder::Nhwc, .border = Border::tidl(1, 1)};
-    return std::make_shared<const TensorSubject>(
-        TensorSubject{.name = "<b>relu</b>",
-                      .spec = values.spec(),
-                      .buffers = {{LayoutKind::Tidl, planar}},
-                      .profile = std::make_shared<const TensorProfile>(profileOf(values, reference, AxisOrder::Nhwc))});
+    return std::make_shared<const TensorSubject>(TensorSubject{
+        .name = "<b>relu</b>",
+        .spec = values.spec(),
+        .buffers = {{LayoutKind::Tidl, planar}},
+        .summary = std::make_shared<const TensorSummary>(summarizeTensor(values, reference, AxisOrder::Nhwc))});
 }
 
 /// 1×4×6×5, counting up in tenths. Only element 117, [0, 3, 5, 2], is beyond the range.
@@ -283,16 +283,16 @@ TEST(TensorPictures, OverlaysMarkClippedAndNonFiniteValues)
 {
     const TensorSubjectPtr subject = clippedSubject();
     const CellGrid grid(subject->spec.shape, {1, 2}, 117);
-    const QImage marked = renderHeat(*subject->profile, grid, {.marksClipped = true}, lightTheme()).image;
+    const QImage marked = renderHeat(*subject->summary, grid, {.marksClipped = true}, lightTheme()).image;
     EXPECT_EQ(marked.pixelColor(5, 3), lightTheme().error);
     EXPECT_NE(marked.pixelColor(4, 3), lightTheme().error);
     const HeatOptions difference{.side = ValueSide::Difference, .marksClipped = true};
-    EXPECT_EQ(renderHeat(*subject->profile, grid, difference, lightTheme()).image.pixelColor(5, 3), lightTheme().text);
+    EXPECT_EQ(renderHeat(*subject->summary, grid, difference, lightTheme()).image.pixelColor(5, 3), lightTheme().text);
 
     Tensor wide = Tensor::zeros({ElementType::Float32, {2, 9000}});
     wide.writable<float>()[4567] = NAN;
     const HeatImage thinned =
-        renderHeat(profileOf(wide, {}, AxisOrder::Nhwc), CellGrid(wide.shape(), {0, 1}, 0), {}, lightTheme());
+        renderHeat(summarizeTensor(wide, {}, AxisOrder::Nhwc), CellGrid(wide.shape(), {0, 1}, 0), {}, lightTheme());
     EXPECT_EQ(thinned.image.pixelColor(4567 / static_cast<int>(thinned.bucket), 0), nonFiniteColour());
 }
 
@@ -303,7 +303,7 @@ TEST(TensorPictures, PaintWithoutAWindowAsVectors)
     QSvgGenerator generator;
     generator.setOutputDevice(&svg);
     QPainter painter(&generator);
-    paintHistogram(painter, {400, 200}, subject->profile->distribution, lightTheme());
+    paintHistogram(painter, {400, 200}, subject->summary->distribution, lightTheme());
     paintMemory(painter, {0, 200, 400, 200}, BufferMap(subject->buffers[0].layout), {0, 1, 2, 3}, lightTheme());
     painter.end();
     EXPECT_THAT(svg.data().toStdString(),
@@ -329,7 +329,7 @@ TEST(RawDumpWindow, OffersThePitchAndPreviewsTheResult)
     EXPECT_EQ(named<QSpinBox>(dialog, "Line pitch").value(), 8);
     const TensorSubjectPtr shown = dialog.findChild<InspectorPanel*>()->state().subject;
     ASSERT_NE(shown, nullptr);
-    EXPECT_EQ(shown->profile->values, tensor);
+    EXPECT_EQ(shown->summary->values, tensor);
     EXPECT_EQ(shown->observedRange(), (ValueRange{100, 159}));
 }
 

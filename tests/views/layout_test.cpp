@@ -1,5 +1,5 @@
 #include "engine/delegation/delegation.h"
-#include "model/read_model.h"
+#include "model/formats/read_model.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
 #include "views/graph/scene.h"

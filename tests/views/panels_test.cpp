@@ -1,4 +1,4 @@
-#include "engine/analysis/comparison.h"
+#include "engine/compare/comparison.h"
 #include "tests/support/model_builder.h"
 #include "views/common/job.h"
 #include "views/common/keyboard.h"
@@ -13,7 +13,7 @@
 #include "views/panels/property_tree.h"
 #include "views/plots/error_chart.h"
 #include "views/plots/layer_error_view.h"
-#include "views/plots/run_profile_plot.h"
+#include "views/plots/run_cost_plot.h"
 
 #include <QApplication>
 #include <QContextMenuEvent>
@@ -98,7 +98,7 @@ protected:
     ErrorChartKeys()
     {
         QObject::connect(&chart, &ErrorChart::nodePicked, &chart, &ErrorChart::setSelectedNode);
-        QObject::connect(&chart, &ErrorChart::menuRequested, &chart, [this](int node) { menuNode = node; });
+        QObject::connect(&chart, &ErrorChart::menuRequested, &chart, [this](NodeId node) { menuNode = node.node; });
         auto delegation = std::make_shared<Delegation>();
         delegation->graphs = {{.hasDelegateApplied = true, .partitionOfNode = std::vector<int>(40, 0)}};
         chart.setData({chainOf(40), std::make_shared<const Comparison>(comparisonOf(40)), delegation});
@@ -136,11 +136,11 @@ TEST_F(ErrorChartKeys, PlusZoomsAndZeroShowsAll)
     EXPECT_EQ(nodeOfMenu(QContextMenuEvent::Mouse), whole);
 }
 
-TEST(PlotKeys, TheRunProfileGoesInExecutionOrder)
+TEST(PlotKeys, TheRunsCostsGoInExecutionOrder)
 {
-    RunProfilePlot plot;
-    QObject::connect(&plot, &RunProfilePlot::nodePicked, &plot, &RunProfilePlot::setSelectedNode);
-    plot.setProfile({{.node = 4, .label = "#4 ADD"}, {.node = 2, .label = "#2 MUL"}}, true);
+    RunCostPlot plot;
+    QObject::connect(&plot, &RunCostPlot::nodePicked, &plot, &RunCostPlot::setSelectedNode);
+    plot.setCosts({{.node = 4, .label = "#4 ADD"}, {.node = 2, .label = "#2 MUL"}}, true);
     QTest::keyClick(&plot, Qt::Key_Right);
     EXPECT_THAT(descriptionOf(plot), testing::StartsWith("#4 ADD"));
     QTest::keyClick(&plot, Qt::Key_Right);

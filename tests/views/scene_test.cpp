@@ -1,4 +1,4 @@
-#include "app/workspace/open_model.h"
+#include "app/session/open_model.h"
 #include "model/base/text.h"
 #include "tests/app/run_program.h"
 #include "tests/support/model_builder.h"

@@ -1,6 +1,6 @@
 #include "views/graph/colouring.h"
 
-#include "engine/analysis/error_sums.h"
+#include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
 
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/analysis/comparison.h"
+#include "engine/compare/comparison.h"
 #include "engine/runtime/run_state.h"
 #include "views/common/theme.h"
 #include "views/graph/scene.h"

@@ -184,7 +184,7 @@ std::string writePng(const Sheet& sheet, const Path& path, const std::stop_token
     const double scale = std::min({2.0, longestPngSide / std::max(size.width(), size.height()),
                                    std::sqrt(mostPngPixels / (size.width() * size.height()))});
     QImage image((size * scale).toSize().expandedTo({1, 1}), QImage::Format_RGB32);
-    require(!image.isNull(), "{}: there is not enough memory for the picture", path.string());
+    require(!image.isNull(), "{}: there is not enough memory for the picture", pathText(path));
     image.fill(sheet.background());
     const Detail detail = std::max(detailAt(scale), Detail::Shapes);
     {
@@ -193,7 +193,7 @@ std::string writePng(const Sheet& sheet, const Path& path, const std::stop_token
         sheet.paint(painter, strips, detail);
     }
     throwIfCancelled(stop);
-    writeUnlessStopped(path, naming(path.string(), [&] { return pngBytes(image); }), stop);
+    writeUnlessStopped(path, naming(pathText(path), [&] { return pngBytes(image); }), stop);
     if (detail != Detail::Full)
         return "the graph is too large for a PNG with all of its text; an .svg or a .pdf keeps it";
     return strips.size() > 1 ? fmt::format("the graph is cut into {} columns, to fit a PNG", strips.size()) : "";
@@ -279,7 +279,7 @@ std::string writeGraph(const GraphPicture& picture, const Path& path, const std:
         return writePng(Sheet(picture), path, stop);
     if (extension == ".pdf")
         return writePdf(Sheet(picture), path, stop);
-    require(extension == ".svg", "{}: the name should end in .svg, .png or .pdf", path.string());
+    require(extension == ".svg", "{}: the name should end in .svg, .png or .pdf", pathText(path));
     writeUnlessStopped(path, graphSvg(picture), stop);
     return {};
 }

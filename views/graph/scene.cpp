@@ -1,6 +1,6 @@
 #include "views/graph/scene.h"
 
-#include "engine/analysis/cost.h"
+#include "engine/runtime/cost.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
 

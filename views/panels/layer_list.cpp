@@ -1,8 +1,8 @@
 #include "views/panels/layer_list.h"
 
-#include "engine/analysis/comparison.h"
-#include "engine/analysis/error_sums.h"
+#include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
+#include "engine/tensors/error_sums.h"
 #include "views/common/keyboard.h"
 #include "views/common/qt_text.h"
 #include "views/common/theme.h"

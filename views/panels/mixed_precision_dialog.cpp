@@ -1,6 +1,6 @@
 #include "views/panels/mixed_precision_dialog.h"
 
-#include "engine/analysis/converter_options.h"
+#include "engine/report/converter_options.h"
 #include "model/base/text.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/analysis/mixed_precision.h"
+#include "engine/diagnose/mixed_precision.h"
 
 #include <QDialog>
 

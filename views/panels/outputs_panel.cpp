@@ -1,6 +1,6 @@
 #include "views/panels/outputs_panel.h"
 
-#include "engine/analysis/error_sums.h"
+#include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
 #include "model/graph/node_numbers.h"
 #include "views/common/qt_text.h"

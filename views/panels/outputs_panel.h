@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/analysis/comparison.h"
+#include "engine/compare/comparison.h"
 #include "model/graph/model.h"
 
 #include <QScrollArea>

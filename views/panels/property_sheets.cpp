@@ -1,6 +1,6 @@
 #include "views/panels/property_sheets.h"
 
-#include "engine/analysis/cost.h"
+#include "engine/runtime/cost.h"
 #include "model/base/text.h"
 #include "views/graph/graph_controls.h"
 #include "views/graph/node_text.h"
@@ -218,7 +218,7 @@ PropertySheet modelSheet(const Model& model)
     Rows metadata;
     for (const Property& property : model.properties)
         metadata.push_back({property.name, property.value});
-    return {model.path.empty() ? "Model" : model.path.filename().string(),
+    return {model.path.empty() ? "Model" : pathText(model.path.filename()),
             fmt::format("{} · {}", nameOf(model.format), bytesText(model.fileSize)),
             {{"Inputs", tensorRows(model, 0, model.main().inputs)},
              {"Outputs", tensorRows(model, 0, model.main().outputs)},

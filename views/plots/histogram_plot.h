@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/analysis/tensor_profile.h"
+#include "engine/tensors/tensor_summary.h"
 #include "views/common/theme.h"
 
 #include <QWidget>

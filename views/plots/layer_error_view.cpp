@@ -1,6 +1,6 @@
 #include "views/plots/layer_error_view.h"
 
-#include "engine/analysis/error_sums.h"
+#include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
 #include "views/common/job.h"
 #include "views/common/keyboard.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/analysis/comparison.h"
-#include "engine/analysis/scatter.h"
+#include "engine/compare/comparison.h"
+#include "engine/tensors/scatter.h"
 
 #include <QWidget>
 

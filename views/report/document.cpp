@@ -1,8 +1,8 @@
 #include "views/report/document.h"
 
-#include "engine/analysis/error_sums.h"
 #include "engine/delegation/listing.h"
 #include "engine/precision/what_if.h"
+#include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
 #include "views/report/figures.h"
 #include "views/report/report_data.h"
@@ -304,7 +304,7 @@ Document describe(const ReportData& data, bool withFigures, const std::stop_toke
     // In the order of `reportParts`.
     constexpr Blocks (*sections[])(const ReportData&, const Drawing&) = {findings, graph,    errorChart, delegation,
                                                                          layers,   suspects, notes,      repeat};
-    Document document{data.model->path.filename().string(), subtitle(data), verdict(data)};
+    Document document{pathText(data.model->path.filename()), subtitle(data), verdict(data)};
     for (std::size_t index = 0; index < std::size(sections); ++index) {
         if (const ReportPart& part = reportParts()[index]; data.shows(part.name))
             addSection(document, part.name, part.title, sections[index](data, {withFigures, stop}));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/analysis/finding.h"
+#include "engine/compare/finding.h"
 
 #include <QSize>
 

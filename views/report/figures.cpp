@@ -45,15 +45,15 @@ void paintHeatMaps(QPainter& painter, const std::vector<HeatImage>& maps, const 
 
 std::optional<Figure> heatFigure(const TensorSubject& subject)
 {
-    const TensorProfile& profile = *subject.profile;
-    const std::vector<HeatImage> maps = renderComparison(profile, firstElementOfChannel(profile), lightTheme());
+    const TensorSummary& summary = *subject.summary;
+    const std::vector<HeatImage> maps = renderComparison(summary, firstElementOfChannel(summary), lightTheme());
     if (maps.empty() || maps.front().image.isNull())
         return std::nullopt;
     const bool isOneOfMany =
-        stackedAxis(profile, naturalAxes(profile.values.shape(), profile.order)) && !profile.worstFirst.empty();
+        stackedAxis(summary, naturalAxes(summary.values.shape(), summary.order)) && !summary.worstFirst.empty();
     const int height = maps.front().image.size().scaled(heatSide, heatSide, Qt::KeepAspectRatio).height();
-    std::string caption = isOneOfMany ? fmt::format("Channel {} of {}, the worst. ", profile.worstFirst.front(),
-                                                    profile.worstFirst.size())
+    std::string caption = isOneOfMany ? fmt::format("Channel {} of {}, the worst. ", summary.worstFirst.front(),
+                                                    summary.worstFirst.size())
                                       : "";
     caption += fmt::format("The colours span {}", rangeText(maps.front().range));
     if (maps.size() > 1)
@@ -130,10 +130,10 @@ Figure errorFigure(const ReportData& data)
 std::vector<Figure> tensorFigures(const TensorSubjectPtr& subject)
 {
     std::vector<std::optional<Figure>> wanted;
-    if (subject->profile && !subject->profile->distribution.own.histogram.empty()) {
+    if (subject->summary && !subject->summary->distribution.own.histogram.empty()) {
         constexpr QSize size{fullWidth, 240};
         const auto paint = [subject, size](QPainter& painter) {
-            paintHistogram(painter, size, subject->profile->distribution, lightTheme(),
+            paintHistogram(painter, size, subject->summary->distribution, lightTheme(),
                            {.ownLabel = qs(subject->ownLabel)});
         };
         wanted = {Figure{.caption = "The values, in real units.", .size = size, .paint = paint, .isPlot = true},

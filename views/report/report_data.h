@@ -1,8 +1,8 @@
 #pragma once
 
-#include "engine/analysis/baseline.h"
-#include "engine/analysis/comparison.h"
+#include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
+#include "engine/report/baseline.h"
 #include "views/tensor/tensor_subject.h"
 
 #include <set>

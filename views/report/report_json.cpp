@@ -1,5 +1,5 @@
-#include "engine/analysis/comparison_json.h"
 #include "engine/delegation/delegation_json.h"
+#include "engine/report/comparison_json.h"
 #include "views/report/report_data.h"
 
 #include <nlohmann/json.hpp>
@@ -33,7 +33,7 @@ Json repeatJson(const ReportData& data)
 Json reportJson(const ReportData& data)
 {
     Json document{{"format", reportFormat},     {"kind", reportKind},
-                  {"version", data.version},    {"model", data.model->path.filename().string()},
+                  {"version", data.version},    {"model", pathText(data.model->path.filename())},
                   {"verdict", verdictOf(data)}, {"omitted", data.omitted}};
     Json comparison = data.comparison ? comparisonJson(*data.model, *data.comparison) : Json();
     document["findings"] = findingsJson(data.shows("findings") ? data.findings : Findings());

@@ -43,16 +43,16 @@ class ChannelTable : public QAbstractTableModel {
 public:
     using QAbstractTableModel::QAbstractTableModel;
 
-    void setProfile(std::shared_ptr<const TensorProfile> profile)
+    void setSummary(std::shared_ptr<const TensorSummary> summary)
     {
         beginResetModel();
-        m_profile = std::move(profile);
+        m_summary = std::move(summary);
         endResetModel();
     }
 
     int rowCount(const QModelIndex& parent) const override
     {
-        return parent.isValid() || !m_profile ? 0 : static_cast<int>(m_profile->channels.size());
+        return parent.isValid() || !m_summary ? 0 : static_cast<int>(m_summary->channels.size());
     }
 
     int columnCount(const QModelIndex& parent) const override { return parent.isValid() ? 0 : ColumnCount; }
@@ -78,7 +78,7 @@ public:
         if (role == Qt::ToolTipRole)
             return headings[index.column()].meaning;
         if (role == spanRole && figure)
-            return spanOf(*m_profile->channels[index.row()].statistics.range);
+            return spanOf(*m_summary->channels[index.row()].statistics.range);
         if (role != Qt::DisplayRole || index.column() == Range)
             return {};
         if (!figure)
@@ -91,14 +91,14 @@ public:
 private:
     QPointF spanOf(const ValueRange& range) const
     {
-        const ValueRange whole = *m_profile->statistics().range;
+        const ValueRange whole = *m_summary->statistics().range;
         return whole.width() > 0 ? QPointF(range.low - whole.low, range.high - whole.low) / whole.width()
                                  : QPointF(0, 1);
     }
 
     std::optional<double> figureAt(const QModelIndex& index) const
     {
-        const ChannelFigures& channel = m_profile->channels[index.row()];
+        const ChannelFigures& channel = m_summary->channels[index.row()];
         const std::optional<ValueRange>& range = channel.statistics.range;
         switch (index.column()) {
         case Number: return index.row();
@@ -110,7 +110,7 @@ private:
         }
     }
 
-    std::shared_ptr<const TensorProfile> m_profile;
+    std::shared_ptr<const TensorSummary> m_summary;
 };
 
 /// Marks the sorted column in its heading, since the style would draw its arrow over right-aligned text.
@@ -144,24 +144,24 @@ public:
     }
 };
 
-std::string summaryOf(const TensorProfile& profile)
+std::string summaryOf(const TensorSummary& summary)
 {
-    if (!profile.channelAxis || profile.values.count() == 0)
+    if (!summary.channelAxis || summary.values.count() == 0)
         return "A scalar, a vector or an empty tensor has no channels.";
-    if (profile.channels.empty())
-        return fmt::format("{} channels are too many to list.", profile.values.shape()[*profile.channelAxis]);
+    if (summary.channels.empty())
+        return fmt::format("{} channels are too many to list.", summary.values.shape()[*summary.channelAxis]);
     std::vector<double> widths;
-    for (const ChannelFigures& channel : profile.channels) {
+    for (const ChannelFigures& channel : summary.channels) {
         if (channel.statistics.range && channel.statistics.range->width() > 0)
             widths.push_back(channel.statistics.range->width());
     }
     std::string text =
-        fmt::format("{} on axis {}", plural(std::ssize(profile.channels), "channel"), *profile.channelAxis);
+        fmt::format("{} on axis {}", plural(std::ssize(summary.channels), "channel"), *summary.channelAxis);
     if (widths.size() > 1)
         text += fmt::format(" · the widest spans {:.3g}× the narrowest",
                             std::ranges::max(widths) / std::ranges::min(widths));
-    if (widths.size() < profile.channels.size())
-        text += fmt::format(" · {} constant", profile.channels.size() - widths.size());
+    if (widths.size() < summary.channels.size())
+        text += fmt::format(" · {} constant", summary.channels.size() - widths.size());
     return text + ". The other tabs show the channel that you pick.";
 }
 
@@ -199,41 +199,41 @@ public:
                 });
         auto* column = new QVBoxLayout(this);
         column->setContentsMargins(4, tabMargins.top(), 8, 0);
-        m_summary->setContentsMargins(8, 0, 4, 0);
-        m_summary->setToolTip("Where channels share one scale, the narrow ones are left with few levels");
-        column->addWidget(m_summary);
+        m_caption->setContentsMargins(8, 0, 4, 0);
+        m_caption->setToolTip("Where channels share one scale, the narrow ones are left with few levels");
+        column->addWidget(m_caption);
         column->addWidget(m_table, 1);
     }
 
-    bool canShow(const TensorSubject& subject) const override { return subject.profile != nullptr; }
+    bool canShow(const TensorSubject& subject) const override { return subject.summary != nullptr; }
 
     void present(const InspectorState& state) override
     {
         m_picked = state.channel.value_or(noIndex);
-        if (std::exchange(m_profile, state.subject->profile) != state.subject->profile)
-            showProfile();
+        if (std::exchange(m_summary, state.subject->summary) != state.subject->summary)
+            showSummary();
         m_table->setCurrentIndex(m_sorted->mapFromSource(m_channels->index(static_cast<int>(m_picked), Number)));
     }
 
 private:
-    void showProfile()
+    void showSummary()
     {
-        m_channels->setProfile(m_profile);
-        m_summary->setText(qs(summaryOf(*m_profile)));
-        const ChannelFigures first = m_profile->channels.empty() ? ChannelFigures() : m_profile->channels.front();
-        m_table->horizontalHeader()->setVisible(!m_profile->channels.empty());
+        m_channels->setSummary(m_summary);
+        m_caption->setText(qs(summaryOf(*m_summary)));
+        const ChannelFigures first = m_summary->channels.empty() ? ChannelFigures() : m_summary->channels.front();
+        m_table->horizontalHeader()->setVisible(!m_summary->channels.empty());
         // One scale for all channels is on the overview already, and the bars need the room.
         m_table->setColumnHidden(Scale, !first.quantization ||
-                                            (m_profile->reference && !isQuantizedPerAxis(m_profile->values.spec())));
+                                            (m_summary->reference && !isQuantizedPerAxis(m_summary->values.spec())));
         m_table->setColumnHidden(Levels, !first.statistics.levelsUsed);
         m_table->setColumnHidden(Sqnr, !first.error);
     }
 
-    std::shared_ptr<const TensorProfile> m_profile;
+    std::shared_ptr<const TensorSummary> m_summary;
     std::int64_t m_picked = noIndex;
     ChannelTable* m_channels = new ChannelTable(this);
     QSortFilterProxyModel* m_sorted = new SortedChannels(this);
-    QLabel* m_summary = captionLabel();
+    QLabel* m_caption = captionLabel();
     QTableView* m_table = new QTableView;
 };
 

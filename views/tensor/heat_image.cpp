@@ -46,10 +46,10 @@ struct Samples {
     std::optional<ValueRange> range;
 };
 
-Samples sample(const TensorProfile& profile, const CellGrid& grid, ValueSide side, const std::stop_token& stop)
+Samples sample(const TensorSummary& summary, const CellGrid& grid, ValueSide side, const std::stop_token& stop)
 {
     Samples samples;
-    if (profile.values.count() == 0)
+    if (summary.values.count() == 0)
         return samples;
     samples.bucket = divideUp(std::max(grid.width(), grid.height()), longestSide);
     samples.size = QSize(static_cast<int>(divideUp(grid.width(), samples.bucket)),
@@ -61,7 +61,7 @@ Samples sample(const TensorProfile& profile, const CellGrid& grid, ValueSide sid
             const std::int64_t element = grid.elementAt({column, row});
             if (element == noIndex)
                 continue;
-            const Sample found{element, valueOf(profile, side, element)};
+            const Sample found{element, valueOf(summary, side, element)};
             samples.pixels[row / samples.bucket * samples.size.width() + column / samples.bucket].keepIfLouder(found);
             samples.peak.keepIfLouder(found);
             const ValueRange point{found.value, found.value};
@@ -73,9 +73,9 @@ Samples sample(const TensorProfile& profile, const CellGrid& grid, ValueSide sid
 }
 
 /// At a rail that the reference passes or, without a reference, at one that is not just a ReLU's zero.
-bool isClipped(const TensorProfile& profile, std::int64_t element)
+bool isClipped(const TensorSummary& summary, std::int64_t element)
 {
-    const Tensor& values = profile.values;
+    const Tensor& values = summary.values;
     if (!values.quantization() || !isInteger(values.type()))
         return false;
     const CodeRange codes = codeRangeOf(values.type());
@@ -83,10 +83,10 @@ bool isClipped(const TensorProfile& profile, std::int64_t element)
     const bool isHighest = code == static_cast<double>(codes.highest);
     if (!isHighest && code != static_cast<double>(codes.lowest))
         return false;
-    if (!profile.reference)
+    if (!summary.reference)
         return realValueAt(values, element) != 0;
     const double step = values.quantization()->scales[ScaleIndexer(*values.quantization(), values.shape())(element)];
-    return valueOf(profile, ValueSide::Difference, element) * (isHighest ? -1 : 1) > step / 2;
+    return valueOf(summary, ValueSide::Difference, element) * (isHighest ? -1 : 1) > step / 2;
 }
 
 int shadeOf(double value, const ValueRange& range)
@@ -103,7 +103,7 @@ ValueRange scaleFor(const Samples& samples, const HeatOptions& options)
     return options.side == ValueSide::Difference ? ValueRange{-reach, reach} : range;
 }
 
-HeatImage colour(const TensorProfile& profile, const CellGrid& grid, const Samples& samples, const HeatOptions& options,
+HeatImage colour(const TensorSummary& summary, const CellGrid& grid, const Samples& samples, const HeatOptions& options,
                  const Theme& colours)
 {
     HeatImage heat{grid,
@@ -117,19 +117,19 @@ HeatImage colour(const TensorProfile& profile, const CellGrid& grid, const Sampl
     for (int shade = 0; shade < shades; ++shade)
         ramp[shade] = heatColour(options.side, shade / (shades - 1.0), colours).rgb();
     const std::int64_t colourStride =
-        options.colourAxis ? elementsAfter(profile.values.shape(), *options.colourAxis) : 0;
+        options.colourAxis ? elementsAfter(summary.values.shape(), *options.colourAxis) : 0;
     // The scale of a difference has red at its negative end.
     const QRgb clipped = (options.side == ValueSide::Difference ? colours.text : colours.error).rgb();
     auto* pixel = reinterpret_cast<QRgb*>(heat.image.bits());
     for (const Sample& found : samples.pixels) {
         const auto channel = [&](int index) {
-            return shadeOf(valueOf(profile, options.side, found.element + index * colourStride), heat.range);
+            return shadeOf(valueOf(summary, options.side, found.element + index * colourStride), heat.range);
         };
         if (found.element == noIndex)
             *pixel++ = qRgba(0, 0, 0, 0);
         else if (!std::isfinite(found.value))
             *pixel++ = options.marksNonFinite ? nonFiniteColour().rgb() : qRgba(0, 0, 0, 0);
-        else if (options.marksClipped && isClipped(profile, found.element))
+        else if (options.marksClipped && isClipped(summary, found.element))
             *pixel++ = clipped;
         else
             *pixel++ =
@@ -199,50 +199,50 @@ std::optional<GridCell> CellGrid::cellOf(std::int64_t element) const
     return elementAt(cell) == element ? std::optional(cell) : std::nullopt;
 }
 
-HeatImage renderHeat(const TensorProfile& profile, const CellGrid& grid, const HeatOptions& options,
+HeatImage renderHeat(const TensorSummary& summary, const CellGrid& grid, const HeatOptions& options,
                      const Theme& colours, const std::stop_token& stop)
 {
     HeatOptions settled = options;
     if (options.colourAxis && !options.range)
-        settled.range = profile.statistics().range;
-    return colour(profile, grid, sample(profile, grid, options.side, stop), settled, colours);
+        settled.range = summary.statistics().range;
+    return colour(summary, grid, sample(summary, grid, options.side, stop), settled, colours);
 }
 
-std::vector<HeatImage> renderComparison(const TensorProfile& profile, std::int64_t element, const Theme& colours,
+std::vector<HeatImage> renderComparison(const TensorSummary& summary, std::int64_t element, const Theme& colours,
                                         const std::stop_token& stop)
 {
-    const Shape& shape = profile.values.shape();
-    const CellGrid grid(shape, naturalAxes(shape, profile.order), element);
-    if (!profile.reference)
-        return {renderHeat(profile, grid, {}, colours, stop)};
-    const Samples reference = sample(profile, grid, ValueSide::Reference, stop);
-    const Samples own = sample(profile, grid, ValueSide::Own, stop);
+    const Shape& shape = summary.values.shape();
+    const CellGrid grid(shape, naturalAxes(shape, summary.order), element);
+    if (!summary.reference)
+        return {renderHeat(summary, grid, {}, colours, stop)};
+    const Samples reference = sample(summary, grid, ValueSide::Reference, stop);
+    const Samples own = sample(summary, grid, ValueSide::Own, stop);
     std::optional<ValueRange> range = own.range ? own.range : reference.range;
     if (range && reference.range)
         range = unite(*range, *reference.range);
-    return {colour(profile, grid, reference, {ValueSide::Reference, range}, colours),
-            colour(profile, grid, own, {ValueSide::Own, range}, colours),
-            renderHeat(profile, grid, {ValueSide::Difference}, colours, stop)};
+    return {colour(summary, grid, reference, {ValueSide::Reference, range}, colours),
+            colour(summary, grid, own, {ValueSide::Own, range}, colours),
+            renderHeat(summary, grid, {ValueSide::Difference}, colours, stop)};
 }
 
-std::int64_t firstElementOfChannel(const TensorProfile& profile, std::optional<std::int64_t> channel)
+std::int64_t firstElementOfChannel(const TensorSummary& summary, std::optional<std::int64_t> channel)
 {
-    if (profile.worstFirst.empty())
+    if (summary.worstFirst.empty())
         return 0;
-    return channel.value_or(profile.worstFirst.front()) * elementsAfter(profile.values.shape(), *profile.channelAxis);
+    return channel.value_or(summary.worstFirst.front()) * elementsAfter(summary.values.shape(), *summary.channelAxis);
 }
 
-std::optional<std::size_t> stackedAxis(const TensorProfile& profile, const PlaneAxes& axes)
+std::optional<std::size_t> stackedAxis(const TensorSummary& summary, const PlaneAxes& axes)
 {
     const bool stacks =
-        profile.channelAxis && !axes.holds(profile.channelAxis) && profile.values.shape()[*profile.channelAxis] > 1;
-    return stacks ? profile.channelAxis : std::nullopt;
+        summary.channelAxis && !axes.holds(summary.channelAxis) && summary.values.shape()[*summary.channelAxis] > 1;
+    return stacks ? summary.channelAxis : std::nullopt;
 }
 
-std::optional<std::size_t> colourAxisOf(const TensorProfile& profile, const PlaneAxes& axes)
+std::optional<std::size_t> colourAxisOf(const TensorSummary& summary, const PlaneAxes& axes)
 {
-    const std::optional<std::size_t> axis = stackedAxis(profile, axes);
-    return axis && profile.values.shape()[*axis] == 3 ? axis : std::nullopt;
+    const std::optional<std::size_t> axis = stackedAxis(summary, axes);
+    return axis && summary.values.shape()[*axis] == 3 ? axis : std::nullopt;
 }
 
 QColor heatColour(ValueSide side, double fraction, const Theme& colours)

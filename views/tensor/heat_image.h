@@ -89,20 +89,20 @@ struct HeatImage {
 };
 
 /// Needs no window. A tensor without elements gives a null image.
-HeatImage renderHeat(const TensorProfile& profile, const CellGrid& grid, const HeatOptions& options,
+HeatImage renderHeat(const TensorSummary& summary, const CellGrid& grid, const HeatOptions& options,
                      const Theme& colours, const std::stop_token& stop = {});
 
 /// The reference, the tensor and their difference, the first two on one colour scale, for the plane that holds
 /// `element`. Without a reference, only the tensor.
-std::vector<HeatImage> renderComparison(const TensorProfile& profile, std::int64_t element, const Theme& colours,
+std::vector<HeatImage> renderComparison(const TensorSummary& summary, std::int64_t element, const Theme& colours,
                                         const std::stop_token& stop = {});
 
 /// The first element of a channel; of the worst one if none is given.
-std::int64_t firstElementOfChannel(const TensorProfile& profile, std::optional<std::int64_t> channel = {});
+std::int64_t firstElementOfChannel(const TensorSummary& summary, std::optional<std::int64_t> channel = {});
 /// The channel axis, if it is not one of the picture's own.
-std::optional<std::size_t> stackedAxis(const TensorProfile& profile, const PlaneAxes& axes);
+std::optional<std::size_t> stackedAxis(const TensorSummary& summary, const PlaneAxes& axes);
 /// That axis, if it has three channels.
-std::optional<std::size_t> colourAxisOf(const TensorProfile& profile, const PlaneAxes& axes);
+std::optional<std::size_t> colourAxisOf(const TensorSummary& summary, const PlaneAxes& axes);
 
 /// The colour at this fraction of a side's scale.
 QColor heatColour(ValueSide side, double fraction, const Theme& colours);

@@ -25,15 +25,15 @@ struct Shown {
     Distribution unquantized;
 };
 
-Shown measure(const TensorProfile& profile, std::optional<std::int64_t> channel, bool asCodes,
+Shown measure(const TensorSummary& summary, std::optional<std::int64_t> channel, bool asCodes,
               const std::stop_token& stop)
 {
     const auto part = [&](const Tensor& whole) {
-        return whole && channel ? sliceAlong(whole, *profile.channelAxis, *channel) : whole;
+        return whole && channel ? sliceAlong(whole, *summary.channelAxis, *channel) : whole;
     };
-    const Tensor values = asCodes ? part(profile.values.withQuantization({})) : part(profile.values);
-    const Tensor reference = asCodes ? Tensor() : part(profile.reference);
-    Shown shown{channel || asCodes ? compareDistributions(values, reference, stop) : profile.distribution};
+    const Tensor values = asCodes ? part(summary.values.withQuantization({})) : part(summary.values);
+    const Tensor reference = asCodes ? Tensor() : part(summary.reference);
+    Shown shown{channel || asCodes ? compareDistributions(values, reference, stop) : summary.distribution};
     shown.unquantized = shown.distribution.reference.value_or(shown.distribution.own);
     if (const std::optional<ValueRange> range = shown.unquantized.statistics.range; range && range->width() > 0)
         shown.unquantized.histogram = histogramOf(reference ? reference : values, *range, previewBins, stop);
@@ -75,7 +75,7 @@ public:
         column->addStretch();
     }
 
-    bool canShow(const TensorSubject& subject) const override { return subject.profile != nullptr; }
+    bool canShow(const TensorSubject& subject) const override { return subject.summary != nullptr; }
 
     void present(const InspectorState& state) override
     {
@@ -88,7 +88,7 @@ public:
         m_subject = state.subject;
         m_shownChannel = channel;
         const QSignalBlocker quiet(m_channel);
-        m_channel->setMaximum(static_cast<int>(m_subject->profile->channels.size()) - 1);
+        m_channel->setMaximum(static_cast<int>(m_subject->summary->channels.size()) - 1);
         m_channel->setValue(static_cast<int>(channel.value_or(-1)));
         m_channel->setEnabled(m_channel->maximum() > 0);
         m_codes->setVisible(m_subject->spec.quantization && !m_subject->spec.quantization->isPerTensor());
@@ -124,8 +124,8 @@ private:
 
     void startMeasuring()
     {
-        m_job->start([profile = m_subject->profile, channel = m_shownChannel, asCodes = countsCodes()](
-                         const Progress& progress) { return measure(*profile, channel, asCodes, progress.stop); },
+        m_job->start([summary = m_subject->summary, channel = m_shownChannel, asCodes = countsCodes()](
+                         const Progress& progress) { return measure(*summary, channel, asCodes, progress.stop); },
                      [this](Result<Shown> shown) {
                          m_shown = shown ? std::move(*shown) : Shown();
                          tryRange(startingRange());

@@ -148,7 +148,7 @@ void InspectorPanel::setSubject(TensorSubjectPtr subject, const QString& hint)
     const TensorSubjectPtr& now = m_state.subject;
     m_hint = hint;
     const bool isSame = now && before.subject && now->name == before.subject->name && now->spec == before.subject->spec;
-    if (isSame && now->profile && before.subject->profile) {
+    if (isSame && now->summary && before.subject->summary) {
         m_state.element = before.element;
         m_state.channel = before.channel;
     }
@@ -160,7 +160,7 @@ void InspectorPanel::setSubject(TensorSubjectPtr subject, const QString& hint)
     }
     m_header->setVisible(now != nullptr);
     m_tabs->setEnabled(now != nullptr);
-    m_save->setEnabled(now && now->profile);
+    m_save->setEnabled(now && now->summary);
     m_description->setText(now ? qs(printable(now->description())) : QString());
     showTitle();
     present();
@@ -173,8 +173,8 @@ void InspectorPanel::setElement(std::int64_t element)
         element = noIndex;
     if (std::exchange(m_state.element, element) == element)
         return;
-    if (element != noIndex && subject->profile && !subject->profile->channels.empty())
-        m_state.channel = positionOf(subject->spec.shape, element)[*subject->profile->channelAxis];
+    if (element != noIndex && subject->summary && !subject->summary->channels.empty())
+        m_state.channel = positionOf(subject->spec.shape, element)[*subject->summary->channelAxis];
     present();
 }
 
@@ -224,7 +224,7 @@ void InspectorPanel::present()
             tab->present(m_state);
         return;
     }
-    m_absence->setText(!subject ? m_hint : subject->profile ? "This tensor has no elements." : qs(subject->absence));
+    m_absence->setText(!subject ? m_hint : subject->summary ? "This tensor has no elements." : qs(subject->absence));
     m_pages->setCurrentWidget(m_absence);
 }
 
@@ -242,7 +242,7 @@ void InspectorPanel::showTitle()
 
 bool InspectorPanel::canSave() const
 {
-    return m_state.subject && m_state.subject->profile && !m_saveJob->isRunning();
+    return m_state.subject && m_state.subject->summary && !m_saveJob->isRunning();
 }
 
 void InspectorPanel::askToSave()
@@ -277,11 +277,11 @@ void InspectorPanel::startSaving(const InspectorState& state, const Path& path, 
     m_saveJob->start(
         [state, path, real](const Progress& progress) {
             progress.report("Saving the tensor", 0);
-            saveTensor(path, *state.subject->profile, *state.buffer, real, progress.stop);
+            saveTensor(path, *state.subject->summary, *state.buffer, real, progress.stop);
         },
         [this, path](const Result<void>& result) {
             if (result)
-                emit saved(qs(path.string()));
+                emit saved(qs(pathText(path)));
             else
                 QMessageBox::warning(this, "Not saved", plainToolTip(qs(result.error().message())));
         });

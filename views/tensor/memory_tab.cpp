@@ -62,7 +62,7 @@ public:
     {
         m_state = state;
         if (state.element == noIndex && state.channel)
-            m_state.element = firstElementOfChannel(*state.subject->profile, state.channel);
+            m_state.element = firstElementOfChannel(*state.subject->summary, state.channel);
         const DeviceBuffer& buffer = *state.buffer;
         m_kind->clear();
         for (const DeviceBuffer& offered : state.subject->buffers)

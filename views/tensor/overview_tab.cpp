@@ -102,13 +102,13 @@ public:
         m_theme = &theme();
         const TensorSubject& subject = *state.subject;
         m_absence->setText(qs(subject.absence));
-        m_absence->setVisible(!subject.profile);
-        m_histogram->setVisible(subject.profile != nullptr);
-        m_mapsArea->setVisible(subject.profile && subject.profile->values.count() > 0);
+        m_absence->setVisible(!subject.summary);
+        m_histogram->setVisible(subject.summary != nullptr);
+        m_mapsArea->setVisible(subject.summary && subject.summary->values.count() > 0);
         if (isNew)
             m_figures->setFigures(figuresOf(subject));
-        if (isNew && subject.profile)
-            m_histogram->setDistribution(subject.profile->distribution, {.ownLabel = qs(subject.ownLabel)});
+        if (isNew && subject.summary)
+            m_histogram->setDistribution(subject.summary->distribution, {.ownLabel = qs(subject.ownLabel)});
         if (m_mapsArea->isHidden()) {
             m_job->cancel();
             showMemory();
@@ -143,8 +143,8 @@ private:
             button->setAccessibleName(step > 0 ? "Next channel" : "Previous channel");
             button->setToolTip(button->accessibleName());
             connect(button, &QToolButton::clicked, this, [this, step] {
-                if (const std::int64_t next = rank() + step; next >= 0 && next < std::ssize(profile().worstFirst))
-                    emit channelPicked(profile().worstFirst[next]);
+                if (const std::int64_t next = rank() + step; next >= 0 && next < std::ssize(summary().worstFirst))
+                    emit channelPicked(summary().worstFirst[next]);
             });
             stepper->addWidget(button);
         }
@@ -155,19 +155,19 @@ private:
         return m_mapsArea;
     }
 
-    const TensorProfile& profile() const { return *m_state.subject->profile; }
+    const TensorSummary& summary() const { return *m_state.subject->summary; }
 
     /// The shown channel's place among the worst.
     std::int64_t rank() const
     {
-        const std::vector<std::int64_t>& order = profile().worstFirst;
+        const std::vector<std::int64_t>& order = summary().worstFirst;
         return m_state.channel ? std::ranges::find(order, *m_state.channel) - order.begin() : 0;
     }
 
     bool stepsThroughChannels() const
     {
-        return !profile().worstFirst.empty() &&
-               stackedAxis(profile(), naturalAxes(profile().values.shape(), profile().order));
+        return !summary().worstFirst.empty() &&
+               stackedAxis(summary(), naturalAxes(summary().values.shape(), summary().order));
     }
 
     std::int64_t shownElement() const
@@ -178,15 +178,15 @@ private:
     void renderMaps(bool isNew)
     {
         const std::int64_t anchor =
-            m_state.element != noIndex ? m_state.element : firstElementOfChannel(profile(), m_state.channel);
+            m_state.element != noIndex ? m_state.element : firstElementOfChannel(summary(), m_state.channel);
         if (!isNew && !m_job->isRunning() && m_maps[0]->heat().grid.cellOf(anchor)) {
             showPick();
             return;
         }
         m_peak = noIndex;
         m_job->start(
-            [profile = m_state.subject->profile, anchor, colours = theme()](const Progress& progress) {
-                return renderComparison(*profile, anchor, colours, progress.stop);
+            [summary = m_state.subject->summary, anchor, colours = theme()](const Progress& progress) {
+                return renderComparison(*summary, anchor, colours, progress.stop);
             },
             [this](const Result<std::vector<HeatImage>>& images) {
                 if (images)
@@ -221,7 +221,7 @@ private:
         for (QToolButton* button : m_steppers)
             button->setVisible(stepsThroughChannels());
         m_steppers[0]->setEnabled(rank() > 0);
-        m_steppers[1]->setEnabled(rank() + 1 < std::ssize(profile().worstFirst));
+        m_steppers[1]->setEnabled(rank() + 1 < std::ssize(summary().worstFirst));
         describe(noIndex);
         showMemory();
     }
@@ -233,17 +233,17 @@ private:
             return;
         std::string text;
         if (stepsThroughChannels()) {
-            const std::int64_t channel = profile().worstFirst[rank()];
-            const std::string_view measure = profile().reference ? "worst" : "widest";
+            const std::int64_t channel = summary().worstFirst[rank()];
+            const std::string_view measure = summary().reference ? "worst" : "widest";
             text = fmt::format("Channel {} · {} of {}", channel,
                                rank() == 0 ? fmt::format("the {}", measure)
                                            : fmt::format("{} first, {}", measure, rank() + 1),
-                               profile().worstFirst.size());
-            if (const std::optional<double> decibels = profile().channels[channel].sqnrDb())
+                               summary().worstFirst.size());
+            if (const std::optional<double> decibels = summary().channels[channel].sqnrDb())
                 text += " · " + decibelText(*decibels);
             text += '\n';
         }
-        m_caption->setText(qs(text + elementText(profile(), element)));
+        m_caption->setText(qs(text + elementText(summary(), element)));
     }
 
     void showMemory()

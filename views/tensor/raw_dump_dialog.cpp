@@ -1,7 +1,7 @@
 #include "views/tensor/raw_dump_dialog.h"
 
 #include "model/base/text.h"
-#include "model/trace/layout_guess.h"
+#include "model/files/layout_guess.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
 #include "views/tensor/inspector_panel.h"
@@ -23,7 +23,7 @@ RawDumpDialog::RawDumpDialog(const Path& path, const std::optional<Expected>& ex
       m_shapeOrder(new QComboBox), m_editor(new LayoutEditor), m_origin(captionLabel("")), m_status(captionLabel()),
       m_offersTitle(captionLabel("")), m_offers(new QListWidget), m_panel(new InspectorPanel)
 {
-    setWindowTitle(qs(path.filename().string()) + " – raw dump");
+    setWindowTitle(qs(pathText(path.filename())) + " – raw dump");
     auto* row = new QHBoxLayout(this);
     row->setContentsMargins({});
     row->addWidget(buildForm());
@@ -170,11 +170,11 @@ RawDumpDialog::Preview RawDumpDialog::decode(Preview preview, const Path& path, 
         RawDump dump = decodeRawDump(*preview.bytes, {.layout = layout, .readsLongerFiles = true});
         preview.notes = std::move(dump.notes);
         preview.subject = std::make_shared<const TensorSubject>(TensorSubject{
-            .name = path.filename().string(),
+            .name = pathText(path.filename()),
             .role = "raw dump",
             .spec = dump.tensor.spec(),
             .buffers = {{LayoutKind::Custom, dump.layout}},
-            .profile = std::make_shared<const TensorProfile>(profileOf(dump.tensor, {}, layout.shapeOrder, stop)),
+            .summary = std::make_shared<const TensorSummary>(summarizeTensor(dump.tensor, {}, layout.shapeOrder, stop)),
             .ownLabel = "The dump"});
     });
     preview.problem = decoded ? "" : decoded.error().message();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/base/error.h"
-#include "model/trace/raw_dump.h"
+#include "model/files/raw_dump.h"
 #include "views/tensor/tensor_subject.h"
 
 #include <QDialog>

@@ -1,8 +1,8 @@
 #include "views/tensor/save_tensor.h"
 
 #include "model/base/text.h"
+#include "model/files/npy.h"
 #include "model/tensor/convert.h"
-#include "model/trace/npy.h"
 #include "views/common/pictures.h"
 #include "views/tensor/heat_image.h"
 
@@ -27,33 +27,33 @@ std::string csvText(const Tensor& tensor)
     return text;
 }
 
-QImage pictureOf(const TensorProfile& profile)
+QImage pictureOf(const TensorSummary& summary)
 {
-    const Shape& shape = profile.values.shape();
-    require(profile.values.count() > 0, "a tensor of shape {} has nothing to draw", shapeText(shape));
-    const PlaneAxes axes = naturalAxes(shape, profile.order);
-    const std::optional<std::size_t> colourAxis = colourAxisOf(profile, axes);
-    const CellGrid grid(shape, axes, 0, colourAxis ? std::nullopt : stackedAxis(profile, axes));
-    const QImage image = renderHeat(profile, grid, {.colourAxis = colourAxis}, lightTheme()).image;
+    const Shape& shape = summary.values.shape();
+    require(summary.values.count() > 0, "a tensor of shape {} has nothing to draw", shapeText(shape));
+    const PlaneAxes axes = naturalAxes(shape, summary.order);
+    const std::optional<std::size_t> colourAxis = colourAxisOf(summary, axes);
+    const CellGrid grid(shape, axes, 0, colourAxis ? std::nullopt : stackedAxis(summary, axes));
+    const QImage image = renderHeat(summary, grid, {.colourAxis = colourAxis}, lightTheme()).image;
     const int factor = colourAxis ? 1 : std::max(leastPictureSide / std::max(image.width(), image.height()), 1);
     return image.scaled(image.size() * factor);
 }
 
 } // namespace
 
-void saveTensor(const Path& path, const TensorProfile& profile, const DeviceBuffer& buffer, bool real,
+void saveTensor(const Path& path, const TensorSummary& summary, const DeviceBuffer& buffer, bool real,
                 const std::stop_token& stop)
 {
     const std::string ending = lowercaseExtension(path);
     const auto numbers = [&] {
-        return real && profile.values.quantization() ? realValues(profile.values) : profile.values;
+        return real && summary.values.quantization() ? realValues(summary.values) : summary.values;
     };
-    const std::string bytes = naming(path.string(), [&] {
+    const std::string bytes = naming(pathText(path), [&] {
         if (ending == ".npy")
             return npyBytes(numbers());
         if (ending == ".csv")
             return csvText(numbers());
-        return ending == ".png" ? pngBytes(pictureOf(profile)) : packForDevice(profile.values, buffer);
+        return ending == ".png" ? pngBytes(pictureOf(summary)) : packForDevice(summary.values, buffer);
     });
     throwIfCancelled(stop);
     writeFile(path, bytes);

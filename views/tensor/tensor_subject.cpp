@@ -41,7 +41,7 @@ void addQuantization(const TensorSpec& spec, Figures& figures)
 void addError(const TensorSubject& subject, Figures& figures)
 {
     const std::optional<Distribution> reference =
-        subject.profile ? subject.profile->distribution.reference : std::nullopt;
+        subject.summary ? subject.summary->distribution.reference : std::nullopt;
     const double clipped = subject.error ? subject.error->clippedShare.value_or(-1) : -1;
     if (reference && reference->statistics.range) {
         figures.push_back({"Reference", rangeText(*reference->statistics.range),
@@ -129,8 +129,8 @@ std::vector<TensorFigure> figuresOf(const TensorSubject& subject)
     if (const std::optional<ValueRange> range = subject.observedRange())
         figures.push_back({"Observed", rangeText(*range), "The smallest and the largest finite value, in real units"});
     addError(subject, figures);
-    if (subject.profile)
-        addStatistics(subject.spec, subject.profile->statistics(), figures);
+    if (subject.summary)
+        addStatistics(subject.spec, subject.summary->statistics(), figures);
     if (!subject.buffers.empty()) {
         const std::int64_t count = elementCount(subject.spec.shape);
         figures.push_back(
@@ -156,53 +156,53 @@ std::string bufferText(const BufferMap& map)
     return map.summary() + (map.overhead() > 0 ? fmt::format(" · {} not data", percentText(map.overhead())) : "");
 }
 
-Tensor tensorOf(const TensorProfile& profile, ValueSide side)
+Tensor tensorOf(const TensorSummary& summary, ValueSide side)
 {
     if (side != ValueSide::Difference)
-        return side == ValueSide::Own ? profile.values : profile.reference;
-    Tensor difference = realValues(profile.values).clone();
-    const Tensor reference = realValues(profile.reference);
+        return side == ValueSide::Own ? summary.values : summary.reference;
+    Tensor difference = realValues(summary.values).clone();
+    const Tensor reference = realValues(summary.reference);
     std::ranges::transform(difference.values<float>(), reference.values<float>(), difference.writable<float>().begin(),
                            std::minus());
     return difference;
 }
 
-std::optional<ValueRange> observedRangeOfBoth(const TensorProfile& profile)
+std::optional<ValueRange> observedRangeOfBoth(const TensorSummary& summary)
 {
-    const std::optional<ValueRange>& own = profile.statistics().range;
-    const std::optional<Distribution>& reference = profile.distribution.reference;
+    const std::optional<ValueRange>& own = summary.statistics().range;
+    const std::optional<Distribution>& reference = summary.distribution.reference;
     if (!reference || !reference->statistics.range)
         return own;
     return unite(*reference->statistics.range, own.value_or(*reference->statistics.range));
 }
 
-double valueOf(const TensorProfile& profile, ValueSide side, std::int64_t element)
+double valueOf(const TensorSummary& summary, ValueSide side, std::int64_t element)
 {
     if (side != ValueSide::Difference)
-        return realValueAt(side == ValueSide::Own ? profile.values : profile.reference, element);
-    const double own = realValueAt(profile.values, element);
-    const double reference = realValueAt(profile.reference, element);
+        return realValueAt(side == ValueSide::Own ? summary.values : summary.reference, element);
+    const double own = realValueAt(summary.values, element);
+    const double reference = realValueAt(summary.reference, element);
     return own == reference ? 0 : own - reference;
 }
 
-std::string cellText(const TensorProfile& profile, ValueSide side, std::int64_t element, NumberView view)
+std::string cellText(const TensorSummary& summary, ValueSide side, std::int64_t element, NumberView view)
 {
-    const Tensor& tensor = side == ValueSide::Own ? profile.values : profile.reference;
+    const Tensor& tensor = side == ValueSide::Own ? summary.values : summary.reference;
     if (side == ValueSide::Difference ||
         (view == NumberView::Real && (tensor.quantization() || isFloat(tensor.type()))))
-        return numberText(valueOf(profile, side, element));
+        return numberText(valueOf(summary, side, element));
     return storedText(tensor, element, view);
 }
 
-std::string elementText(const TensorProfile& profile, std::int64_t element, NumberView stored)
+std::string elementText(const TensorSummary& summary, std::int64_t element, NumberView stored)
 {
-    const Tensor& values = profile.values;
+    const Tensor& values = summary.values;
     std::string text =
         fmt::format("{} = {}", positionText(positionOf(values.shape(), element)), storedText(values, element, stored));
     if (values.quantization() || stored == NumberView::Hex || stored == NumberView::Bits)
-        text += " → " + cellText(profile, ValueSide::Own, element, NumberView::Real);
-    if (profile.reference)
-        text += ", reference " + cellText(profile, ValueSide::Reference, element, NumberView::Real);
+        text += " → " + cellText(summary, ValueSide::Own, element, NumberView::Real);
+    if (summary.reference)
+        text += ", reference " + cellText(summary, ValueSide::Reference, element, NumberView::Real);
     return text;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "engine/analysis/comparison.h"
-#include "engine/analysis/device_buffer.h"
-#include "engine/analysis/tensor_profile.h"
+#include "engine/compare/comparison.h"
+#include "engine/tensors/device_buffer.h"
+#include "engine/tensors/tensor_summary.h"
 
 #include <memory>
 #include <optional>
@@ -25,13 +25,13 @@ struct TensorSubject {
     std::vector<DeviceBuffer> buffers;
 
     /// Null if there are no values; `absence` then says why, and what to do.
-    std::shared_ptr<const TensorProfile> profile;
+    std::shared_ptr<const TensorSummary> summary;
     std::string absence;
     /// Whose values they are: "This model", "Device".
     std::string ownLabel = "This model";
     std::optional<LayerError> error;
 
-    std::optional<ValueRange> observedRange() const { return profile ? profile->statistics().range : std::nullopt; }
+    std::optional<ValueRange> observedRange() const { return summary ? summary->statistics().range : std::nullopt; }
     /// "output of #8 DEPTHWISE_CONV_2D · int8 · 1×28×28×96"
     std::string description() const;
 };
@@ -59,13 +59,13 @@ enum class ValueSide : std::uint8_t { Own, Reference, Difference };
 enum class NumberView : std::uint8_t { Real, Stored, Hex, Bits };
 
 /// The whole of one side. The difference is computed, as float32.
-Tensor tensorOf(const TensorProfile& profile, ValueSide side);
+Tensor tensorOf(const TensorSummary& summary, ValueSide side);
 /// The range of the tensor and its reference together.
-std::optional<ValueRange> observedRangeOfBoth(const TensorProfile& profile);
+std::optional<ValueRange> observedRangeOfBoth(const TensorSummary& summary);
 /// In real units. The difference is the tensor's value less the reference's.
-double valueOf(const TensorProfile& profile, ValueSide side, std::int64_t element);
-std::string cellText(const TensorProfile& profile, ValueSide side, std::int64_t element, NumberView view);
+double valueOf(const TensorSummary& summary, ValueSide side, std::int64_t element);
+std::string cellText(const TensorSummary& summary, ValueSide side, std::int64_t element, NumberView view);
 /// "[0, 12, 9, 17] = 127 → 1.5, reference 4.12"
-std::string elementText(const TensorProfile& profile, std::int64_t element, NumberView stored = NumberView::Stored);
+std::string elementText(const TensorSummary& summary, std::int64_t element, NumberView stored = NumberView::Stored);
 
 } // namespace layerscope

@@ -116,7 +116,7 @@ QTableView* tableOf(const TidlArtifacts& artifacts, QLineEdit* filter)
 TidlBrowser::TidlBrowser(const Path& path, TidlArtifacts artifacts, QWidget* parent)
     : QDialog(parent), m_artifacts(std::move(artifacts))
 {
-    setWindowTitle(qs(path.string()) + " – TIDL artifacts");
+    setWindowTitle(qs(pathText(path)) + " – TIDL artifacts");
     QLabel* summary = captionLabel("");
     summary->setObjectName("Summary");
     summary->setText(qs(m_artifacts.summary()));

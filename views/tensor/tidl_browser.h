@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/trace/tidl_artifacts.h"
+#include "model/tidl/tidl_artifacts.h"
 
 #include <QDialog>
 

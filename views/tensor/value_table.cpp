@@ -49,15 +49,15 @@ QVariant ValueTable::data(const QModelIndex& index, int role) const
     const std::int64_t element = elementAt(index);
     if (element == noIndex)
         return {};
-    const TensorProfile& profile = *m_source.profile;
+    const TensorSummary& summary = *m_source.summary;
     if (role == Qt::DisplayRole)
-        return qs(cellText(profile, m_source.side, element, m_source.view));
+        return qs(cellText(summary, m_source.side, element, m_source.view));
     if (role == Qt::ToolTipRole)
-        return qs(elementText(profile, element));
+        return qs(elementText(summary, element));
     if (role == Qt::TextAlignmentRole)
         return static_cast<int>(Qt::AlignRight | Qt::AlignVCenter);
     if (role == Qt::ForegroundRole) {
-        const double value = valueOf(profile, m_source.side, element);
+        const double value = valueOf(summary, m_source.side, element);
         return !std::isfinite(value) ? nonFiniteColour() : value == 0 ? theme().mutedText : theme().text;
     }
     return {};

@@ -12,7 +12,7 @@ namespace layerscope {
 class ValueTable : public QAbstractTableModel {
 public:
     struct Source {
-        std::shared_ptr<const TensorProfile> profile;
+        std::shared_ptr<const TensorSummary> summary;
         CellGrid grid;
         ValueSide side = ValueSide::Own;
         NumberView view = NumberView::Real;

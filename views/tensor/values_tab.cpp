@@ -27,11 +27,11 @@ constexpr int slicersPerRow = 3;
 /// Three channels with this many rows are a picture, and open as RGB; smaller ones are more likely a kernel.
 constexpr int smallestPicture = 16;
 
-QString axisName(const TensorProfile& profile, std::size_t axis)
+QString axisName(const TensorSummary& summary, std::size_t axis)
 {
-    const Shape& shape = profile.values.shape();
-    const bool isImage = shape.size() == 4 && (!profile.channelAxis || *profile.channelAxis != 0);
-    return isImage ? qs(nameOf(profile.order).substr(axis, 1)).toUpper() : QString("Axis %1").arg(axis);
+    const Shape& shape = summary.values.shape();
+    const bool isImage = shape.size() == 4 && (!summary.channelAxis || *summary.channelAxis != 0);
+    return isImage ? qs(nameOf(summary.order).substr(axis, 1)).toUpper() : QString("Axis %1").arg(axis);
 }
 
 class ValuesTab : public InspectorTab {
@@ -60,17 +60,17 @@ public:
 
     bool canShow(const TensorSubject& subject) const override
     {
-        return subject.profile && subject.profile->values.count() > 0;
+        return subject.summary && subject.summary->values.count() > 0;
     }
 
     void present(const InspectorState& state) override
     {
-        const auto before = std::exchange(m_profile, state.subject->profile);
+        const auto before = std::exchange(m_summary, state.subject->summary);
         const bool isAlike = before && before->values.shape() == shape();
         if (!isAlike)
-            m_axes = naturalAxes(shape(), m_profile->order);
-        m_element = state.element != noIndex ? state.element : firstElementOfChannel(*m_profile, state.channel);
-        if (before != m_profile) {
+            m_axes = naturalAxes(shape(), m_summary->order);
+        m_element = state.element != noIndex ? state.element : firstElementOfChannel(*m_summary, state.channel);
+        if (before != m_summary) {
             m_finding->cancel();
             fillChoices(qs(state.subject->ownLabel));
         }
@@ -82,7 +82,7 @@ public:
 
 private:
     struct Rendered {
-        std::shared_ptr<const TensorProfile> profile;
+        std::shared_ptr<const TensorSummary> summary;
         CellGrid grid;
         HeatOptions options;
         const Theme* colours = nullptr;
@@ -90,7 +90,7 @@ private:
         bool operator==(const Rendered&) const = default;
     };
 
-    const Shape& shape() const { return m_profile->values.shape(); }
+    const Shape& shape() const { return m_summary->values.shape(); }
     Mode mode() const { return static_cast<Mode>(m_mode->currentData().toInt()); }
     ValueSide side() const { return static_cast<ValueSide>(m_side->currentIndex()); }
     NumberView numberView() const { return static_cast<NumberView>(m_numbers->currentIndex()); }
@@ -170,8 +170,8 @@ private:
     void goToExtreme(bool highest)
     {
         m_finding->start(
-            [profile = m_profile, side = side(), highest](const Progress& progress) {
-                const std::optional<Extremes> found = findMinMax(tensorOf(*profile, side), progress.stop);
+            [summary = m_summary, side = side(), highest](const Progress& progress) {
+                const std::optional<Extremes> found = findMinMax(tensorOf(*summary, side), progress.stop);
                 require(found.has_value(), "every value is NaN");
                 return highest ? found->highestElement : found->lowestElement;
             },
@@ -204,27 +204,27 @@ private:
         const QVariant mode = m_mode->currentData();
         m_mode->clear();
         m_mode->addItem("Heat map", static_cast<int>(Mode::Slice));
-        if (stackedAxis(*m_profile, m_axes))
+        if (stackedAxis(*m_summary, m_axes))
             m_mode->addItem("All channels", static_cast<int>(Mode::Sheet));
-        if (colourAxisOf(*m_profile, m_axes))
+        if (colourAxisOf(*m_summary, m_axes))
             m_mode->addItem("RGB", static_cast<int>(Mode::Colour));
         m_mode->addItem("Table", static_cast<int>(Mode::Table));
         m_mode->setCurrentIndex(std::max(m_mode->findData(mode), 0));
 
         const int side = m_side->currentIndex();
         m_side->clear();
-        m_side->addItems(m_profile->reference ? QStringList{ownLabel, "Reference", "Difference"}
+        m_side->addItems(m_summary->reference ? QStringList{ownLabel, "Reference", "Difference"}
                                               : QStringList{ownLabel});
-        m_side->setCurrentIndex(m_profile->reference ? std::max(side, 0) : 0);
+        m_side->setCurrentIndex(m_summary->reference ? std::max(side, 0) : 0);
         m_side->setEnabled(m_side->count() > 1);
-        m_marksClipped->setEnabled(representableRange(m_profile->values.spec()).has_value());
+        m_marksClipped->setEnabled(representableRange(m_summary->values.spec()).has_value());
 
         for (QComboBox* box : {m_rows, m_columns}) {
             box->clear();
             for (std::size_t axis = 0; axis < shape().size(); ++axis) {
                 if (shape()[axis] > 1)
                     box->addItem(QString("%1: %2 (%3)")
-                                     .arg(box->accessibleName(), axisName(*m_profile, axis))
+                                     .arg(box->accessibleName(), axisName(*m_summary, axis))
                                      .arg(shape()[axis]),
                                  static_cast<uint>(axis));
             }
@@ -245,8 +245,8 @@ private:
             if (shape()[axis] <= 1 || m_axes.holds(axis))
                 continue;
             auto* spin = new QSpinBox;
-            spin->setAccessibleName("Position on " + axisName(*m_profile, axis));
-            spin->setPrefix(axisName(*m_profile, axis) + " = ");
+            spin->setAccessibleName("Position on " + axisName(*m_summary, axis));
+            spin->setPrefix(axisName(*m_summary, axis) + " = ");
             spin->setSuffix(QString(" of %1").arg(shape()[axis]));
             spin->setMaximum(
                 static_cast<int>(std::min<std::int64_t>(shape()[axis] - 1, std::numeric_limits<int>::max())));
@@ -273,24 +273,24 @@ private:
                             .marksNonFinite = m_marksNonFinite->isChecked(),
                             .marksClipped = m_marksClipped->isChecked()};
         if (!m_fitsSlice->isChecked() && side() != ValueSide::Difference)
-            options.range = observedRangeOfBoth(*m_profile);
+            options.range = observedRangeOfBoth(*m_summary);
         if (mode() == Mode::Colour) {
-            options.colourAxis = colourAxisOf(*m_profile, m_axes);
+            options.colourAxis = colourAxisOf(*m_summary, m_axes);
             position[*options.colourAxis] = 0;
         }
         m_marked = elementAt(shape(), position);
         const CellGrid grid(shape(), m_axes, m_marked,
-                            mode() == Mode::Sheet ? stackedAxis(*m_profile, m_axes) : std::nullopt);
+                            mode() == Mode::Sheet ? stackedAxis(*m_summary, m_axes) : std::nullopt);
         if (mode() == Mode::Table)
             showTable(grid);
         else
-            showHeat({m_profile, grid, options, &theme()});
+            showHeat({m_summary, grid, options, &theme()});
     }
 
     void showTable(const CellGrid& grid)
     {
-        m_cells->setSource({m_profile, grid, side(), numberView(), !m_axes.rows});
-        const int characters = std::max<int>(std::ssize(cellText(*m_profile, side(), m_element, numberView())),
+        m_cells->setSource({m_summary, grid, side(), numberView(), !m_axes.rows});
+        const int characters = std::max<int>(std::ssize(cellText(*m_summary, side(), m_element, numberView())),
                                              numberView() == NumberView::Real ? 9 : 5);
         m_table->horizontalHeader()->setDefaultSectionSize(m_table->fontMetrics().horizontalAdvance('0') *
                                                            (characters + 2));
@@ -307,7 +307,7 @@ private:
         }
         m_rendering->start(
             [wanted](const Progress& progress) {
-                return renderHeat(*wanted.profile, wanted.grid, wanted.options, *wanted.colours, progress.stop);
+                return renderHeat(*wanted.summary, wanted.grid, wanted.options, *wanted.colours, progress.stop);
             },
             [this](const Result<HeatImage>& heat) {
                 if (heat)
@@ -319,19 +319,19 @@ private:
 
     void label(const HeatImage& heat)
     {
-        m_heat->setImage(heat, [profile = m_rendered.profile, side = heat.side, view = numberView()](
-                                   std::int64_t element) { return qs(cellText(*profile, side, element, view)); });
+        m_heat->setImage(heat, [summary = m_rendered.summary, side = heat.side, view = numberView()](
+                                   std::int64_t element) { return qs(cellText(*summary, side, element, view)); });
         m_heat->setPicked(m_marked);
     }
 
     void describe(std::int64_t hovered)
     {
         const bool isCurrent = hovered != noIndex && !m_rendering->isRunning();
-        m_readout->setText(qs(elementText(*m_profile, isCurrent ? hovered : m_element, numberView())));
+        m_readout->setText(qs(elementText(*m_summary, isCurrent ? hovered : m_element, numberView())));
         setRole(*m_readout, "");
     }
 
-    std::shared_ptr<const TensorProfile> m_profile;
+    std::shared_ptr<const TensorSummary> m_summary;
     PlaneAxes m_axes;
     std::int64_t m_element = 0;
     /// The element that stands for `m_element` in the picture: in RGB, its pixel's first channel.

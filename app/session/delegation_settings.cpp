@@ -1,0 +1,228 @@
+#include "app/session/delegation_settings.h"
+
+#include "engine/delegation/evidence/evidence.h"
+#include "model/base/text.h"
+#include "views/common/built_in.h"
+
+#include <QDir>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+constexpr Option options[] = {
+    {"target", OptionKind::File, "NAME",
+     "Predict for xnnpack, gpu, armnn, ethos-u, edgetpu, tidl, a profile file, or none; repeat for delegates in order",
+     true},
+    {"evidence", OptionKind::File, "PATH",
+     "What really happened: a log, an artifacts folder, a capture or a compiled model"},
+    {"deny", OptionKind::Text, "NODES", "Keep these from the targets: 4, 4-7, GRAPH:4 or an operator, with commas",
+     true},
+    {"allow", OptionKind::Text, "NODES", "Take these as supported by the first target", true},
+    {"max-delegated-partitions", OptionKind::Text, "N", "The first target's limit on partitions (0: none)"},
+    {"min-nodes-per-partition", OptionKind::Text, "N", "The smallest partition that the first target keeps"},
+};
+
+constexpr std::int64_t largestProfile = std::int64_t{16} << 20;
+
+std::vector<std::string> builtInNames()
+{
+    std::vector<std::string> names;
+    for (const QFileInfo& file : QDir(":/targets").entryInfoList())
+        names.push_back(file.completeBaseName().toStdString());
+    return names;
+}
+
+bool isBuiltIn(const std::string& target)
+{
+    return std::ranges::count(builtInNames(), target) > 0;
+}
+
+Profile loadProfile(const std::string& target)
+{
+    return parseProfile(profileText(target), target);
+}
+
+std::vector<Profile> loadTargets(const std::vector<std::string>& names, const Settings& settings)
+{
+    std::vector<Profile> targets;
+    std::ranges::transform(names, std::back_inserter(targets), loadProfile);
+    const auto overrule = [&](std::string_view option, int& limit) {
+        limit = static_cast<int>(settings.integer(option, 0, limits::nodes).value_or(limit));
+    };
+    overrule("max-delegated-partitions", targets.front().limits.maxPartitions);
+    overrule("min-nodes-per-partition", targets.front().limits.minNodes);
+    return targets;
+}
+
+/// "4", "4-7" or "1:4-7". Nothing if the text is not of that form.
+std::optional<std::vector<NodeId>> nodesInRange(const Model& model, std::string_view text)
+{
+    const std::vector<std::string_view> parts = split(text, ':');
+    const std::vector<std::string_view> ends = split(parts.back(), '-');
+    const std::optional<std::int64_t> graph = parts.size() == 1 ? 0 : parseInteger(parts.front());
+    const std::optional<std::int64_t> first = parseInteger(ends.front());
+    const std::optional<std::int64_t> last = parseInteger(ends.back());
+    if (parts.size() > 2 || ends.size() > 2 || !graph || !first || !last)
+        return std::nullopt;
+    require(*graph >= 0 && *graph < std::ssize(model.graphs), "found graph {}, and the model has {}", *graph,
+            plural(std::ssize(model.graphs), "graph"));
+    const std::int64_t count = std::ssize(model.graphs[*graph].nodes);
+    require(*first <= *last && *last < count, "found {}, expected nodes within 0-{}", text, count - 1);
+    std::vector<NodeId> nodes;
+    for (std::int64_t node = *first; node <= *last; ++node)
+        nodes.push_back({static_cast<int>(*graph), static_cast<int>(node)});
+    return nodes;
+}
+
+std::vector<NodeId> nodesOfOperator(const Model& model, std::string_view op)
+{
+    std::vector<NodeId> nodes;
+    for (int graph = 0; graph < std::ssize(model.graphs); ++graph) {
+        for (int node = 0; node < std::ssize(model.graphs[graph].nodes); ++node) {
+            if (model.graphs[graph].nodes[node].op == op)
+                nodes.push_back({graph, node});
+        }
+    }
+    require(!nodes.empty(), "found \"{}\", expected a node's index or an operator of the model", op);
+    return nodes;
+}
+
+std::set<NodeId> nodesIn(const Model& model, const Settings& settings, const std::string& option)
+{
+    std::set<NodeId> nodes;
+    naming("--" + option, [&] {
+        for (const std::string& value : settings.list(option)) {
+            for (const std::string_view entry : split(value, ',')) {
+                const std::optional<std::vector<NodeId>> range = nodesInRange(model, trimmed(entry));
+                std::ranges::copy(range ? *range : nodesOfOperator(model, trimmed(entry)),
+                                  std::inserter(nodes, nodes.end()));
+            }
+        }
+    });
+    return nodes;
+}
+
+Settings::Values valuesOf(const std::set<NodeId>& nodes)
+{
+    Settings::Values values;
+    for (const NodeId id : nodes)
+        values.push_back(id.graph == 0 ? std::to_string(id.node) : fmt::format("{}:{}", id.graph, id.node));
+    return values;
+}
+
+/// The built-in targets whose kernels the record names, in its order; none if it names any other.
+std::vector<std::string> targetsBehind(const Delegation& record, Format format)
+{
+    std::vector<std::string> names;
+    for (const Partition& partition : record.graphs.front().partitions) {
+        const auto target = std::ranges::find(builtInTargets(), partition.delegateName, &Profile::delegateName);
+        if (target == builtInTargets().end() || !target->tables.contains(format))
+            return {};
+        if (std::ranges::count(names, target->origin) == 0)
+            names.push_back(target->origin);
+    }
+    return names;
+}
+
+Delegation recordOf(const Model& model, const Settings& settings, const Progress& progress)
+{
+    Delegation record = readEvidence(model, settings.text("evidence"));
+    rankRecordedBlockers(model, record, progress);
+    const std::vector<std::string> names =
+        settings.has("target") ? targetNames(model, settings) : targetsBehind(record, model.format);
+    if (!names.empty() && !record.isOpaque)
+        compareWithPrediction(record,
+                              predict(model, loadTargets(names, settings), nodeChoices(model, settings), progress));
+    return record;
+}
+
+} // namespace
+
+OptionTable delegationOptions()
+{
+    return options;
+}
+
+std::optional<Delegation> delegationOf(const Model& model, const Settings& settings, const Progress& progress)
+{
+    if (settings.has("evidence"))
+        return recordOf(model, settings, progress);
+    if (const std::vector<std::string> names = targetNames(model, settings); !names.empty())
+        return predict(model, loadTargets(names, settings), nodeChoices(model, settings), progress);
+    if (!settings.has("target") && isCompiled(model))
+        return compiledNodesOf(model);
+    return std::nullopt;
+}
+
+std::vector<TargetOutcome> compareTargets(const Model& model, const Settings& settings, const Progress& progress)
+{
+    std::vector<Profile> targets = builtInTargets();
+    for (const std::string& name : targetNames(model, settings)) {
+        if (!isBuiltIn(name))
+            targets.push_back(loadProfile(name));
+    }
+    std::vector<TargetOutcome> outcomes;
+    for (const Profile& target : targets) {
+        if (!target.tables.contains(model.format))
+            continue;
+        const DelegationListing listing = listDelegation(model, predict(model, {&target, 1}, {}, progress));
+        outcomes.push_back({target.origin, target.title, target.release, listing.summary,
+                            listing.blockers.empty() ? "" : listing.blockers.front().title});
+    }
+    return outcomes;
+}
+
+const std::vector<Profile>& builtInTargets()
+{
+    static const std::vector<Profile> targets = loadTargets(builtInNames(), {});
+    return targets;
+}
+
+std::string profileText(const std::string& target)
+{
+    if (isBuiltIn(target))
+        return builtInFile(fmt::format("targets/{}.json", target));
+    require(std::filesystem::exists(target), "there is no target \"{}\"; expected {} or a profile file", target,
+            fmt::format("{}", fmt::join(builtInNames(), ", ")));
+    return readFile(target, largestProfile);
+}
+
+std::vector<std::string> targetNames(const Model& model, const Settings& settings)
+{
+    std::vector<std::string> names = settings.list("target");
+    if (names.empty() && model.format == Format::TfLite && !isCompiled(model))
+        names.emplace_back("xnnpack");
+    std::erase(names, "none");
+    return names;
+}
+
+NodeChoices nodeChoices(const Model& model, const Settings& settings)
+{
+    return {.denied = nodesIn(model, settings, "deny"), .allowed = nodesIn(model, settings, "allow")};
+}
+
+Settings withNodeChoices(Settings settings, const NodeChoices& choices)
+{
+    settings.set("deny", valuesOf(choices.denied));
+    settings.set("allow", valuesOf(choices.allowed));
+    return settings;
+}
+
+std::string denyListOf(const Model& model, const Settings& settings)
+{
+    const std::vector<std::string> names = targetNames(model, settings);
+    require(!names.empty(), "a deny list needs a target");
+    const std::set<NodeId> denied = nodeChoices(model, settings).denied;
+    require(!denied.empty(), "no node is denied, so the deny list would be empty");
+    return denyListText(model, loadProfile(names.front()), denied);
+}
+
+std::string captureScript()
+{
+    return builtInFile("capture.py");
+}
+
+} // namespace layerscope

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "app/session/settings.h"
+#include "engine/input/input_set.h"
+#include "engine/input/preprocess.h"
+
+namespace layerscope {
+
+OptionTable inputOptions();
+
+/// The graph of the signature that the option "signature" names, or else the main one.
+int entryGraph(const Model& model, const Settings& settings);
+
+/// The values of `--input` that give each of the graph's inputs its path. An empty path leaves one to noise.
+Settings::Values inputArguments(const Graph& graph, const std::vector<Path>& paths);
+
+ImageChoices imageChoices(const Settings& settings);
+
+/// In any format that Qt reads, turned upright unless the settings say otherwise. Any thread may call it.
+Picture readPicture(const Path& file, const Settings& settings);
+
+/// What `--input` gives, in the order of the entry graph's inputs, and seeded noise for any input that it leaves out.
+InputSet loadInputs(const ModelPtr& model, const Settings& settings);
+
+} // namespace layerscope

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "app/session/settings.h"
+
+#include <stop_token>
+
+namespace layerscope {
+
+/// An option's value that names a file or a folder.
+struct NamedFile {
+    std::string option;
+    /// Among the option's values.
+    std::size_t position = 0;
+    /// "NAME=", or empty.
+    std::string prefix;
+    Path path;
+};
+
+/// "model", then the shared options.
+std::vector<Option> storedOptions();
+
+/// In the order of `storedOptions`. A built-in name, such as that of a target, is no file.
+std::vector<NamedFile> namedFiles(const Settings& settings);
+
+Settings withPath(Settings settings, const NamedFile& file, const Path& path);
+
+/// Throws if writing there would destroy one of the files that the settings name.
+void requireNotAnInput(const Path& output, const Settings& settings);
+
+/// Its name without the folders, also for "trace/" and ".".
+std::string bareName(const Path& path);
+/// That, or its folder's if `other` is another file of the same name.
+std::string nameBeside(const Path& path, const Path& other);
+
+/// The file itself, or every file below a folder, sorted.
+std::vector<Path> filesAt(const Path& path);
+
+/// Where the built-in sample and opened bundles are unpacked.
+Path cacheFolder();
+/// The file's own, or the user's home if it is a sample or a bundle's, in that cache.
+Path folderToSaveBeside(const Path& file);
+/// Makes its folder too. An equal file is left alone, or another window that has it open would offer to reload.
+void unpackFile(const Path& target, std::string_view bytes);
+
+struct Fingerprint {
+    std::int64_t bytes = 0;
+    /// For a folder, that of the lines "HASH  NAME\n" of its files, as `sha256sum` prints them.
+    std::string sha256;
+};
+
+Fingerprint fingerprintOf(const Path& path, const std::stop_token& stop = {});
+
+} // namespace layerscope

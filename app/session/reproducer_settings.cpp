@@ -1,0 +1,210 @@
+#include "app/session/reproducer_settings.h"
+
+#include "app/session/comparison_settings.h"
+#include "app/session/engine_settings.h"
+#include "app/session/input_settings.h"
+#include "app/session/run_settings.h"
+#include "app/session/version.h"
+#include "engine/reproducer/reproducer.h"
+#include "engine/runtime/shape_inference.h"
+#include "model/base/json.h"
+#include "model/base/text.h"
+#include "model/files/npy.h"
+#include "model/graph/model_file.h"
+#include "model/tensor/convert.h"
+#include "views/common/built_in.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+constexpr Option options[] = {
+    {"nodes", OptionKind::Text, "FIRST-LAST",
+     "The nodes to extract, such as 3-8 or 3-8,12 (default: those of the comparison's first finding)"},
+    {"scramble", OptionKind::Flag, "", "Replace names and weights, and say whether the findings still show"},
+};
+
+Findings findingsAtNodes(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
+                         const Progress& progress)
+{
+    Findings findings = compareModel(model, inputs, settings, progress).findings;
+    std::erase_if(findings, [](const Finding& finding) {
+        return finding.node == noIndex || finding.graph != 0 || finding.severity == Severity::Note;
+    });
+    return findings;
+}
+
+std::vector<int> nodesOfFinding(const Model& model, const Finding& finding, const Trace* device)
+{
+    const Layer layer = groupIntoLayers(model.main()).of(finding.node);
+    if (device && !layer.outputs.empty())
+        return smallestPiece(model, {0, layer.outputs.front().measured}, *device);
+    return nodesToReproduce(model.main(), layer);
+}
+
+Findings findingsOfItsOwn(const Reproducer& made, const Progress& progress)
+{
+    Model piece = *made.model;
+    inferShapes(piece);
+    Sample sample{"the reproducer's input", made.inputs};
+    for (const Tensor& input : made.inputs)
+        sample.real.push_back(input.quantization() ? realValues(input) : input);
+    const InputSet inputs{{sample.name}, [sample](std::size_t) { return sample; }};
+    return compareModel(std::make_shared<const Model>(std::move(piece)), inputs, {}, progress).findings;
+}
+
+std::vector<std::string> verdictsAfterScrambling(const Reproducer& made, const Findings& original,
+                                                 const Progress& progress)
+{
+    std::vector<std::string> verdicts;
+    std::optional<Findings> own;
+    for (const Finding& finding : original) {
+        const auto position = std::ranges::find(made.cut.nodes, finding.node) - made.cut.nodes.begin();
+        if (position == std::ssize(made.cut.nodes))
+            continue;
+        if (!own)
+            own = findingsOfItsOwn(made, progress);
+        const bool shows = std::ranges::any_of(
+            *own, [&](const Finding& again) { return again.kind == finding.kind && again.node == position; });
+        verdicts.push_back(
+            fmt::format("the finding \"{}\" of node {} {} when the reproducer is compared with itself in float",
+                        finding.kind, finding.node, shows ? "still shows" : "no longer shows"));
+    }
+    if (verdicts.empty())
+        verdicts.emplace_back("these nodes had no finding before they were scrambled");
+    return verdicts;
+}
+
+Json entryFor(const TensorInfo& info, const Tensor& value)
+{
+    Json entry{{"name", info.name}, {"type", nameOf(value ? value.type() : info.type)}};
+    if (value)
+        entry["shape"] = value.shape();
+    if (info.quantization && info.quantization->isPerTensor())
+        entry.update({{"scale", info.quantization->scale()}, {"zero_point", info.quantization->zeroPoint()}});
+    return entry;
+}
+
+std::vector<ArchiveFile> filesOf(const Reproducer& made, const ReproducerFiles& summary, const Settings& settings)
+{
+    const Graph& graph = made.model->main();
+    std::vector<ArchiveFile> files{{pathText(made.model->path), *made.model->file->contents()}};
+    const auto addArray = [&](std::string_view kind, std::size_t position, const Tensor& value) {
+        return files.emplace_back(ArchiveFile{fmt::format("{}_{}.npy", kind, position), npyBytes(value)}).name;
+    };
+    Json listing{{"format", 1},
+                 {"layerscope", programVersion()},
+                 {"model", files.front().name},
+                 {"nodes", made.cut.nodes},
+                 {"operators", Json::array()},
+                 {"rounding", settings.text("rounding", "double")},
+                 {"scrambled", settings.has("scramble")},
+                 {"inputs", Json::array()},
+                 {"outputs", Json::array()},
+                 {"notes", summary.notes}};
+    for (const Node& node : graph.nodes)
+        listing["operators"].push_back(node.qualifiedOp());
+    for (std::size_t position = 0; position < made.inputs.size(); ++position) {
+        Json& entry =
+            listing["inputs"].emplace_back(entryFor(graph.tensors[graph.inputs[position]], made.inputs[position]));
+        entry["file"] = addArray("input", position, made.inputs[position]);
+    }
+    for (std::size_t position = 0; position < graph.outputs.size(); ++position) {
+        const Tensor expected = made.failure ? Tensor() : made.expected[position];
+        Json& entry = listing["outputs"].emplace_back(entryFor(graph.tensors[graph.outputs[position]], expected));
+        if (expected)
+            entry["expected"] = addArray("expected", position, expected);
+        if (made.device[position])
+            entry["device"] = addArray("device", position, made.device[position]);
+    }
+    files.push_back({"run.py", builtInFile("reproducer/run.py")});
+    files.push_back({"reproducer.json", jsonText(std::move(listing))});
+    return files;
+}
+
+} // namespace
+
+OptionTable reproducerOptions()
+{
+    return options;
+}
+
+std::string ReproducerFiles::writtenText(const Path& folder) const
+{
+    return fmt::format("Wrote {} {} to {}", parseInteger(nodes) ? "node" : "nodes", nodes, pathText(folder));
+}
+
+ReproducerFiles makeReproducerFiles(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
+                                    const Progress& progress)
+{
+    Run run(model, inputs, settings);
+    const int graph = entryGraph(*model, settings);
+    ReproducerRequest request{.graph = graph,
+                              .valueOf = [&](int tensor) { return run.valueOf({graph, tensor}, progress); },
+                              .scramble = settings.has("scramble"),
+                              .execution = executionOptions(settings)};
+    std::vector<std::string> dumpNotes;
+    request.device = readDump(*model, settings, "trace", dumpNotes);
+
+    ReproducerFiles result;
+    std::optional<Findings> findings;
+    if (settings.has("nodes")) {
+        request.nodes = naming("--nodes", [&] {
+            return parseNodeList(settings.text("nodes"), model->graphs[request.graph].nodes.size());
+        });
+    } else {
+        findings = findingsAtNodes(model, inputs, settings, progress);
+        require(!findings->empty(), "the comparison finds no faulty node; name the nodes with --nodes FIRST-LAST");
+        request.nodes = nodesOfFinding(*model, findings->front(), request.device.get());
+        result.notes.push_back(fmt::format("the nodes were chosen for the finding \"{}\" of node {}",
+                                           findings->front().kind, findings->front().node));
+    }
+
+    const Reproducer made = makeReproducer(model, request, progress.stop);
+    result.nodes = nodeListText(made.cut.nodes);
+    result.failure = made.failure;
+    result.notes.insert(result.notes.end(), made.notes.begin(), made.notes.end());
+    if (settings.has("simulate") || settings.has("try"))
+        result.notes.emplace_back("the nodes are as the file has them, without what is simulated or tried");
+    if (request.scramble && request.device) {
+        result.notes.emplace_back("only running it on the device can tell whether the mismatch still shows");
+    } else if (request.scramble && !made.failure) {
+        const auto verdicts = attempt([&] {
+            return verdictsAfterScrambling(
+                made, findings ? *findings : findingsAtNodes(model, inputs, settings, progress), progress);
+        });
+        throwIfCancelled(progress.stop);
+        for (const std::string& line :
+             verdicts.value_or(std::vector<std::string>{"whether a finding still shows could not be checked"}))
+            result.notes.push_back(line);
+    }
+    result.files = filesOf(made, result, settings);
+    return result;
+}
+
+void writeReproducerFiles(const Path& folder, const ReproducerFiles& reproducer, const Model& source)
+{
+    std::error_code ignored;
+    require(!equivalent(folder / reproducer.files.front().name, source.path, ignored),
+            "{}: the reproducer would replace the model itself; choose another folder", pathText(folder));
+    makeFolder(folder);
+    for (const ArchiveFile& file : reproducer.files)
+        writeFile(folder / file.name, file.bytes);
+}
+
+std::vector<int> nodesToReproduce(const Graph& graph, const Layer& layer)
+{
+    std::vector<int> nodes = layer.nodes;
+    for (const int input : graph.nodes[layer.node].inputs) {
+        const int producer = input == noIndex ? noIndex : graph.tensors[input].producer;
+        if (producer != noIndex && graph.nodes[producer].op == "DequantizeLinear" &&
+            std::ranges::count(nodes, producer) == 0)
+            nodes.push_back(producer);
+    }
+    return nodes;
+}
+
+} // namespace layerscope

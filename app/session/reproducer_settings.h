@@ -1,0 +1,41 @@
+#pragma once
+
+#include "app/session/settings.h"
+#include "engine/compare/finding.h"
+#include "engine/input/input_set.h"
+#include "model/base/progress.h"
+#include "model/files/zip_archive.h"
+#include "model/graph/layers.h"
+
+#include <optional>
+
+namespace layerscope {
+
+/// "nodes" and "scramble".
+OptionTable reproducerOptions();
+
+struct ReproducerFiles {
+    /// The model, its inputs and expected outputs, run.py, and last reproducer.json, which lists them.
+    std::vector<ArchiveFile> files;
+    /// "3-8,12"
+    std::string nodes;
+    /// What was chosen, added or left out, and whether the findings outlast scrambling.
+    std::vector<std::string> notes;
+    /// Set if the engine cannot run the nodes. There are no expected outputs then.
+    std::optional<Error> failure;
+
+    std::string writtenText(const Path& folder) const;
+};
+
+/// Of the nodes that the option "nodes" names, or else of the comparison's first finding. It runs the model afresh on
+/// the picked sample, so it is not for the UI thread.
+ReproducerFiles makeReproducerFiles(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
+                                    const Progress& progress = {});
+
+/// Refuses to write over the model itself.
+void writeReproducerFiles(const Path& folder, const ReproducerFiles& reproducer, const Model& source);
+
+/// A layer's nodes with the DequantizeLinear nodes before it, without which no runtime would run it in integers.
+std::vector<int> nodesToReproduce(const Graph& graph, const Layer& layer);
+
+} // namespace layerscope

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "app/session/settings.h"
+#include "engine/input/input_set.h"
+#include "engine/runtime/breakpoint.h"
+#include "engine/runtime/interpreter.h"
+#include "engine/runtime/stream.h"
+#include "model/base/progress.h"
+
+namespace layerscope {
+
+struct Comparison;
+
+/// Options that decide what a run computes.
+OptionTable runOptions();
+/// Options that only decide where it stops and what is shown.
+OptionTable debuggerOptions();
+
+/// An interpreter at the start of the chosen sample, and what feeds it the rest of a stream.
+class Run {
+public:
+    /// Reads files, so it is not for the UI thread.
+    Run(const ModelPtr& model, InputSet inputs, const Settings& settings);
+
+    Interpreter& interpreter() { return m_interpreter; }
+    /// What was guessed, to be shown.
+    const std::vector<std::string>& assumptions() const { return m_assumptions; }
+
+    /// As `Interpreter::run`, but at the end of one input of a stream it goes on with the next.
+    void proceed(const Interpreter::ShouldStop& shouldStop, const std::stop_token& stop);
+    /// Runs only as far as it must. No value if nothing computes the tensor.
+    Tensor valueOf(TensorId id, const Progress& progress);
+    /// Whether the last input has been run to its end.
+    bool isOver() const;
+    std::string sampleName() const;
+
+private:
+    std::size_t sampleIndex() const;
+    bool hasNextSample() const;
+
+    InputSet m_inputs;
+    std::size_t m_firstSample;
+    bool m_isStream;
+    std::vector<FeedBack> m_feedBack;
+    std::vector<std::string> m_assumptions;
+    Interpreter m_interpreter;
+};
+
+/// The index of the sample that `--pick` names.
+std::size_t pickedSample(const InputSet& inputs, const Settings& settings);
+
+/// Writes changed tensors of the outermost graph to files in `folder`, and names those in the option "change".
+Settings withChangesStored(Settings settings, const Trace& changes, const Path& folder);
+
+/// One value of the option "break".
+Result<Breakpoint> checkedBreakpoint(const Model& model, const std::string& text);
+std::vector<Breakpoint> breakpointsOf(const Model& model, const Settings& settings);
+
+/// Throws if a breakpoint needs figures and there is no comparison.
+SqnrByTensor sqnrFor(const std::vector<Breakpoint>& breakpoints, const Comparison* comparison);
+
+} // namespace layerscope

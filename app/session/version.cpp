@@ -1,0 +1,10 @@
+#include "app/session/version.h"
+
+namespace layerscope {
+
+std::string_view programVersion()
+{
+    return LAYERSCOPE_VERSION;
+}
+
+} // namespace layerscope

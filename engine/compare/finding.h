@@ -1,0 +1,47 @@
+#pragma once
+
+#include "model/graph/model.h"
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace layerscope {
+
+/// `Error` is for measured damage; what the file alone suggests is a `Warning`.
+enum class Severity : std::uint8_t { Error, Warning, Note };
+
+inline std::string_view nameOf(Severity severity)
+{
+    if (severity == Severity::Error)
+        return "error";
+    return severity == Severity::Warning ? "warning" : "note";
+}
+
+/// The view that shows a finding best.
+enum class BestView : std::uint8_t { Graph, Histogram, Channels, Values, Scatter, Partitions };
+
+struct Finding {
+    Severity severity = Severity::Note;
+    /// A fixed word that scripts rely on, such as "clipping".
+    std::string kind;
+    int graph = 0;
+    /// -1 if there is none.
+    int node = -1;
+    int tensor = -1;
+    /// A few words: "#8 clips 18 % of its values".
+    std::string title;
+    /// The cause and the evidence, in numbers.
+    std::string message;
+    std::string remedy;
+    BestView view = BestView::Graph;
+    /// The remedy as a value of `--try`, if it can be tried.
+    std::string whatIf;
+
+    NodeId nodeId() const { return {graph, node}; }
+};
+
+/// Most important first.
+using Findings = std::vector<Finding>;
+
+} // namespace layerscope

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "engine/compare/alignment.h"
+#include "engine/precision/edits.h"
+#include "model/graph/layers.h"
+
+namespace layerscope {
+
+/// A tensor of the twin, and how its axes become the model's.
+struct Partner {
+    int tensor = noIndex;
+    Permutation order;
+};
+
+struct Pairing {
+    /// By the model's measured tensor. A layer without a counterpart has no entry.
+    std::map<int, Partner> partners;
+    /// By the model's node: the twin's convolution or matrix product, and its weights in the model's layout, where
+    /// they do the same job.
+    std::map<int, int> weightedNodes;
+    std::map<int, Weights> weights;
+    /// By the model's subgraph: the twin's graph that has its partners.
+    std::map<int, int> graphs;
+};
+
+/// The sample as the twin takes it. Throws if the two models' inputs do not correspond.
+Sample sampleForTwin(const Graph& graph, const Graph& twin, const Sample& sample);
+
+/// Follows both graphs from their inputs. The structure proposes partners for a layer, and what the layer computes
+/// from the twin's values decides between them. Throws if the twin is of another network.
+Pairing pairLayers(PassRunner& model, const Layers& layers, PassRunner& twin, const Sample& sample);
+
+/// Gives `value` to a layer's output, before and after the nodes that quantize and dequantize it.
+void assignOutput(const Graph& graph, const Layer& layer, const LayerOutput& output, const Tensor& value,
+                  Tensors& values);
+
+} // namespace layerscope

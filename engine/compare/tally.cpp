@@ -1,0 +1,290 @@
+#include "engine/compare/tally.h"
+
+#include "engine/precision/roles.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <future>
+
+namespace layerscope {
+namespace {
+
+constexpr std::int64_t mostChannels = 4096;
+
+PartSums errorsOfChannels(const Tensor& reference, const Tensor& value, int axis)
+{
+    if (reference.rank() > 0 && reference.shape()[axis] > mostChannels)
+        return {errorBetween(reference, value)};
+    return errorsAlong(reference, value, axis);
+}
+
+std::vector<bool> levelsUsedBy(const Tensor& codes)
+{
+    if (!storageOf(codes).hasSteps() || sizeOf(codes.type()) > 2)
+        return {};
+    const CodeRange range = codeRangeOf(codes.type());
+    // The low bits of a code's distance from the lowest are the same whether it is read as signed or not.
+    std::vector<std::uint8_t> isUsed(range.highest - range.lowest + 1);
+    const std::int64_t mask = range.highest - range.lowest;
+    if (sizeOf(codes.type()) == 1) {
+        for (const std::uint8_t code : codes.values<std::uint8_t>())
+            isUsed[(code - range.lowest) & mask] = 1;
+    } else {
+        for (const std::uint16_t code : codes.values<std::uint16_t>())
+            isUsed[(code - range.lowest) & mask] = 1;
+    }
+    return {isUsed.begin(), isUsed.end()};
+}
+
+/// Goes from the reference to the layer's own result in three moves: limit it to the range, compute it with the
+/// layer's weights, and round it.
+void splitByCause(RowTally& tally, const Tensor& reference, const Tensor& unrounded, const Tensor& own,
+                  const Storage& storage, float marginSteps)
+{
+    const auto lowest = static_cast<float>(storage.range().lowest);
+    const auto highest = static_cast<float>(storage.range().highest);
+    const float margin = storage.hasSteps() ? storage.quantization->scale() * marginSteps : 0;
+    const float* computed = unrounded.values<float>().data();
+    const float* rounded = own.values<float>().data();
+    double clipping = 0;
+    double weights = 0;
+    double rounding = 0;
+    std::int64_t clipped = 0;
+    for (const float wanted : reference.values<float>()) {
+        const float limited = std::min(std::max(wanted, lowest), highest);
+        const float limitedOwn = std::min(std::max(*computed++, lowest), highest);
+        const double beyond = wanted - limited;
+        const double byWeights = limited - limitedOwn;
+        const double byRounding = limitedOwn - *rounded++;
+        clipped += std::abs(beyond) > margin ? 1 : 0;
+        clipping += beyond * beyond;
+        weights += byWeights * byWeights;
+        rounding += byRounding * byRounding;
+    }
+    tally.clipped = clipped;
+    tally.clippingNoise = clipping;
+    tally.weightNoise = weights;
+    tally.roundingNoise = rounding;
+}
+
+void tallyOwn(RowTally& tally, const ComparisonPlan& plan, const Observation& observation, int measured,
+              const Tensor& unrounded)
+{
+    const Tensor reference = realValues(observation.reference[measured]);
+    if (!unrounded || unrounded.count() != reference.count())
+        return;
+    const Storage& storage = plan.subject.storage[measured];
+    const Tensor own = restored(plan.subject.stored(measured, unrounded));
+    tally.own = errorsOfChannels(reference, own, tally.channelAxis);
+    tally.ownSlices = errorsOfSlices(plan, observation.reference, measured, own);
+    // The 1 of a softmax or a sigmoid is a step beyond its range, which is not what is meant by clipping.
+    const int node = plan.layers.of(plan.graph().tensors[measured].producer).node;
+    const bool squashes = roleOf(plan.subject.shadow->main().nodes[node]) == Role::Squashes;
+    splitByCause(tally, reference, unrounded, own, storage, squashes ? 1.0F : 0.5F);
+}
+
+RowTally tallyRow(const ComparisonPlan& plan, const Observation& observation, int measured, const Tensor& unrounded)
+{
+    const Tensor& stored = observation.values[measured];
+    const bool isOnDevice = plan.kind == ComparisonKind::Device;
+    RowTally tally{.isLevelUsed = levelsUsedBy(stored)};
+    if (!stored || !plan.isPaired(measured) || (!holdsReals(stored) && !(isOnDevice && isInteger(stored.type()))))
+        return tally;
+    if (storageOf(stored).hasSteps())
+        tally.step = stored.quantization()->scale();
+    const Tensor value = restored(stored);
+    const Tensor& like = observation.reference[measured] ? observation.reference[measured] : value;
+    tally.channelAxis = activationChannelAxis(plan.subject.model->format, like.rank());
+    if (isOnDevice && observation.replayed[measured] && observation.replayed[measured].rank() == like.rank())
+        tally.own = errorsOfChannels(realValues(observation.replayed[measured]), value, tally.channelAxis);
+    if (!observation.reference[measured])
+        return tally;
+
+    const Tensor reference = realValues(observation.reference[measured]);
+    tally.total = errorsOfChannels(reference, value, tally.channelAxis);
+    tally.totalSlices = errorsOfSlices(plan, observation.reference, measured, value);
+    tally.extremes = extremesOf(reference);
+    if (!isOnDevice)
+        tallyOwn(tally, plan, observation, measured, unrounded);
+    return tally;
+}
+
+/// What such a layer read in one run of a loop is not among the values that are kept.
+bool readsState(const Graph& graph, const Layer& layer)
+{
+    return std::ranges::any_of(graph.nodes[layer.node].inputs, [&](int input) {
+        return input != noIndex &&
+               (graph.tensors[input].isVariable || graph.tensors[input].type == ElementType::Resource);
+    });
+}
+
+/// Adds the layers of the graph that the observation is in.
+void tallyLayers(Tally& tally, const ComparisonPlan& plan, Comparer& comparer, const Observation& observation)
+{
+    const int graph = observation.place.graph();
+    Pass fed = comparer.feed(observation);
+    for (const std::size_t index : plan.inlining().bodies[graph].layers) {
+        const Layer& layer = plan.layers.all[index];
+        const bool isolates =
+            plan.hasFigures && plan.kind != ComparisonKind::Device && (graph == 0 || !readsState(plan.graph(), layer));
+        const Tensors unrounded = isolates ? comparer.isolate(layer, fed) : Tensors(layer.outputs.size());
+        const auto first = std::ranges::lower_bound(plan.rows, index, {}, &Row::layer) - plan.rows.begin();
+        for (std::size_t position = 0; position < layer.outputs.size(); ++position)
+            tally.rows[first + position] +=
+                tallyRow(plan, observation, layer.outputs[position].measured, unrounded[position]);
+    }
+}
+
+std::int64_t firstClass(const Tensor& scores)
+{
+    const std::span<const float> values = scores.values<float>();
+    return std::ranges::max_element(values) - values.begin();
+}
+
+void tallyOutputs(Tally& tally, const ComparisonPlan& plan, const Observation& observation)
+{
+    for (const int output : plan.graph().outputs) {
+        const int measured = measuredOutput(plan, output);
+        const bool isKnown =
+            plan.isPaired(measured) && holdsReals(observation.values[measured]) && observation.reference[measured];
+        const Tensor value = isKnown ? realValues(observation.values[measured]) : Tensor();
+        const Tensor reference = isKnown ? realValues(observation.reference[measured]) : Tensor();
+        tally.outputs.push_back(errorBetween(reference, value));
+        tally.agreements.push_back(holdsClassScores(value) && firstClass(value) == firstClass(reference) ? 1 : 0);
+    }
+}
+
+bool isWorse(const std::optional<double>& db, const std::optional<double>& than)
+{
+    return db && (!than || *db < *than || (std::isnan(*db) && !std::isnan(*than)));
+}
+
+} // namespace
+
+RowTally& RowTally::operator+=(const RowTally& other)
+{
+    channelAxis = std::max(channelAxis, other.channelAxis);
+    addParts(total, other.total);
+    addParts(own, other.own);
+    addParts(totalSlices, other.totalSlices);
+    addParts(ownSlices, other.ownSlices);
+    clippingNoise += other.clippingNoise;
+    weightNoise += other.weightNoise;
+    roundingNoise += other.roundingNoise;
+    clipped += other.clipped;
+    extremes.include(other.extremes);
+    isLevelUsed.resize(std::max(isLevelUsed.size(), other.isLevelUsed.size()));
+    for (std::size_t level = 0; level < other.isLevelUsed.size(); ++level)
+        isLevelUsed[level] = isLevelUsed[level] || other.isLevelUsed[level];
+    step = step ? step : other.step;
+    if (isWorse(other.worstDb, worstDb)) {
+        worstDb = other.worstDb;
+        worstInput = other.worstInput;
+    }
+    return *this;
+}
+
+Tally& Tally::operator+=(const Tally& other)
+{
+    rows.resize(std::max(rows.size(), other.rows.size()));
+    for (std::size_t row = 0; row < other.rows.size(); ++row)
+        rows[row] += other.rows[row];
+    for (const auto& [graph, more] : other.bodies) {
+        BodyTally& body = bodies[graph];
+        body.runs += more.runs;
+        body.measuredRuns += more.measuredRuns;
+        body.input = body.input && (!more.input || *body.input < *more.input) ? body.input : more.input;
+    }
+    output += other.output;
+    addParts(outputs, other.outputs);
+    agreements.resize(outputs.size());
+    for (std::size_t position = 0; position < other.agreements.size(); ++position)
+        agreements[position] += other.agreements[position];
+    inputsUsed += other.inputsUsed;
+    skipped.insert(other.skipped.begin(), other.skipped.end());
+    failure = failure ? failure : other.failure;
+    if (other.nonFiniteInput && (!nonFiniteInput || *other.nonFiniteInput < *nonFiniteInput))
+        nonFiniteInput = other.nonFiniteInput;
+    return *this;
+}
+
+Tally tallyOf(const ComparisonPlan& plan, Comparer& comparer, const Observation& observation, std::size_t input)
+{
+    Tally tally{.rows = std::vector<RowTally>(plan.rows.size()), .inputsUsed = 1, .failure = observation.failure};
+    tallyLayers(tally, plan, comparer, observation);
+    for (int graph = 1; graph < std::ssize(plan.inlining().bodies); ++graph) {
+        if (observation.bodyRuns->countOf(graph) == 0)
+            continue;
+        BodyTally& body = tally.bodies[graph] = {observation.bodyRuns->countOf(graph)};
+        comparer.forEachBodyRun(observation, graph, [&](const Observation& run) {
+            tallyLayers(tally, plan, comparer, run);
+            body = {body.runs, body.measuredRuns + 1, input};
+            return true;
+        });
+    }
+    for (RowTally& row : tally.rows) {
+        const ErrorSums total = sumOf(row.total);
+        row.worstInput = input;
+        row.worstDb = row.total.empty() ? std::nullopt : std::optional(total.sqnrDb());
+        if (!std::isfinite(total.energy))
+            tally.nonFiniteInput = input;
+    }
+    tally.output.add(plan, observation.reference, observation.values);
+    tallyOutputs(tally, plan, observation);
+    return tally;
+}
+
+Tally tallyInputs(const ComparisonPlan& plan, const InputSet& inputs, std::size_t except, const Progress& progress)
+{
+    const std::size_t count = inputs.names.size();
+    const std::size_t workers = std::min<std::size_t>(plan.subject.execution.threads, count - 1);
+    const ComparisonPlan singleThreaded = withThreads(plan, 1);
+    std::atomic<std::size_t> done = 1;
+    // Each worker has its fixed share, so that the sums are added in the same order every time.
+    const auto work = [&](std::size_t first) {
+        Comparer comparer(singleThreaded, progress.stop);
+        Tally tally;
+        for (std::size_t index = first; index < count; index += workers) {
+            if (index == except)
+                continue;
+            const Result<Tally> one =
+                attempt([&] { return tallyOf(singleThreaded, comparer, comparer.observe(inputs.load(index)), index); });
+            if (one)
+                tally += *one;
+            else
+                tally.skipped[index] = one.error().message();
+            const std::size_t finished = ++done;
+            progress.report(fmt::format("Comparing input {} of {}", finished, count),
+                            static_cast<double>(finished) / static_cast<double>(count));
+        }
+        return tally;
+    };
+    std::vector<std::future<Tally>> shares;
+    for (std::size_t worker = 0; worker < workers; ++worker)
+        shares.push_back(std::async(std::launch::async, work, worker));
+    Tally tally;
+    for (std::future<Tally>& share : shares)
+        tally += share.get();
+    return tally;
+}
+
+int measuredOutput(const ComparisonPlan& plan, int output)
+{
+    const int producer = plan.graph().tensors[output].producer;
+    if (producer == noIndex)
+        return output;
+    const std::vector<LayerOutput>& outputs = plan.layers.of(producer).outputs;
+    const int codes = codesBehind(plan.graph(), output);
+    return std::ranges::count(outputs, codes, &LayerOutput::measured) > 0 ? codes : output;
+}
+
+bool holdsClassScores(const Tensor& tensor)
+{
+    return holdsReals(tensor) && tensor.count() > 1 && tensor.rank() != 3 &&
+           std::ranges::count(tensor.shape(), tensor.count()) == 1;
+}
+
+} // namespace layerscope

@@ -1,0 +1,151 @@
+#include "engine/delegation/evidence/record.h"
+#include "model/base/text.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <map>
+
+namespace layerscope::evidence {
+namespace {
+
+/// A node that Vela left on the CPU, known by its output tensor.
+struct VelaRefusal {
+    std::string op;
+    std::string output;
+    std::string reason;
+};
+
+struct VelaLog {
+    std::vector<VelaRefusal> refusals;
+    /// The summary comes after the last refusal.
+    bool isComplete = false;
+};
+
+/// The rule and the actual values, from the lines after a warning. What precedes the first line's mark, such as a
+/// timestamp, is taken to be as wide on the others.
+std::string reasonIn(std::span<const std::string> lines)
+{
+    constexpr std::size_t mostLines = 8;
+    static const RE2 first(R"(^(.*?)(?:Reason: | - )(.*))");
+    static const RE2 other("Warning|Info:|Network summary");
+    std::string prefix;
+    std::string reason;
+    if (lines.empty() || RE2::PartialMatch(lines[0], other) || !RE2::PartialMatch(lines[0], first, &prefix, &reason))
+        return "refused by Vela";
+    for (const std::string& line : lines.first(std::min(lines.size(), mostLines)).subspan(1)) {
+        if (RE2::PartialMatch(line, other) || line.size() <= prefix.size())
+            break;
+        const std::string_view text = trimmed(std::string_view(line).substr(prefix.size()));
+        const bool startsSentence =
+            text.starts_with("Op has") || text.starts_with("The ") || line[prefix.size()] != ' ';
+        reason += fmt::format("{} {}", startsSentence && !reason.ends_with('.') ? "." : "", text);
+    }
+    return reason;
+}
+
+VelaLog parseVelaLog(const Lines& lines)
+{
+    static const RE2 current(R"(Warning \(.*\) operator: ?(\w+),? ofm: ?'?(.*?)'?$)");
+    static const RE2 legacy(R"((?:Warning|Info): (?:Unsupported TensorFlow Lite semantics for )?(\w+) '(.*)')"
+                            R"((?:\.| is not supported on the NPU\.| is a CPU only op))");
+    VelaLog log;
+    for (std::size_t index = 0; index < lines.size(); ++index) {
+        const std::string& line = lines[index];
+        VelaRefusal refusal;
+        if (RE2::PartialMatch(line, current, &refusal.op, &refusal.output) ||
+            RE2::PartialMatch(line, legacy, &refusal.op, &refusal.output)) {
+            refusal.reason =
+                line.ends_with("CPU only op") ? "a CPU only operator" : reasonIn(std::span(lines).subspan(index + 1));
+            log.refusals.push_back(std::move(refusal));
+        } else if (line.find("Network summary for") != std::string::npos) {
+            log.isComplete = true;
+        }
+    }
+    return log;
+}
+
+/// Vela 5 writes ARGMAX for ARG_MAX, and CUSTOM for any custom operator.
+bool isVelaOperatorOf(std::string name, const Node& node)
+{
+    std::string op = node.domain == customDomain && name == "CUSTOM" ? name : node.op;
+    std::erase(name, '_');
+    std::erase(op, '_');
+    return name == op;
+}
+
+/// Vela 5 adds a suffix to the tensor of a node with a fused activation.
+bool isVelaNameOf(const std::string& name, const TensorInfo& tensor)
+{
+    return !tensor.name.empty() && name.starts_with(tensor.name) &&
+           (name == tensor.name || name == tensor.name + "_act");
+}
+
+/// The nodes that a refusal may mean: by its output's name or, if Vela had none to give, by its operator.
+std::vector<NodeId> candidatesFor(const Model& model, const VelaRefusal& refusal)
+{
+    std::vector<NodeId> named;
+    std::vector<NodeId> nameless;
+    for (int index = 0; index < std::ssize(model.graphs); ++index) {
+        const Graph& graph = model.graphs[index];
+        for (int node = 0; node < std::ssize(graph.nodes); ++node) {
+            const std::vector<int>& outputs = graph.nodes[node].outputs;
+            const auto isIt = [&](int tensor) {
+                return tensor != noIndex && isVelaNameOf(refusal.output, graph.tensors[tensor]);
+            };
+            if (std::ranges::any_of(outputs, isIt))
+                named.push_back({index, node});
+            else if (nameOfNode(graph, node).empty() && isVelaOperatorOf(refusal.op, graph.nodes[node]))
+                nameless.push_back({index, node});
+        }
+    }
+    return named.empty() ? nameless : named;
+}
+
+std::vector<std::vector<Verdict>> velaVerdicts(const Model& model, const VelaLog& log)
+{
+    std::vector<std::vector<Verdict>> verdicts;
+    for (const Graph& graph : model.graphs) {
+        verdicts.emplace_back(graph.nodes.size(), log.isComplete ? Verdict{} : unplaced("the log is cut off"));
+        // Vela's warnings do not name these.
+        for (std::size_t node = 0; node < graph.nodes.size(); ++node) {
+            if (graph.nodes[node].outputs.empty() || graph.nodes[node].inputs.empty())
+                verdicts.back()[node] = {Cause::Unsupported, "the NPU needs an input and an output"};
+        }
+    }
+    std::map<std::vector<NodeId>, std::size_t> timesMeant;
+    for (const VelaRefusal& refusal : log.refusals) {
+        if (refusal.output.starts_with("placeholder-for-")) // Vela's name for the output of a node that has none
+            continue;
+        const std::vector<NodeId> nodes = candidatesFor(model, refusal);
+        require(!nodes.empty() || (!log.isComplete && &refusal == &log.refusals.back()),
+                "it is from another model: it refuses {} '{}', and no node of the model writes that tensor", refusal.op,
+                refusal.output);
+        const bool isCertain = ++timesMeant[nodes] >= nodes.size();
+        for (const NodeId node : nodes)
+            verdicts[node.graph][node.node] =
+                isCertain ? Verdict{Cause::Unsupported, refusal.reason}
+                          : unplaced(fmt::format("Vela refuses some of {} nodes that share a name", nodes.size()));
+    }
+    return verdicts;
+}
+
+} // namespace
+
+std::optional<Delegation> readVelaLog(const Model& model, const Lines& lines)
+{
+    const VelaLog log = parseVelaLog(lines);
+    if (log.refusals.empty() && !log.isComplete)
+        return std::nullopt;
+    requireFormat(model, Format::TfLite);
+    std::vector<std::vector<Verdict>> verdicts = velaVerdicts(model, log);
+    Delegation record = emptyRecord(model, "Vela log");
+    for (int graph = 0; graph < std::ssize(model.graphs); ++graph)
+        record.graphs[graph] = regroup(model, graph, "ethos-u", std::move(verdicts[graph]));
+    record.notes.emplace_back(log.isComplete ? regroupedNote : "The log is cut off, so only its refusals are placed.");
+    if (log.refusals.empty())
+        record.notes.emplace_back("The log refuses nothing, so nothing in it shows that it is from this model.");
+    return record;
+}
+
+} // namespace layerscope::evidence

@@ -1,0 +1,176 @@
+#include "engine/delegation/rules/profile.h"
+
+#include "model/base/error.h"
+#include "model/base/json_fields.h"
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+namespace layerscope {
+namespace {
+
+/// Each entry of the list may hold several names, with spaces between.
+OperatorSet operatorsIn(const JsonFields& fields, const std::string& key)
+{
+    OperatorSet operators;
+    for (const std::string& line : fields.texts(key)) {
+        for (const std::string_view name : split(line, ' ')) {
+            if (!name.empty())
+                operators.emplace(name);
+        }
+    }
+    return operators;
+}
+
+rules::Expression expressionIn(const JsonFields& fields, const std::string& key,
+                               rules::Expression (*parse)(std::string_view) = rules::parseExpression)
+{
+    const std::string text = fields.text(key);
+    return naming(fields.pathOf(key), [&] { return parse(text); });
+}
+
+std::optional<rules::Expression> optionalExpressionIn(const JsonFields& fields, const std::string& key)
+{
+    return fields.has(key) ? std::optional(expressionIn(fields, key)) : std::nullopt;
+}
+
+Rule ruleFrom(const JsonFields& fields, const OperatorSet& listed)
+{
+    fields.allowOnly("for except each when require reason unconfirmed");
+    Rule rule{.key = fields.path(),
+              .operators = fields.has("for") ? operatorsIn(fields, "for") : listed,
+              .each = optionalExpressionIn(fields, "each"),
+              .when = optionalExpressionIn(fields, "when"),
+              .requirement = expressionIn(fields, "require"),
+              .reason = expressionIn(fields, "reason", rules::parseTemplate),
+              .isUnconfirmed = fields.flag("unconfirmed")};
+    if (fields.has("except")) {
+        for (const std::string& name : operatorsIn(fields, "except"))
+            rule.operators.erase(name);
+    }
+    return rule;
+}
+
+RuleTable tableFrom(const JsonFields& fields)
+{
+    fields.allowOnly("operators folds rules unconfirmed");
+    RuleTable table{.operators = operatorsIn(fields, "operators"),
+                    .folds = optionalExpressionIn(fields, "folds"),
+                    .isUnconfirmed = fields.flag("unconfirmed")};
+    if (fields.has("rules")) {
+        for (const JsonFields& rule : fields.objects("rules"))
+            table.rules.push_back(ruleFrom(rule, table.operators));
+    }
+    return table;
+}
+
+DenyListSyntax denyListFrom(const JsonFields& fields)
+{
+    fields.allowOnly("text item");
+    DenyListSyntax syntax{fields.text("text"), fields.choice("item", "index name operator input")};
+    require(syntax.text.find("{}") != std::string::npos, "{}: found no {{}} to put the items in",
+            fields.pathOf("text"));
+    return syntax;
+}
+
+Profile profileFrom(const JsonFields& fields)
+{
+    fields.requireFormat(1);
+    fields.allowOnly("format title release about delegate max_delegated_partitions min_nodes_per_partition keep "
+                     "deny_list tflite onnx");
+    const auto limit = [&](const std::string& key) { return fields.has(key) ? fields.index(key) : 0; };
+    Profile profile{.title = fields.text("title"),
+                    .release = fields.text("release"),
+                    .delegateName = fields.text(fields.has("delegate") ? "delegate" : "title"),
+                    .limits = {limit("max_delegated_partitions"), limit("min_nodes_per_partition"),
+                               fields.has("keep") && fields.choice("keep", "largest first") == "first"}};
+    if (fields.has("deny_list"))
+        profile.denyList = denyListFrom(fields.object("deny_list"));
+    for (const Format format : {Format::TfLite, Format::Onnx}) {
+        if (const std::string key = lowercase(nameOf(format)); fields.has(key))
+            profile.tables[format] = tableFrom(fields.object(key));
+    }
+    require(!profile.tables.empty(), "found no rules, expected the key \"tflite\" or \"onnx\"");
+    return profile;
+}
+
+bool holds(const rules::Expression& condition, const rules::Subject& subject, bool whenUnknown)
+{
+    return rules::truthOf(rules::evaluate(condition, subject)).value_or(whenUnknown);
+}
+
+std::optional<std::string> breachOf(const Rule& rule, rules::Subject subject)
+{
+    for (const rules::Item& item : rule.each ? rules::evaluate(*rule.each, subject) : rules::Value{0.0}) {
+        subject.current = rule.each ? rules::Value{item} : rules::Value{};
+        if ((!rule.when || holds(*rule.when, subject, false)) && !holds(rule.requirement, subject, true))
+            return rules::fillTemplate(rule.reason, subject);
+    }
+    return std::nullopt;
+}
+
+Verdict refusal(const std::string& reason, const std::string& rule, bool isUnconfirmed)
+{
+    return {Cause::Unsupported, isUnconfirmed ? reason + " (unconfirmed)" : reason, rule};
+}
+
+Verdict verdictOn(const RuleTable& table, const rules::Subject& subject)
+{
+    const std::string op = subject.node.qualifiedOp();
+    if (!table.operators.contains(op))
+        return refusal(fmt::format("{} is not among the target's operators", op), "operators", table.isUnconfirmed);
+    for (const Rule& rule : table.rules) {
+        if (!rule.operators.contains(op))
+            continue;
+        if (const auto breach = naming(rule.key, [&] { return breachOf(rule, subject); }))
+            return refusal(*breach, rule.key, rule.isUnconfirmed);
+    }
+    return {};
+}
+
+bool isFolded(const RuleTable& table, const rules::Subject& subject)
+{
+    const Node& node = subject.node;
+    const auto isKnown = [&](int tensor) { return tensor == noIndex || subject.isConstant[tensor]; };
+    return table.folds && node.outputs.size() == 1 && node.outputs[0] != noIndex &&
+           std::ranges::all_of(node.operands(), isKnown) &&
+           naming("folds", [&] { return holds(*table.folds, subject, false); });
+}
+
+} // namespace
+
+Profile parseProfile(std::string_view json, const std::string& origin)
+{
+    return naming(origin, [&] {
+        const Json document = parseJson(json);
+        Profile profile = profileFrom(JsonFields(document));
+        profile.origin = origin;
+        return profile;
+    });
+}
+
+std::vector<Verdict> judge(const Profile& profile, Format format, const Graph& graph)
+{
+    require(profile.tables.contains(format), "{}: the target has no rules for {} models", profile.origin,
+            nameOf(format));
+    const RuleTable& table = profile.tables.at(format);
+    std::vector<bool> isConstant;
+    for (const TensorInfo& tensor : graph.tensors)
+        isConstant.push_back(static_cast<bool>(tensor.constant));
+    std::vector<Verdict> verdicts(graph.nodes.size());
+    naming(profile.origin, [&] {
+        for (const int node : graph.order) {
+            const rules::Subject subject{graph, graph.nodes[node], isConstant};
+            if (isFolded(table, subject)) {
+                verdicts[node].isFolded = true;
+                isConstant[subject.node.outputs[0]] = true;
+            } else {
+                verdicts[node] = verdictOn(table, subject);
+            }
+        }
+    });
+    return verdicts;
+}
+
+} // namespace layerscope

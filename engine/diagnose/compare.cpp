@@ -1,0 +1,259 @@
+#include "engine/diagnose/compare.h"
+
+#include "engine/diagnose/diagnoses.h"
+#include "engine/input/feed.h"
+#include "engine/precision/float_shadow.h"
+#include "engine/report/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+namespace layerscope {
+namespace {
+
+/// Each costs a part of a float run, which keeps the whole diagnosis linear in the model's depth.
+constexpr std::size_t mostSuspects = 12;
+/// Three inputs are kept whole, and more only where that is needed to see each branch taken.
+constexpr std::size_t mostKeptInputs = 8;
+
+ComparisonKind kindOf(const ComparisonRequest& request)
+{
+    if (request.device)
+        return ComparisonKind::Device;
+    if (request.twin)
+        return ComparisonKind::ReferenceModel;
+    return request.scheme ? ComparisonKind::Simulation : ComparisonKind::FloatShadow;
+}
+
+/// Throws the first input's error if none can be read.
+std::pair<std::size_t, Sample> firstUsable(const InputSet& inputs, const Progress& progress)
+{
+    for (std::size_t index = 0; index < inputs.names.size(); ++index) {
+        throwIfCancelled(progress.stop);
+        if (Result<Sample> sample = attempt([&] { return inputs.load(index); }))
+            return {index, std::move(*sample)};
+    }
+    return {0, inputs.load(0)};
+}
+
+/// Where the user gave no input and the trace has one, it is that one.
+Sample deviceSample(const ComparisonRequest& request, const InputSet& inputs)
+{
+    const Graph& graph = request.model->main();
+    Sample sample = inputs.load(request.shownInput);
+    for (const std::size_t position : inputs.noiseInputs) {
+        const Tensor traced = request.device->find(graph.inputs[position]);
+        if (!traced)
+            continue;
+        Sample own;
+        feedArray(own, *request.model, graph, graph.inputs[position], traced);
+        sample.tensors[position] = own.tensors.front();
+        sample.real[position] = own.real.front();
+        if (inputs.isNoise)
+            sample.name = "the trace's own input";
+    }
+    return sample;
+}
+
+ComparisonPlan makePlan(const ComparisonRequest& request, const InputSet& inputs, const Sample& sample,
+                        const Progress& progress)
+{
+    ComparisonPlan plan{.kind = kindOf(request),
+                        .subject = asShipped(*request.model, request.execution),
+                        .device = request.device,
+                        .referenceDevice = request.referenceDevice};
+    plan.layers = plan.inlining().layers;
+    for (std::size_t layer = 0; layer < plan.layers.all.size(); ++layer) {
+        for (const LayerOutput& output : plan.layers.all[layer].outputs)
+            plan.rows.push_back({layer, output});
+    }
+    for (const std::size_t position : inputs.noiseInputs) {
+        if (const int input = plan.graph().inputs[position]; plan.device && !plan.device->find(input))
+            plan.unknownInputs.push_back(input);
+    }
+    plan.reference = request.twin ? asShipped(*request.twin, request.execution) : inFloat(plan.subject);
+    plan.hasFigures = plan.kind != ComparisonKind::FloatShadow || hasReducedPrecision(*plan.subject.model);
+    if (request.scheme)
+        plan.subject = simulate(plan.subject, *request.scheme, request.calibrationInputs.value_or(inputs), progress);
+    if (request.twin) {
+        progress.report("Pairing layers", 0);
+        PassRunner model(plan.subject, progress.stop);
+        PassRunner twin(plan.reference, progress.stop);
+        plan.pairing = naming(request.against, [&] { return pairLayers(model, plan.layers, twin, sample); });
+    }
+    return plan;
+}
+
+EditBasis basisOf(const Measurements& measurements)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    EditBasis basis{.floatWeights = plan.pairing.weights};
+    if (plan.device)
+        return basis;
+    for (std::size_t row = 0; row < plan.rows.size(); ++row)
+        basis.ranges[plan.rows[row].output.measured] = measurements.tally.rows[row].extremes;
+    for (const Layer& layer : plan.layers.all) {
+        const std::optional<Weights> stored = measurements.storedWeightsOf(layer.node);
+        if (!stored)
+            continue;
+        basis.storedWeights[layer.node] = *stored;
+        if (plan.kind == ComparisonKind::Simulation) {
+            if (const auto original = realWeights(plan.reference, measurements.first().referenceRun, layer.node))
+                basis.floatWeights[layer.node] = *original;
+        }
+    }
+    return basis;
+}
+
+/// Takes one request from its plan to its measurements. It stays in place, because the comparer refers to the plan.
+class Measurer {
+public:
+    Measurer(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress);
+
+    const Measurements& measurements() const { return m_measurements; }
+    Comparison figures() const;
+
+private:
+    void measure(const Sample& first, bool isFinal);
+    std::optional<Observation> observe(std::size_t input);
+
+    const ComparisonRequest& m_request;
+    const InputSet& m_inputs;
+    const Progress& m_progress;
+    Measurements m_measurements;
+    std::optional<Comparer> m_comparer;
+};
+
+Measurer::Measurer(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress)
+    : m_request(request), m_inputs(inputs), m_progress(progress)
+{
+    require(!request.device || request.whatIfs.empty(), "a change cannot be tried on a device's trace");
+    const auto [index, sample] =
+        request.device ? std::pair(request.shownInput, deviceSample(request, inputs)) : firstUsable(inputs, progress);
+    m_measurements.firstInput = index;
+    m_measurements.isNoise = inputs.isNoise;
+    m_measurements.plan = makePlan(request, inputs, sample, progress);
+    measure(sample, request.whatIfs.empty());
+    if (request.whatIfs.empty())
+        return;
+
+    m_measurements.outputDbBefore = m_measurements.tally.output.sqnrDb();
+    for (const WhatIf& whatIf : request.whatIfs)
+        applyWhatIf(m_measurements.plan.subject, m_measurements.plan.layers, m_measurements.basis, whatIf);
+    measure(sample, true);
+}
+
+std::optional<Observation> Measurer::observe(std::size_t input)
+{
+    if (m_measurements.tally.skipped.contains(input))
+        return {};
+    return m_comparer->observe(m_inputs.load(input));
+}
+
+void Measurer::measure(const Sample& first, bool isFinal)
+{
+    ComparisonPlan& plan = m_measurements.plan;
+    const std::size_t count = m_inputs.names.size();
+    m_progress.report("Comparing", 0);
+    m_comparer.emplace(plan, m_progress.stop);
+    m_measurements.observations = {m_comparer->observe(first)};
+    plan.probes = findProbes(plan, m_measurements.first().reference);
+    m_measurements.tally = tallyOf(plan, *m_comparer, m_measurements.first(), m_measurements.firstInput);
+    if (count > 1 && !plan.device) {
+        if (isFinal && m_request.early)
+            m_request.early(figures());
+        m_measurements.tally += tallyInputs(plan, m_inputs, m_measurements.firstInput, m_progress);
+    }
+    if (!m_measurements.outputDbBefore)
+        m_measurements.basis = basisOf(m_measurements);
+    if (!isFinal || plan.device)
+        return;
+
+    std::set kept{count / 2, count - 1};
+    for (const auto& [graph, body] : m_measurements.tally.bodies) {
+        if (body.input && kept.size() < mostKeptInputs)
+            kept.insert(*body.input);
+    }
+    for (const std::size_t input : kept) {
+        if (auto observation = input == m_measurements.firstInput ? std::nullopt : observe(input))
+            m_measurements.observations.push_back(std::move(*observation));
+    }
+    if (m_measurements.tally.nonFiniteInput)
+        m_measurements.nonFinite = observe(*m_measurements.tally.nonFiniteInput);
+}
+
+Comparison Measurer::figures() const
+{
+    Comparison comparison = summarize(m_measurements, m_inputs);
+    comparison.against = m_request.against;
+    comparison.notes.insert(comparison.notes.begin(), m_request.notes.begin(), m_request.notes.end());
+    comparison.valuesDifferFromModel = m_request.scheme || m_request.device || !m_request.whatIfs.empty();
+    for (const WhatIf& whatIf : m_request.whatIfs)
+        comparison.whatIfs.push_back(whatIf.text());
+    if (m_request.device && m_inputs.names.size() > 1)
+        comparison.notes.push_back(
+            fmt::format("A trace is of one input; it was compared on {}.", m_inputs.names[comparison.shownInput]));
+    if (m_request.device)
+        comparison.inputNames[comparison.shownInput] = m_measurements.first().sample.name;
+    comparison.isComplete = false;
+    return comparison;
+}
+
+} // namespace
+
+Comparison compare(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress)
+{
+    Measurer measurer(request, inputs, progress);
+    Comparison comparison = measurer.figures();
+    if (request.shownInput != comparison.shownInput &&
+        !measurer.measurements().tally.skipped.contains(request.shownInput))
+        comparison = withInputShown(std::move(comparison), inputs, request.shownInput, progress.stop);
+    if (request.early)
+        request.early(comparison);
+
+    const std::vector<Suspect> suspects =
+        request.device ? std::vector<Suspect>() : findSuspects(measurer.measurements(), mostSuspects, progress);
+    for (const Suspect& suspect : suspects)
+        comparison.layers[suspect.row].soloDb = suspect.soloDb;
+    comparison.findings = diagnose(measurer.measurements(), suspects, progress);
+    comparison.isComplete = true;
+    return comparison;
+}
+
+Comparison withInputShown(Comparison comparison, const InputSet& inputs, std::size_t input, const std::stop_token& stop)
+{
+    showObservation(comparison, Comparer(*comparison.plan, stop).observe(inputs.load(input)), inputs);
+    comparison.shownInput = input;
+    return comparison;
+}
+
+std::vector<Change> possibleChanges(const Comparison& comparison, NodeId node)
+{
+    const auto layer = std::ranges::find(comparison.layers, node, &LayerError::nodeId);
+    if (comparison.kind == ComparisonKind::Device || layer == comparison.layers.end() || !layer->own)
+        return {};
+    const ComparisonPlan& plan = *comparison.plan;
+    const Storage& storage = plan.subject.storage[plan.rows[layer - comparison.layers.begin()].output.measured];
+    std::vector<Change> changes;
+    if (storage.hasSteps())
+        changes = {Change::Recalibrate, Change::Int16};
+    if (layer->weights && std::isfinite(layer->weights->sqnrDb))
+        changes.insert(changes.end(), {Change::Requantize, Change::PerChannel});
+    if (!storage.isExact() || layer->own->mse > 0)
+        changes.push_back(Change::Float);
+    return changes;
+}
+
+MixedPrecision suggestMixedPrecision(const ComparisonRequest& request, const InputSet& inputs,
+                                     const MixedPrecisionGoal& goal, const Progress& progress)
+{
+    require(!request.device,
+            "mixed precision is suggested from a reference or a simulation, not from a device's trace");
+    Measurer measurer(request, inputs, progress);
+    return chooseLayersToRaise(measurer.measurements(), inputs, goal, progress);
+}
+
+} // namespace layerscope

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "engine/compare/comparison.h"
+#include "engine/diagnose/mixed_precision.h"
+#include "engine/precision/simulation.h"
+#include "engine/precision/what_if.h"
+
+namespace layerscope {
+
+/// With none of `twin`, `scheme` and `device`, the model is compared with itself in float.
+struct ComparisonRequest {
+    ModelPtr model;
+    ModelPtr twin;
+    std::optional<Scheme> scheme;
+    /// For the scheme; by default, the inputs that are compared.
+    std::optional<InputSet> calibrationInputs;
+    std::shared_ptr<const Trace> device;
+    /// A second dump, for `device` to be compared with bit for bit.
+    std::shared_ptr<const Trace> referenceDevice;
+    /// Becomes `Comparison::against`.
+    std::string against;
+    /// The first of `Comparison::notes`.
+    std::vector<std::string> notes;
+    std::vector<WhatIf> whatIfs;
+    ExecutionOptions execution;
+    /// The input whose tensors the result keeps.
+    std::size_t shownInput = 0;
+    /// Given the figures as soon as there are some, on the calling thread.
+    std::function<void(const Comparison&)> early;
+};
+
+/// Throws for a request that cannot be met at all. A node that cannot run and an input that cannot be read are
+/// reported in the result.
+Comparison compare(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress = {});
+
+/// The same figures and findings, with the tensors and best classes of another input. Not for a device's trace.
+Comparison withInputShown(Comparison comparison, const InputSet& inputs, std::size_t input,
+                          const std::stop_token& stop = {});
+
+/// The changes that can be tried on a layer of this comparison, given by its main node.
+std::vector<Change> possibleChanges(const Comparison& comparison, NodeId node);
+
+/// A small set of layers whose raising brings `Comparison::outputDb` to the target.
+MixedPrecision suggestMixedPrecision(const ComparisonRequest& request, const InputSet& inputs,
+                                     const MixedPrecisionGoal& goal, const Progress& progress = {});
+
+} // namespace layerscope

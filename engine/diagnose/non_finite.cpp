@@ -1,0 +1,159 @@
+#include "engine/diagnose/diagnoses.h"
+#include "engine/tensors/statistics.h"
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace layerscope {
+namespace {
+
+constexpr double largestFloat16 = 65504;
+
+Statistics floatStatistics(const Tensor& value)
+{
+    return value && isFloat(value.type()) ? statisticsOf(value) : Statistics();
+}
+
+/// An infinity that the reference has too, and that no output shows, is a mask or a padding and is meant.
+bool isHarmful(const Statistics& found, const Statistics& expected, bool reachesOutput)
+{
+    return found.nans > 0 || (found.infinities > 0 && (found.infinities > expected.infinities || reachesOutput));
+}
+
+Finding nonFiniteFinding(const ComparisonPlan& plan, const Observation& observation, int node, int tensor)
+{
+    const Statistics found = floatStatistics(observation.values[tensor]);
+    const Statistics expected = floatStatistics(observation.reference[tensor]);
+    const double reach = expected.range ? std::max(-expected.range->low, expected.range->high) : 0;
+    const bool isInput = plan.graph().tensors[tensor].producer == noIndex;
+    const bool onlyHere = expected.count > 0 && expected.finite() == expected.count;
+    const bool isHalf = observation.values[tensor].type() == ElementType::Float16;
+    Finding finding{
+        .severity = Severity::Error, .kind = "non-finite", .node = node, .tensor = tensor, .view = BestView::Values};
+    finding.title =
+        isInput ? "The input is not finite"
+                : fmt::format("{} makes the first {}", plan.numberOf(node), found.nans > 0 ? "NaN" : "infinity");
+    finding.message = fmt::format("On {}, {} of its {} values are NaN and {} are infinite.", observation.sample.name,
+                                  found.nans, found.count, found.infinities);
+    if (!observation.place.key.iterations.empty())
+        finding.message += fmt::format(" That is in iteration {}.", fmt::join(observation.place.key.iterations, ", "));
+    finding.remedy = isInput ? "Mend the preprocessing that made this input."
+                             : "Look at its inputs for a division by zero, a root or logarithm of a negative number, "
+                               "or an overflow.";
+    if (isHalf && onlyHere) {
+        finding.kind = "float16-overflow";
+        finding.title =
+            isInput ? "The input overflows float16" : fmt::format("{} overflows float16", plan.numberOf(node));
+        finding.message += reach > largestFloat16
+                               ? fmt::format(" The reference reaches {:.3g}, and float16 ends at 65504.", reach)
+                               : " The reference's are finite, so a sum inside the layer passed 65504.";
+        finding.remedy = "Keep this layer and those that read it in float32, or scale its values down.";
+        finding.whatIf = plan.device || isInput ? "" : plan.whatIf(Change::Float, {node}).text();
+    }
+    return finding;
+}
+
+/// Looks for the first harmful value of one input, in the order in which layers and iterations ran.
+class Search {
+public:
+    Search(const ComparisonPlan& plan, const Observation& observation, const Progress& progress)
+        : m_plan(plan), m_observation(observation), m_comparer(plan, progress.stop),
+          m_reachesOutput(std::ranges::any_of(plan.graph().outputs, [&](int output) {
+              const Statistics statistics = floatStatistics(observation.values[measuredOutput(plan, output)]);
+              return statistics.finite() < statistics.count;
+          }))
+    {
+    }
+
+    std::optional<Finding> first()
+    {
+        for (const int input : m_plan.graph().inputs) {
+            const std::vector<int>& readers = m_plan.graph().tensors[input].consumers;
+            if (isHarmfulIn(m_observation, input))
+                return nonFiniteFinding(m_plan, m_observation, readers.empty() ? noIndex : readers.front(), input);
+        }
+        return firstIn(m_observation);
+    }
+
+private:
+    bool isHarmfulIn(const Observation& observation, int tensor) const
+    {
+        return !m_plan.subject.isFixed[tensor] &&
+               isHarmful(floatStatistics(observation.values[tensor]), floatStatistics(observation.reference[tensor]),
+                         m_reachesOutput);
+    }
+
+    /// In the graph that the observation is in.
+    std::optional<Finding> firstIn(const Observation& observation)
+    {
+        for (const std::size_t index : m_plan.inlining().bodies[observation.place.graph()].layers) {
+            const Layer& layer = m_plan.layers.all[index];
+            for (const LayerOutput& output : layer.outputs) {
+                if (!isHarmfulIn(observation, output.measured))
+                    continue;
+                std::optional<Finding> inside = firstInside(layer.node);
+                return inside ? inside : nonFiniteFinding(m_plan, observation, layer.node, output.measured);
+            }
+        }
+        return {};
+    }
+
+    std::optional<Finding> firstInside(int caller)
+    {
+        std::optional<Finding> found;
+        for (const int graph : m_plan.graph().nodes[caller].subgraphs) {
+            if (found || !m_searched.insert(graph).second)
+                continue;
+            m_comparer.forEachBodyRun(m_observation, graph,
+                                      [&](const Observation& run) { return !(found = firstIn(run)); });
+        }
+        return found;
+    }
+
+    const ComparisonPlan& m_plan;
+    const Observation& m_observation;
+    Comparer m_comparer;
+    bool m_reachesOutput;
+    std::set<int> m_searched{0};
+};
+
+std::optional<Finding> float16Risk(const Measurements& measurements)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    for (std::size_t index = 0; index < plan.rows.size(); ++index) {
+        const int measured = plan.rows[index].output.measured;
+        const double reach = measurements.tally.rows[index].extremes.reach();
+        if (reach <= largestFloat16 || plan.subject.isFixed[measured] || !plan.subject.storage[measured].isExact() ||
+            !holdsReals(measurements.firstWith(measured).values[measured]))
+            continue;
+        const int node = plan.layerOf(plan.rows[index]).node;
+        return Finding{.severity = Severity::Note,
+                       .kind = "float16-overflow",
+                       .node = node,
+                       .tensor = measured,
+                       .title = fmt::format("{} would overflow float16", plan.numberOf(node)),
+                       .message = fmt::format("Its values reach {:.3g}, and float16 ends at 65504.", reach),
+                       .remedy = "Keep it in float32 on a GPU or an accelerator that computes in float16.",
+                       .view = BestView::Histogram};
+    }
+    return {};
+}
+
+} // namespace
+
+Findings checkNonFinite(const Measurements& measurements, const Progress& progress)
+{
+    std::optional<Finding> finding;
+    if (measurements.tally.nonFiniteInput)
+        finding =
+            Search(measurements.plan, measurements.nonFinite ? *measurements.nonFinite : measurements.first(), progress)
+                .first();
+    if (!finding)
+        finding = float16Risk(measurements);
+    return finding ? Findings{*finding} : Findings();
+}
+
+} // namespace layerscope

@@ -1,0 +1,161 @@
+#include "engine/diagnose/diagnoses.h"
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+/// Weights that are this alike in shape differ only by a factor.
+constexpr double proportionalCosine = 0.98;
+constexpr double toleratedGain = 1.1;
+/// A channel whose largest weight is within this many steps of zero has lost its shape.
+constexpr double flatSteps = 4;
+/// Weights that are this much better than the layer's own figure do not explain it.
+constexpr double unexplainedDb = 25;
+
+/// The channels that a shared scale leaves only a few steps, though they are not zero. Empty if there is no such scale.
+std::vector<std::size_t> flattenedChannels(const Weights& stored, const Tensor& real)
+{
+    std::vector<std::size_t> channels;
+    if (!storageOf(stored.values).hasSteps())
+        return channels;
+    const std::vector<double> reaches = channelReaches(real, stored.channelAxis);
+    for (std::size_t channel = 0; channel < reaches.size(); ++channel) {
+        if (reaches[channel] > 0 && reaches[channel] <= flatSteps * stored.values.quantization()->scale())
+            channels.push_back(channel);
+    }
+    return channels;
+}
+
+std::string flatteningText(const Weights& stored, const Tensor& real, std::size_t flattened)
+{
+    const std::vector<double> reaches = channelReaches(real, stored.channelAxis);
+    const auto widest = std::ranges::max_element(reaches);
+    return fmt::format("Its weights have one scale, set by channel {}, which reaches {:.3g}. That leaves {} of its {} "
+                       "channels {} steps or fewer.",
+                       widest - reaches.begin(), *widest, flattened, reaches.size(), flatSteps);
+}
+
+constexpr std::string_view flatteningRemedy = "Quantize the weights per channel, or equalize the channels first.";
+
+/// The weights in use, and the reference's. Nothing if the latter are unknown.
+std::optional<std::pair<Weights, Weights>> bothWeights(const SuspectLayer& blamed)
+{
+    const Measurements& measurements = blamed.measurements;
+    const auto original = measurements.basis.floatWeights.find(blamed.node);
+    const std::optional<Weights> stored = measurements.storedWeightsOf(blamed.node);
+    if (!stored || original == measurements.basis.floatWeights.end())
+        return {};
+    return std::pair(*stored, original->second);
+}
+
+} // namespace
+
+std::optional<Finding> explainWeightScale(const SuspectLayer& blamed)
+{
+    const auto weights = bothWeights(blamed);
+    if (!weights || !blamed.weightsAreToBlame())
+        return {};
+    const auto& [stored, original] = *weights;
+    const PartSums channels = errorsAlong(original.values, realValues(stored.values), stored.channelAxis);
+    std::vector<std::size_t> scaled;
+    double noise = 0;
+    for (std::size_t index = 0; index < channels.size(); ++index) {
+        const ErrorSums& channel = channels[index];
+        if (channel.signal > 0 && channel.cosine() >= proportionalCosine &&
+            std::abs(std::log(channel.gain())) > std::log(toleratedGain)) {
+            scaled.push_back(index);
+            noise += channel.noise;
+        }
+    }
+    if (scaled.empty() || noise < sumOf(channels).noise * 0.9)
+        return {};
+
+    const bool isWhole = scaled.size() * 2 > channels.size();
+    const double gain = (isWhole ? sumOf(channels) : channels[scaled.front()]).gain();
+    Finding finding = blamed.finding("weight-scale", BestView::Scatter, Change::Requantize);
+    finding.severity = Severity::Warning;
+    finding.title = fmt::format("{} has a wrong weight scale", blamed.number());
+    finding.message = fmt::format("{} have the shape of the reference's, but {}{:.3g} times their size.",
+                                  isWhole ? "Its weights" : "The weights of " + channelsText(scaled),
+                                  isWhole || scaled.size() == 1 ? "" : "the first has ", gain);
+    finding.remedy = "Quantize these weights again, and look for a step that edits their scale after conversion.";
+    return finding;
+}
+
+std::optional<Finding> explainFlattenedChannels(const SuspectLayer& blamed)
+{
+    const auto weights = bothWeights(blamed);
+    if (!weights)
+        return {};
+    const auto& [stored, original] = *weights;
+    const std::vector<std::size_t> flattened = flattenedChannels(stored, original.values);
+    const bool areMost = std::ssize(flattened) * 2 > stored.values.shape()[stored.channelAxis];
+    if (flattened.empty() || !(blamed.weightsAreToBlame() || areMost))
+        return {};
+    Finding finding = blamed.finding("flattened-channels", BestView::Channels, Change::PerChannel);
+    finding.title =
+        fmt::format("One weight scale flattens {} of {}", plural(std::ssize(flattened), "channel"), blamed.number());
+    finding.message = flatteningText(stored, original.values, flattened.size());
+    finding.remedy = flatteningRemedy;
+    return finding;
+}
+
+std::optional<Finding> explainWeights(const SuspectLayer& blamed)
+{
+    if (!blamed.weightsAreToBlame())
+        return {};
+    const auto weights = bothWeights(blamed);
+    const double db = weights ? errorBetween(weights->second.values, realValues(weights->first.values)).sqnrDb() : 0;
+    if (weights && db < blamed.suspect.ownDb + unexplainedDb) {
+        Finding finding = blamed.finding("weights", BestView::Scatter, Change::Float);
+        finding.title = fmt::format("{} loses accuracy in its weights", blamed.number());
+        constexpr double mereRoundingDb = 35;
+        const bool isRounding = db >= mereRoundingDb;
+        finding.message =
+            fmt::format("They agree with the reference's to {}{}.", isRounding ? "" : "only ", decibelText(db));
+        finding.remedy =
+            isRounding ? "Rounding leaves that much. Keep this layer in float."
+                       : "Check that both models come from the same checkpoint; if they do, keep this layer in float.";
+        return finding;
+    }
+    Finding finding = blamed.finding("mismatch", BestView::Scatter, Change::Float);
+    finding.title = fmt::format("{} computes something other than the reference", blamed.number());
+    finding.message = "It does so from the same inputs, before its output is rounded.";
+    if (weights)
+        finding.message += fmt::format(" Its weights agree to {}.", decibelText(db));
+    finding.remedy = "Compare its bias, padding and activation with the reference's. If the reference is quantized "
+                     "too, the fault may be there: compare each with a float model.";
+    return finding;
+}
+
+Findings checkFlattenedChannels(const Measurements& measurements, const Progress& /*progress*/)
+{
+    Findings findings;
+    for (const Layer& layer : measurements.plan.layers.all) {
+        const std::optional<Weights> stored = measurements.storedWeightsOf(layer.node);
+        // With the original weights at hand, the damage is measured instead.
+        if (!stored || !storageOf(stored->values).hasSteps() || measurements.basis.floatWeights.contains(layer.node))
+            continue;
+        const Tensor real = realValues(stored->values);
+        const std::vector<std::size_t> flattened = flattenedChannels(*stored, real);
+        if (std::ssize(flattened) * 3 <= real.shape()[stored->channelAxis])
+            continue;
+        findings.push_back({.severity = Severity::Warning,
+                            .kind = "flattened-channels",
+                            .node = layer.node,
+                            .title = fmt::format("One weight scale may flatten the channels of {}",
+                                                 measurements.plan.numberOf(layer.node)),
+                            .message = flatteningText(*stored, real, flattened.size()) +
+                                       " Only a float twin can show whether that does damage.",
+                            .remedy = std::string(flatteningRemedy),
+                            .view = BestView::Channels});
+    }
+    return findings;
+}
+
+} // namespace layerscope

@@ -1,0 +1,118 @@
+#include "engine/precision/edits.h"
+#include "engine/runtime/calls.h"
+#include "engine/runtime/node_errors.h"
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+/// Moves a pass into a body, and out again.
+class BodyEntry {
+public:
+    BodyEntry(Pass& pass, const Inlining& inlining, int caller, const BodyRun& run)
+        : m_pass(pass), m_outer(pass.place), m_body(inlining.bodies[run.graph])
+    {
+        // A graph that calls itself needs its values back afterwards.
+        if (std::ranges::count(m_outer.graphs, run.graph) > 0)
+            m_outerValues = pass.values;
+        pass.place.graphs.push_back(run.graph);
+        if (run.iteration)
+            pass.place.key.iterations.push_back(*run.iteration);
+        if (const auto site = std::ranges::find(m_body.callers, caller); site != m_body.callers.begin())
+            pass.place.key.laterCallers.push_back(static_cast<int>(site - m_body.callers.begin()));
+    }
+
+    ~BodyEntry()
+    {
+        m_pass.place = std::move(m_outer);
+        if (!m_outerValues.empty())
+            m_pass.values = std::move(m_outerValues);
+    }
+
+    BodyEntry(const BodyEntry&) = delete;
+    BodyEntry& operator=(const BodyEntry&) = delete;
+
+private:
+    Pass& m_pass;
+    RunPlace m_outer;
+    const Body& m_body;
+    Tensors m_outerValues;
+};
+
+} // namespace
+
+Tensors PassRunner::runBody(int caller, const BodyRun& run, Pass& pass)
+{
+    const Inlining& inlining = *m_edits.inlining;
+    const Body& body = inlining.bodies[run.graph];
+    checkCallLimits(body.firstNode == noIndex ? limits::graphNesting : static_cast<int>(pass.place.graphs.size()) - 1,
+                    ++m_bodiesRun);
+    require(inlining.source.graphs[run.graph].nodesInCycles == 0, "its subgraph {} has a cycle", run.graph);
+    require(run.inputs.size() >= body.inputs.size() || m_edits.graph().nodes[caller].callsFunction,
+            "its subgraph takes {} inputs, but got {}", body.inputs.size(), run.inputs.size());
+
+    const BodyEntry entry(pass, inlining, caller, run);
+    for (std::size_t position = 0; position < body.inputs.size(); ++position) {
+        const int input = body.inputs[position];
+        pass.values[input] = position < run.inputs.size() ? m_edits.held(input, run.inputs[position]) : Tensor();
+    }
+    for (const int node : body.order)
+        runNode(node, pass);
+    if (pass.watcher.afterBody)
+        pass.watcher.afterBody(pass);
+
+    Tensors outputs;
+    for (const int output : body.outputs) {
+        Tensor& value = outputs.emplace_back(output == noIndex ? Tensor() : pass.values[output]);
+        if (!value && output != noIndex)
+            value = storedValue(*m_edits.model, {0, output}, pass.state);
+    }
+    return outputs;
+}
+
+std::optional<Tensors> PassRunner::runCall(int node, Pass& pass)
+{
+    const std::vector<int>& outputs = m_edits.graph().nodes[node].outputs;
+    const Tensors operands =
+        m_native.gatherOperands({0, node}, pass.state, [&](int tensor) { return pass.values[tensor]; });
+    const std::unique_ptr<Call> call = beginCall(*m_edits.model, {0, node}, operands, pass.state);
+    if (!call)
+        return {};
+    if (pass.place.graphs.size() == 1)
+        m_bodiesRun = 0;
+
+    Tensors results;
+    while (const std::optional<BodyRun> run = call->next(std::exchange(results, {}))) {
+        results = runBody(node, *run, pass);
+        // A node inside has failed, and is named already.
+        if (pass.failure && !std::ranges::all_of(results, [](const Tensor& result) { return !!result; }))
+            return Tensors(outputs.size());
+    }
+    results = call->results();
+    results.resize(outputs.size());
+    for (std::size_t position = 0; position < outputs.size(); ++position) {
+        if (outputs[position] != noIndex)
+            results[position] = m_edits.held(outputs[position], results[position]);
+    }
+    return results;
+}
+
+/// The body rounds as it always does; only its results are made real.
+std::optional<Tensors> PassRunner::runCallOnReals(int node, Pass& pass)
+{
+    Pass inside{.values = pass.values, .state = pass.state, .place = pass.place};
+    for (const int operand : m_edits.graph().nodes[node].operands()) {
+        if (operand != noIndex && !m_edits.isFixed[operand])
+            inside.values[operand] = m_edits.held(operand, inside.values[operand]);
+    }
+    std::optional<Tensors> results = runCall(node, inside);
+    pass.state = std::move(inside.state);
+    for (Tensor& result : results ? std::span(*results) : std::span<Tensor>()) {
+        if (holdsReals(result) && !storageOf(result).isExact())
+            result = restored(result);
+    }
+    return results;
+}
+
+} // namespace layerscope

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "engine/compare/comparison.h"
+#include "model/base/json.h"
+#include "model/graph/model.h"
+
+namespace layerscope {
+
+struct MixedPrecision;
+
+enum class ChannelDetail : std::uint8_t { WorstOnly, All };
+
+/// What `compare --json` prints. docs/accuracy.md lists the keys.
+Json comparisonJson(const Model& model, const Comparison& comparison, ChannelDetail detail = ChannelDetail::WorstOnly);
+Json findingsJson(const Findings& findings);
+Json mixedPrecisionJson(const MixedPrecision& choice);
+
+} // namespace layerscope

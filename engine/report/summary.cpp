@@ -1,0 +1,213 @@
+#include "engine/report/summary.h"
+
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace layerscope {
+namespace {
+
+constexpr std::size_t topCount = 5;
+constexpr std::size_t mostSkippedNamed = 10;
+
+std::vector<PartError> partErrors(const PartSums& total, const PartSums& own)
+{
+    std::vector<PartError> parts;
+    for (std::size_t part = 0; part < total.size() && total.size() > 1; ++part)
+        parts.push_back({total[part].sqnrDb(), part < own.size() ? own[part].sqnrDb() : std::nan("")});
+    return parts;
+}
+
+std::optional<ErrorFigures> weightError(const Measurements& measurements, int node)
+{
+    const auto original = measurements.basis.floatWeights.find(node);
+    if (original == measurements.basis.floatWeights.end())
+        return {};
+    const std::optional<Weights> used = measurements.realWeightsOf(node);
+    return used ? errorBetween(original->second.values, used->values).figures() : std::nullopt;
+}
+
+bool isUnpaired(const Measurements& measurements, const Row& row)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    const int measured = row.output.measured;
+    const Tensor& value = measurements.first().values[measured];
+    return !plan.subject.isFixed[measured] && !plan.subject.isUnitless[measured] &&
+           (plan.device ? !value && plan.graphOf(row) == 0 : holdsReals(value) && !plan.isPaired(measured));
+}
+
+LayerError layerError(const Measurements& measurements, const Row& row, const RowTally& tally)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    const ErrorSums own = sumOf(tally.own);
+    const Inlining& inlining = plan.inlining();
+    LayerError layer{.graph = plan.graphOf(row),
+                     .node = inlining.nodeIds[plan.layerOf(row).node].node,
+                     .tensor = inlining.tensorIds[row.output.tensor].tensor,
+                     .measured = inlining.tensorIds[row.output.measured].tensor,
+                     .total = sumOf(tally.total).figures(),
+                     .own = own.figures(),
+                     .levelsUsed = static_cast<int>(std::ranges::count(tally.isLevelUsed, true)),
+                     .levels = static_cast<int>(tally.isLevelUsed.size()),
+                     .weights = weightError(measurements, plan.layerOf(row).node),
+                     .channels = partErrors(tally.total, tally.own),
+                     .channelAxis = tally.channelAxis,
+                     .slices = partErrors(tally.totalSlices, tally.ownSlices),
+                     .worstInput = tally.worstInput,
+                     .worstInputDb = tally.worstDb.value_or(0),
+                     .isUnpaired = isUnpaired(measurements, row)};
+    if (tally.step && layer.own) {
+        layer.ownSteps = layer.own->maxAbs / *tally.step;
+        if (plan.kind != ComparisonKind::Device)
+            layer.clippedShare = static_cast<double>(tally.clipped) / static_cast<double>(own.count);
+    }
+    if (const auto partner = plan.pairing.partners.find(row.output.measured); partner != plan.pairing.partners.end())
+        layer.partner = tensorLabel(plan.reference.graph(), partner->second.tensor);
+    return layer;
+}
+
+std::vector<ClassScore> topClasses(const Tensor& stored, const std::vector<std::string>& labels)
+{
+    if (!holdsClassScores(stored))
+        return {};
+    const Tensor real = realValues(stored);
+    const std::span<const float> scores = real.values<float>();
+    std::vector<std::int64_t> classes(scores.size());
+    std::iota(classes.begin(), classes.end(), 0);
+    std::erase_if(classes, [&](std::int64_t index) { return std::isnan(scores[index]); });
+    std::ranges::stable_sort(classes, std::greater(), [&](std::int64_t index) { return scores[index]; });
+    std::vector<ClassScore> top;
+    for (const std::int64_t index : std::span(classes).first(std::min(topCount, classes.size())))
+        top.push_back({index, labels.size() == scores.size() ? labels[index] : "", scores[index]});
+    return top;
+}
+
+std::vector<OutputError> outputErrors(const Measurements& measurements)
+{
+    const Tally& tally = measurements.tally;
+    std::vector<OutputError> outputs;
+    for (const int tensor : measurements.plan.graph().outputs) {
+        const std::size_t position = outputs.size();
+        OutputError& output = outputs.emplace_back(OutputError{tensor, tally.outputs[position].figures()});
+        if (output.total && holdsClassScores(measurements.first().values[measuredOutput(measurements.plan, tensor)]))
+            output.top1Agreement =
+                static_cast<double>(tally.agreements[position]) / static_cast<double>(tally.inputsUsed);
+    }
+    return outputs;
+}
+
+std::shared_ptr<const Trace> traceOf(const ComparisonPlan& plan, const Tensors& values, bool pairedOnly)
+{
+    Trace trace;
+    const auto keep = [&](int tensor) {
+        const TensorId id = plan.inlining().tensorIds[tensor];
+        if (values[tensor])
+            trace.tensors[{id.graph, id.tensor}] = values[tensor];
+    };
+    std::ranges::for_each(plan.graph().inputs, keep);
+    for (const Row& row : plan.rows) {
+        if (!pairedOnly || plan.isPaired(row.output.measured))
+            keep(row.output.measured);
+    }
+    return std::make_shared<const Trace>(std::move(trace));
+}
+
+void noteSubgraphs(std::vector<std::string>& notes, const Measurements& measurements)
+{
+    const std::vector<Body>& bodies = measurements.plan.inlining().bodies;
+    std::vector<int> idle;
+    for (int graph = 1; graph < std::ssize(bodies); ++graph) {
+        const auto ran = measurements.tally.bodies.find(graph);
+        if (ran == measurements.tally.bodies.end() && !bodies[graph].layers.empty())
+            idle.push_back(graph);
+        if (ran != measurements.tally.bodies.end() && ran->second.measuredRuns < ran->second.runs) {
+            notes.push_back(fmt::format("Subgraph {} is measured on {} of its {}: those that the reference made too, "
+                                        "and of a long loop some at even distances.",
+                                        graph, ran->second.measuredRuns, plural(ran->second.runs, "run")));
+        }
+    }
+    if (!idle.empty())
+        notes.push_back(
+            fmt::format("No input ran subgraph {}, so the layers there have no figures.", fmt::join(idle, " or ")));
+}
+
+void noteCoverage(std::vector<std::string>& notes, const Measurements& measurements)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    const std::int64_t unpaired =
+        std::ranges::count_if(plan.rows, [&](const Row& row) { return isUnpaired(measurements, row); });
+    if (unpaired > 0) {
+        notes.push_back(fmt::format("{} of {} tensors have no counterpart in the {}, and so no figures.", unpaired,
+                                    plan.rows.size(), plan.device ? "trace" : "reference"));
+    }
+    if (plan.kind == ComparisonKind::FloatShadow) {
+        notes.emplace_back(
+            plan.hasFigures
+                ? "The reference has this model's own weights, so it cannot show what quantizing them "
+                  "cost. A float twin can."
+                : "This model computes in float, so there is nothing to compare it with; it was only "
+                  "checked for NaN and infinity. Give a reference model, a simulation or a device's trace.");
+    }
+    if (plan.hasFigures && !plan.device)
+        noteSubgraphs(notes, measurements);
+    const auto hasState = [](const TensorInfo& tensor) {
+        return tensor.isVariable || tensor.type == ElementType::Resource;
+    };
+    if (std::ranges::any_of(plan.graph().tensors, hasState))
+        notes.emplace_back("This model keeps state. Each input is run from the initial state.");
+}
+
+std::vector<std::string> notesOn(const Measurements& measurements)
+{
+    std::vector<std::string> notes;
+    noteCoverage(notes, measurements);
+    const auto& skipped = measurements.tally.skipped;
+    std::size_t named = 0;
+    for (auto entry = skipped.begin(); entry != skipped.end() && named < mostSkippedNamed; ++entry, ++named)
+        notes.push_back("Skipped " + entry->second);
+    if (skipped.size() > named)
+        notes.push_back(fmt::format("Skipped {} more.", skipped.size() - named));
+    return notes;
+}
+
+} // namespace
+
+Comparison summarize(const Measurements& measurements, const InputSet& inputs)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    Comparison comparison{.kind = plan.kind,
+                          .outputs = outputErrors(measurements),
+                          .outputDb = measurements.tally.output.sqnrDb(),
+                          .outputDbBefore = measurements.outputDbBefore,
+                          .inputNames = inputs.names,
+                          .inputsUsed = measurements.tally.inputsUsed,
+                          .shownInput = measurements.firstInput,
+                          .notes = notesOn(measurements),
+                          .failure = measurements.tally.failure,
+                          .hasFigures = plan.hasFigures,
+                          .plan = std::make_shared<const ComparisonPlan>(plan)};
+    for (std::size_t row = 0; row < plan.rows.size(); ++row)
+        comparison.layers.push_back(layerError(measurements, plan.rows[row], measurements.tally.rows[row]));
+    for (const auto& [input, why] : measurements.tally.skipped)
+        comparison.skippedInputs.push_back(why);
+    showObservation(comparison, measurements.first(), inputs);
+    return comparison;
+}
+
+void showObservation(Comparison& comparison, const Observation& shown, const InputSet& inputs)
+{
+    const ComparisonPlan& plan = *comparison.plan;
+    comparison.reference = traceOf(plan, shown.reference, true);
+    comparison.values = traceOf(plan, shown.values, false);
+    for (OutputError& output : comparison.outputs) {
+        const int measured = measuredOutput(plan, output.tensor);
+        output.top = topClasses(shown.values[measured], inputs.labels);
+        output.referenceTop = topClasses(comparison.reference->find(measured), inputs.labels);
+    }
+}
+
+} // namespace layerscope

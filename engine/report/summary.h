@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/diagnose/measurements.h"
+
+namespace layerscope {
+
+/// The figures of a comparison, without its findings. It shows the first input.
+Comparison summarize(const Measurements& measurements, const InputSet& inputs);
+
+/// Puts one input's tensors and best classes into a comparison.
+void showObservation(Comparison& comparison, const Observation& shown, const InputSet& inputs);
+
+} // namespace layerscope

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "model/files/trace.h"
+#include "model/graph/model.h"
+
+namespace layerscope {
+
+/// An array as the model holds that tensor: codes get its quantization, and widened types are narrowed again.
+Tensor inModelTerms(const Tensor& stored, const TensorInfo& info);
+
+/// Reads `trace.json` and the files that it lists; the path may also be that of `trace.json` itself. Codes get the
+/// entry's quantization or else the model's, and widened types are narrowed again. Floats recorded for a quantized
+/// tensor stay real values. ONNX tensors that the model lacks are passed over, since runtimes add their own.
+Trace readTraceFolder(const Path& folder, const Model& model);
+
+/// Writes a trace a tensor at a time, so that it need not fit in memory. It makes the folder if need be.
+class TraceWriter {
+public:
+    TraceWriter(Path folder, const Model& model);
+
+    void add(const TraceKey& key, const Tensor& tensor);
+    /// Writes `trace.json`.
+    void finish() const;
+
+private:
+    Path m_folder;
+    const Model& m_model;
+    std::map<TraceKey, QuantizationPtr> m_written;
+};
+
+} // namespace layerscope

@@ -1,0 +1,38 @@
+#include "model/formats/onnx/external_files.h"
+
+#include "model/base/error.h"
+#include "model/formats/onnx/proto_model.h"
+
+namespace layerscope {
+namespace {
+
+void collect(const onnx::TensorProto& tensor, std::set<std::string>& locations)
+{
+    for (const onnx::EntryProto& entry : tensor.external_data()) {
+        if (onnx::isExternal(tensor) && entry.key() == "location")
+            locations.insert(entry.value());
+    }
+}
+
+void collect(const onnx::GraphProto& graph, std::set<std::string>& locations)
+{
+    for (const onnx::TensorProto& initializer : graph.initializer())
+        collect(initializer, locations);
+    for (const onnx::NodeProto& node : graph.node()) {
+        for (const onnx::AttributeProto& attribute : node.attribute()) {
+            collect(attribute.t(), locations);
+            collect(attribute.g(), locations);
+        }
+    }
+}
+
+} // namespace
+
+std::set<std::string> externalDataOf(const Path& model)
+{
+    std::set<std::string> locations;
+    attempt([&] { collect(onnx::ProtoModel(std::make_shared<const ModelFile>(model)).root().graph(), locations); });
+    return locations;
+}
+
+} // namespace layerscope

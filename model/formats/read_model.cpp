@@ -1,0 +1,98 @@
+#include "model/formats/read_model.h"
+
+#include "model/base/error.h"
+#include "model/formats/onnx/read_onnx.h"
+#include "model/formats/tflite/read_tflite.h"
+#include "model/graph/model_file.h"
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+constexpr std::uint64_t telltaleBytes = 64;
+
+struct ForeignFormat {
+    std::size_t offset;
+    std::string_view magic;
+    std::string_view description;
+};
+
+constexpr ForeignFormat foreignFormats[] = {
+    {0, "version https://git-lfs", "a Git LFS pointer (fetch the real file with `git lfs pull`)"},
+    {0, "PK\x03\x04", "a zip archive, such as a PyTorch, Keras or MediaPipe .task file"},
+    {0, "\x1f\x8b", "a gzip archive (unpack it first)"},
+    {0, "\x89HDF", "an HDF5 file, such as a Keras model"},
+    {0, "\x93NUMPY", "a NumPy array"},
+    {0, "\x89PNG", "a PNG image"},
+    {0, "\xff\xd8\xff", "a JPEG image"},
+    {0, "GGUF", "a GGUF file"},
+    {0, "<!DOCTYPE", "a web page (the download may have failed)"},
+    {4, "ORTM", "an ONNX Runtime .ort file (open the .onnx file that it was made from)"},
+};
+
+bool hasMagic(std::string_view start, std::size_t offset, std::string_view magic)
+{
+    return start.size() > offset && start.substr(offset).starts_with(magic);
+}
+
+bool isTfLite(std::string_view start)
+{
+    return hasMagic(start, 4, "TFL3");
+}
+
+/// ONNX has no magic number. Writers put the IR version first, and then another field of the model.
+bool isOnnx(std::string_view start)
+{
+    constexpr std::string_view followingTags = "\x12\x1a\x22\x28\x32\x3a\x42\x72";
+    return start.size() > 2 && start[0] == '\x08' && followingTags.find(start[2]) != std::string_view::npos;
+}
+
+Model readByContent(const ModelFilePtr& file)
+{
+    require(file->size() > 0, "the file is empty");
+    const std::string start = file->read({0, std::min(telltaleBytes, file->size())});
+    if (isTfLite(start))
+        return readTfLite(file);
+    if (isOnnx(start))
+        return readOnnx(file);
+    for (const ForeignFormat& format : foreignFormats)
+        require(!hasMagic(start, format.offset, format.magic), "not a TFLite or ONNX model, but {}",
+                format.description);
+
+    // Protobuf allows fields in any order.
+    Result<Model> unusual = attempt([&] { return readOnnx(file); });
+    require(unusual.has_value(), "not a TFLite or ONNX model, or one whose first bytes are damaged");
+    return std::move(*unusual);
+}
+
+} // namespace
+
+Model readModel(const Path& path)
+{
+    return readModel(std::make_shared<const ModelFile>(path));
+}
+
+Model readModel(const ModelFilePtr& file)
+{
+    return naming(pathText(file->path()), [&] {
+        Model model = readByContent(file);
+        model.path = file->path();
+        model.fileSize = static_cast<std::int64_t>(file->size());
+        model.file = file;
+        connect(model);
+        return model;
+    });
+}
+
+bool looksLikeModel(const Path& path)
+{
+    const std::string extension = lowercaseExtension(path);
+    if (extension == ".tflite" || extension == ".onnx")
+        return true;
+    const std::string start = attempt([&] { return readFileStart(path, telltaleBytes); }).value_or("");
+    // A tensor in a .pb file can start just as a model does.
+    return isTfLite(start) || (extension != ".pb" && isOnnx(start));
+}
+
+} // namespace layerscope

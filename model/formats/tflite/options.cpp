@@ -1,0 +1,160 @@
+#include "model/formats/tflite/options.h"
+
+#include "model/formats/tflite/flat_lists.h"
+
+#include <flatbuffers/flexbuffers.h>
+#include <fmt/core.h>
+#include <schema_bfbs_generated.h>
+
+namespace layerscope::tfl {
+namespace {
+
+std::string enumName(const reflection::Type& type, std::int64_t value)
+{
+    const reflection::EnumVal* known = schema().enums()->Get(type.index())->values()->LookupByKey(value);
+    return known ? known->name()->str() : std::to_string(value);
+}
+
+template <class T, class Read>
+std::vector<T> collect(std::size_t count, Read read)
+{
+    std::vector<T> values;
+    for (std::size_t index = 0; index < count; ++index)
+        values.push_back(read(index));
+    return values;
+}
+
+AttributeValue listValue(const reflection::Type& type, const flatbuffers::VectorOfAny* list)
+{
+    const std::size_t count = list ? list->size() : 0;
+    const reflection::BaseType element = type.element();
+    const auto integerAt = [&](std::size_t index) { return flatbuffers::GetAnyVectorElemI(list, element, index); };
+    if (element == reflection::UByte)
+        return list ? std::string(reinterpret_cast<const char*>(list->Data()), count) : std::string();
+    if (element == reflection::Long)
+        return listOf<std::int64_t>(reinterpret_cast<const flatbuffers::Vector<std::int64_t>*>(list));
+    if (flatbuffers::IsFloat(element))
+        return collect<double>(count, [&](std::size_t i) { return flatbuffers::GetAnyVectorElemF(list, element, i); });
+    if (type.index() >= 0)
+        return collect<std::string>(count, [&](std::size_t index) { return enumName(type, integerAt(index)); });
+    return collect<std::int64_t>(count, integerAt);
+}
+
+AttributeValue fieldValue(const reflection::Field& field, const flatbuffers::Table& table)
+{
+    const reflection::Type& type = *field.type();
+    if (type.base_type() == reflection::Vector)
+        return listValue(type, flatbuffers::GetFieldAnyV(table, field));
+    if (type.base_type() == reflection::String)
+        return flatbuffers::GetString(flatbuffers::GetFieldS(table, field));
+    if (flatbuffers::IsFloat(type.base_type()))
+        return flatbuffers::GetAnyFieldF(table, field);
+    const std::int64_t value = flatbuffers::GetAnyFieldI(table, field);
+    if (type.index() >= 0)
+        return enumName(type, value);
+    return value;
+}
+
+template <class List>
+AttributeValue flexListValue(const List& list)
+{
+    bool hasFloats = false;
+    bool hasOthers = false;
+    for (std::size_t index = 0; index < list.size(); ++index) {
+        hasFloats |= list[index].IsFloat();
+        hasOthers |= !list[index].IsNumeric() && !list[index].IsBool();
+    }
+    if (hasOthers)
+        return collect<std::string>(list.size(), [&](std::size_t index) { return list[index].AsString().str(); });
+    if (hasFloats)
+        return collect<double>(list.size(), [&](std::size_t index) { return list[index].AsDouble(); });
+    return collect<std::int64_t>(list.size(), [&](std::size_t index) { return list[index].AsInt64(); });
+}
+
+AttributeValue flexValue(const flexbuffers::Reference& value)
+{
+    if (value.IsFloat())
+        return value.AsDouble();
+    if (value.IsIntOrUint() || value.IsBool())
+        return value.AsInt64();
+    if (value.IsBlob())
+        return std::string(reinterpret_cast<const char*>(value.AsBlob().data()), value.AsBlob().size());
+    if (value.IsTypedVector())
+        return flexListValue(value.AsTypedVector());
+    if (value.IsFixedTypedVector())
+        return flexListValue(value.AsFixedTypedVector());
+    if (value.IsUntypedVector())
+        return flexListValue(value.AsVector());
+    return value.IsMap() ? fmt::format("a map of {}", value.AsMap().size()) : value.AsString().str();
+}
+
+bool addFlexMap(std::string_view bytes, Attributes& attributes)
+{
+    // A copy is aligned, and its last zero ends any key that the verifier lets run on.
+    std::vector<std::uint8_t> buffer(bytes.begin(), bytes.end());
+    buffer.push_back(0);
+    std::vector<std::uint8_t> visited;
+    if (!flexbuffers::VerifyBuffer(buffer.data(), bytes.size(), &visited))
+        return false;
+    const flexbuffers::Reference root = flexbuffers::GetRoot(buffer.data(), bytes.size());
+    if (!root.IsMap())
+        return false;
+
+    constexpr std::size_t mostEntries = 1000;
+    const flexbuffers::TypedVector keys = root.AsMap().Keys();
+    const flexbuffers::Vector values = root.AsMap().Values();
+    for (std::size_t index = 0; index < std::min({keys.size(), values.size(), mostEntries}); ++index) {
+        if (const char* key = keys[index].AsKey(); !attributes.has(key))
+            attributes.set(key, flexValue(values[index]));
+    }
+    return true;
+}
+
+/// MediaPipe stores the runtime's own struct, where padding 1 is SAME and 2 is VALID.
+bool addWindowStruct(std::string_view bytes, Attributes& attributes)
+{
+    std::int32_t fields[3] = {};
+    if (bytes.copy(reinterpret_cast<char*>(fields), sizeof fields) < sizeof fields || fields[0] < 1 || fields[0] > 2)
+        return false;
+    attributes.set("padding", fields[0] == 1 ? "SAME" : "VALID");
+    attributes.set("stride_w", std::int64_t{fields[1]});
+    attributes.set("stride_h", std::int64_t{fields[2]});
+    return true;
+}
+
+} // namespace
+
+const reflection::Schema& schema()
+{
+    return *reflection::GetSchema(ModelBinarySchema::data());
+}
+
+const reflection::Object* unionMember(const char* unionName, int tag)
+{
+    const std::string qualifiedName = std::string("layerscope.tfl.") + unionName;
+    const reflection::EnumVal* member =
+        schema().enums()->LookupByKey(qualifiedName.c_str())->values()->LookupByKey(tag);
+    return member && tag != 0 ? schema().objects()->Get(member->union_type()->index()) : nullptr;
+}
+
+void addOptions(const reflection::Object& type, const flatbuffers::Table& options, Attributes& attributes)
+{
+    std::vector<const reflection::Field*> fields(type.fields()->begin(), type.fields()->end());
+    std::ranges::sort(fields, {}, &reflection::Field::id);
+    for (const reflection::Field* field : fields) {
+        if (!field->deprecated())
+            attributes.set(field->name()->str(), fieldValue(*field, options));
+    }
+    if (attributes.has("composite_attributes"))
+        addFlexMap(attributes.text("composite_attributes"), attributes);
+}
+
+void addCustomOptions(std::string_view op, std::string_view bytes, Attributes& attributes)
+{
+    if (op == "Convolution2DTransposeBias" && addWindowStruct(bytes, attributes))
+        return;
+    if (!bytes.empty() && !addFlexMap(bytes, attributes))
+        attributes.set("custom_options", std::string(bytes));
+}
+
+} // namespace layerscope::tfl

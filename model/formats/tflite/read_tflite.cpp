@@ -1,0 +1,300 @@
+#include "model/formats/tflite/read_tflite.h"
+
+#include "model/base/error.h"
+#include "model/base/text.h"
+#include "model/formats/tflite/flat_model.h"
+#include "model/formats/tflite/metadata.h"
+#include "model/formats/tflite/options.h"
+#include "model/formats/tflite/sparsity.h"
+#include "model/graph/node_limit.h"
+#include "model/tensor/convert.h"
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+using tfl::countOf;
+using tfl::listOf;
+using tfl::tablesOf;
+using tfl::textOf;
+
+ElementType elementTypeOf(tfl::TensorType type)
+{
+    using enum ElementType;
+    // In the order of TensorType.
+    constexpr ElementType types[] = {Float32,   Float16, Int32,    UInt8,      Int64,  String,       Bool,      Int16,
+                                     Complex64, Int8,    Float64,  Complex128, UInt64, Resource,     Variant,   UInt32,
+                                     UInt16,    Int4,    BFloat16, Int2,       UInt4,  Float8E4M3FN, Float8E5M2};
+    const auto index = static_cast<std::uint8_t>(type);
+    return index < std::size(types) ? types[index] : Unknown;
+}
+
+Shape readShape(const flatbuffers::Vector<std::int32_t>* sizes)
+{
+    require(countOf(sizes) <= limits::rank, "rank {} is over the limit of {}", countOf(sizes), limits::rank);
+    Shape shape = listOf<std::int64_t>(sizes);
+    for (std::int64_t& size : shape)
+        size = std::max(size, openDimension);
+    return shape;
+}
+
+std::vector<std::int64_t> sparseIndices(tfl::SparseIndexVector kind, const void* table)
+{
+    switch (table ? kind : tfl::SparseIndexVector::NONE) {
+    case tfl::SparseIndexVector::Int32Vector:
+        return listOf<std::int64_t>(static_cast<const tfl::Int32Vector*>(table)->values());
+    case tfl::SparseIndexVector::Uint16Vector:
+        return listOf<std::int64_t>(static_cast<const tfl::Uint16Vector*>(table)->values());
+    case tfl::SparseIndexVector::Uint8Vector:
+        return listOf<std::int64_t>(static_cast<const tfl::Uint8Vector*>(table)->values());
+    default: return {};
+    }
+}
+
+Sparsity readSparsity(const tfl::SparsityParameters& stored)
+{
+    Sparsity sparsity{listOf<std::int64_t>(stored.traversal_order()), listOf<std::int64_t>(stored.block_map())};
+    for (const tfl::DimensionMetadata* level : tablesOf(stored.dim_metadata())) {
+        sparsity.levels.push_back({level->format() == tfl::DimensionType::DENSE, level->dense_size(),
+                                   sparseIndices(level->array_segments_type(), level->array_segments()),
+                                   sparseIndices(level->array_indices_type(), level->array_indices())});
+    }
+    return sparsity;
+}
+
+QuantizationPtr readQuantization(const tfl::QuantizationParameters* stored, std::size_t rank)
+{
+    if (!stored || countOf(stored->scale()) == 0)
+        return nullptr;
+    Quantization quantization{listOf<float>(stored->scale()), listOf<std::int64_t>(stored->zero_point())};
+    const std::size_t count = quantization.scales.size();
+    quantization.spreadZeroPoint();
+    require(quantization.zeroPoints.size() == count, "{} scales but {} zero points", count,
+            quantization.zeroPoints.size());
+    // Old converters gave a bias the axis of its weights.
+    quantization.axis = rank <= 1 || count == 1 ? 0 : stored->quantized_dimension();
+    return std::make_shared<const Quantization>(std::move(quantization));
+}
+
+QuantizationPtr readBlockwise(const tfl::BlockwiseQuantization& stored, const Graph& graph, const Shape& shape)
+{
+    const auto valuesOf = [&](int index) {
+        require(index >= 0 && index < std::ssize(graph.tensors) && graph.tensors[index].constant,
+                "its blockwise quantization names tensor {}, which is not a constant", index);
+        return graph.tensors[index].constant.value();
+    };
+    const Tensor scales = valuesOf(stored.scales());
+    require(scales.count() > 0 && stored.block_size() > 0 && !shape.empty(), "its blockwise quantization is empty");
+    Quantization quantization{.scales = toVector<float>(scales),
+                              .axis = static_cast<int>(shape.size()) - 1,
+                              .blockSize = stored.block_size()};
+    quantization.zeroPoints = stored.zero_points() < 0 ? std::vector<std::int64_t>(scales.count())
+                                                       : toIntegers(valuesOf(stored.zero_points()));
+    require(std::ssize(quantization.zeroPoints) == scales.count(), "{} scales but {} zero points", scales.count(),
+            quantization.zeroPoints.size());
+    return std::make_shared<const Quantization>(std::move(quantization));
+}
+
+/// An empty constant has no bytes to tell it by: it is an empty tensor that nothing else gives a value.
+void markEmptyConstants(Graph& graph)
+{
+    std::vector<bool> isGiven(graph.tensors.size());
+    const auto mark = [&](const std::vector<int>& tensors) {
+        for (const int tensor : tensors) {
+            if (tensor >= 0 && tensor < std::ssize(isGiven))
+                isGiven[tensor] = true;
+        }
+    };
+    mark(graph.inputs);
+    for (const Node& node : graph.nodes) {
+        mark(node.outputs);
+        mark(node.intermediates);
+    }
+    for (std::size_t index = 0; index < graph.tensors.size(); ++index) {
+        TensorInfo& tensor = graph.tensors[index];
+        if (!isGiven[index] && !tensor.constant && !tensor.isVariable && std::ranges::count(*tensor.shape, 0) > 0)
+            tensor.constant = Constant([spec = TensorSpec{tensor.type, *tensor.shape}] { return Tensor::zeros(spec); });
+    }
+}
+
+std::vector<int> subgraphsOf(const Attributes& attributes)
+{
+    std::vector<int> subgraphs;
+    for (const std::string_view field : tfl::subgraphFields) {
+        const AttributeValue* value = attributes.find(field);
+        if (const auto* one = std::get_if<std::int64_t>(value))
+            subgraphs.push_back(static_cast<int>(*one));
+        else if (const auto* several = std::get_if<std::vector<std::int64_t>>(value))
+            subgraphs.insert(subgraphs.end(), several->begin(), several->end());
+    }
+    return subgraphs;
+}
+
+void addBuiltinOptions(const char* unionName, int tag, const void* table, Attributes& attributes)
+{
+    if (const reflection::Object* type = table ? tfl::unionMember(unionName, tag) : nullptr)
+        tfl::addOptions(*type, *static_cast<const flatbuffers::Table*>(table), attributes);
+}
+
+std::vector<NamedIndex> readTensorMaps(const std::vector<const tfl::TensorMap*>& maps, const Graph& graph)
+{
+    std::vector<NamedIndex> entries;
+    for (const tfl::TensorMap* map : maps) {
+        require(map->tensor_index() < graph.tensors.size(), "a signature names tensor {}, but there are {}",
+                map->tensor_index(), graph.tensors.size());
+        entries.push_back({textOf(map->name()), static_cast<int>(map->tensor_index())});
+    }
+    return entries;
+}
+
+class Reader {
+public:
+    explicit Reader(const ModelFilePtr& file) : m_file(file), m_flat(file) {}
+
+    Model read() const
+    {
+        Model model{.format = Format::TfLite};
+        for (const tfl::SubGraph* graph : tablesOf(m_flat.root().subgraphs()))
+            model.graphs.push_back(readGraph(*graph));
+        for (const tfl::SignatureDef* signature : tablesOf(m_flat.root().signature_defs())) {
+            const std::uint32_t graph = signature->subgraph_index();
+            require(graph < model.graphs.size(), "a signature names subgraph {}, but there are {}", graph,
+                    model.graphs.size());
+            model.signatures.push_back({textOf(signature->signature_key()), static_cast<int>(graph),
+                                        readTensorMaps(tablesOf(signature->inputs()), model.graphs[graph]),
+                                        readTensorMaps(tablesOf(signature->outputs()), model.graphs[graph])});
+        }
+        readProperties(model);
+        return model;
+    }
+
+private:
+    Graph readGraph(const tfl::SubGraph& stored) const
+    {
+        Graph graph{.name = textOf(stored.name()),
+                    .inputs = listOf<int>(stored.inputs()),
+                    .outputs = listOf<int>(stored.outputs())};
+        const std::vector<const tfl::Tensor*> tensors = tablesOf(stored.tensors());
+        graph.tensors.reserve(tensors.size());
+        for (const tfl::Tensor* tensor : tensors)
+            naming(fmt::format("tensor #{}", graph.tensors.size()),
+                   [&] { graph.tensors.push_back(readTensor(*tensor)); });
+        for (std::size_t index = 0; index < tensors.size(); ++index) {
+            const tfl::QuantizationParameters* quantization = tensors[index]->quantization();
+            if (const auto* blockwise = quantization ? quantization->details_as_BlockwiseQuantization() : nullptr) {
+                TensorInfo& tensor = graph.tensors[index];
+                tensor.quantization = naming(fmt::format("tensor #{}", index),
+                                             [&] { return readBlockwise(*blockwise, graph, *tensor.shape); });
+            }
+        }
+        requireWithinNodeLimit(countOf(stored.operators()));
+        graph.nodes.reserve(countOf(stored.operators()));
+        for (const tfl::Operator* op : tablesOf(stored.operators()))
+            naming(fmt::format("node #{}", graph.nodes.size()), [&] { graph.nodes.push_back(readNode(*op)); });
+        markEmptyConstants(graph);
+        return graph;
+    }
+
+    TensorInfo readTensor(const tfl::Tensor& stored) const
+    {
+        TensorInfo tensor{.name = textOf(stored.name()),
+                          .type = elementTypeOf(stored.type()),
+                          .shape = readShape(stored.shape()),
+                          .isVariable = stored.is_variable(),
+                          .isStoredSparse = stored.sparsity() != nullptr};
+        tensor.declaredShape =
+            countOf(stored.shape_signature()) > 0 ? readShape(stored.shape_signature()) : tensor.shape;
+        tensor.quantization = readQuantization(stored.quantization(), tensor.shape->size());
+        tensor.constant = readConstant(stored, {tensor.type, *tensor.shape});
+        return tensor;
+    }
+
+    Constant readConstant(const tfl::Tensor& stored, const TensorSpec& spec) const
+    {
+        const ByteRange range = m_flat.rangeOfBuffer(stored.buffer());
+        if (range.size == 0 && !stored.sparsity() && stored.external_buffer() == 0)
+            return {};
+
+        std::function<Tensor()> load = [file = m_file, spec, range] { return file->readTensor(spec, range); };
+        if (stored.external_buffer() != 0) {
+            load = []() -> Tensor { fail("it is kept in another file, which is not supported for TFLite"); };
+        } else if (stored.sparsity()) {
+            load = [file = m_file, spec, range, sparsity = readSparsity(*stored.sparsity())] {
+                const auto count = static_cast<std::int64_t>(range.size * 8 / std::max(bitsOf(spec.type), 1));
+                return densify(file->readTensor({spec.type, {count}}, range), sparsity, spec.shape);
+            };
+        }
+        return Constant([name = textOf(stored.name()), load = std::move(load)] {
+            return naming(fmt::format("the constant \"{}\"", printable(name)), load);
+        });
+    }
+
+    Node readNode(const tfl::Operator& stored) const
+    {
+        const std::uint32_t codes = countOf(m_flat.root().operator_codes());
+        require(stored.opcode_index() < codes, "it names operator code {}, but there are {}", stored.opcode_index(),
+                codes);
+        const tfl::OperatorCode& code = *m_flat.root().operator_codes()->Get(stored.opcode_index());
+        const auto builtin = std::max(code.builtin_code(), tfl::BuiltinOperator{code.deprecated_builtin_code()});
+
+        Node node{.op = tfl::EnumNameBuiltinOperator(builtin),
+                  .version = code.version(),
+                  .inputs = listOf<int>(stored.inputs()),
+                  .outputs = listOf<int>(stored.outputs()),
+                  .intermediates = listOf<int>(stored.intermediates())};
+        addBuiltinOptions("BuiltinOptions", static_cast<int>(stored.builtin_options_type()), stored.builtin_options(),
+                          node.attributes);
+        addBuiltinOptions("BuiltinOptions2", static_cast<int>(stored.builtin_options_2_type()),
+                          stored.builtin_options_2(), node.attributes);
+        node.subgraphs = subgraphsOf(node.attributes);
+        if (builtin == tfl::BuiltinOperator::CUSTOM) {
+            node.op = textOf(code.custom_code());
+            node.domain = customDomain;
+            tfl::addCustomOptions(node.op, m_file->read(m_flat.rangeOfCustomOptions(stored)), node.attributes);
+        } else if (node.op.empty()) {
+            node.op = fmt::format("BUILTIN_{}", static_cast<int>(builtin));
+        }
+        return node;
+    }
+
+    void readProperties(Model& model) const
+    {
+        const tfl::Model& root = m_flat.root();
+        if (const std::string description = textOf(root.description()); !description.empty())
+            model.properties.push_back({"Description", description});
+        model.properties.push_back({"Schema version", std::to_string(root.version())});
+        for (const tfl::Metadata* entry : tablesOf(root.metadata())) {
+            const std::string name = textOf(entry->name());
+            // The runtime ignores metadata, so a damaged entry must not keep the model from opening.
+            const ByteRange range =
+                attempt([&] { return m_flat.rangeOfBuffer(entry->buffer()); }).value_or(ByteRange());
+            if (name == "TFLITE_METADATA" && std::cmp_less(range.size, limits::modelBytesInMemory))
+                readTfLiteMetadata(m_file->read(range), m_file->path(), model);
+            else
+                model.properties.push_back({name, metadataText(range)});
+        }
+    }
+
+    /// Short text as it is, and anything else by its size.
+    std::string metadataText(ByteRange range) const
+    {
+        constexpr std::uint64_t longestText = 1000;
+        std::string text = range.size <= longestText ? m_file->read(range) : "";
+        text.erase(text.find_last_not_of('\0') + 1);
+        const bool isText = !text.empty() && std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+        return isText ? text : bytesText(static_cast<std::int64_t>(range.size));
+    }
+
+    ModelFilePtr m_file;
+    tfl::FlatModel m_flat;
+};
+
+} // namespace
+
+Model readTfLite(const ModelFilePtr& file)
+{
+    return Reader(file).read();
+}
+
+} // namespace layerscope

@@ -1,0 +1,99 @@
+#include "model/formats/write_model.h"
+
+#include "model/base/error.h"
+#include "model/formats/onnx/write_onnx.h"
+#include "model/formats/tflite/write_tflite.h"
+#include "model/tensor/convert.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+namespace layerscope {
+namespace {
+
+/// Whether the node reads this operand as a setting, such as a scale, rather than as data.
+bool isSettingOf(const Node& node, std::size_t position, const TensorInfo& operand)
+{
+    if (node.op.starts_with("QLinear") || node.op == "QGemm")
+        return !operand.quantization;
+    constexpr std::string_view takeSettings[] = {"QuantizeLinear", "DequantizeLinear", "Resize", "Upsample", "OneHot"};
+    return position > 0 && std::ranges::count(takeSettings, node.op) > 0;
+}
+
+bool isUsedAsSetting(const Model& model, TensorId id)
+{
+    const Graph& graph = model.graphs[id.graph];
+    for (const int consumer : graph.tensors[id.tensor].consumers) {
+        const Node& node = graph.nodes[consumer];
+        for (std::size_t position = 0; position < node.inputs.size(); ++position) {
+            if (node.inputs[position] != id.tensor)
+                continue;
+            const std::span<const int> parameters =
+                node.callsFunction ? std::span(model.graphs[node.subgraphs.front()].inputs) : std::span<const int>();
+            if (position < parameters.size() ? isUsedAsSetting(model, {node.subgraphs.front(), parameters[position]})
+                                             : isSettingOf(node, position, graph.tensors[id.tensor]))
+                return true;
+        }
+        for (const int subgraph : node.subgraphs) {
+            for (const Capture& capture : model.graphs[subgraph].captures) {
+                if (capture.outer == id.tensor && isUsedAsSetting(model, {subgraph, capture.inner}))
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool isWeight(const Model& model, TensorId id, const Tensor& stored)
+{
+    const TensorInfo& tensor = model.graphs[id.graph].tensors[id.tensor];
+    // Codes without scales of their own are those of ConvInteger and its like, whose zero points have rank 0 or 1.
+    const bool holdsCodes =
+        isInteger(stored.type()) && (tensor.quantization || (bitsOf(stored.type()) <= 8 && stored.rank() > 1));
+    return stored.count() > 1 && (isFloat(stored.type()) || holdsCodes) && !isUsedAsSetting(model, id);
+}
+
+Tensor noiseLike(const Tensor& stored, std::uint32_t seed)
+{
+    std::vector<double> values = toDoubles(stored);
+    std::vector<double> finite = values;
+    std::erase_if(finite, [](double value) { return !std::isfinite(value); });
+    if (finite.empty())
+        return stored;
+    const auto count = static_cast<double>(finite.size());
+    const double mean = std::reduce(finite.begin(), finite.end()) / count;
+    const double squares = std::inner_product(finite.begin(), finite.end(), finite.begin(), 0.0) / count;
+    const double deviation = std::sqrt(std::max(squares - mean * mean, 0.0));
+    const auto [lowest, highest] = std::ranges::minmax(finite);
+
+    std::mt19937 random(seed);
+    std::normal_distribution<double> normal;
+    for (double& value : values) {
+        if (!std::isfinite(value))
+            continue;
+        value = std::clamp(mean + deviation * normal(random), lowest, highest);
+        value = isInteger(stored.type()) ? std::round(value) : value;
+    }
+    return convert(Tensor::of(stored.shape(), values), stored.type());
+}
+
+} // namespace
+
+std::string writeModel(const Model& model, const Cut& cut, const Disguise& disguise)
+{
+    require(model.file != nullptr, "only a model that was read from a file can be written");
+    return model.format == Format::TfLite ? writeTfLite(model, cut, disguise) : writeOnnx(model, cut, disguise);
+}
+
+Disguise scrambling(const ModelPtr& model)
+{
+    return {true, [model](TensorId id, const Tensor& stored) {
+                return isWeight(*model, id, stored)
+                           ? noiseLike(stored, (static_cast<std::uint32_t>(id.graph) << 20) + id.tensor)
+                           : stored;
+            }};
+}
+
+} // namespace layerscope
