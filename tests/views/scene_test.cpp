@@ -187,10 +187,10 @@ TEST(Colouring, MarksTheLayerThatAddsErrorAndSaysWhatIsMissing)
 
     Comparison blaming = *comparison;
     blaming.findings.push_back({.severity = Severity::Error, .node = 0});
-    const Measurements blamed{std::make_shared<const Comparison>(blaming)};
+    const ColouringData blamed{std::make_shared<const Comparison>(blaming)};
     EXPECT_EQ(colourCards(*scene, ColourBy::OwnError, blamed, darkTheme()).cards[0].colour, darkTheme().error);
 
-    const Measurements run{.run = {{.hasRun = true, .milliseconds = 2.5, .clippedShare = 0.25}, {}, {}}};
+    const ColouringData run{.run = {{.hasRun = true, .milliseconds = 2.5, .clippedShare = 0.25}, {}, {}}};
     EXPECT_EQ(colourCards(*scene, ColourBy::Time, run, darkTheme()).figureText(0), "2.5 ms");
     EXPECT_EQ(colourCards(*scene, ColourBy::Clipping, run, darkTheme()).cards[0].colour, darkTheme().error);
     EXPECT_THAT(colourCards(*scene, ColourBy::Time, {}, darkTheme()).hint, HasSubstr("Run the model"));

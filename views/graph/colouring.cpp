@@ -40,7 +40,7 @@ std::string textOfFigure(ColourBy by, double figure)
 
 class Colourist {
 public:
-    Colourist(const Scene& scene, ColourBy by, const Measurements& measurements, const Theme& colours)
+    Colourist(const Scene& scene, ColourBy by, const ColouringData& measurements, const Theme& colours)
         : m_scene(scene), m_measurements(measurements), m_colours(colours),
           m_result{.by = by, .cards = std::vector<CardColour>(scene.cards.size(), {colours.neutral})}
     {
@@ -244,7 +244,7 @@ private:
     }
 
     const Scene& m_scene;
-    const Measurements& m_measurements;
+    const ColouringData& m_measurements;
     const Theme& m_colours;
     Colouring m_result;
 };
@@ -256,7 +256,7 @@ std::span<const ColourChoice> colourChoices()
     return choices;
 }
 
-ColourBy defaultColouring(const SceneRequest& request, const Measurements& measurements)
+ColourBy defaultColouring(const SceneRequest& request, const ColouringData& measurements)
 {
     const Comparison* comparison = measurements.comparison.get();
     const auto isMeasured = [&](const LayerError& layer) { return layer.graph == request.graph && layer.own; };
@@ -270,7 +270,7 @@ std::string Colouring::figureText(int card) const
     return cards[card].figure ? textOfFigure(by, *cards[card].figure) : std::string();
 }
 
-Colouring colourCards(const Scene& scene, ColourBy by, const Measurements& measurements, const Theme& colours)
+Colouring colourCards(const Scene& scene, ColourBy by, const ColouringData& measurements, const Theme& colours)
 {
     return Colourist(scene, by, measurements, colours).colour();
 }

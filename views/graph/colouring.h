@@ -22,14 +22,14 @@ struct ColourChoice {
 std::span<const ColourChoice> colourChoices();
 
 /// What has been measured. Every part may be missing.
-struct Measurements {
+struct ColouringData {
     std::shared_ptr<const Comparison> comparison;
     /// By node of the graph that is shown.
     std::vector<NodeRecord> run;
 };
 
 /// The most telling colouring for what is known.
-ColourBy defaultColouring(const SceneRequest& request, const Measurements& measurements);
+ColourBy defaultColouring(const SceneRequest& request, const ColouringData& measurements);
 
 struct CardColour {
     QColor colour;
@@ -56,6 +56,6 @@ struct Colouring {
 };
 
 /// By operator or delegation, the figure is the layer's own SQNR.
-Colouring colourCards(const Scene& scene, ColourBy by, const Measurements& measurements, const Theme& colours);
+Colouring colourCards(const Scene& scene, ColourBy by, const ColouringData& measurements, const Theme& colours);
 
 } // namespace layerscope

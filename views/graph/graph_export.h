@@ -14,7 +14,7 @@ namespace layerscope {
 /// For example: `GraphPicture{buildScene({.model = model, .delegation = delegation}), {.comparison = comparison}}`.
 struct GraphPicture {
     ScenePtr scene;
-    Measurements measurements;
+    ColouringData measurements;
     /// Otherwise `defaultColouring`.
     std::optional<ColourBy> colourBy;
     const Theme* colours = &lightTheme();

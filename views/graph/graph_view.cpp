@@ -240,9 +240,9 @@ Bearing GraphView::bearing() const
     return taken;
 }
 
-Measurements GraphView::measurements() const
+ColouringData GraphView::measurements() const
 {
-    Measurements measured{.comparison = m_comparison};
+    ColouringData measured{.comparison = m_comparison};
     for (const ScopeState& scope : m_run.stack) {
         if (scope.graph == m_selection.graph)
             measured.run = scope.nodes;
@@ -252,7 +252,7 @@ Measurements GraphView::measurements() const
 
 SceneLook GraphView::lookOf(const Scene& scene) const
 {
-    const Measurements measured = measurements();
+    const ColouringData measured = measurements();
     const ColourBy by = m_colourBy.value_or(defaultColouring(scene.request, measured));
     SceneLook look{.colours = &theme(),
                    .colouring = colourCards(scene, by, measured, theme()),

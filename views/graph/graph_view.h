@@ -79,7 +79,7 @@ private:
     void restyle();
     void showControls();
     Bearing bearing() const;
-    Measurements measurements() const;
+    ColouringData measurements() const;
     void pickCard(int card);
     void pickQuietly(const GraphPlace& place);
     /// The selected card, unless it is an input or an output.
