@@ -1,13 +1,11 @@
 #include "app/session/input_settings.h"
 
+#include "app/session/engine_settings.h"
+#include "engine/input/class_labels.h"
 #include "engine/input/open_inputs.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
-#include "model/files/csv.h"
-#include "views/common/qt_text.h"
 
-#include <QImageReader>
-#include <QRegularExpression>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -51,10 +49,14 @@ std::optional<Enum> choiceOf(const Settings& settings, std::string_view option, 
 /// Also as a list is pasted from Python.
 std::vector<float> numbersOf(const Settings& settings, std::string_view option)
 {
-    static const QRegularExpression separators(R"([\s,;\[\]()]+)");
+    std::string text = settings.text(option);
+    std::ranges::replace_if(
+        text, [](char c) { return std::string_view("\t\r\n,;[]()").find(c) != std::string_view::npos; }, ' ');
     std::vector<float> numbers;
-    for (const QString& part : qs(settings.text(option)).split(separators, Qt::SkipEmptyParts)) {
-        const std::optional<double> number = parseNumber(part.toStdString());
+    for (const std::string_view part : split(text, ' ')) {
+        if (part.empty())
+            continue;
+        const std::optional<double> number = parseNumber(part);
         require(number.has_value(), "--{} is \"{}\", expected one number or three", option, settings.text(option));
         numbers.push_back(static_cast<float>(*number));
     }
@@ -130,43 +132,21 @@ ImageChoices imageChoices(const Settings& settings)
     return choices;
 }
 
-Picture readPicture(const Path& file, const Settings& settings)
+InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progress& progress)
 {
-    require(fileSize(file) > 0, "{}: the file is empty", pathText(file));
-    QImageReader reader(qs(pathText(file)));
-    reader.setDecideFormatFromContent(true);
-    reader.setAutoTransform(!settings.has("ignore-exif"));
-    const bool isTurned = reader.autoTransform() && reader.transformation() != QImageIOHandler::TransformationNone;
-    // By way of ARGB32, so that transparent pixels keep their colour, as they do in Pillow and OpenCV.
-    const QImage image = reader.read().convertToFormat(QImage::Format_ARGB32);
-    require(!image.isNull(), "{}: cannot be read as a picture: {}", pathText(file), reader.errorString().toStdString());
-
-    Picture picture{.width = image.width(), .height = image.height(), .wasTurned = isTurned};
-    picture.pixels.resize(static_cast<std::size_t>(image.width()) * image.height() * 3);
-    std::uint8_t* out = picture.pixels.data();
-    for (int y = 0; y < image.height(); ++y) {
-        for (const QRgb pixel : std::span(reinterpret_cast<const QRgb*>(image.constScanLine(y)), image.width())) {
-            *out++ = qRed(pixel);
-            *out++ = qGreen(pixel);
-            *out++ = qBlue(pixel);
-        }
-    }
-    return picture;
-}
-
-InputSet loadInputs(const ModelPtr& model, const Settings& settings)
-{
-    InputSet inputs = openInputs(
-        model,
-        {.graph = entryGraph(*model, settings),
-         .arguments = settings.list("input"),
-         .image = imageChoices(settings),
-         .readPicture = [settings](const Path& file) { return readPicture(file, settings); },
-         .seed = static_cast<std::uint32_t>(settings.integer("seed", 0, std::numeric_limits<int>::max()).value_or(0))});
-    if (settings.has("labels")) {
-        const std::string bytes = readFile(settings.text("labels"));
-        inputs.labels = naming(settings.text("labels"), [&] { return parseLabels(bytes); });
-    }
+    const InputRequest request{
+        .graph = entryGraph(*model, settings),
+        .arguments = settings.list("input"),
+        .image = imageChoices(settings),
+        .turnsUpright = !settings.has("ignore-exif"),
+        .seed = static_cast<std::uint32_t>(settings.integer("seed", 0, std::numeric_limits<int>::max()).value_or(0)),
+        .threads = executionOptions(settings).threads,
+        .progress = progress};
+    std::vector<std::string> labels = model->hints.labels;
+    if (settings.has("labels"))
+        labels = readLabelsFor(model->graphs[request.graph], settings.text("labels"));
+    InputSet inputs = openInputs(model, request);
+    inputs.labels = std::move(labels);
     return inputs;
 }
 

@@ -3,6 +3,7 @@
 #include "app/session/settings.h"
 #include "engine/input/input_set.h"
 #include "engine/input/preprocess.h"
+#include "model/base/progress.h"
 
 namespace layerscope {
 
@@ -16,10 +17,7 @@ Settings::Values inputArguments(const Graph& graph, const std::vector<Path>& pat
 
 ImageChoices imageChoices(const Settings& settings);
 
-/// In any format that Qt reads, turned upright unless the settings say otherwise. Any thread may call it.
-Picture readPicture(const Path& file, const Settings& settings);
-
 /// What `--input` gives, in the order of the entry graph's inputs, and seeded noise for any input that it leaves out.
-InputSet loadInputs(const ModelPtr& model, const Settings& settings);
+InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progress& progress = {});
 
 } // namespace layerscope

@@ -3,7 +3,7 @@
 #include "app/window/input_editor.h"
 #include "app/window/shell.h"
 #include "app/workspace/workspace.h"
-#include "engine/input/array_files.h"
+#include "engine/input/input_kind.h"
 #include "engine/input/open_inputs.h"
 #include "model/base/text.h"
 #include "views/common/chooser.h"
@@ -69,21 +69,33 @@ void useFile(Shell& shell, const Path& path)
 
 bool looksLikeLabels(const Path& path)
 {
-    return lowercaseExtension(path) == ".txt" && lowercase(pathText(path.stem())).find("label") != std::string::npos;
+    const std::string extension = lowercaseExtension(path);
+    return (extension == ".txt" || extension == ".csv" || extension == ".json") &&
+           lowercase(pathText(path.stem())).find("label") != std::string::npos;
 }
 
 bool looksLikeInput(const Path& path)
 {
     if (!is_directory(path))
-        return inputFileKindOf(path) != InputFileKind::Unknown && lowercaseExtension(path) != ".txt";
+        return inputKindOf(path) && !looksLikeLabels(path) && lowercaseExtension(path) != ".txt";
     // Only a glance: a dropped folder may be huge.
     constexpr int mostEntries = 200;
-    std::filesystem::recursive_directory_iterator entry(path);
+    std::filesystem::recursive_directory_iterator entry(path,
+                                                        std::filesystem::directory_options::follow_directory_symlink |
+                                                            std::filesystem::directory_options::skip_permission_denied);
     for (int seen = 0; entry != std::filesystem::end(entry) && seen < mostEntries; ++entry, ++seen) {
         if (!entry->is_directory() && looksLikeInput(entry->path()))
             return !exists(path / "trace.json");
     }
     return false;
+}
+
+QString fileFilter()
+{
+    QString patterns;
+    for (const InputKind* kind : inputKinds())
+        patterns += ' ' + qs(kind->extensions).replace(".", "*.");
+    return "Inputs (" + patterns.trimmed() + ");;All files (*)";
 }
 
 void pickSample(Workspace& workspace, std::size_t sample)
@@ -143,8 +155,14 @@ void showAssumptions(QToolButton& button, const Workspace& workspace)
     button.setVisible(!lines.isEmpty());
     if (lines.isEmpty())
         return;
-    const QString brief =
+    QString brief =
         lines.back().contains(": assumed") ? lines.back().section(": assumed", 0, 0) + " (assumed)" : lines.back();
+    if (const auto& unreadable = workspace.inputs()->unreadable; !unreadable.empty()) {
+        QStringList names;
+        for (const UnreadableFile& skipped : unreadable)
+            names << qs(printable(pathText(skipped.file.filename())));
+        brief = qs("skipped " + plural(names.size(), "unreadable file") + ": ") + names.join(", ");
+    }
     const QString text = button.fontMetrics().elidedText("Input: " + brief, Qt::ElideRight, widestText);
     button.setText(menuText(text));
     button.setToolTip(plainToolTip("• " + lines.join("\n• ") + "\nClick to change the input."));
@@ -172,8 +190,7 @@ void addInputArea(Shell& shell)
         if (path)
             useFile(shell, *path);
     };
-    const QString filter = "Pictures and arrays (*.png *.jpg *.jpeg *.bmp *.gif *.webp *.tif *.tiff *.tga *.ppm *.pgm "
-                           "*.npy *.npz *.pb *.bin *.raw *.csv *.tsv);;All files (*)";
+    const QString filter = fileFilter();
     const QList<QAction*> actions{
         shell.addCommand(Menu::File, "Choose &input…", Qt::CTRL | Qt::Key_I,
                          [&shell, use, filter] { use(shell.askFile("Input", filter)); }),

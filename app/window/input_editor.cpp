@@ -2,9 +2,10 @@
 
 #include "app/session/input_settings.h"
 #include "app/session/run_settings.h"
-#include "engine/input/array_files.h"
 #include "engine/input/feed.h"
+#include "engine/input/input_kind.h"
 #include "engine/input/open_inputs.h"
+#include "engine/input/read_picture.h"
 #include "engine/tensors/statistics.h"
 #include "model/base/text.h"
 #include "views/common/job.h"
@@ -339,14 +340,13 @@ InputEditor::Preview InputEditor::previewOf(const ModelPtr& model, const Setting
     for (const std::string& line : inputs.assumptions)
         preview.assumptions << "• " + qs(line);
 
-    const std::vector<Path> paths = assignInputs(*model, entry, settings.list("input"));
-    for (std::size_t position = 0; position < paths.size() && preview.source.isNull(); ++position) {
-        const std::vector<Path> files = inputFilesIn(paths[position]);
-        const Path& file = files[std::min(picked, files.size() - 1)];
-        if (inputFileKindOf(file) != InputFileKind::Picture)
+    const std::vector<Path>& files = inputs.files[picked];
+    for (std::size_t position = 0; position < files.size() && preview.source.isNull(); ++position) {
+        const Path& file = files[position];
+        if (!isPicture(file))
             continue;
         const Preprocessing plan = planPreprocessing(*model, graph, graph.inputs[position], imageChoices(settings));
-        const Picture source = readPicture(file, settings);
+        const Picture source = readPicture(file, !settings.has("ignore-exif"));
         const Picture fitted = fitPicture(source, plan);
         preview.source = thumbnailOf(source);
         preview.fitted = plan.colours == Colours::Bgr ? thumbnailOf(fitted).rgbSwapped() : thumbnailOf(fitted);

@@ -1,5 +1,5 @@
 #include "engine/diagnose/diagnoses.h"
-#include "engine/input/array_files.h"
+#include "engine/input/input_kind.h"
 #include "engine/kernels/movement/strided_copy.h"
 #include "engine/precision/roles.h"
 #include "model/base/text.h"
@@ -105,8 +105,8 @@ std::string_view normalizationFitting(const Interval& range)
 /// Codes that came ready-made no longer show what lay outside the range; it sits on the end codes.
 bool cameAsCodes(const Sample& sample, std::size_t position)
 {
-    const InputFileKind kind = inputFileKindOf(sample.name);
-    const bool isArray = kind != InputFileKind::Unknown && kind != InputFileKind::Picture;
+    // A row of a stacked file is named "x.npy, row 3".
+    const bool isArray = inputKindOf(sample.name.substr(0, sample.name.rfind(", row "))) == &arrayFiles;
     return isArray && sample.tensors[position].quantization() &&
            realValues(sample.tensors[position]) == sample.real[position];
 }

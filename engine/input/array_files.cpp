@@ -1,10 +1,10 @@
-#include "engine/input/array_files.h"
-
 #include "engine/input/feed.h"
+#include "engine/input/input_kind.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
 #include "model/files/csv.h"
 #include "model/files/npy.h"
+#include "model/files/zip_archive.h"
 #include "model/formats/onnx/read_onnx.h"
 #include "model/tensor/convert.h"
 #include "model/tensor/packed.h"
@@ -14,34 +14,76 @@
 namespace layerscope {
 namespace {
 
-struct Extensions {
-    InputFileKind kind;
-    std::string_view list;
-};
-
-constexpr Extensions extensions[] = {
-    {InputFileKind::Npy, ".npy"},
-    {InputFileKind::Npz, ".npz"},
-    {InputFileKind::OnnxTensor, ".pb"},
-    {InputFileKind::Raw, ".bin .raw"},
-    {InputFileKind::Csv, ".csv .tsv .txt"},
-    {InputFileKind::Picture, ".png .jpg .jpeg .bmp .gif .webp .tif .tiff .tga .ppm .pgm .pbm"},
-};
-
-Tensor arrayNamed(const Path& file, const std::vector<std::string>& names)
+/// `count` equal parts of the array, each in the given shape.
+Tensors partsOf(const Tensor& array, std::int64_t count, const Shape& shape)
 {
-    const std::vector<NamedTensor> arrays = readNpz(file);
-    for (const std::string& name : names) {
-        if (const auto found = std::ranges::find(arrays, name, &NamedTensor::name); found != arrays.end())
-            return found->value;
+    const std::int64_t size = array.byteSize() / count;
+    Tensors parts;
+    for (std::int64_t part = 0; part < count; ++part)
+        parts.push_back(Tensor::copyOf({array.type(), shape}, array.bytes().subspan(part * size, size)));
+    return parts;
+}
+
+/// An open first size is taken from the array, unless it is the batch and the array has more rows than a batch would.
+bool overfillsOpenBatch(const Shape& shape, const TensorInfo& input)
+{
+    constexpr std::int64_t largestBatch = 32;
+    if (shape.size() < 2 || !input.shape || input.shape->size() != shape.size() || shape[0] <= largestBatch)
+        return false;
+    const std::string name = input.dimensionNames.empty() ? "" : lowercase(input.dimensionNames.front());
+    const bool isNamedBatch = name == "n" || name.find("batch") != std::string::npos;
+    return input.shape->front() == 1 || (input.shape->front() == openDimension && isNamedBatch);
+}
+
+/// The array itself, or the samples that are stacked along its first axis.
+FileSamples unstacked(const Tensor& array, const TensorInfo& input)
+{
+    const Shape& shape = array.shape();
+    if (array.count() == 0 || shape.empty() || shape[0] == 1 ||
+        (fittedShape(shape, input) && !overfillsOpenBatch(shape, input)))
+        return {{array}};
+    Shape part(shape.begin() + 1, shape.end());
+    std::int64_t count = shape[0];
+    if (const Shape batch = assumedShape(input);
+        !fittedShape(part, input) && !batch.empty() && batch[0] > 0 && count % batch[0] == 0) {
+        part.insert(part.begin(), batch[0]);
+        count /= batch[0];
     }
-    if (arrays.size() == 1)
-        return arrays.front().value;
+    if (!fittedShape(part, input))
+        return {{array}};
+    return {partsOf(array, count, part),
+            {fmt::format("the array of {} is a stack of {} samples", shapeText(shape), count)}};
+}
+
+/// The array with the input's name, or else the only one that fits it.
+FileSamples readArchive(const Path& file, const InputSlot& slot)
+{
+    ZipReader archive(file);
+    for (const std::string& name : slot.names) {
+        if (std::ranges::count(archive.names(), name + ".npy") == 0)
+            continue;
+        const std::string bytes = archive.read(name + ".npy");
+        return naming(pathText(file) + ": " + printable(name),
+                      [&] { return unstacked(parseNpy(bytes, slot.info().type), slot.info()); });
+    }
+    const std::vector<NamedTensor> arrays = readNpz(file);
+    std::vector<FileSamples> fitting;
     std::string present;
-    for (const NamedTensor& array : std::span(arrays).first(std::min<std::size_t>(arrays.size(), 8)))
-        present += (present.empty() ? "" : ", ") + printable(array.name);
-    fail("{}: none of its {} arrays is named \"{}\"; it has {}", pathText(file), arrays.size(),
-         printable(names.front()), present);
+    for (const NamedTensor& array : arrays) {
+        FileSamples read = unstacked(array.value, slot.info());
+        if (arrays.size() == 1)
+            return read;
+        read.notes.insert(read.notes.begin(),
+                          fmt::format("only the array \"{}\" fits the input", printable(array.name)));
+        if (fittedShape(read.samples.front().shape(), slot.info()))
+            fitting.push_back(std::move(read));
+        if (present.size() < 200)
+            present += fmt::format("{}{} ({})", present.empty() ? "" : ", ", printable(array.name),
+                                   shapeText(array.value.shape()));
+    }
+    require(fitting.size() == 1, "{}: none of its {} arrays is named \"{}\", and {} of them fit the input; it has {}",
+            pathText(file), arrays.size(), printable(slot.names.front()), fitting.size(), present);
+    return fitting.front();
 }
 
 /// The input's shape for a file of `count` values that has none. Of open sizes, only the last is taken from the count.
@@ -63,7 +105,7 @@ std::string declaredText(const TensorInfo& input)
     return shapeText(input.declaredShape.value_or(Shape{openDimension}));
 }
 
-ArrayFile readRaw(std::string_view bytes, const TensorInfo& input)
+FileSamples readRaw(std::string_view bytes, const TensorInfo& input)
 {
     require(!bytes.empty(), "the file is empty");
     for (const ElementType type : {input.type, input.quantization ? ElementType::Float32 : input.type}) {
@@ -92,7 +134,7 @@ Tensor typedNumbers(const Tensor& numbers, const TensorInfo& input, std::vector<
     return codes ? codes : numbers;
 }
 
-ArrayFile samplesIn(CsvTable table, const TensorInfo& input)
+FileSamples samplesIn(CsvTable table, const TensorInfo& input)
 {
     const Shape size = table.numbers.shape();
     const Tensor numbers = typedNumbers(table.numbers, input, table.notes);
@@ -108,54 +150,44 @@ ArrayFile samplesIn(CsvTable table, const TensorInfo& input)
     const std::optional<Shape> rowShape = shapeHolding(input, size[1]);
     require(rowShape.has_value(), "a table of {} does not fit the input \"{}\" of shape {}, whole or row by row",
             shapeText(size), printable(input.name), declaredText(input));
-    ArrayFile rows{.notes = std::move(table.notes)};
-    rows.notes.emplace_back("each row is one sample");
-    const std::int64_t rowBytes = numbers.byteSize() / size[0];
-    for (std::int64_t row = 0; row < size[0]; ++row)
-        rows.samples.push_back(
-            Tensor::copyOf({numbers.type(), *rowShape}, numbers.bytes().subspan(row * rowBytes, rowBytes)));
-    return rows;
+    table.notes.emplace_back("each row is one sample");
+    return {partsOf(numbers, size[0], *rowShape), std::move(table.notes)};
 }
 
-ArrayFile readCsv(std::string_view bytes, const TensorInfo& input)
+FileSamples readCsv(std::string_view bytes, const TensorInfo& input)
 {
-    const Result<ArrayFile> separated = attempt([&] { return samplesIn(parseCsv(bytes), input); });
-    if (separated)
-        return *separated;
-    const Result<ArrayFile> decimal =
-        attempt([&] { return samplesIn(parseCsv(bytes, LoneComma::DecimalMark), input); });
-    if (!decimal)
-        throw Error(separated.error());
-    return *decimal;
+    constexpr CsvReading lessLikely[] = {{.mayNumberColumns = false},
+                                         {.mayNumberColumns = false, .hasDecimalCommas = true}};
+    const Result<FileSamples> usual = attempt([&] { return samplesIn(parseCsv(bytes), input); });
+    if (usual)
+        return *usual;
+    for (const CsvReading reading : lessLikely) {
+        if (const Result<FileSamples> other = attempt([&] { return samplesIn(parseCsv(bytes, reading), input); }))
+            return *other;
+    }
+    throw Error(usual.error());
+}
+
+/// Raw files and tables take their type and shape from the input.
+FileSamples read(const Path& file, const InputSlot& slot)
+{
+    const std::string extension = lowercaseExtension(file);
+    if (extension == ".npz")
+        return readArchive(file, slot);
+    const std::string bytes = readFile(file);
+    const TensorInfo& input = slot.info();
+    return naming(pathText(file), [&] {
+        if (extension == ".npy")
+            return unstacked(parseNpy(bytes, input.type), input);
+        if (extension == ".pb")
+            return unstacked(parseOnnxTensor(bytes).value, input);
+        return extension == ".bin" || extension == ".raw" ? readRaw(bytes, input) : readCsv(bytes, input);
+    });
 }
 
 } // namespace
 
-InputFileKind inputFileKindOf(const Path& file)
-{
-    const std::string extension = lowercaseExtension(file);
-    for (const auto& [kind, list] : extensions) {
-        if (std::ranges::count(split(list, ' '), extension) > 0)
-            return kind;
-    }
-    return InputFileKind::Unknown;
-}
-
-ArrayFile readArrayFile(const Path& file, const TensorInfo& input, const std::vector<std::string>& names)
-{
-    const InputFileKind kind = inputFileKindOf(file);
-    if (kind == InputFileKind::Npz)
-        return {{arrayNamed(file, names)}};
-    const std::string bytes = readFile(file);
-    return naming(pathText(file), [&]() -> ArrayFile {
-        switch (kind) {
-        case InputFileKind::Npy: return {{parseNpy(bytes)}};
-        case InputFileKind::OnnxTensor: return {{parseOnnxTensor(bytes).value}};
-        case InputFileKind::Raw: return readRaw(bytes, input);
-        case InputFileKind::Csv: return readCsv(bytes, input);
-        default: fail("not a kind of input that is known: .npy, .npz, .pb, .bin, .csv, a picture or a folder of them");
-        }
-    });
-}
+constinit const InputKind arrayFiles{
+    .name = "arrays", .extensions = ".npy .npz .pb .bin .raw .csv .tsv .txt", .read = read};
 
 } // namespace layerscope

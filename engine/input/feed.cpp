@@ -11,17 +11,6 @@
 namespace layerscope {
 namespace {
 
-std::optional<Shape> fittedShape(const Shape& shape, const std::optional<Shape>& declared)
-{
-    if (!declared || shapeFits(shape, *declared))
-        return shape;
-    if (Shape batched = expandDims(shape, 0); shapeFits(batched, *declared))
-        return batched;
-    if (declared->empty() && shape == Shape{1})
-        return Shape{};
-    return std::nullopt;
-}
-
 /// No value if the array's type does not suit the input.
 Tensor asInputType(const Tensor& array, const TensorInfo& input, Ties ties)
 {
@@ -51,15 +40,34 @@ std::string inputLabel(const Graph& graph, int tensor)
 
 Shape assumedShape(const TensorInfo& input)
 {
-    Shape shape = input.shape.value_or(Shape{1});
+    Shape shape = input.runnableShape.value_or(input.shape.value_or(Shape{1}));
     std::ranges::replace(shape, openDimension, 1);
     return shape;
+}
+
+std::optional<Shape> fittedShape(const Shape& shape, const TensorInfo& input)
+{
+    const std::optional<Shape>& declared = input.declaredShape;
+    if (!declared || shapeFits(shape, *declared))
+        return shape;
+    if (Shape batched = expandDims(shape, 0); shapeFits(batched, *declared))
+        return batched;
+    if (declared->empty() && shape == Shape{1})
+        return Shape{};
+    // Grey pictures are mostly saved without their one channel.
+    for (const int channelAxis : {3, 1}) {
+        if (shape.size() != 2 || declared->size() != 4 || (*declared)[channelAxis] != 1)
+            continue;
+        if (Shape grey = expandDims(expandDims(shape, 0), channelAxis); shapeFits(grey, *declared))
+            return grey;
+    }
+    return std::nullopt;
 }
 
 void feedArray(Sample& sample, const Model& model, const Graph& graph, int tensor, const Tensor& array)
 {
     const TensorInfo& input = graph.tensors.at(tensor);
-    const std::optional<Shape> shape = fittedShape(array.shape(), input.declaredShape);
+    const std::optional<Shape> shape = fittedShape(array.shape(), input);
     if (!shape)
         fail("an array of shape {} does not fit {}", shapeText(array.shape()), inputLabel(graph, tensor));
 

@@ -11,6 +11,9 @@ std::string inputLabel(const Graph& graph, int tensor);
 /// The shape to make values up in: the best that is known, with 1 for each size that is still open.
 Shape assumedShape(const TensorInfo& input);
 
+/// An array's shape as the input takes it, with the axes of size 1 that may be left out. No value if it does not fit.
+std::optional<Shape> fittedShape(const Shape& shape, const TensorInfo& input);
+
 /// Checks an array against one of the graph's inputs, and appends it to the sample in both forms. An array of the
 /// input's own type is taken as it is, floats are quantized or converted, and a batch dimension of 1 may be left out.
 /// Throws, with both shapes or types, for any other.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/base/files.h"
 #include "model/tensor/tensor.h"
 
 #include <functional>
@@ -18,6 +19,12 @@ struct Sample {
     Tensors real;
 };
 
+struct UnreadableFile {
+    Path file;
+    /// Names the file and the cause.
+    std::string message;
+};
+
 /// One sample or a data set. Samples are loaded when asked for, so a large folder takes no memory.
 struct InputSet {
     /// One for each sample; never empty.
@@ -32,6 +39,10 @@ struct InputSet {
     bool isNoise = false;
     /// The positions of the inputs that were given none.
     std::vector<std::size_t> noiseInputs;
+    /// For each sample, the file of each input; an empty path for noise.
+    std::vector<std::vector<Path>> files;
+    /// Passed over, so not among the samples. Each also has a line in `assumptions`.
+    std::vector<UnreadableFile> unreadable;
 };
 
 } // namespace layerscope

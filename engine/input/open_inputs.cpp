@@ -1,13 +1,16 @@
 #include "engine/input/open_inputs.h"
 
-#include "engine/input/array_files.h"
+#include "engine/input/data_set.h"
 #include "engine/input/feed.h"
+#include "engine/input/input_kind.h"
+#include "engine/input/input_source.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
 #include "model/files/zip_archive.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
+#include <deque>
 
 namespace layerscope {
 namespace {
@@ -107,7 +110,7 @@ private:
     bool assignArchive(const Path& path)
     {
         const Path first = inputFilesIn(path).front();
-        if (inputFileKindOf(first) != InputFileKind::Npz)
+        if (lowercaseExtension(first) != ".npz")
             return false;
         const std::vector<std::string> entries = ZipReader(first).names();
         bool assigned = false;
@@ -128,65 +131,44 @@ private:
     std::vector<Path> m_paths;
 };
 
-/// Where one input's values come from: noise, the rows of one file, or a file for each sample.
-struct Source {
-    Path path;
-    std::vector<Path> files;
-    Tensors arrays;
-
-    std::size_t count() const { return arrays.empty() ? files.size() : arrays.size(); }
-
-    std::string nameOf(std::size_t sample) const
-    {
-        if (arrays.size() > 1)
-            return fmt::format("{}, row {}", pathText(path.filename()), sample + 1);
-        return pathText((files[sample] == path ? path.filename() : files[sample].lexically_relative(path)));
-    }
-};
-
 class Loader {
 public:
     Loader(ModelPtr model, InputRequest request)
         : m_model(std::move(model)), m_graph(m_model->graphs.at(request.graph)), m_request(std::move(request))
     {
-        for (const Path& path : assignInputs(*m_model, m_request.graph, m_request.arguments))
-            m_sources.push_back(openSource(path, m_sources.size()));
-        for (const Source& source : m_sources) {
-            if (source.path.empty())
+        for (const Path& path : assignInputs(*m_model, m_request.graph, m_request.arguments)) {
+            const std::size_t position = m_sources.size();
+            const InputSlot slot{*m_model, m_graph, m_graph.inputs[position],
+                                 archiveNamesOf(*m_model, m_request.graph, position), m_request};
+            const InputSource& source = m_sources.emplace_back(path, slot, position);
+            if (path.empty())
                 continue;
             if (source.count() > 1 && count() > 1 && source.count() != count()) {
-                fail("{} has {} samples, but {} has {}", pathText(source.path), source.count(),
-                     pathText(m_leader->path), count());
+                fail("{} has {} samples, but {} has {}", pathText(path), source.count(), pathText(m_leader->path()),
+                     count());
             }
             if (!m_leader || source.count() > count())
                 m_leader = &source;
         }
+        // The samples are loaded long after whoever watched the opening has gone.
+        m_request.progress = {};
     }
 
+    /// Unreadable samples are counted too, so that the folders of several inputs stay paired.
     std::size_t count() const { return m_leader ? m_leader->count() : 1; }
     std::string nameOf(std::size_t sample) const { return m_leader ? m_leader->nameOf(sample) : "seeded noise"; }
-    const std::vector<std::string>& notes() const { return m_notes; }
-
-    std::vector<std::size_t> noiseInputs() const
-    {
-        std::vector<std::size_t> positions;
-        for (std::size_t position = 0; position < m_sources.size(); ++position) {
-            if (m_sources[position].path.empty())
-                positions.push_back(position);
-        }
-        return positions;
-    }
+    const std::deque<InputSource>& sources() const { return m_sources; }
 
     Sample load(std::size_t index, std::vector<std::string>& notes) const
     {
-        require(index < count(), "there is no sample {}: the input has {}", index, count());
         Sample sample{.name = nameOf(index)};
         for (std::size_t position = 0; position < m_sources.size(); ++position) {
-            const Source& source = m_sources[position];
-            const std::size_t own = source.count() == 1 ? 0 : index;
-            const Path& file = source.arrays.empty() ? source.files[own] : source.path;
-            const Tensor array = source.arrays.empty() ? readOne(file, position, notes) : source.arrays[own];
-            naming(pathText(file), [&] { feedArray(sample, *m_model, m_graph, m_graph.inputs[position], array); });
+            const InputSource& source = m_sources[position];
+            std::vector<std::string> lines;
+            const Tensor array = source.load(index, lines);
+            note(position, lines, notes);
+            naming(pathText(source.at(index).file),
+                   [&] { feedArray(sample, *m_model, m_graph, m_graph.inputs[position], array); });
             if (isFloat(array.type()) && isInteger(sample.tensors.back().type()))
                 noteClipping(sample, position, notes);
         }
@@ -194,59 +176,12 @@ public:
     }
 
 private:
-    const TensorInfo& inputAt(std::size_t position) const { return m_graph.tensors[m_graph.inputs[position]]; }
-
     void note(std::size_t position, const std::vector<std::string>& lines, std::vector<std::string>& notes) const
     {
         for (const std::string& line : lines)
-            notes.push_back(m_graph.inputs.size() > 1
+            notes.push_back(m_graph.inputs.size() > 1 && !m_sources[position].path().empty()
                                 ? fmt::format("\"{}\": {}", tensorLabel(m_graph, m_graph.inputs[position]), line)
                                 : line);
-    }
-
-    Source openSource(const Path& path, std::size_t position)
-    {
-        if (path.empty()) {
-            const std::string label = inputLabel(m_graph, m_graph.inputs[position]);
-            const auto seed = static_cast<std::uint32_t>(m_request.seed * m_graph.inputs.size() + position + 1);
-            const Tensor noise = naming(label, [&] { return noiseFor(inputAt(position), seed); });
-            const bool isOpen = noise.shape() != inputAt(position).declaredShape;
-            m_notes.push_back(label + " is seeded noise" + (isOpen ? " of shape " + shapeText(noise.shape()) : ""));
-            return {.arrays = {noise}};
-        }
-        Source source{path, inputFilesIn(path)};
-        if (source.files.front() == path && inputFileKindOf(path) != InputFileKind::Picture)
-            source.arrays = readArrays(path, position, m_notes);
-        return source;
-    }
-
-    Tensors readArrays(const Path& file, std::size_t position, std::vector<std::string>& notes) const
-    {
-        ArrayFile read = readArrayFile(file, inputAt(position), archiveNamesOf(*m_model, m_request.graph, position));
-        note(position, read.notes, notes);
-        return std::move(read.samples);
-    }
-
-    Tensor readOne(const Path& file, std::size_t position, std::vector<std::string>& notes) const
-    {
-        if (inputFileKindOf(file) != InputFileKind::Picture) {
-            const Tensors arrays = readArrays(file, position, notes);
-            require(arrays.size() == 1, "{}: it holds {} samples, but a file in a folder must hold one", pathText(file),
-                    arrays.size());
-            return arrays.front();
-        }
-        const Picture picture = m_request.readPicture(file);
-        return naming(pathText(file), [&] {
-            const Preprocessing plan = planPreprocessing(*m_model, m_graph, m_graph.inputs[position], m_request.image);
-            if (picture.wasTurned)
-                note(position, {"photos are turned upright by their EXIF orientation"}, notes);
-            note(position, describe(plan), notes);
-            Tensor real = normalizePicture(fitPicture(picture, plan), plan);
-            const TensorInfo& input = inputAt(position);
-            if (!isInteger(input.type) || input.quantization)
-                return real;
-            return quantize(real, input.type, perTensorQuantization(1, 0), Ties::AwayFromZero).withQuantization({});
-        });
     }
 
     /// The usual sign of a wrong normalization.
@@ -273,19 +208,33 @@ private:
     ModelPtr m_model;
     const Graph& m_graph;
     InputRequest m_request;
-    std::vector<Source> m_sources;
+    std::deque<InputSource> m_sources;
     /// The source that the samples are counted and named by.
-    const Source* m_leader = nullptr;
-    std::vector<std::string> m_notes;
+    const InputSource* m_leader = nullptr;
 };
 
-bool isSampleFile(const std::filesystem::directory_entry& entry)
+/// Lists the samples whose files can all be read, and returns the loader's index of each.
+std::vector<std::size_t> listSamples(const Loader& loader, InputSet& inputs)
 {
-    const std::string name = lowercase(pathText(entry.path().filename()));
-    const bool isAnswer = name.starts_with("expected") || name.starts_with("output_") || name.starts_with("device_");
-    const InputFileKind kind = inputFileKindOf(name);
-    // Text files in a data set are mostly labels and notes.
-    return kind != InputFileKind::Unknown && !name.ends_with(".txt") && !isAnswer && entry.is_regular_file();
+    std::vector<std::size_t> usable;
+    for (std::size_t index = 0; index < loader.count(); ++index) {
+        std::vector<Path> files;
+        for (const InputSource& source : loader.sources()) {
+            const InputSource::Entry& entry = source.at(index);
+            if (entry.problem.empty())
+                files.push_back(entry.file);
+            else
+                inputs.unreadable.push_back({entry.file, entry.problem});
+        }
+        if (files.size() < loader.sources().size())
+            continue;
+        usable.push_back(index);
+        inputs.names.push_back(loader.nameOf(index));
+        inputs.files.push_back(std::move(files));
+    }
+    if (usable.empty())
+        throw Error(inputs.unreadable.front().message);
+    return usable;
 }
 
 } // namespace
@@ -295,56 +244,22 @@ std::vector<Path> assignInputs(const Model& model, int graph, const std::vector<
     return Assigner(model, graph).assign(arguments);
 }
 
-std::vector<Path> inputFilesIn(const Path& fileOrFolder)
-{
-    std::error_code ignored;
-    if (!is_directory(fileOrFolder, ignored))
-        return {fileOrFolder};
-
-    std::vector<Path> files;
-    using Walker = std::filesystem::recursive_directory_iterator;
-    for (Walker walker(fileOrFolder, std::filesystem::directory_options::skip_permission_denied); walker != Walker();
-         ++walker) {
-        if (pathText(walker->path().filename()).starts_with('.'))
-            walker.disable_recursion_pending();
-        else if (isSampleFile(*walker))
-            files.push_back(walker->path());
-    }
-    // Beside pictures, a table holds their labels.
-    const auto isOfKind = [](InputFileKind kind) {
-        return [kind](const Path& file) { return inputFileKindOf(file) == kind; };
-    };
-    if (std::ranges::any_of(files, isOfKind(InputFileKind::Picture)))
-        std::erase_if(files, isOfKind(InputFileKind::Csv));
-    require(!files.empty(), "{}: the folder holds no .npy, .npz, .pb, .bin or .csv file and no picture",
-            pathText(fileOrFolder));
-    std::ranges::sort(files, naturallyBefore, [](const Path& file) { return pathText(file); });
-    return files;
-}
-
 InputSet openInputs(const ModelPtr& model, const InputRequest& request)
 {
     const auto loader = std::make_shared<const Loader>(model, request);
-    InputSet inputs{.assumptions = loader->notes(),
-                    .labels = model->hints.labels,
-                    .isNoise = request.arguments.empty(),
-                    .noiseInputs = loader->noiseInputs()};
-    for (std::size_t sample = 0; sample < loader->count(); ++sample)
-        inputs.names.push_back(loader->nameOf(sample));
-
-    Result<Sample> first = attempt([&] { return loader->load(0, inputs.assumptions); });
-    // A data set may start with a bad file, but one that has nothing else is a mistake.
-    constexpr std::size_t samplesToTry = 8;
-    bool isUsable = first.has_value();
-    for (std::size_t sample = 1; !isUsable && sample < std::min(loader->count(), samplesToTry); ++sample) {
-        inputs.assumptions = loader->notes();
-        isUsable = attempt([&] { return loader->load(sample, inputs.assumptions); }).has_value();
+    InputSet inputs{.labels = model->hints.labels, .isNoise = request.arguments.empty()};
+    std::vector<std::size_t> usable = listSamples(*loader, inputs);
+    Sample first = loader->load(usable.front(), inputs.assumptions);
+    for (std::size_t position = 0; position < loader->sources().size(); ++position) {
+        const InputSource& source = loader->sources()[position];
+        if (source.path().empty())
+            inputs.noiseInputs.push_back(position);
+        std::ranges::copy(source.warnings(), std::back_inserter(inputs.assumptions));
     }
-    if (!isUsable)
-        throw Error(first.error());
-    inputs.load = [loader, first = std::move(first)](std::size_t index) {
+    inputs.load = [loader, usable = std::move(usable), first = std::move(first)](std::size_t index) {
+        require(index < usable.size(), "there is no sample {}: the input has {}", index, usable.size());
         std::vector<std::string> alreadyNoted;
-        return index == 0 && first ? *first : loader->load(index, alreadyNoted);
+        return index == 0 ? first : loader->load(usable[index], alreadyNoted);
     };
     return inputs;
 }

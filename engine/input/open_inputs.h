@@ -2,6 +2,7 @@
 
 #include "engine/input/input_set.h"
 #include "engine/input/preprocess.h"
+#include "model/base/progress.h"
 
 namespace layerscope {
 
@@ -10,18 +11,19 @@ struct InputRequest {
     /// "[NAME=]FILE", as `--input` takes them.
     std::vector<std::string> arguments;
     ImageChoices image;
-    /// The engine has no image formats of its own. Any thread may call it.
-    std::function<Picture(const Path&)> readPicture;
+    /// Whether a photo is turned by its EXIF orientation.
+    bool turnsUpright = true;
     std::uint32_t seed = 0;
+    /// For reading through a data set.
+    int threads = 1;
+    Progress progress;
 };
 
 /// For each of the graph's inputs, the file or folder that the arguments give it; empty for none.
 std::vector<Path> assignInputs(const Model& model, int graph, const std::vector<std::string>& arguments);
 
-/// The file itself, or the input files below a folder in the order of their names.
-std::vector<Path> inputFilesIn(const Path& fileOrFolder);
-
-/// Inputs without a file get seeded noise. The first sample is read at once, so that a mistake shows here.
+/// Inputs without a file get seeded noise. Every file is tried at once: those that cannot be used are passed over and
+/// named, and if that leaves no sample, the first one's error is thrown.
 InputSet openInputs(const ModelPtr& model, const InputRequest& request);
 
 } // namespace layerscope

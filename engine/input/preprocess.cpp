@@ -9,6 +9,8 @@ namespace layerscope {
 namespace {
 
 constexpr int rgb = 3;
+/// 65535 / 255
+constexpr int deepLevelsInOne = 257;
 
 /// The source pixels that make up one resized pixel.
 struct Taps {
@@ -48,7 +50,9 @@ std::vector<Taps> tapsAlong(int sourceSize, Extent extent, int targetSize, Resam
 }
 
 /// Fills a rectangle of `target`, whose size is that of the two lists of taps.
-void resample(const Picture& source, const std::vector<Taps>& across, const std::vector<Taps>& down, Picture& target)
+template <class Level>
+void resample(std::vector<Level> Picture::* levels, const Picture& source, const std::vector<Taps>& across,
+              const std::vector<Taps>& down, Picture& target)
 {
     const std::size_t left = (target.width - across.size()) / 2;
     const std::size_t top = (target.height - down.size()) / 2;
@@ -56,28 +60,28 @@ void resample(const Picture& source, const std::vector<Taps>& across, const std:
     for (std::size_t y = 0; y < down.size(); ++y) {
         std::ranges::fill(line, 0.0F);
         for (std::size_t tap = 0; tap < down[y].weights.size(); ++tap) {
-            const std::uint8_t* row = &source.pixels[(down[y].first + tap) * line.size()];
+            const Level* row = &(source.*levels)[(down[y].first + tap) * line.size()];
             for (std::size_t at = 0; at < line.size(); ++at)
                 line[at] += down[y].weights[tap] * static_cast<float>(row[at]);
         }
-        std::uint8_t* out = &target.pixels[((top + y) * target.width + left) * rgb];
+        Level* out = &(target.*levels)[((top + y) * target.width + left) * rgb];
         for (const Taps& taps : across) {
             for (int channel = 0; channel < rgb; ++channel) {
                 float sum = 0;
                 for (std::size_t tap = 0; tap < taps.weights.size(); ++tap)
                     sum += taps.weights[tap] * line[(taps.first + tap) * rgb + channel];
-                *out++ = static_cast<std::uint8_t>(std::min(std::lround(sum), 255L));
+                *out++ = static_cast<Level>(std::min<long>(std::lround(sum), std::numeric_limits<Level>::max()));
             }
         }
     }
 }
 
 /// ITU-R BT.601 luma, which Pillow, OpenCV and TensorFlow all use.
-void makeGrey(Picture& picture)
+template <class Level>
+void makeGrey(std::vector<Level>& levels)
 {
-    for (auto pixel = picture.pixels.begin(); pixel != picture.pixels.end(); pixel += rgb)
-        std::fill_n(pixel, rgb,
-                    static_cast<std::uint8_t>((299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2] + 500) / 1000));
+    for (auto pixel = levels.begin(); pixel != levels.end(); pixel += rgb)
+        std::fill_n(pixel, rgb, static_cast<Level>((299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2] + 500) / 1000));
 }
 
 float ofColour(const std::vector<float>& values, int colour)
@@ -117,9 +121,17 @@ Picture fitPicture(const Picture& picture, const Preprocessing& plan)
         }
         return tapsAlong(sourceSize, extent, targetSize, plan.resampling);
     };
-    resample(picture, tapsFor(picture.width, fitted.width), tapsFor(picture.height, fitted.height), fitted);
-    if (plan.colours == Colours::Grey)
-        makeGrey(fitted);
+    const std::vector<Taps> across = tapsFor(picture.width, fitted.width);
+    const std::vector<Taps> down = tapsFor(picture.height, fitted.height);
+    resample(&Picture::pixels, picture, across, down, fitted);
+    if (!picture.deepPixels.empty()) {
+        fitted.deepPixels.assign(bytes, plan.letterboxFill * deepLevelsInOne);
+        resample(&Picture::deepPixels, picture, across, down, fitted);
+    }
+    if (plan.colours == Colours::Grey) {
+        makeGrey(fitted.pixels);
+        makeGrey(fitted.deepPixels);
+    }
     return fitted;
 }
 
@@ -135,8 +147,10 @@ Tensor normalizePicture(const Picture& fitted, const Preprocessing& plan)
         const float mean = ofColour(plan.normalization.mean, colour);
         const float deviation = ofColour(plan.normalization.deviation, colour);
         for (std::int64_t pixel = 0; pixel < area; ++pixel) {
-            values[isPlanar ? channel * area + pixel : pixel * size.channels + channel] =
-                (static_cast<float>(fitted.pixels[pixel * rgb + colour]) - mean) / deviation;
+            const std::int64_t at = pixel * rgb + colour;
+            const float level = fitted.deepPixels.empty() ? static_cast<float>(fitted.pixels[at])
+                                                          : static_cast<float>(fitted.deepPixels[at]) / deepLevelsInOne;
+            values[isPlanar ? channel * area + pixel : pixel * size.channels + channel] = (level - mean) / deviation;
         }
     }
     const std::int64_t perPicture = area * size.channels;

@@ -17,6 +17,8 @@ struct Picture {
     std::vector<std::uint8_t> pixels;
     /// By its EXIF orientation.
     bool wasTurned = false;
+    /// The same pixels from 0 to 65535, if the file has more than 8 bits; else empty.
+    std::vector<std::uint16_t> deepPixels;
 };
 
 enum class Fit : std::uint8_t { Stretch, Crop, Letterbox };

@@ -192,6 +192,8 @@ Comparison summarize(const Measurements& measurements, const InputSet& inputs)
                           .plan = std::make_shared<const ComparisonPlan>(plan)};
     for (std::size_t row = 0; row < plan.rows.size(); ++row)
         comparison.layers.push_back(layerError(measurements, plan.rows[row], measurements.tally.rows[row]));
+    for (const UnreadableFile& file : inputs.unreadable)
+        comparison.skippedInputs.push_back(file.message);
     for (const auto& [input, why] : measurements.tally.skipped)
         comparison.skippedInputs.push_back(why);
     showObservation(comparison, measurements.first(), inputs);

@@ -13,11 +13,6 @@ namespace {
 
 using Cells = std::vector<std::string>;
 
-struct Line {
-    std::size_t number = 0;
-    std::string_view text;
-};
-
 std::string replaced(std::string text, std::string_view from, std::string_view to)
 {
     std::string result;
@@ -29,51 +24,14 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
     return done == 0 ? std::move(text) : result.append(text, done);
 }
 
-std::string withUnixLines(std::string_view bytes)
-{
-    return replaced(replaced(decodeText(bytes), "\r\n", "\n"), "\r", "\n");
-}
-
-std::vector<Line> contentLines(std::string_view text)
-{
-    std::vector<Line> lines;
-    std::size_t number = 0;
-    for (const std::string_view line : split(text, '\n')) {
-        ++number;
-        const bool isComment = trimmed(line).starts_with("# ") || trimmed(line) == "#";
-        if (line.find_first_not_of(" \t,;|\"") != std::string_view::npos && !isComment)
-            lines.push_back({number, line});
-    }
-    return lines;
-}
-
 /// The last line is data, where the first may be a title with any punctuation.
-char separatorOf(std::string_view lastLine, LoneComma comma)
+char separatorOf(std::string_view lastLine, CsvReading reading)
 {
     for (const char separator : {';', '\t', '|'}) {
         if (lastLine.find(separator) != std::string_view::npos)
             return separator;
     }
-    return comma == LoneComma::Separator && lastLine.find(',') != std::string_view::npos ? ',' : ' ';
-}
-
-Cells cellsOf(std::string_view line, char separator)
-{
-    Cells cells;
-    const auto addCell = [](void* text, std::size_t size, void* target) {
-        static_cast<Cells*>(target)->emplace_back(trimmed({static_cast<const char*>(text), size}));
-    };
-    csv_parser parser{};
-    csv_init(&parser, 0);
-    csv_set_delim(&parser, separator);
-    csv_parse(&parser, line.data(), line.size(), addCell, nullptr, &cells);
-    csv_fini(&parser, addCell, nullptr, &cells);
-    csv_free(&parser);
-    if (separator == ' ')
-        std::erase(cells, "");
-    while (!cells.empty() && cells.back().empty())
-        cells.pop_back();
-    return cells;
+    return !reading.hasDecimalCommas && lastLine.find(',') != std::string_view::npos ? ',' : ' ';
 }
 
 std::optional<double> numberIn(std::string cell)
@@ -89,19 +47,21 @@ bool isHeading(const Cells& cells)
 }
 
 /// pandas heads unnamed columns with their numbers, and leaves the heading of its index column empty.
-bool isColumnNumbers(const Cells& cells)
+bool isColumnNumbers(const Cells& cells, std::span<const TextLine> below)
 {
     const std::size_t first = cells.front().empty() ? 1 : 0;
     for (std::size_t column = first; column < cells.size(); ++column) {
         if (cells[column] != std::to_string(column - first))
             return false;
     }
-    return cells.size() >= 3;
+    // One column of numbers may well start with 0, but pandas would write "0.0" among floats.
+    return cells.size() > 1 ||
+           std::ranges::all_of(below, [](const TextLine& line) { return !parseInteger(line.text); });
 }
 
 class TableBuilder {
 public:
-    void add(const Line& line, const Cells& cells, std::size_t firstColumn)
+    void add(const TextLine& line, const Cells& cells, std::size_t firstColumn)
     {
         const auto width = static_cast<std::int64_t>(cells.size() - std::min(firstColumn, cells.size()));
         m_columns = m_rows++ == 0 ? width : m_columns;
@@ -136,28 +96,69 @@ private:
 
 } // namespace
 
-CsvTable parseCsv(std::string_view bytes, LoneComma comma)
+std::string withUnixLines(std::string_view bytes)
+{
+    return replaced(replaced(decodeText(bytes), "\r\n", "\n"), "\r", "\n");
+}
+
+std::vector<TextLine> contentLines(std::string_view text)
+{
+    std::vector<TextLine> lines;
+    std::size_t number = 0;
+    for (const std::string_view line : split(text, '\n')) {
+        ++number;
+        const bool isComment = trimmed(line).starts_with("# ") || trimmed(line) == "#";
+        if (line.find_first_not_of(" \t,;|\"") != std::string_view::npos && !isComment)
+            lines.push_back({number, line});
+    }
+    return lines;
+}
+
+Cells csvCells(std::string_view line, char separator)
+{
+    Cells cells;
+    const auto addCell = [](void* text, std::size_t size, void* target) {
+        static_cast<Cells*>(target)->emplace_back(trimmed({static_cast<const char*>(text), size}));
+    };
+    csv_parser parser{};
+    csv_init(&parser, 0);
+    csv_set_delim(&parser, separator);
+    csv_parse(&parser, line.data(), line.size(), addCell, nullptr, &cells);
+    csv_fini(&parser, addCell, nullptr, &cells);
+    csv_free(&parser);
+    if (separator == ' ')
+        std::erase(cells, "");
+    while (!cells.empty() && cells.back().empty())
+        cells.pop_back();
+    return cells;
+}
+
+CsvTable parseCsv(std::string_view bytes, CsvReading reading)
 {
     const std::string text = replaced(replaced(withUnixLines(bytes), "\u2212", "-"), "\u00A0", " ");
-    const std::vector<Line> lines = contentLines(text);
+    const std::vector<TextLine> lines = contentLines(text);
     require(!lines.empty(), "the file is empty");
-    const char separator = separatorOf(lines.back().text, comma);
+    const char separator = separatorOf(lines.back().text, reading);
 
     std::size_t first = 0;
     std::size_t firstColumn = 0;
-    for (; first + 1 < lines.size(); ++first) {
-        const Cells cells = cellsOf(lines[first].text, separator);
+    bool isNumbered = false;
+    bool hasNames = false;
+    for (; first + 1 < lines.size() && !isNumbered; ++first) {
+        const Cells cells = csvCells(lines[first].text, separator);
         if (cells.empty())
             continue;
-        const bool overFractions = lines[first + 1].text.find('.') != std::string_view::npos;
-        if (!isHeading(cells) && !(isColumnNumbers(cells) && (overFractions || cells.front().empty())))
+        const bool mayBeHeader = (reading.mayNumberColumns && !hasNames) || cells.front().empty();
+        isNumbered = mayBeHeader && isColumnNumbers(cells, std::span(lines).subspan(first + 1));
+        if (!isHeading(cells) && !isNumbered)
             break;
         firstColumn = cells.front().empty() ? 1 : 0;
+        hasNames = cells.size() == csvCells(lines.back().text, separator).size();
     }
 
     TableBuilder builder;
-    for (const Line& line : std::span(lines).subspan(first))
-        builder.add(line, cellsOf(line.text, separator), firstColumn);
+    for (const TextLine& line : std::span(lines).subspan(first))
+        builder.add(line, csvCells(line.text, separator), firstColumn);
     CsvTable table{builder.numbers()};
     if (first > 0)
         table.notes.push_back(fmt::format("the numbers start on line {}", lines[first].number));
@@ -166,27 +167,6 @@ CsvTable parseCsv(std::string_view bytes, LoneComma comma)
     if (builder.hasDecimalCommas())
         table.notes.emplace_back("commas are decimal marks");
     return table;
-}
-
-std::vector<std::string> parseLabels(std::string_view bytes)
-{
-    constexpr std::int64_t mostClasses = 1'000'000;
-    const std::string text = withUnixLines(bytes);
-    std::vector<std::string> lines;
-    for (const std::string_view line : split(trimmed(text), '\n'))
-        lines.emplace_back(trimmed(line));
-    require(!trimmed(text).empty(), "the file is empty");
-
-    std::vector<std::string> placed;
-    for (const std::string& line : lines) {
-        const std::size_t gap = std::min(line.find_first_of(" \t:,;"), line.size());
-        const std::int64_t index = parseInteger(line.substr(0, gap)).value_or(-1);
-        if (gap == line.size() || index < std::ssize(placed) || index >= mostClasses)
-            return lines;
-        placed.resize(index);
-        placed.emplace_back(trimmed(std::string_view(line).substr(gap + 1)));
-    }
-    return placed;
 }
 
 } // namespace layerscope

@@ -8,8 +8,13 @@
 
 namespace layerscope {
 
-/// A line such as "0,5" is two numbers or one, and only the caller knows how many it needs.
-enum class LoneComma : std::uint8_t { Separator, DecimalMark };
+/// Where a table can be read in two ways, only the caller knows how many numbers it needs.
+struct CsvReading {
+    /// A first row of "0,1,2" is the header that pandas writes for columns without names.
+    bool mayNumberColumns = true;
+    /// A line such as "0,5" is one number, not two.
+    bool hasDecimalCommas = false;
+};
 
 struct CsvTable {
     /// Float64, rows × columns.
@@ -20,9 +25,20 @@ struct CsvTable {
 
 /// Numbers between commas, semicolons, tabs, bars or spaces. Title and header rows, comments and empty rows are passed
 /// over. Throws, with the line and the value, for anything else that is not a number.
-CsvTable parseCsv(std::string_view bytes, LoneComma comma = LoneComma::Separator);
+CsvTable parseCsv(std::string_view bytes, CsvReading reading = {});
 
-/// One class a line. Lines that all start with a number, such as "3 dog", are placed by it.
-std::vector<std::string> parseLabels(std::string_view bytes);
+/// A text file as UTF-8, with "\n" at the end of each line.
+std::string withUnixLines(std::string_view bytes);
+
+struct TextLine {
+    std::size_t number = 0;
+    std::string_view text;
+};
+
+/// All but comments and empty rows.
+std::vector<TextLine> contentLines(std::string_view text);
+
+/// Trimmed and unquoted, without the empty ones at the end.
+std::vector<std::string> csvCells(std::string_view line, char separator);
 
 } // namespace layerscope

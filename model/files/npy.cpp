@@ -43,9 +43,15 @@ std::string_view typeCodeIn(std::string_view header)
     return value.substr(1, value.find(value.front(), 1) - 1);
 }
 
-ElementType typeOf(std::string_view code)
+ElementType typeOf(std::string_view code, ElementType expected)
 {
     const std::string_view plain = code.substr(std::min(code.find_first_not_of("<>|="), code.size()));
+    if (plain == "V2")
+        return ElementType::BFloat16;
+    if (plain == "f1")
+        return ElementType::Float8E5M2;
+    if (plain == "V1" && isFloat(expected) && bitsOf(expected) == 8)
+        return expected;
     const auto* found = std::ranges::find(npyTypes, plain, &NpyType::code);
     if (found == std::end(npyTypes))
         fail("its elements are of type \"{}\", expected booleans, integers or floats", printable(code));
@@ -93,9 +99,12 @@ Tensor fromColumnMajor(const Tensor& stored)
     return result;
 }
 
-} // namespace
+struct NpyParts {
+    std::string_view header;
+    std::string_view data;
+};
 
-Tensor parseNpy(std::string_view bytes)
+NpyParts partsOf(std::string_view bytes)
 {
     require(!bytes.empty(), "the file is empty");
     require(bytes.starts_with(magic), "not a NumPy .npy file");
@@ -107,10 +116,16 @@ Tensor parseNpy(std::string_view bytes)
     std::uint32_t headerSize = 0;
     bytes.copy(reinterpret_cast<char*>(&headerSize), headerStart - 8, 8);
     require(headerSize <= bytes.size() - headerStart, "the file is truncated inside its .npy header");
-    const std::string_view header = bytes.substr(headerStart, headerSize);
+    return {bytes.substr(headerStart, headerSize), bytes.substr(headerStart + headerSize)};
+}
 
+} // namespace
+
+Tensor parseNpy(std::string_view bytes, ElementType expected)
+{
+    const auto [header, data] = partsOf(bytes);
     const std::string_view code = typeCodeIn(header);
-    Tensor tensor = fromPackedBytes({typeOf(code), shapeIn(header)}, bytes.substr(headerStart + headerSize));
+    Tensor tensor = fromPackedBytes({typeOf(code, expected), shapeIn(header)}, data);
     if (code.starts_with('>'))
         swapBytes(tensor);
     return valueAfter(header, "fortran_order").starts_with("True") ? fromColumnMajor(tensor) : tensor;
@@ -131,10 +146,13 @@ std::vector<NamedTensor> readNpz(const Path& path)
         if (!name.ends_with(extension))
             continue;
         const std::string bytes = archive.read(name);
-        arrays.push_back({name.substr(0, name.size() - extension.size()),
-                          naming(pathText(path) + ": " + printable(name), [&] { return parseNpy(bytes); })});
+        naming(pathText(path) + ": " + printable(name), [&] {
+            const std::string_view header = partsOf(bytes).header;
+            if (attempt([&] { return typeOf(typeCodeIn(header), ElementType::Unknown); }))
+                arrays.push_back({name.substr(0, name.size() - extension.size()), parseNpy(bytes)});
+        });
     }
-    require(!arrays.empty(), "{}: the archive holds no .npy arrays", pathText(path));
+    require(!arrays.empty(), "{}: the archive holds no .npy arrays of numbers", pathText(path));
     return arrays;
 }
 

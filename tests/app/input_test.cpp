@@ -12,7 +12,6 @@
 #include "views/panels/reproducer_dialog.h"
 
 #include <QComboBox>
-#include <QImageWriter>
 #include <QLabel>
 #include <QLineEdit>
 #include <gmock/gmock.h>
@@ -64,18 +63,25 @@ TEST(InputCommand, RefusesBadOptionsAndPictures)
                 HasSubstr("broken.png: cannot be read as a picture"));
 }
 
-TEST(InputCommand, TurnsAPhotoUpright)
+TEST(InputCommand, EveryCommandNamesEveryFileThatItSkips)
 {
     const ScratchFolder scratch;
-    QImage wide(4, 2, QImage::Format_RGB32);
-    wide.fill(Qt::red);
-    {
-        QImageWriter writer(qs((scratch / "photo.tiff").string()));
-        writer.setTransformation(QImageIOHandler::TransformationRotate90);
-        ASSERT_TRUE(writer.write(wide));
+    makeFolder(scratch / "set");
+    copy_file(samplePath("images/star_1.png"), scratch / "set/star.png");
+    for (int index = 0; index < 12; ++index)
+        writeFile(scratch / "set" / fmt::format("pointer{}.png", index), "version 1");
+    const std::string model = sample("shapes_int8.tflite");
+    for (std::vector<std::string> arguments :
+         std::vector<std::vector<std::string>>{{"run", model},
+                                               {"compare", model},
+                                               {"tensor", model, "#0"},
+                                               {"extract", model, "--nodes", "1", "-o", pathText(scratch / "out")}}) {
+        arguments.insert(arguments.end(), {"--input", pathText(scratch / "set")});
+        const ProgramOutput run = runProgram(arguments);
+        EXPECT_EQ(run.status, ExitStatus::Done) << run.err;
+        for (int index = 0; index < 12; ++index)
+            EXPECT_THAT(run.err, HasSubstr(fmt::format("pointer{}.png", index))) << arguments[0];
     }
-    EXPECT_EQ(readPicture(scratch / "photo.tiff", {}).width, 2);
-    EXPECT_EQ(readPicture(scratch / "photo.tiff", {{"ignore-exif", {"true"}}}).width, 4);
 }
 
 TEST(ExtractCommand, WritesAModelThatRunsOnItsOwnInputs)

@@ -8,6 +8,8 @@
 
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 namespace layerscope::test {
 namespace {
 
@@ -104,9 +106,104 @@ TEST_F(Inputs, AFolderIsADataSetThatMayHaveBadFiles)
     saved("frame9.bin", "\3\4");
     saved("notes.md", "words");
     const InputSet inputs = openInputs(modelTaking({codes}), {.arguments = {scratch.path().string()}});
-    EXPECT_THAT(inputs.names, ElementsAre("frame1.bin", "frame9.bin", "frame10.bin"));
-    EXPECT_THAT(toDoubles(inputs.load(2).tensors[0]), ElementsAre(5, 6));
-    EXPECT_THAT(refusalOf([&] { inputs.load(0); }), HasSubstr("frame1.bin"));
+    EXPECT_THAT(inputs.names, ElementsAre("frame9.bin", "frame10.bin"));
+    EXPECT_THAT(toDoubles(inputs.load(1).tensors[0]), ElementsAre(5, 6));
+    EXPECT_THAT(inputs.files[1], ElementsAre(scratch / "frame10.bin"));
+    ASSERT_EQ(inputs.unreadable.size(), 1);
+    EXPECT_EQ(inputs.unreadable[0].file, scratch / "frame1.bin");
+    EXPECT_THAT(inputs.assumptions, Contains(HasSubstr("skipped frame1.bin: 3 bytes")));
+}
+
+TEST_F(Inputs, PairedFoldersStayPairedPastABadFile)
+{
+    for (const char* folder : {"a", "b"}) {
+        makeFolder(scratch / folder);
+        for (const char index : {'1', '2', '3'})
+            saved(fmt::format("{}/{}.bin", folder, index), {index, index});
+    }
+    saved("b/2.bin", "bad");
+    const InputSet inputs =
+        openInputs(modelTaking({codes, codes}), {.arguments = {pathText(scratch / "a"), pathText(scratch / "b")}});
+    EXPECT_THAT(inputs.names, ElementsAre("1.bin", "3.bin"));
+    EXPECT_EQ(inputs.load(1).tensors[0], inputs.load(1).tensors[1]);
+}
+
+TEST_F(Inputs, ResultsArePassedOverOnlyInATestCaseOrACapture)
+{
+    for (const char* name :
+         {"plain/device_cam1.bin", "plain/expected_rain.bin", "plain/output_0001.bin", "case/input_0.bin",
+          "case/output_0.bin", "case/expected_0.bin", "capture/input_0.bin", "capture/t3.bin", "capture/trace.json"}) {
+        makeFolder((scratch / name).parent_path());
+        saved(name, "\1\2");
+    }
+    EXPECT_THAT(openInputs(modelTaking({codes}), {.arguments = {pathText(scratch.path())}}).names,
+                ElementsAre("capture/input_0.bin", "case/input_0.bin", "plain/device_cam1.bin",
+                            "plain/expected_rain.bin", "plain/output_0001.bin"));
+}
+
+TEST_F(Inputs, LinksAreFollowedButNotInCircles)
+{
+    makeFolder(scratch / "set");
+    makeFolder(scratch / "cats");
+    saved("cats/caf\xE9.bin", "\1\2");
+    saved("neighbour.bin", "\1\2");
+    create_directory_symlink(scratch / "cats", scratch / "set/cat");
+    create_directory_symlink(scratch / "set", scratch / "cats/back");
+    create_directory_symlink(scratch.path(), scratch / "set/up");
+    create_symlink(scratch / "nothing", scratch / "set/gone.bin");
+    const InputSet inputs = openInputs(modelTaking({codes}), {.arguments = {pathText(scratch / "set")}});
+    EXPECT_THAT(inputs.names, ElementsAre("cat/caf\xE9.bin"));
+    EXPECT_THAT(inputs.assumptions, Contains("skipped gone.bin: no such file"));
+}
+
+TEST_F(Inputs, AStackedArrayIsADataSet)
+{
+    const std::string stack = npyBytes(Tensor::of<float>({4, 2}, {1, 2, 3, 4, 5, 6, 7, 8}));
+    const InputSet rows = open({Float32, {1, 2}}, "x.npy", stack);
+    EXPECT_THAT(rows.names, ElementsAre("x.npy, row 1", "x.npy, row 2", "x.npy, row 3", "x.npy, row 4"));
+    EXPECT_EQ(rows.load(2).tensors[0], Tensor::of<float>({1, 2}, {5, 6}));
+    EXPECT_THAT(toDoubles(open({Float32, {2, 2}}, "x.npy", stack).load(1).tensors[0]), ElementsAre(5, 6, 7, 8));
+    saved("y.npy", stack);
+    EXPECT_EQ(openInputs(modelTaking({{Float32, {2}}}), {.arguments = {pathText(scratch.path())}}).names.size(), 8);
+    EXPECT_EQ(open({UInt8, {1, 4, 4, 1}}, "digits.npy", npyBytes(Tensor::zeros({UInt8, {5, 4, 4}}))).names.size(), 5);
+}
+
+TEST_F(Inputs, AnOpenBatchTakesAFewRowsButNotADataSet)
+{
+    const auto model = std::make_shared<Model>(*modelTaking({{Float32, {1, 2}}}));
+    model->graphs[0].tensors[0].declaredShape = Shape{openDimension, 2};
+    const auto samplesIn = [&](std::int64_t rows) {
+        return openInputs(model, {.arguments = {saved("x.npy", npyBytes(Tensor::zeros({Float32, {rows, 2}})))}})
+            .names.size();
+    };
+    EXPECT_EQ(samplesIn(32), 1);
+    EXPECT_EQ(samplesIn(33), 33);
+}
+
+TEST_F(Inputs, AnArchiveMayHoldOtherThings)
+{
+    std::string text = npyBytes(Tensor::zeros({Int32, {3}}));
+    text.replace(text.find("<i4"), 3, "<U1");
+    const std::string stack = npyBytes(Tensor::zeros({Float32, {3, 2}}));
+    const ArchiveFile answers{"y_test.npy", npyBytes(Tensor::zeros({Int64, {3}}))};
+    const TensorSpec row{Float32, {1, 2}};
+    EXPECT_EQ(open(row, "x.npz", zipBytes({{"names.npy", text}, {"x_test.npy", stack}, answers})).names.size(), 3);
+    EXPECT_THAT(refusalOf([&] { open(row, "x.npz", zipBytes({{"x_train.npy", stack}, {"x_test.npy", stack}})); }),
+                HasSubstr("2 of them fit the input; it has x_train (3×2), x_test (3×2)"));
+    EXPECT_THAT(refusalOf([&] { open(row, "x.npz", zipBytes({{"a.npy", text}, {"x.npy", stack}})); }),
+                HasSubstr("<U1"));
+}
+
+TEST_F(Inputs, ARowOfColumnNumbersIsDataOnlyWhereItMustBe)
+{
+    EXPECT_THAT(fed({Float32, {1, 2}}, "x.csv", "0,1\n0.5,0.25\n"), ElementsAre(0.5, 0.25));
+    EXPECT_THAT(fed({Float32, {2, 2}}, "x.csv", "0,1\n0.5,0.25\n"), ElementsAre(0, 1, 0.5, 0.25));
+}
+
+TEST_F(Inputs, NanIsReportedWhereverItIs)
+{
+    EXPECT_THAT(open(codes, "x.npy", npyBytes(Tensor::of<float>({3, 2}, {1, 2, 3, NAN, NAN, INFINITY}))).assumptions,
+                Contains(HasSubstr("x.npy holds 2 NaN values and 1 infinite value, the first in row 2")));
 }
 
 TEST_F(Inputs, NoiseFollowsItsSeed)
@@ -118,10 +215,21 @@ TEST_F(Inputs, NoiseFollowsItsSeed)
     EXPECT_NE(noise(0), noise(1));
 }
 
+TEST_F(Inputs, APictureKeepsAllItsSixteenBits)
+{
+    const ImageChoices unit{.normalization = Normalization{{0}, {255}}};
+    const InputSet inputs = openInputs(modelTaking({{Float32, {1, 1, 2, 1}}}),
+                                       {.arguments = {saved("depth.pgm", "P2 2 1 65535\n100 40000\n")}, .image = unit});
+    EXPECT_THAT(toDoubles(inputs.load(0).tensors[0]),
+                ElementsAre(testing::DoubleNear(100 / 65535.0, 1e-7), testing::DoubleNear(40000 / 65535.0, 1e-7)));
+}
+
 InputSet openPicture(const TensorSpec& spec, const Picture& picture, const ImageChoices& choices = {})
 {
-    return openInputs(modelTaking({spec}),
-                      {.arguments = {"x.png"}, .image = choices, .readPicture = [=](const Path&) { return picture; }});
+    const ScratchFolder scratch;
+    writeFile(scratch / "x.ppm", fmt::format("P6 {} {} 255\n", picture.width, picture.height) +
+                                     std::string(picture.pixels.begin(), picture.pixels.end()));
+    return openInputs(modelTaking({spec}), {.arguments = {pathText(scratch / "x.ppm")}, .image = choices});
 }
 
 std::vector<double> pixelsFed(const TensorSpec& spec, const Picture& picture, const ImageChoices& choices = {})

@@ -83,10 +83,24 @@ TEST(Csv, NamesTheLineThatItCannotRead)
     EXPECT_THAT(refusalOf([] { parseCsv("0.5;1,234\n"); }), HasSubstr("ambiguous"));
 }
 
-TEST(Labels, AreLinesOrNumberedLines)
+TEST(Csv, PassesOverTheNumbersThatPandasHeadsColumnsWith)
 {
-    EXPECT_THAT(parseLabels("cat\r\n\r\n3 toed sloth\r\n"), ElementsAre("cat", "", "3 toed sloth"));
-    EXPECT_THAT(parseLabels("0  person\n2  fire hydrant\n"), ElementsAre("person", "", "fire hydrant"));
+    EXPECT_EQ(parseCsv("0,1\n0.5,0.25\n").numbers, Tensor::of<double>({1, 2}, {0.5, 0.25}));
+    EXPECT_EQ(parseCsv("0,1,2\n0,1,2\n7,8,9\n").numbers, Tensor::of<double>({2, 3}, {0, 1, 2, 7, 8, 9}));
+    EXPECT_EQ(parseCsv("0\n0.0\n1.5\n").numbers, Tensor::of<double>({2, 1}, {0, 1.5}));
+    EXPECT_EQ(parseCsv(",0\n0,4\n1,5\n").numbers, Tensor::of<double>({2, 1}, {4, 5}));
+    EXPECT_EQ(parseCsv("0\n1\n").numbers, Tensor::of<double>({2, 1}, {0, 1}));
+    EXPECT_EQ(parseCsv("a,b\n0,1\n2,3\n").numbers, Tensor::of<double>({2, 2}, {0, 1, 2, 3}));
+}
+
+TEST(Npy, ReadsTheTypesThatMlDtypesLeavesUnnamed)
+{
+    const auto saved = [](const std::string& type, const std::string& data) {
+        return npyVersion2("{'descr': '" + type + "', 'fortran_order': False, 'shape': (1,)}", data);
+    };
+    EXPECT_THAT(toDoubles(parseNpy(saved("<V2", "\xC0\x3F"))), ElementsAre(1.5));
+    EXPECT_THAT(toDoubles(parseNpy(saved("<V1", "\x3C"), ElementType::Float8E4M3FN)), ElementsAre(1.5));
+    EXPECT_THAT(refusalOf([&] { parseNpy(saved("<V1", "\x3C")); }), HasSubstr("V1"));
 }
 
 class TraceFolder : public testing::Test {

@@ -1,7 +1,7 @@
 #include "model/formats/tflite/metadata.h"
 
 #include "model/base/error.h"
-#include "model/files/csv.h"
+#include "model/files/labels.h"
 #include "model/files/zip_archive.h"
 #include "model/formats/tflite/flat_lists.h"
 
