@@ -31,7 +31,7 @@ bool isHeading(std::string text)
     std::ranges::replace_if(text, [](char c) { return c == '_' || c == '-' || c == '#'; }, ' ');
     return !text.empty() && std::ranges::all_of(split(text, ' '), [](std::string_view word) {
         return word.empty() || isOneOf(word, "name names label labels class classes category categories classname "
-                                             "display description id index idx number no");
+                                             "display description id index idx number");
     });
 }
 
