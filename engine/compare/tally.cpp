@@ -1,5 +1,6 @@
 #include "engine/compare/tally.h"
 
+#include "engine/kernels/workers.h"
 #include "engine/precision/roles.h"
 
 #include <fmt/format.h>
@@ -7,7 +8,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <future>
 
 namespace layerscope {
 namespace {
@@ -244,9 +244,10 @@ Tally tallyInputs(const ComparisonPlan& plan, const InputSet& inputs, std::size_
     const ComparisonPlan singleThreaded = withThreads(plan, 1);
     std::atomic<std::size_t> done = 1;
     // Each worker has its fixed share, so that the sums are added in the same order every time.
-    const auto work = [&](std::size_t first) {
+    std::vector<Tally> shares(workers);
+    forEachWorker(workers, [&](std::size_t first) {
         Comparer comparer(singleThreaded, progress.stop);
-        Tally tally;
+        Tally& tally = shares[first];
         for (std::size_t index = first; index < count; index += workers) {
             if (index == except)
                 continue;
@@ -260,14 +261,10 @@ Tally tallyInputs(const ComparisonPlan& plan, const InputSet& inputs, std::size_
             progress.report(fmt::format("Comparing input {} of {}", finished, count),
                             static_cast<double>(finished) / static_cast<double>(count));
         }
-        return tally;
-    };
-    std::vector<std::future<Tally>> shares;
-    for (std::size_t worker = 0; worker < workers; ++worker)
-        shares.push_back(std::async(std::launch::async, work, worker));
+    });
     Tally tally;
-    for (std::future<Tally>& share : shares)
-        tally += share.get();
+    for (const Tally& share : shares)
+        tally += share;
     return tally;
 }
 

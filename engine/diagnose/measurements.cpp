@@ -1,12 +1,12 @@
 #include "engine/diagnose/measurements.h"
 
+#include "engine/kernels/workers.h"
 #include "engine/precision/roles.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <functional>
-#include <future>
 #include <set>
 
 namespace layerscope {
@@ -146,11 +146,7 @@ void shareRuns(const ComparisonPlan& plan, std::size_t count,
     constexpr std::size_t mostAtOnce = 4;
     const int threads = plan.subject.execution.threads;
     const std::size_t workers = std::min({count, mostAtOnce, static_cast<std::size_t>(threads)});
-    std::vector<std::future<void>> shares;
-    for (std::size_t worker = 0; worker < workers; ++worker)
-        shares.push_back(std::async(std::launch::async, work, threads / static_cast<int>(workers), worker, workers));
-    for (std::future<void>& share : shares)
-        share.get();
+    forEachWorker(workers, [&](std::size_t worker) { work(threads / static_cast<int>(workers), worker, workers); });
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 
 #include "model/base/error.h"
 #include "model/tensor/packed.h"
+#include "model/tensor/tensor_memory.h"
 
 #include <fstream>
 
@@ -10,7 +11,7 @@ namespace layerscope {
 ModelFile::ModelFile(Path path, std::int64_t largestInMemory)
     : m_path(std::move(path)), m_size(fileSize(m_path)), m_written(last_write_time(m_path))
 {
-    if (std::cmp_less_equal(m_size, largestInMemory)) {
+    if (std::cmp_less_equal(m_size, std::min(largestInMemory, memoryBudgetBytes() / 16))) {
         m_contents = readFile(m_path);
         m_size = m_contents->size();
     }

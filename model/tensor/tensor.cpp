@@ -3,17 +3,12 @@
 #include "model/base/error.h"
 #include "model/base/limits.h"
 #include "model/base/text.h"
+#include "model/tensor/tensor_memory.h"
 
 #include <algorithm>
 #include <cstring>
-#include <new>
 
 namespace layerscope {
-namespace {
-
-constexpr std::align_val_t vectorAlignment{64};
-
-} // namespace
 
 bool TensorSpec::operator==(const TensorSpec& other) const
 {
@@ -37,8 +32,7 @@ Tensor Tensor::uninitialized(TensorSpec spec)
 {
     require(sizeOf(spec.type) > 0, "tensors of type {} are not supported", nameOf(spec.type));
     Tensor tensor;
-    tensor.m_data = {static_cast<std::byte*>(::operator new(byteSizeOf(spec), vectorAlignment)),
-                     [](std::byte* data) { ::operator delete(data, vectorAlignment); }};
+    tensor.m_data = allocateValues(byteSizeOf(spec));
     tensor.m_count = elementCount(spec.shape);
     tensor.m_spec = std::move(spec);
     return tensor;

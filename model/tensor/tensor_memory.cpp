@@ -1,0 +1,123 @@
+#include "model/tensor/tensor_memory.h"
+
+#include "model/base/error.h"
+#include "model/base/text.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <new>
+
+namespace layerscope {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::align_val_t vectorAlignment{64};
+/// A smaller tensor is not worth a file.
+constexpr std::int64_t leastOverflowing = std::int64_t{64} << 10;
+/// The rest of the budget is for the tensors of the files that are in use, and for model files.
+constexpr double residentShare = 0.625;
+/// No more than some tens of megabytes can be brought in from the files in this time.
+constexpr std::chrono::milliseconds releaseInterval{10};
+
+std::atomic<std::int64_t> budgetBytes = MemoryBudget().bytes;
+std::atomic<std::int64_t> residentBytes = 0;
+
+/// Tensors in mapped files. Their addresses stay valid while their pages are given back, so a reader never notices.
+class Overflow {
+public:
+    static Overflow& instance()
+    {
+        // Never destroyed, as a static tensor may outlive it.
+        static auto* const only = new Overflow;
+        return *only;
+    }
+
+    void setFolder(const Path& folder)
+    {
+        const std::scoped_lock lock(m_mutex);
+        m_folder = folder;
+    }
+
+    std::shared_ptr<std::byte> allocate(std::int64_t bytes)
+    {
+        const std::scoped_lock lock(m_mutex);
+        makeFolder(m_folder);
+        std::string name = pathText(m_folder / "tensor-XXXXXX");
+        const int file = mkstemp(name.data());
+        // Reserving the blocks now turns a full disk into a message instead of a crash at the first write.
+        int problem = file < 0 || unlink(name.c_str()) != 0 ? errno : posix_fallocate(file, 0, bytes);
+        void* data = problem != 0 ? MAP_FAILED : mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        problem = problem != 0 ? problem : errno;
+        if (file >= 0)
+            close(file);
+        if (data == MAP_FAILED) {
+            fail("the memory budget of {} is used up, and {} more cannot be kept in {}: {}", bytesText(budgetBytes),
+                 bytesText(bytes), pathText(m_folder), std::generic_category().message(problem));
+        }
+        m_mapped[data] = bytes;
+        m_isUsed = true;
+        return {static_cast<std::byte*>(data), [this](std::byte* mapped) { free(mapped); }};
+    }
+
+    void releasePagesNowAndThen()
+    {
+        if (!m_isUsed)
+            return;
+        const std::scoped_lock lock(m_mutex);
+        if (Clock::now() - m_released < releaseInterval)
+            return;
+        for (const auto& [data, bytes] : m_mapped)
+            madvise(data, bytes, MADV_DONTNEED);
+        m_released = Clock::now();
+    }
+
+private:
+    void free(void* data)
+    {
+        const std::scoped_lock lock(m_mutex);
+        munmap(data, m_mapped.extract(data).mapped());
+        m_isUsed = !m_mapped.empty();
+    }
+
+    std::mutex m_mutex;
+    Path m_folder;
+    std::map<void*, std::int64_t> m_mapped;
+    std::atomic<bool> m_isUsed = false;
+    Clock::time_point m_released;
+};
+
+} // namespace
+
+void setMemoryBudget(const MemoryBudget& budget)
+{
+    Overflow::instance().setFolder(budget.overflowFolder);
+    budgetBytes = budget.bytes;
+}
+
+std::int64_t memoryBudgetBytes()
+{
+    return budgetBytes;
+}
+
+std::shared_ptr<std::byte> allocateValues(std::int64_t bytes)
+{
+    Overflow::instance().releasePagesNowAndThen();
+    if (bytes >= leastOverflowing &&
+        static_cast<double>(residentBytes + bytes) > residentShare * static_cast<double>(budgetBytes))
+        return Overflow::instance().allocate(bytes);
+    auto* values = static_cast<std::byte*>(::operator new(bytes, vectorAlignment));
+    residentBytes += bytes;
+    return {values, [bytes](std::byte* data) {
+                ::operator delete(data, vectorAlignment);
+                residentBytes -= bytes;
+            }};
+}
+
+} // namespace layerscope
