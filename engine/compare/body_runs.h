@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/precision/edits.h"
+#include "engine/precision/pass_runner.h"
 
 namespace layerscope {
 

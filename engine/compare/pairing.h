@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/compare/alignment.h"
-#include "engine/precision/edits.h"
+#include "engine/precision/pass_runner.h"
 #include "model/graph/layers.h"
 
 namespace layerscope {

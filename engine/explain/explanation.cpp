@@ -2,11 +2,15 @@
 
 #include "engine/explain/working.h"
 #include "engine/operators/registry.h"
+#include "engine/precision/roles.h"
+#include "engine/runtime/emulation.h"
+#include "engine/runtime/fitting.h"
 #include "model/base/text.h"
 #include "model/tensor/axes.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <ranges>
 
@@ -19,7 +23,8 @@ constexpr std::size_t longestTail = 8;
 /// ONNX spells out as nodes what TFLite does inside the operator before them.
 bool finishesItsInput(const Node& node)
 {
-    return node.op == "QuantizeLinear" || node.op == "DequantizeLinear" || node.op == "Relu" || node.op == "Clip";
+    return (node.emulation && roleOf(node) == Role::Converts) || node.op == "QuantizeLinear" ||
+           node.op == "DequantizeLinear" || node.op == "Relu" || node.op == "Clip";
 }
 
 class Explainer {
@@ -91,15 +96,16 @@ private:
 
     bool explainArithmetic(int node, int output)
     {
+        const bool isEmulated = m_graph.nodes[node].emulation.has_value();
+        const std::optional<Model> inFloat = isEmulated ? std::optional(withFloatTensors(m_model)) : std::nullopt;
         Tensors inputs;
         std::vector<Operand> operands;
         for (const int tensor : m_graph.nodes[node].inputs) {
             const Tensor stored = valueOfInput(tensor);
-            const Tensor value =
-                inputs.emplace_back(isHalf(stored.type()) ? convert(stored, ElementType::Float32) : stored);
+            const Tensor value = inputs.emplace_back(isEmulated || isHalf(stored.type()) ? widened(stored) : stored);
             operands.push_back({value.spec(), [value] { return Tensor(value); }});
         }
-        const NodeView view(m_model, {m_graphIndex, node}, operands);
+        const NodeView view(inFloat ? *inFloat : m_model, {m_graphIndex, node}, operands);
         const Frame frame(inputs, {}, m_arithmetic, 1);
         const NodeValues values{view, frame, m_valueOf};
         const Tensor result = required(output);
@@ -107,9 +113,43 @@ private:
             return explainProduct(values, m_element, m_explanation) ||
                    explainAddition(values, result.shape(), m_element, m_explanation);
         });
-        if (known)
+        if (known && isEmulated)
+            explainStoring(m_graph.nodes[node], result);
+        else if (known)
             roundTo(result.type());
         return known;
+    }
+
+    /// What an emulated node does with its float result.
+    void explainStoring(const Node& node, const Tensor& result)
+    {
+        const Emulation emulation = node.emulation.value_or(Emulation());
+        m_working.activate(static_cast<float>(m_working.last()), {emulation.lowest, emulation.highest});
+        const auto value = static_cast<float>(m_working.last());
+        if (storageOf(result).hasSteps()) {
+            const CodeRange codes = codeRangeOf(result.type());
+            m_working.quantize(value, result.quantization()->scale(),
+                               {result.quantization()->zeroPoint(), codes.lowest, codes.highest},
+                               tiesOf(m_model.format));
+        } else if (emulation.truncates) {
+            m_working.note("Truncate to bfloat16",
+                           std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & 0xFFFF0000),
+                           "{}, less its last 16 bits", value);
+        } else {
+            roundTo(result.type());
+        }
+    }
+
+    void explainEmulatedFinish(const Node& node, const Tensor& output)
+    {
+        const Tensor input = required(node.input(0));
+        if (storageOf(input).hasSteps()) {
+            m_working.dequantize("Dequantize", m_working.last(), static_cast<double>(input.quantization()->zeroPoint()),
+                                 input.quantization()->scale());
+        }
+        if (roleOf(node) == Role::Clamps)
+            m_working.activate(static_cast<float>(m_working.last()), limitsOf(node));
+        explainStoring(node, output);
     }
 
     void roundTo(ElementType type)
@@ -150,6 +190,10 @@ private:
     void explainFinish(const Node& node)
     {
         const Tensor output = required(node.outputs.front());
+        if (node.emulation) {
+            explainEmulatedFinish(node, output);
+            return;
+        }
         const double value = m_working.last();
         if (node.op == "Relu" || node.op == "Clip") {
             m_working.activate(static_cast<float>(value), limitsOf(node));

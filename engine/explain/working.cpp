@@ -100,10 +100,13 @@ void Working::store(std::int64_t steps, const OutputRange& range)
     clamp("Clamp", last(), static_cast<double>(range.lowest), static_cast<double>(range.highest));
 }
 
-void Working::storeRounded(float steps, const OutputRange& range)
+void Working::storeRounded(float steps, const OutputRange& range, Ties ties)
 {
     require(std::abs(steps) < 0x1p62F, "the value to quantize is {}, which has no code", steps);
-    store(note("Round", static_cast<std::int64_t>(std::nearbyint(steps)), "{}, halves to even", steps), range);
+    const bool toEven = ties == Ties::ToEven;
+    store(note("Round", static_cast<std::int64_t>(toEven ? std::nearbyint(steps) : std::round(steps)),
+               toEven ? "{}, halves to even" : "{}, halves away from zero", steps),
+          range);
 }
 
 float Working::dequantize(std::string name, double code, double zeroPoint, float scale)
@@ -112,9 +115,9 @@ float Working::dequantize(std::string name, double code, double zeroPoint, float
                 scale);
 }
 
-void Working::quantize(float value, float scale, const OutputRange& range)
+void Working::quantize(float value, float scale, const OutputRange& range, Ties ties)
 {
-    storeRounded(note("Divide by the scale", value / scale, "{} ÷ {}", value, scale), range);
+    storeRounded(note("Divide by the scale", value / scale, "{} ÷ {}", value, scale), range, ties);
 }
 
 void Working::activate(float value, FloatRange range)

@@ -2,6 +2,7 @@
 
 #include "engine/explain/explanation.h"
 #include "engine/operators/checks.h"
+#include "model/tensor/convert.h"
 
 namespace layerscope {
 
@@ -30,10 +31,9 @@ public:
     std::int64_t shiftRight(std::string name, std::int64_t value, int bits);
     /// Adds the zero point and clamps.
     void store(std::int64_t steps, const OutputRange& range);
-    /// Rounds to even first.
-    void storeRounded(float steps, const OutputRange& range);
+    void storeRounded(float steps, const OutputRange& range, Ties ties = Ties::ToEven);
     float dequantize(std::string name, double code, double zeroPoint, float scale);
-    void quantize(float value, float scale, const OutputRange& range);
+    void quantize(float value, float scale, const OutputRange& range, Ties ties = Ties::ToEven);
     /// Writes nothing for an unlimited range.
     void activate(float value, FloatRange range);
 

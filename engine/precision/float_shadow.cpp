@@ -2,6 +2,7 @@
 
 #include "engine/precision/dynamic_layers.h"
 #include "engine/precision/roles.h"
+#include "engine/runtime/emulation.h"
 
 #include <algorithm>
 #include <cmath>
@@ -90,14 +91,6 @@ std::vector<bool> findTensorsToWiden(const Graph& graph, Format format)
         widens.push_back(!storageOf(tensor).isExact() && !staysCodes);
     }
     return widens;
-}
-
-void widen(TensorInfo& tensor)
-{
-    if (tensor.constant)
-        tensor.constant = Constant([stored = tensor] { return realValues(stored.constantValue()); });
-    tensor.type = ElementType::Float32;
-    tensor.quantization = {};
 }
 
 void widenNode(Node& node, const std::vector<bool>& widens, Format format)

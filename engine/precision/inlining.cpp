@@ -97,7 +97,7 @@ std::vector<int> Inliner::placeTensors(int graph, const std::vector<int>& around
     }
     body.outputs = placed(own.outputs, places);
     std::ranges::remove_copy(std::set(places.begin(), places.end()), std::back_inserter(body.tensors), noIndex);
-    return places;
+    return body.places = places;
 }
 
 void Inliner::placeNodes(int graph, const std::vector<int>& places)

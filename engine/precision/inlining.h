@@ -21,6 +21,8 @@ struct Body {
     std::vector<int> outputs;
     /// Its own tensors, and those around it that its nodes read.
     std::vector<int> tensors;
+    /// By the graph's own index of a tensor, the inlined one.
+    std::vector<int> places;
 };
 
 /// A model's branches, loop bodies and functions laid out in its main graph, so that one index names any node or

@@ -1,5 +1,6 @@
-#include "engine/precision/edits.h"
+#include "engine/precision/pass_runner.h"
 #include "engine/runtime/calls.h"
+#include "engine/runtime/emulation.h"
 #include "engine/runtime/node_errors.h"
 
 #include <algorithm>
@@ -52,11 +53,10 @@ Tensors PassRunner::runBody(int caller, const BodyRun& run, Pass& pass)
     require(run.inputs.size() >= body.inputs.size() || m_edits.graph().nodes[caller].callsFunction,
             "its subgraph takes {} inputs, but got {}", body.inputs.size(), run.inputs.size());
 
+    const Model& model = executorFor(Outputs::Rounded).model();
     const BodyEntry entry(pass, inlining, caller, run);
-    for (std::size_t position = 0; position < body.inputs.size(); ++position) {
-        const int input = body.inputs[position];
-        pass.values[input] = position < run.inputs.size() ? m_edits.held(input, run.inputs[position]) : Tensor();
-    }
+    for (std::size_t position = 0; position < body.inputs.size(); ++position)
+        pass.values[body.inputs[position]] = position < run.inputs.size() ? run.inputs[position] : Tensor();
     for (const int node : body.order)
         runNode(node, pass);
     if (pass.watcher.afterBody)
@@ -66,17 +66,18 @@ Tensors PassRunner::runBody(int caller, const BodyRun& run, Pass& pass)
     for (const int output : body.outputs) {
         Tensor& value = outputs.emplace_back(output == noIndex ? Tensor() : pass.values[output]);
         if (!value && output != noIndex)
-            value = storedValue(*m_edits.model, {0, output}, pass.state);
+            value = m_edits.graph().tensors[output].isVariable
+                        ? storedValue(model, inlining.tensorIds[output], pass.state)
+                        : m_edits.graph().tensors[output].constantValue();
     }
     return outputs;
 }
 
 std::optional<Tensors> PassRunner::runCall(int node, Pass& pass)
 {
-    const std::vector<int>& outputs = m_edits.graph().nodes[node].outputs;
-    const Tensors operands =
-        m_native.gatherOperands({0, node}, pass.state, [&](int tensor) { return pass.values[tensor]; });
-    const std::unique_ptr<Call> call = beginCall(*m_edits.model, {0, node}, operands, pass.state);
+    const NodeId id = m_edits.inlining->nodeIds[node];
+    const Executor& executor = executorFor(Outputs::Rounded);
+    const std::unique_ptr<Call> call = beginCall(executor.model(), id, operandsOf(node, executor, pass), pass.state);
     if (!call)
         return {};
     if (pass.place.graphs.size() == 1)
@@ -84,18 +85,14 @@ std::optional<Tensors> PassRunner::runCall(int node, Pass& pass)
 
     Tensors results;
     while (const std::optional<BodyRun> run = call->next(std::exchange(results, {}))) {
-        results = runBody(node, *run, pass);
+        results = runBody(node, handedOver(executor.model(), id, *run), pass);
         // A node inside has failed, and is named already.
         if (pass.failure && !std::ranges::all_of(results, [](const Tensor& result) { return !!result; }))
-            return Tensors(outputs.size());
+            return Tensors();
     }
-    results = call->results();
-    results.resize(outputs.size());
-    for (std::size_t position = 0; position < outputs.size(); ++position) {
-        if (outputs[position] != noIndex)
-            results[position] = m_edits.held(outputs[position], results[position]);
-    }
-    return results;
+    NodeResult result{call->results()};
+    executor.completeResult(id, result);
+    return std::move(result.outputs);
 }
 
 /// The body rounds as it always does; only its results are made real.
@@ -104,14 +101,12 @@ std::optional<Tensors> PassRunner::runCallOnReals(int node, Pass& pass)
     Pass inside{.values = pass.values, .state = pass.state, .place = pass.place};
     for (const int operand : m_edits.graph().nodes[node].operands()) {
         if (operand != noIndex && !m_edits.isFixed[operand])
-            inside.values[operand] = m_edits.held(operand, inside.values[operand]);
+            inside.values[operand] = m_edits.stored(operand, inside.values[operand]);
     }
     std::optional<Tensors> results = runCall(node, inside);
     pass.state = std::move(inside.state);
-    for (Tensor& result : results ? std::span(*results) : std::span<Tensor>()) {
-        if (holdsReals(result) && !storageOf(result).isExact())
-            result = restored(result);
-    }
+    for (Tensor& result : results ? std::span(*results) : std::span<Tensor>())
+        result = widened(result);
     return results;
 }
 

@@ -1,5 +1,6 @@
 #include "engine/precision/simulation.h"
 
+#include "engine/precision/pass_runner.h"
 #include "engine/precision/roles.h"
 
 #include <algorithm>

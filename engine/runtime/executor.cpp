@@ -2,6 +2,8 @@
 
 #include "engine/operators/registry.h"
 #include "engine/runtime/calls.h"
+#include "engine/runtime/emulation.h"
+#include "engine/runtime/fitting.h"
 #include "engine/runtime/node_errors.h"
 #include "model/tensor/convert.h"
 
@@ -20,12 +22,6 @@ public:
 private:
     int& m_depth;
 };
-
-Tensor asDeclared(const Tensor& value, const TensorInfo& declared)
-{
-    const bool applies = value && declared.quantization && declared.type == value.type();
-    return applies ? value.withQuantization(declared.quantization) : value;
-}
 
 } // namespace
 
@@ -69,24 +65,55 @@ NodeResult Executor::run(NodeId id, std::span<const Tensor> operands, RecurrentS
 {
     throwIfCancelled(stop);
     return atNode(*m_model, id, [&] {
-        NodeResult result = dispatch(id, operands, state, stop);
+        const Node& node = m_model->graphs[id.graph].nodes[id.node];
+        NodeResult result = node.emulation && node.subgraphs.empty()
+                                ? dispatch(id, realOperands(id, operands), state, stop)
+                                : dispatch(id, operands, state, stop);
         completeResult(id, result);
         return result;
     });
 }
 
+const Model& Executor::floatModel()
+{
+    if (!m_floatModel)
+        m_floatModel = withFloatTensors(*m_model);
+    return *m_floatModel;
+}
+
+Tensors Executor::realOperands(NodeId id, std::span<const Tensor> operands)
+{
+    const Graph& graph = m_model->graphs[id.graph];
+    Tensors reals;
+    for (const Tensor& operand : operands) {
+        const int tensor = graph.nodes[id.node].input(reals.size());
+        // Weights are widened once, or their kernel would pack them again in every run.
+        const bool isWeight = tensor != noIndex && !storageOf(graph.tensors[tensor]).isExact() &&
+                              operand.sharesValuesWith(graph.tensors[tensor].constant.value()) && operand;
+        reals.push_back(isWeight ? floatModel().graphs[id.graph].tensors[tensor].constantValue() : widened(operand));
+    }
+    return reals;
+}
+
 void Executor::completeResult(NodeId id, NodeResult& result) const
 {
     const Graph& graph = m_model->graphs[id.graph];
-    const std::vector<int>& outputs = graph.nodes[id.node].outputs;
-    result.outputs.resize(outputs.size());
-    for (std::size_t position = 0; position < outputs.size(); ++position) {
+    const Node& node = graph.nodes[id.node];
+    std::optional<Emulation> emulation = node.emulation;
+    result.outputs.resize(node.outputs.size());
+    for (std::size_t position = 0; position < node.outputs.size(); ++position) {
         Tensor& value = result.outputs[position];
-        require(value || outputs[position] == noIndex, "it gave no value for output {}", position);
-        value = outputs[position] == noIndex ? Tensor() : asDeclared(value, graph.tensors[outputs[position]]);
+        const int output = node.outputs[position];
+        require(value || output == noIndex, "it gave no value for output {}", position);
+        if (output == noIndex) {
+            value = {};
+        } else if (emulation) {
+            value = roundedTo(graph.tensors[output], value, *emulation, tiesOf(m_model->format), result.clipped);
+            emulation = Emulation{.truncates = emulation->truncates};
+        } else {
+            value = asDeclared(value, graph.tensors[output]);
+        }
     }
-    if (m_options.rewrite)
-        m_options.rewrite(id, result);
 }
 
 NodeResult Executor::dispatch(NodeId id, std::span<const Tensor> operands, RecurrentState& state,
@@ -104,7 +131,7 @@ NodeResult Executor::dispatch(NodeId id, std::span<const Tensor> operands, Recur
     Tensors previous;
     while (const std::optional<BodyRun> body = call->next(std::exchange(previous, {}))) {
         checkCallLimits(m_depth - 1, ++m_bodiesRun);
-        Tensors values = bodyValues(*m_model, id, operands, *body);
+        Tensors values = bodyValues(*m_model, id, operands, handedOver(*m_model, id, *body));
         runGraph(body->graph, values, state, stop);
         for (const int output : m_model->graphs[body->graph].outputs)
             previous.push_back(values[output] ? values[output] : storedValue(*m_model, {body->graph, output}, state));
@@ -130,7 +157,7 @@ NodeResult Executor::runKernel(NodeId id, std::span<const Tensor> operands, Recu
             known.push_back({operand.spec(), [&operand] { return operand; }});
             fresh->specs.push_back(operand.spec());
         }
-        PreparedNode made = prepareNode(*m_model, id, known);
+        PreparedNode made = prepareNode(node.emulation ? floatModel() : *m_model, id, known);
         fresh->kernel = std::move(made.kernel);
         for (const std::size_t position : made.valuesUsed)
             fresh->values.emplace_back(position, operands[position]);

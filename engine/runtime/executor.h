@@ -34,9 +34,6 @@ struct NodeResult {
 struct ExecutionOptions {
     Arithmetic arithmetic;
     int threads = 1;
-    /// Called after every node of every graph, and may change its outputs: a simulated precision, a what-if.
-    /// It must give the same result for the same values, because dropped tensors are computed again.
-    std::function<void(NodeId, NodeResult&)> rewrite;
 };
 
 /// Runs any one node on any values, keeping what it prepared. It has no position. One thread uses it at a time.
@@ -60,17 +57,21 @@ public:
     /// Runs a whole graph. `values` has an entry for each of its tensors, with the inputs filled in; it gains the rest.
     void runGraph(int graphIndex, Tensors& values, RecurrentState& state, const std::stop_token& stop = {});
 
-    /// The last part of `run`, for outputs that came another way: attaches the model's quantization and rewrites them.
+    /// The last part of `run`, for outputs that came another way: stores them as the model declares.
     void completeResult(NodeId id, NodeResult& result) const;
 
 private:
     struct Prepared;
 
+    const Model& floatModel();
+    Tensors realOperands(NodeId id, std::span<const Tensor> operands);
     NodeResult runKernel(NodeId id, std::span<const Tensor> operands, RecurrentState& state);
     NodeResult dispatch(NodeId id, std::span<const Tensor> operands, RecurrentState& state,
                         const std::stop_token& stop);
 
     ModelPtr m_model;
+    /// Made for the first emulated node.
+    std::optional<Model> m_floatModel;
     ExecutionOptions m_options;
     std::vector<std::vector<std::unique_ptr<Prepared>>> m_prepared;
     int m_depth = 0;

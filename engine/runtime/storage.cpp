@@ -104,10 +104,15 @@ bool holdsReals(const Tensor& tensor)
 
 Tensor store(const Tensor& real, const Storage& storage, Ties ties)
 {
+    ClipCounts clipped;
+    return store(real, storage, ties, clipped);
+}
+
+Tensor store(const Tensor& real, const Storage& storage, Ties ties, ClipCounts& clipped)
+{
     if (storage.isExact() || real.type() != ElementType::Float32)
         return real;
     if (storage.quantization) {
-        ClipCounts clipped;
         const ScaleTensors scaling = ScaleTensors::of(*storage.quantization, real.shape());
         return quantizeTensor(real, scaling, {storage.type, ties}, {1, clipped}).withQuantization(storage.quantization);
     }

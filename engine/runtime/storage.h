@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/kernels/arithmetic.h"
 #include "model/graph/model.h"
 #include "model/tensor/convert.h"
 
@@ -50,6 +51,7 @@ bool holdsReals(const Tensor& tensor);
 
 /// Float32 values as the storage holds them. Any other tensor is returned as it is.
 Tensor store(const Tensor& real, const Storage& storage, Ties ties);
+Tensor store(const Tensor& real, const Storage& storage, Ties ties, ClipCounts& clipped);
 
 /// As `realValues`, with the fast kernel for the codes of an activation.
 Tensor restored(const Tensor& stored);

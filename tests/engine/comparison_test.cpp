@@ -2,6 +2,7 @@
 #include "engine/input/feed.h"
 #include "engine/input/open_inputs.h"
 #include "engine/kernels/movement/strided_copy.h"
+#include "engine/precision/pass_runner.h"
 #include "engine/report/converter_options.h"
 #include "engine/runtime/shape_inference.h"
 #include "model/files/npy.h"
@@ -474,11 +475,12 @@ protected:
     Trace runWithFault(int node, const std::function<Tensor(const Tensor&)>& fault,
                        const Arithmetic& arithmetic = {}) const
     {
-        const auto rewrite = [&](NodeId id, NodeResult& result) {
-            if (id.node == node)
-                result.outputs[0] = fault(result.outputs[0]);
+        const auto afterNode = [&](int ran, Pass& pass) {
+            if (ran == node)
+                pass.values[outputOf(model, node)] = fault(pass.values[outputOf(model, node)]);
         };
-        const Tensors values = runModel(shared(model), inputsOf(model).load(0).tensors, {arithmetic, 1, rewrite});
+        const Tensors values =
+            PassRunner(asShipped(model, {arithmetic}), {}).run(inputsOf(model).load(0), {afterNode}).values;
         Trace trace;
         for (const Node& each : model.main().nodes)
             trace.tensors[{.tensor = each.outputs[0]}] = values[each.outputs[0]];

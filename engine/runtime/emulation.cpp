@@ -1,0 +1,65 @@
+#include "engine/runtime/emulation.h"
+
+#include "engine/runtime/calls.h"
+#include "engine/runtime/fitting.h"
+
+namespace layerscope {
+
+void widen(TensorInfo& tensor)
+{
+    if (tensor.constant)
+        tensor.constant = Constant([stored = tensor] { return realValues(stored.constantValue()); });
+    tensor.type = ElementType::Float32;
+    tensor.quantization = {};
+}
+
+Model withFloatTensors(Model model)
+{
+    for (Graph& graph : model.graphs) {
+        for (TensorInfo& tensor : graph.tensors) {
+            if (!storageOf(tensor).isExact())
+                widen(tensor);
+        }
+    }
+    return model;
+}
+
+Tensor widened(const Tensor& value)
+{
+    return storageOf(value).isExact() ? value : restored(value);
+}
+
+Tensor asDeclared(const Tensor& value, const TensorInfo& declared)
+{
+    const bool applies = value && declared.quantization && declared.type == value.type();
+    return applies ? value.withQuantization(declared.quantization) : value;
+}
+
+Tensor roundedTo(const TensorInfo& declared, const Tensor& value, const Emulation& emulation, Ties ties,
+                 ClipCounts& clipped)
+{
+    // Rows gathered from a table of codes get their scale only from the tensor that holds them.
+    if (!holdsReals(value) || (isInteger(declared.type) && !declared.quantization))
+        return asDeclared(value, declared);
+    Storage storage = storageOf(declared);
+    if (!storage.isExact() && storage == storageOf(value))
+        return value;
+    storage.truncates = emulation.truncates && storage.type == ElementType::BFloat16;
+    return store(clamped(widened(value), {emulation.lowest, emulation.highest}), storage, ties, clipped);
+}
+
+BodyRun handedOver(const Model& model, NodeId caller, BodyRun run)
+{
+    const std::optional<Emulation>& emulation = model.graphs[caller.graph].nodes[caller.node].emulation;
+    const Graph& graph = model.graphs[run.graph];
+    ClipCounts clipped;
+    for (std::size_t position = 0; position < std::min(run.inputs.size(), graph.inputs.size()); ++position) {
+        const TensorInfo& declared = graph.tensors[graph.inputs[position]];
+        Tensor& value = run.inputs[position];
+        value = emulation ? roundedTo(declared, value, *emulation, tiesOf(model.format), clipped)
+                          : asDeclared(value, declared);
+    }
+    return run;
+}
+
+} // namespace layerscope
