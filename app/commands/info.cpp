@@ -16,8 +16,8 @@ namespace {
 
 bool hasKernel(const Model& model, const Node& node)
 {
-    return node.callsFunction || findOperator(model.format, node) != nullptr ||
-           std::ranges::count(runtimeOperators(model.format), node.op) > 0;
+    return node.notUnderstood.empty() && (node.callsFunction || findOperator(model.format, node) != nullptr ||
+                                          std::ranges::count(runtimeOperators(model.format), node.op) > 0);
 }
 
 Json tensorJson(const Graph& graph, int index)
@@ -115,7 +115,8 @@ void printOperators(const Model& model, const Console& console)
         for (int index = 0; index < std::ssize(graph.nodes); ++index) {
             Total& total = totals[graph.nodes[index].qualifiedOp()];
             total = {total.nodes + 1, checkedSum(total.macs, multiplyAdds(graph, index)),
-                     checkedSum(total.weights, weightBytes(graph, index)), hasKernel(model, graph.nodes[index])};
+                     checkedSum(total.weights, weightBytes(graph, index)),
+                     total.runs && hasKernel(model, graph.nodes[index])};
         }
     }
     std::vector<std::vector<std::string>> rows{{"Operator", "Nodes", "MACs", "Weights"}};

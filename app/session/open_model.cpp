@@ -110,6 +110,7 @@ ModelPtr openModel(const Settings& settings)
     InputShapes shapes = chosenShapes(*model, settings);
     addShapesOfInput(model, settings, shapes);
     inferShapes(*model, shapes);
+    findRunnableShapes(*model, entryGraph(*model, settings), shapes);
     return model;
 }
 

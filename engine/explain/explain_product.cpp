@@ -57,7 +57,7 @@ private:
 
     float sumFloats()
     {
-        const Tensor& input = m_frame.input(m_product.input);
+        const Tensor input = m_product.inputOf(m_frame);
         const Tensor inputCodes = m_values.codesBehind(m_product.input);
         const Tensor weightCodes = m_values.codesBehind(m_product.weights);
         const bool skipsPadding = m_product.shape.isDepthwise() || m_product.shape.window.transposed;

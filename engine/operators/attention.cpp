@@ -3,8 +3,6 @@
 #include "engine/operators/families.h"
 #include "model/tensor/convert.h"
 
-#include <numeric>
-
 namespace layerscope {
 namespace {
 
@@ -141,7 +139,10 @@ Kernel prepareCausalConv(const NodeView& node)
     const std::int64_t channels = input.shape[1];
     const std::int64_t length = input.shape[2];
     const std::int64_t taps = std::max<std::int64_t>(node.input(1).shape[2], 1);
-    const Shape state{input.shape[0], channels, taps - 1};
+    const std::int64_t dilation = node.attributes().integer("dilation", 1);
+    require(dilation > 0, "the dilation is {}, expected 1 or more", dilation);
+    const std::int64_t history = checkedProduct(taps - 1, dilation);
+    const Shape state{input.shape[0], channels, history};
     requireDimensions(node.input(1), {channels, 1, taps}, "the weights");
     if (node.hasInput(2))
         requireDimensions(node.input(2), {channels}, "the bias");
@@ -149,17 +150,18 @@ Kernel prepareCausalConv(const NodeView& node)
         requireDimensions(node.input(3), state, "the past state");
     const bool swish = choiceOf(node, "activation", {"none", "silu", "swish"}) != 0;
     auto run = [=](Frame& frame) {
-        const Tensor padded = appended(frame.input(3), frame.input(0), taps - 1);
+        const Tensor padded = appended(frame.input(3), frame.input(0), history);
         const std::span<float> output = frame.out<float>();
         for (std::int64_t at = 0; at < std::ssize(output); ++at) {
             const std::int64_t channel = at / length % channels;
             const float* weights = &frame.in<float>(1)[channel * taps];
-            const float sum =
-                std::inner_product(weights, weights + taps, &padded.values<float>()[at + at / length * (taps - 1)],
-                                   frame.input(2) ? frame.in<float>(2)[channel] : 0);
+            const float* samples = &padded.values<float>()[at + at / length * history];
+            float sum = frame.input(2) ? frame.in<float>(2)[channel] : 0;
+            for (std::int64_t tap = 0; tap < taps; ++tap)
+                sum += weights[tap] * samples[tap * dilation];
             output[at] = swish ? Curve{Curve::Kind::Swish}(sum) : sum;
         }
-        frame.setOutput(1, copyOfView(padded, StridedView::of(padded.shape()).sliced(2, length, taps - 1)));
+        frame.setOutput(1, copyOfView(padded, StridedView::of(padded.shape()).sliced(2, length, history)));
     };
     return {{{Float32, input.shape}, {Float32, state}}, run};
 }

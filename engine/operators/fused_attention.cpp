@@ -89,7 +89,7 @@ AttentionLayer layerOfWidths(const NodeView& node, const Shape& widths, std::int
 /// Self-attention with its three projections.
 Kernel prepareSelfAttention(const NodeView& node)
 {
-    requireUnused(node, 6, {"do_rotary"});
+    requireUnused(node, 6, {});
     require(!node.hasInput(4) && node.outputCount() == 1, "it keeps a past, which the engine does not support");
     requireRank(node.input(0), 3, "the input");
     requireRank(node.input(1), 2, "the weights");
@@ -197,7 +197,6 @@ Kernel prepareGroupQueryAttention(const NodeView& node)
 /// A single position is the first of each batch.
 Kernel prepareRotaryEmbedding(const NodeView& node)
 {
-    requireUnused(node, 4, {"is_packed_batching"});
     requireLeastRank(node.input(0), 3, "the input");
     requireRank(node.input(2), 2, "the cosines");
     const std::int64_t written = node.attributes().integer("num_heads");

@@ -3,7 +3,9 @@
 #include "model/tensor/convert.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <map>
 
 namespace layerscope {
 namespace {
@@ -69,15 +71,15 @@ Kernel prepareEmbeddingLookup(const NodeView& node)
     requireLeastRank(table, 2, "the table");
     Shape shape = table.shape;
     shape[0] = node.input(0).shape[0];
-    const bool hybrid = node.declaredOutput().type == ElementType::Float32 && table.type != ElementType::Float32;
-    const ElementType type = hybrid ? ElementType::Float32 : table.type;
+    const bool hybrid = isFloat(node.declaredOutput().type) && node.declaredOutput().type != table.type;
+    const ElementType type = hybrid ? node.declaredOutput().type : table.type;
     return producing({type, shape}, [=, rule = IndexRule(node)](Frame& frame) {
         const Shape rows = rule.along(frame.input(0), table.shape[0]);
         Tensor taken = takeAlong(frame.input(1), 0, rows);
         // Old hybrid files declare their signed weights as uint8.
         if (hybrid && table.type == ElementType::UInt8)
             taken = taken.reinterpreted({ElementType::Int8, shape});
-        taken = convert(taken, type);
+        taken = convert(taken, hybrid ? ElementType::Float32 : type);
         if (hybrid && table.quantization) {
             const ScaleIndexer scaleIndex(*table.quantization, table.shape);
             const std::int64_t width = elementsAfter(shape, 0);
@@ -87,7 +89,7 @@ Kernel prepareEmbeddingLookup(const NodeView& node)
                     *value++ *= table.quantization->scales[scaleIndex(row * width + column)];
             }
         }
-        frame.setOutput(0, taken);
+        frame.setOutput(0, convert(taken, type));
     });
 }
 
@@ -175,7 +177,7 @@ Kernel prepareGatherElements(const NodeView& node)
     return gathering(node, byElements(node));
 }
 
-enum class Merge : std::uint8_t { Replace, Add, Multiply, Maximum, Minimum };
+enum class Merge : std::uint8_t { Replace, Add, Multiply, Maximum, Minimum, Mean };
 
 template <class T>
 T merged(T old, T update, Merge merge)
@@ -213,15 +215,34 @@ void scatterRows(const Tensor& updates, const Shape& rows, Merge merge, Tensor& 
         target = convert(target.reinterpreted({ElementType::UInt8, target.shape()}), ElementType::Bool);
 }
 
+/// Each row of the target becomes the mean of itself and its updates. Integers round down.
+Tensor scatteredMeans(const Tensor& updates, const Shape& rows, const Tensor& target, std::int64_t width)
+{
+    Tensor sums = convert(target, ElementType::Float64).clone();
+    scatterRows(convert(updates, ElementType::Float64), rows, Merge::Add, sums);
+    std::map<std::int64_t, double> counts;
+    for (const std::int64_t row : rows)
+        ++counts[row];
+    for (const auto [row, count] : counts) {
+        for (double& value : sums.writable<double>().subspan(row * width, width))
+            value = isFloat(target.type()) ? value / (count + 1) : std::floor(value / (count + 1));
+    }
+    return convert(sums, target.type());
+}
+
 Kernel scattering(const NodeView& node, const Addressing& addressing)
 {
     const TensorSpec& input = node.input(0);
     requireType(node.input(2), {input.type}, "the updates");
     requireDimensions(node.input(2), addressing.shape, "the updates");
-    const auto merge = static_cast<Merge>(choiceOf(node, "reduction", {"none", "add", "mul", "max", "min"}));
+    const auto merge = static_cast<Merge>(choiceOf(node, "reduction", {"none", "add", "mul", "max", "min", "mean"}));
     return producing({input.type, input.shape}, [=](Frame& frame) {
+        const Shape rows = addressing.rowsOf(frame.input(1));
         Tensor result = frame.input(0).clone();
-        scatterRows(frame.input(2), addressing.rowsOf(frame.input(1)), merge, result);
+        if (merge == Merge::Mean)
+            result = scatteredMeans(frame.input(2), rows, result, addressing.width);
+        else
+            scatterRows(frame.input(2), rows, merge, result);
         frame.setOutput(0, result);
     });
 }

@@ -171,10 +171,28 @@ Kernel prepareBatchNormalization(const NodeView& node)
 Kernel prepareMeanVarianceNormalization(const NodeView& node)
 {
     requireFloat(node.input(0), "the input");
-    const RowLayout rows(node.input(0).shape, node.attributes().integers("axes", {0, 2, 3}));
-    // ONNX adds 1e-9 to the deviation. Its square under the root does the same where it matters, on a constant row.
-    return computingLikeInput(node, [=](Frame& frame) {
-        return convert(standardized(frame.input(0), rows, {1e-18}, workersOf(frame)).values, frame.input(0).type());
+    const Shape axes = node.attributes().integers("axes", {0, 2, 3});
+    const RowLayout rows(node.input(0).shape, axes.empty() ? countingUpTo(node.input(0).rank()) : axes);
+    return computingLikeInput(node, [=, epsilon = epsilonOf(node, 1e-9)](Frame& frame) {
+        const Workers workers = workersOf(frame);
+        const Tensor& x = frame.input(0);
+        const Tensor mean = meanOf(x, rows, workers);
+        const Tensor variance = meanOf(squaredDistances(x, mean, workers), rows, workers);
+        const Tensor deviation = mapReals([=](double v) { return std::sqrt(v) + epsilon; }, variance, workers);
+        return combine(binary::divide, combine(binary::subtract, x, mean, workers), deviation, workers);
+    });
+}
+
+/// An experiment of ONNX's first opsets, which models converted from Core ML still begin with.
+Kernel prepareImageScaler(const NodeView& node)
+{
+    const Shape along = perChannelShape(node);
+    const std::vector<double> biases = node.attributes().numbers("bias", std::vector<double>(along[0]));
+    requireLength(biases.size(), along[0], "the bias");
+    const ElementType type = node.input(0).type;
+    return computingLikeInput(node, [scale = scalarOf(type, node.attributes().number("scale", 1)),
+                                     shift = convert(Tensor::of(along, biases), type)](Frame& frame) {
+        return scaledAndShifted(frame.input(0), scale, shift, workersOf(frame));
     });
 }
 
@@ -276,6 +294,7 @@ constexpr OpDefinition definitions[] = {
     {Format::TfLite, "LOCAL_RESPONSE_NORMALIZATION", {1}, prepareLocalResponse},
     {Format::Onnx, "BatchNormalization", {5}, prepareBatchNormalization},
     {Format::Onnx, "GroupNormalization", {3}, prepareGroupNormalization},
+    {Format::Onnx, "ImageScaler", {1}, prepareImageScaler},
     {Format::Onnx, "InstanceNormalization", {3}, prepareInstanceNormalization},
     {Format::Onnx, "LRN", {1}, prepareLocalResponse},
     {Format::Onnx, "LayerNormalization", {2, 3}, prepareLayerNormalization<true>, Halves::Native},

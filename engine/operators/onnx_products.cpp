@@ -53,15 +53,17 @@ Product matrices(const NodeView& node, std::size_t weightPosition)
 
 Product gemm(const NodeView& node, std::size_t weightPosition, std::size_t biasPosition, ElementType biasType)
 {
-    requireRank(node.input(0), 2, "A");
+    if (node.version() < 29)
+        requireRank(node.input(0), 2, "A");
     requireRank(node.input(weightPosition), 2, "B");
     Product product = matrices(node, weightPosition);
     if (!node.hasInput(biasPosition))
         return product;
     const TensorSpec& bias = node.input(biasPosition);
     requireType(bias, {biasType}, "C");
-    const StridedView spread = StridedView::of(bias.shape).broadcastTo(product.output.shape);
-    product.biasIsPerChannel = spread.strides[0] == 0 && elementCount(bias.shape) == product.shape.groupOutputs;
+    requireBroadcastsTo(bias, product.output.shape, "C");
+    const std::int64_t count = elementCount(bias.shape);
+    product.biasIsPerChannel = count == product.shape.groupOutputs && (count == 1 || bias.shape.back() == count);
     product.beta = static_cast<float>(node.attributes().number("beta", 1));
     product.bias = product.beta == 0 ? noInput : biasPosition;
     return product;
@@ -107,8 +109,6 @@ Product describeGemm(const NodeView& node)
 
 Product describeMatMul(const NodeView& node)
 {
-    require(!node.attributes().flag("transBatchA") && !node.attributes().flag("transBatchB"),
-            "transBatchA or transBatchB is set, expected neither");
     return unquantized(matrices(node, 1), node);
 }
 

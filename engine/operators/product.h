@@ -47,8 +47,6 @@ struct ProductScaling {
     }
 };
 
-inline constexpr std::size_t noInput = std::numeric_limits<std::size_t>::max();
-
 struct Product {
     ConvShape shape;
     WeightStrides strides;
@@ -82,12 +80,18 @@ struct Product {
     std::optional<DynamicScheme> dynamic;
     std::int64_t dynamicPixels = 0;
 
+    /// For a float product: gives the input as the kernel rounds it, with the same shape.
+    std::function<Tensor(const Tensor&)> roundInput;
     /// Gives the weights where they cannot be used as they are stored.
     std::function<Tensor(const Frame&)> decodeWeights;
     /// The inputs besides the weights themselves that packed weights are made from.
     std::vector<std::size_t> weightParameters;
 
     std::int64_t repeats() const { return elementCount(inputMatrices.shape); }
+    Tensor inputOf(const Frame& frame) const
+    {
+        return roundInput ? roundInput(frame.input(input)) : frame.input(input);
+    }
     Tensor weightsOf(const Frame& frame) const { return decodeWeights ? decodeWeights(frame) : frame.input(weights); }
     /// Otherwise the bias is added to the finished sums.
     bool sumsStartFromBias() const { return biasIsPerChannel && alpha == 1 && beta == 1; }

@@ -76,7 +76,7 @@ public:
                                              : runPlainly<std::uint64_t>(m_product, frame));
             return;
         }
-        Tensor input = frame.input(m_product.input);
+        Tensor input = m_product.inputOf(frame);
         if (m_product.inputOrder == Channels::First)
             input = withChannelsLast(input, shape().inputChannels(), shape().window.inputPixels());
         m_scaling = m_product.scaling ? m_product.scaling(frame) : nullptr;

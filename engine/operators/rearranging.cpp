@@ -125,7 +125,8 @@ Kernel prepareSpaceToDepth(const NodeView& node)
     const std::int64_t depth = checkedProduct(c, checkedProduct(b, b));
     if (node.isTfLite())
         return shuffling(node, {n, h, b, w, b, c}, {0, 1, 3, 2, 4, 5}, {n, h, w, depth});
-    return shuffling(node, {n, c, h, b, w, b}, {0, 3, 5, 1, 2, 4}, {n, depth, h, w});
+    const Shape order = choiceOf(node, "mode", {"DCR", "CRD"}) == 0 ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4};
+    return shuffling(node, {n, c, h, b, w, b}, order, {n, depth, h, w});
 }
 
 /// Positions added to an axis. `before` and `after` crop if they are negative.

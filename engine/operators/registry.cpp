@@ -43,7 +43,7 @@ constexpr OpTable (*families[])() = {
 
 auto sortKey(const OpDefinition& definition)
 {
-    return std::pair(definition.format, definition.name);
+    return std::pair(nameOf(definition.format), definition.name);
 }
 
 /// Shape inference prepares nodes for shapes that no tensor could have, and operators multiply sizes freely.
@@ -158,9 +158,14 @@ const std::vector<OpDefinition>& allOperators()
 const OpDefinition* findOperator(Format format, const Node& node)
 {
     const std::string name = node.qualifiedOp();
-    const auto key = std::pair(format, std::string_view(name));
+    const auto key = std::pair(nameOf(format), std::string_view(name));
     const auto found = std::ranges::lower_bound(allOperators(), key, {}, sortKey);
     return found != allOperators().end() && sortKey(*found) == key ? &*found : nullptr;
+}
+
+void requireUnderstood(const Node& node)
+{
+    require(node.notUnderstood.empty(), "{}; supply its outputs to go on", node.notUnderstood);
 }
 
 PreparedNode prepareNode(const Model& model, NodeId id, std::span<const Operand> operands)
@@ -171,6 +176,7 @@ PreparedNode prepareNode(const Model& model, NodeId id, std::span<const Operand>
         fail("the engine has no kernel for this {}operator; supply its outputs to go on",
              node.domain.empty() ? "" : "custom or compiled ");
     }
+    requireUnderstood(node);
     const Arity arity = definition->inputs;
     require(node.inputs.size() >= arity.least, "it has {} inputs, expected at least {}", node.inputs.size(),
             arity.least);

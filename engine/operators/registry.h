@@ -19,6 +19,9 @@ struct PreparedNode {
     std::vector<std::size_t> valuesUsed;
 };
 
+/// Throws if the node has an attribute, an option or a version whose meaning is not known.
+void requireUnderstood(const Node& node);
+
 /// Checks the node against its definition and prepares it. Throws without naming the node.
 PreparedNode prepareNode(const Model& model, NodeId id, std::span<const Operand> operands);
 

@@ -175,7 +175,9 @@ Kernel prepareHann(const NodeView& node)
 
 Kernel prepareHamming(const NodeView& node)
 {
-    return cosineWindow(node, 25.0 / 46, 21.0 / 46, 0);
+    if (node.version() < 29)
+        return cosineWindow(node, 25.0 / 46, 21.0 / 46, 0);
+    return cosineWindow(node, node.attributes().number("alpha", 0.54), node.attributes().number("beta", 0.46), 0);
 }
 
 Kernel prepareBlackman(const NodeView& node)

@@ -1,5 +1,7 @@
 #include "engine/operators/product.h"
 
+#include "engine/kernels/sequence/recurrent.h"
+#include "model/base/text.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -42,7 +44,32 @@ ProductScaling weightScaling(const Product& product, const TensorSpec& weights, 
             .weightScales = perChannel(weightQuantization(weights).scales, channels, "scales")};
 }
 
-/// A float input. Integer weights make the node hybrid, except blockwise ones, which are dequantized.
+/// LiteRT's "a4w2" arithmetic: the input is rounded to 4 bits, with a power of two as the scale of each 32 values.
+std::function<Tensor(const Tensor&)> inputRoundingOfSpec(const NodeView& node, std::int64_t depth)
+{
+    constexpr std::int64_t block = 32;
+    choiceOf(node, "quant_spec.spec", {"int2_fp32_int4_e8m0_drq", "cint2_fp32_int4_e8m0_drq"});
+    for (const Attribute& entry : node.attributes()) {
+        require(!entry.name.starts_with("quant_spec.") || entry.name == "quant_spec.spec" ||
+                    entry.name == "quant_spec.act_dilation",
+                "what its option {} means is not known", printable(entry.name));
+    }
+    const auto reach = static_cast<float>(7 + node.attributes().number("quant_spec.act_dilation"));
+    require(depth % block == 0, "its rows have {} values, but its quant_spec needs a multiple of {}", depth, block);
+    return [=](const Tensor& input) {
+        Tensor rounded = input.clone();
+        for (std::int64_t first = 0; first < input.count(); first += block) {
+            const std::span<float> values = rounded.writable<float>().subspan(first, block);
+            const float largest = std::abs(std::ranges::max(values, {}, [](float x) { return std::abs(x); }));
+            const float scale = largest > 0 ? std::exp2(std::ceil(std::log2(largest / reach))) : 1;
+            for (float& value : values)
+                value = std::clamp(std::nearbyint(value / scale), -8.0F, 7.0F) * scale;
+        }
+        return rounded;
+    };
+}
+
+/// A float input. Integer weights make the node hybrid: it quantizes the input for each run.
 void useFloats(Product& product, const NodeView& node, Habits habits)
 {
     const TensorSpec& weights = node.input(product.weights);
@@ -51,7 +78,17 @@ void useFloats(Product& product, const NodeView& node, Habits habits)
     if (weights.type == Float32)
         return;
     const std::size_t position = product.weights;
-    if (weightQuantization(weights).blockSize > 0) {
+    const std::int64_t depth = std::max<std::int64_t>(product.shape.depth(), 1);
+    if (node.attributes().has("quant_spec.spec")) {
+        product.roundInput = inputRoundingOfSpec(node, depth);
+    } else if (weightQuantization(weights).blockSize > 0 && node.node().op == "FULLY_CONNECTED") {
+        product.roundInput = [=](const Tensor& input) {
+            return Tensor::of(input.shape(),
+                              roundedToCodes(input.values<float>(), input.count() / depth, DynamicScheme::Asymmetric));
+        };
+    }
+    // Sums with several scales are made in floats, from the values that the codes stand for.
+    if (weightQuantization(weights).blockSize > 0 || product.roundInput) {
         product.decodeWeights = [position](const Frame& frame) { return realValues(frame.input(position)); };
         return;
     }
@@ -92,6 +129,7 @@ void useIntegers(Product& product, const NodeView& node, Habits habits)
     const Quantization& quantization = weightQuantization(weights);
     require(quantization.blockSize == 0, "the weights are blockwise, which needs a float input");
 
+    require(!node.attributes().has("quant_spec.spec"), "it has a quant_spec, which needs a float input");
     product.output = declaredSpec(node, product.output.shape);
     ProductScaling scaling = weightScaling(product, weights, finishOf(product, node));
     scaling.inputZeroPoints = {affine.zeroPoint};

@@ -321,6 +321,28 @@ Kernel prepareBiasedGelu(const NodeView& node)
     });
 }
 
+/// The curve of the first input, times the second.
+Kernel gating(const NodeView& node, Curve curve)
+{
+    requireFloat(node.input(0), "the gate");
+    sharedInputType(node);
+    requireDimensions(node.input(1), node.input(0).shape, "the second input");
+    return computingLikeInput(node, [=](Frame& frame) {
+        const Tensor gate = mapCurve(curve, frame.input(0), workersOf(frame));
+        return combine(binary::multiply, gate, frame.input(1), workersOf(frame));
+    });
+}
+
+Kernel prepareGeGlu(const NodeView& node)
+{
+    return gating(node, {choiceOf(node, "approximate", {"none", "tanh"}) == 1 ? GeluByTanh : Gelu});
+}
+
+Kernel prepareSwiGlu(const NodeView& node)
+{
+    return gating(node, {Swish, coefficient(node, "alpha", 1)});
+}
+
 Kernel prepareIsNan(const NodeView& node)
 {
     return testing(node, [](double x) { return std::isnan(x); });
@@ -424,7 +446,9 @@ constexpr OpDefinition definitions[] = {
     {Format::Onnx, "Elu", {1}, prepareElu},
     {Format::Onnx, "Erf", {1}, prepareCurve<Erf>},
     {Format::Onnx, "Exp", {1}, prepareCurve<Exp>},
+    {Format::Onnx, "Expm1", {1}, prepareReal<std::expm1>},
     {Format::Onnx, "Floor", {1}, prepareReal<std::floor>},
+    {Format::Onnx, "GeGLU", {2}, prepareGeGlu},
     {Format::Onnx, "Gelu", {1}, prepareGelu},
     {Format::Onnx, "HardSigmoid", {1}, prepareHardSigmoid},
     {Format::Onnx, "HardSwish", {1}, prepareHardSwish},
@@ -432,6 +456,7 @@ constexpr OpDefinition definitions[] = {
     {Format::Onnx, "IsNaN", {1}, prepareIsNan},
     {Format::Onnx, "LeakyRelu", {1}, prepareLeakyRelu},
     {Format::Onnx, "Log", {1}, prepareLog},
+    {Format::Onnx, "Log1p", {1}, prepareReal<std::log1p>},
     {Format::Onnx, "Mish", {1}, prepareReal<mish>},
     {Format::Onnx, "Neg", {1}, prepareNegate},
     {Format::Onnx, "Not", {1}, prepareLogicalNot},
@@ -447,6 +472,7 @@ constexpr OpDefinition definitions[] = {
     {Format::Onnx, "Softplus", {1}, prepareReal<softplus>},
     {Format::Onnx, "Softsign", {1}, prepareReal<softsign>},
     {Format::Onnx, "Sqrt", {1}, prepareCurve<Sqrt>},
+    {Format::Onnx, "SwiGLU", {2}, prepareSwiGlu},
     {Format::Onnx, "Swish", {1}, prepareSwish},
     {Format::Onnx, "Tan", {1}, prepareReal<std::tan>},
     {Format::Onnx, "Tanh", {1}, prepareSigmoid<Tanh>},

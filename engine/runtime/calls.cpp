@@ -1,6 +1,7 @@
 #include "engine/runtime/calls.h"
 
 #include "engine/kernels/movement/strided_copy.h"
+#include "engine/operators/registry.h"
 #include "model/base/limits.h"
 #include "model/tensor/convert.h"
 
@@ -245,6 +246,7 @@ std::unique_ptr<Call> beginCall(const Model& model, NodeId id, std::span<const T
     if (node.subgraphs.empty())
         return nullptr;
 
+    requireUnderstood(node);
     Tensors inputs = slice(operands, 0, node.inputs.size());
     const int first = node.subgraphs[0];
     if (node.callsFunction || node.op == "STABLEHLO_COMPOSITE")

@@ -2,6 +2,7 @@
 
 #include "engine/operators/registry.h"
 #include "model/base/limits.h"
+#include "model/graph/model_format.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -23,15 +24,16 @@ constexpr std::array<Trial, 2> trials{{{1, 64}, {3, 448}}};
 
 using Specs = std::vector<std::optional<TensorSpec>>;
 
-bool readsOnlyShapes(const Node& node)
-{
-    return node.op == "Shape" || node.op == "Size" || node.op == "SHAPE" || node.op == "RANK";
-}
-
 bool isFixed(const std::optional<Shape>& shape)
 {
     return shape && std::ranges::all_of(*shape, [](std::int64_t size) { return size >= 0; });
 }
+
+/// How many nodes took their inputs' shapes, and how many refused them.
+struct Outcome {
+    int accepted = 0;
+    int refused = 0;
+};
 
 /// Infers one graph for one choice of input shapes, by preparing its nodes. Values are computed only when asked for.
 class GraphPass {
@@ -47,6 +49,8 @@ public:
     }
 
     void setInput(int tensor, std::optional<TensorSpec> spec) { m_specs[tensor] = std::move(spec); }
+
+    const Outcome& outcome() const { return m_outcome; }
 
     void run()
     {
@@ -83,10 +87,18 @@ private:
             operands.push_back({input == noIndex ? TensorSpec() : *m_specs[input],
                                 [this, input, foldDepth] { return valueOf(input, foldDepth + 1); }});
         }
-        if (findOperator(m_model.format, m_graph.nodes[node]) == nullptr)
+        if (findOperator(m_model.format, m_graph.nodes[node]) == nullptr || !m_graph.nodes[node].notUnderstood.empty())
             return std::nullopt;
-        auto prepared = attempt([&] { return prepareNode(m_model, {m_index, node}, operands); });
-        return prepared ? std::optional(std::move(prepared->kernel)) : std::nullopt;
+        try {
+            Kernel kernel = prepareNode(m_model, {m_index, node}, operands).kernel;
+            ++m_outcome.accepted;
+            return kernel;
+        } catch (const ValueUnknown&) {
+            return std::nullopt;
+        } catch (const std::exception&) {
+            ++m_outcome.refused;
+            return std::nullopt;
+        }
     }
 
     Specs inferNode(int node)
@@ -98,22 +110,25 @@ private:
     Specs inferCall(int index)
     {
         const Node& node = m_graph.nodes[index];
-        if (m_model.format == Format::TfLite || m_depth >= limits::graphNesting)
+        if (m_model.format->declaresTensors || m_depth >= limits::graphNesting)
             return {};
+        const Tensor condition = node.facts.kind == OpKind::If ? valueOf(node.input(0), 0) : Tensor();
+        std::optional<std::size_t> taken;
+        if (condition.count() == 1 && condition.type() == ElementType::Bool)
+            taken = storedValueAt(condition, 0) != 0 ? 0 : 1;
         std::vector<Specs> results;
         for (const int subgraph : node.subgraphs)
-            results.push_back(inferBody(node, subgraph));
+            results.push_back(inferBody(node, subgraph, !taken || taken == results.size()));
         if (node.callsFunction)
             return results[0];
-        if (node.op != "If" || results.size() != 2)
+        if (node.facts.kind != OpKind::If || results.size() != 2)
             return {};
-        if (const Tensor condition = valueOf(node.input(0), 0);
-            condition.count() == 1 && condition.type() == ElementType::Bool)
-            return results[storedValueAt(condition, 0) != 0 ? 0 : 1];
+        if (taken)
+            return results[*taken];
         return results[0] == results[1] ? results[0] : Specs();
     }
 
-    Specs inferBody(const Node& caller, int subgraph)
+    Specs inferBody(const Node& caller, int subgraph, bool mayRun)
     {
         const Graph& body = m_model.graphs[subgraph];
         GraphPass pass(m_model, subgraph, m_all, m_depth + 1);
@@ -125,6 +140,8 @@ private:
                 pass.setInput(body.inputs[position], m_specs[caller.input(position)]);
         }
         pass.run();
+        if (mayRun)
+            m_outcome = {m_outcome.accepted + pass.m_outcome.accepted, m_outcome.refused + pass.m_outcome.refused};
         Specs outputs;
         for (const int output : body.outputs)
             outputs.push_back(pass.m_specs[output]);
@@ -159,7 +176,7 @@ private:
         const Node& node = m_graph.nodes[index];
         Tensors inputs;
         for (const int input : node.inputs) {
-            const bool needed = input != noIndex && !readsOnlyShapes(node);
+            const bool needed = input != noIndex && node.facts.kind != OpKind::ReadShape;
             inputs.push_back(needed && isSmall(input) ? valueOf(input, foldDepth + 1) : Tensor());
             if (needed && !inputs.back())
                 return;
@@ -182,12 +199,13 @@ private:
     GraphPass* m_outer = nullptr;
     Specs m_specs;
     std::map<int, Tensor> m_values;
+    Outcome m_outcome;
 };
 
-/// TFLite subgraphs declare their own inputs; those of ONNX are reached through their nodes.
+/// Subgraphs that do not declare their inputs are reached through their nodes.
 int rootCount(const Model& model)
 {
-    return model.format == Format::TfLite ? static_cast<int>(model.graphs.size()) : 1;
+    return model.format->declaresTensors ? static_cast<int>(model.graphs.size()) : 1;
 }
 
 std::vector<Specs> inferAll(const Model& model, Trial trial)
@@ -243,7 +261,105 @@ void record(TensorInfo& info, const std::optional<TensorSpec>& first, const std:
     info.shape = std::move(shape);
 }
 
+/// Looks for sizes that no node refuses. Dimensions with one name share their size.
+class SizeSearch {
+public:
+    SizeSearch(const Model& model, int graph, const std::map<TensorId, Shape>& given) : m_model(model), m_graph(graph)
+    {
+        std::map<std::string, std::size_t> named;
+        for (const int input : model.graphs[graph].inputs) {
+            const TensorInfo& info = model.graphs[graph].tensors[input];
+            if (!info.shape || info.type == ElementType::Unknown)
+                continue;
+            const Shape& shape = m_shapes[input] = *info.shape;
+            const Shape& open =
+                given.contains({graph, input}) || !info.declaredShape || info.declaredShape->size() != shape.size()
+                    ? shape
+                    : *info.declaredShape;
+            for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+                if (open[axis] != openDimension)
+                    continue;
+                const std::string name = axis < info.dimensionNames.size() ? info.dimensionNames[axis] : "";
+                const std::size_t index =
+                    name.empty() ? m_unknowns.size() : named.try_emplace(name, m_unknowns.size()).first->second;
+                m_unknowns.resize(std::max(m_unknowns.size(), index + 1));
+                m_unknowns[index].emplace_back(input, axis);
+            }
+        }
+        for (const Graph& each : model.graphs)
+            m_nodes += std::ssize(each.nodes);
+    }
+
+    /// By input. Empty if sizes of 1 will do, and if no others are found.
+    std::map<int, Shape> find()
+    {
+        if (m_unknowns.empty() || outcomeOf(Shape(m_unknowns.size(), 1)).refused == 0)
+            return {};
+        // A window needs all sides of an image to be large at once, so they start large, and each may then shrink.
+        for (const std::int64_t large : {4, 16, 32, 64, 128, 224, 256, 512, 1024, 4096, 16000}) {
+            Shape sizes;
+            for (const auto& places : m_unknowns)
+                sizes.push_back(isBatch(places.front()) ? 1 : large);
+            Outcome best = outcomeOf(sizes);
+            for (std::size_t step = 0; step < 2 * sizes.size() && best.refused > 0 && m_work < mostWork; ++step) {
+                Shape other = sizes;
+                other[step / 2] = step % 2 == 0 ? 1 : 3;
+                if (const Outcome outcome = outcomeOf(other);
+                    outcome.refused == 0 || outcome.accepted > best.accepted) {
+                    best = outcome;
+                    sizes = other;
+                }
+            }
+            if (best.refused == 0)
+                return m_shapes;
+            if (m_work >= mostWork)
+                break;
+        }
+        return {};
+    }
+
+private:
+    using Place = std::pair<int, std::size_t>;
+
+    /// In nodes prepared. It keeps a model that runs at no size from opening slowly.
+    static constexpr std::int64_t mostWork = 100'000;
+
+    bool isBatch(const Place& place) const { return place.second == 0 && m_shapes.at(place.first).size() > 1; }
+
+    Outcome outcomeOf(const Shape& sizes)
+    {
+        for (std::size_t index = 0; index < sizes.size(); ++index) {
+            for (const auto& [input, axis] : m_unknowns[index])
+                m_shapes[input][axis] = sizes[index];
+        }
+        std::vector<Specs> all(m_model.graphs.size());
+        GraphPass pass(m_model, m_graph, all, 0);
+        for (const auto& [input, shape] : m_shapes) {
+            const TensorInfo& info = m_model.graphs[m_graph].tensors[input];
+            pass.setInput(input, TensorSpec{info.type, shape, info.quantization});
+        }
+        pass.run();
+        m_work += m_nodes;
+        return pass.outcome();
+    }
+
+    const Model& m_model;
+    int m_graph;
+    /// As they were last tried.
+    std::map<int, Shape> m_shapes;
+    /// For each size to choose, the inputs and axes that have it.
+    std::vector<std::vector<Place>> m_unknowns;
+    std::int64_t m_nodes = 0;
+    std::int64_t m_work = 0;
+};
+
 } // namespace
+
+void findRunnableShapes(Model& model, int graph, const std::map<TensorId, Shape>& given)
+{
+    for (auto& [input, shape] : SizeSearch(model, graph, given).find())
+        model.graphs[graph].tensors[input].runnableShape = std::move(shape);
+}
 
 void inferShapes(Model& model, const std::map<TensorId, Shape>& given)
 {

@@ -1,3 +1,4 @@
+#include "engine/operators/registry.h"
 #include "engine/runtime/calls.h"
 
 namespace layerscope {
@@ -9,10 +10,9 @@ Tensor handleOf(const Model& model, const Node& wanted)
     std::int32_t number = 0;
     for (const Graph& graph : model.graphs) {
         for (const Node& node : graph.nodes) {
-            if (node.op != "VAR_HANDLE")
+            if (node.facts.kind != OpKind::VariableHandle)
                 continue;
-            if (node.attributes.text("shared_name") == wanted.attributes.text("shared_name") &&
-                node.attributes.text("container") == wanted.attributes.text("container"))
+            if (node.facts.variable == wanted.facts.variable)
                 return Tensor::of<std::int32_t>({}, {number}).reinterpreted({ElementType::Resource});
             ++number;
         }
@@ -34,19 +34,20 @@ std::optional<Tensors> runVariableNode(const Model& model, NodeId id, std::span<
                                        RecurrentState& state)
 {
     const Node& node = model.graphs[id.graph].nodes[id.node];
-    if (node.op == "VAR_HANDLE")
+    const OpKind kind = node.facts.kind;
+    if (kind != OpKind::VariableHandle && kind != OpKind::AssignVariable && kind != OpKind::ReadVariable)
+        return std::nullopt;
+    requireUnderstood(node);
+    if (kind == OpKind::VariableHandle)
         return Tensors{handleOf(model, node)};
-    if (node.op == "ASSIGN_VARIABLE") {
+    if (kind == OpKind::AssignVariable) {
         const std::int32_t handle = handleIn(operands, 2);
         state.resources[handle] = operands[1];
         return Tensors();
     }
-    if (node.op == "READ_VARIABLE") {
-        const auto stored = state.resources.find(handleIn(operands, 1));
-        require(stored != state.resources.end(), "it reads a variable that has not been assigned");
-        return Tensors{stored->second};
-    }
-    return std::nullopt;
+    const auto stored = state.resources.find(handleIn(operands, 1));
+    require(stored != state.resources.end(), "it reads a variable that has not been assigned");
+    return Tensors{stored->second};
 }
 
 } // namespace layerscope

@@ -1,9 +1,12 @@
 #include "model/formats/read_model.h"
 
 #include "model/base/error.h"
-#include "model/formats/onnx/read_onnx.h"
-#include "model/formats/tflite/read_tflite.h"
+#include "model/base/text.h"
+#include "model/formats/formats.h"
+#include "model/formats/onnx/format.h"
 #include "model/graph/model_file.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -36,33 +39,37 @@ bool hasMagic(std::string_view start, std::size_t offset, std::string_view magic
     return start.size() > offset && start.substr(offset).starts_with(magic);
 }
 
-bool isTfLite(std::string_view start)
+const ModelFormat* formatOf(std::string_view start)
 {
-    return hasMagic(start, 4, "TFL3");
+    const auto found =
+        std::ranges::find_if(modelFormats(), [&](const ModelFormat* format) { return format->recognizes(start); });
+    return found == modelFormats().end() ? nullptr : *found;
 }
 
-/// ONNX has no magic number. Writers put the IR version first, and then another field of the model.
-bool isOnnx(std::string_view start)
+Model readAs(const ModelFormat& format, const ModelFilePtr& file)
 {
-    constexpr std::string_view followingTags = "\x12\x1a\x22\x28\x32\x3a\x42\x72";
-    return start.size() > 2 && start[0] == '\x08' && followingTags.find(start[2]) != std::string_view::npos;
+    Model model = format.read(file);
+    model.format = &format;
+    return model;
 }
 
 Model readByContent(const ModelFilePtr& file)
 {
     require(file->size() > 0, "the file is empty");
     const std::string start = file->read({0, std::min(telltaleBytes, file->size())});
-    if (isTfLite(start))
-        return readTfLite(file);
-    if (isOnnx(start))
-        return readOnnx(file);
+    if (const ModelFormat* format = formatOf(start))
+        return readAs(*format, file);
+
+    std::vector<std::string_view> names;
+    for (const ModelFormat* format : modelFormats())
+        names.push_back(format->name);
+    const std::string refusal = fmt::format("not a {} model", fmt::join(names, " or "));
     for (const ForeignFormat& format : foreignFormats)
-        require(!hasMagic(start, format.offset, format.magic), "not a TFLite or ONNX model, but {}",
-                format.description);
+        require(!hasMagic(start, format.offset, format.magic), "{}, but {}", refusal, format.description);
 
     // Protobuf allows fields in any order.
-    Result<Model> unusual = attempt([&] { return readOnnx(file); });
-    require(unusual.has_value(), "not a TFLite or ONNX model, or one whose first bytes are damaged");
+    Result<Model> unusual = attempt([&] { return readAs(onnxFormat, file); });
+    require(unusual.has_value(), "{}, or one whose first bytes are damaged", refusal);
     return std::move(*unusual);
 }
 
@@ -88,11 +95,11 @@ Model readModel(const ModelFilePtr& file)
 bool looksLikeModel(const Path& path)
 {
     const std::string extension = lowercaseExtension(path);
-    if (extension == ".tflite" || extension == ".onnx")
+    if (std::ranges::any_of(modelFormats(), [&](auto format) { return extension == '.' + lowercase(format->name); }))
         return true;
     const std::string start = attempt([&] { return readFileStart(path, telltaleBytes); }).value_or("");
     // A tensor in a .pb file can start just as a model does.
-    return isTfLite(start) || (extension != ".pb" && isOnnx(start));
+    return formatOf(start) != nullptr && (extension != ".pb" || formatOf(start) != &onnxFormat);
 }
 
 } // namespace layerscope

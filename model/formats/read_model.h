@@ -4,7 +4,7 @@
 
 namespace layerscope {
 
-/// Reads a TFLite or ONNX model, told apart by content. Weights are decoded when they are first used.
+/// Tells the formats apart by content. Weights are decoded when they are first used.
 /// Throws an error that names the file and the cause.
 Model readModel(const Path& path);
 Model readModel(const std::shared_ptr<const ModelFile>& file);

@@ -1,8 +1,7 @@
 #include "model/formats/write_model.h"
 
 #include "model/base/error.h"
-#include "model/formats/onnx/write_onnx.h"
-#include "model/formats/tflite/write_tflite.h"
+#include "model/graph/model_format.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -16,10 +15,7 @@ namespace {
 /// Whether the node reads this operand as a setting, such as a scale, rather than as data.
 bool isSettingOf(const Node& node, std::size_t position, const TensorInfo& operand)
 {
-    if (node.op.starts_with("QLinear") || node.op == "QGemm")
-        return !operand.quantization;
-    constexpr std::string_view takeSettings[] = {"QuantizeLinear", "DequantizeLinear", "Resize", "Upsample", "OneHot"};
-    return position > 0 && std::ranges::count(takeSettings, node.op) > 0;
+    return position >= node.facts.firstSetting || (node.facts.scales == OpScales::AmongInputs && !operand.quantization);
 }
 
 bool isUsedAsSetting(const Model& model, TensorId id)
@@ -84,7 +80,8 @@ Tensor noiseLike(const Tensor& stored, std::uint32_t seed)
 std::string writeModel(const Model& model, const Cut& cut, const Disguise& disguise)
 {
     require(model.file != nullptr, "only a model that was read from a file can be written");
-    return model.format == Format::TfLite ? writeTfLite(model, cut, disguise) : writeOnnx(model, cut, disguise);
+    require(model.format->write != nullptr, "{} models cannot be written", model.format->name);
+    return model.format->write(model, cut, disguise);
 }
 
 Disguise scrambling(const ModelPtr& model)

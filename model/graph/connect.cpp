@@ -1,5 +1,6 @@
 #include "model/base/error.h"
 #include "model/graph/model.h"
+#include "model/graph/model_format.h"
 #include "model/graph/node_limit.h"
 
 #include <functional>
@@ -94,6 +95,9 @@ void connect(Model& model)
         naming("a graph's outputs", [&] { checkIndices(graph.outputs, 0, graph.tensors.size(), "tensor"); });
         linkTensors(model, graph);
         orderNodes(graph);
+        // An attribute of the wrong kind is the engine's to report; the node is drawn all the same.
+        for (Node& node : graph.nodes)
+            std::ignore = attempt([&] { model.format->describe(graph, node, node.facts = {}); });
     }
 }
 

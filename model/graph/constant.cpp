@@ -30,4 +30,12 @@ Tensor Constant::value() const
     return m_shared->value;
 }
 
+Tensor Constant::passingValue() const
+{
+    if (!m_shared)
+        return {};
+    const std::scoped_lock lock(m_shared->mutex);
+    return m_shared->value || !m_shared->load ? m_shared->value : m_shared->load();
+}
+
 } // namespace layerscope

@@ -18,6 +18,8 @@ public:
 
     /// Throws if the data is missing or damaged, or its file has changed.
     Tensor value() const;
+    /// The same, but what has to be decoded for it is not kept: for one pass over more weights than memory holds.
+    Tensor passingValue() const;
 
 private:
     struct Shared;

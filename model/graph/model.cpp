@@ -2,6 +2,7 @@
 
 #include "model/base/error.h"
 #include "model/base/text.h"
+#include "model/graph/model_format.h"
 
 #include <algorithm>
 
@@ -44,16 +45,12 @@ std::string Node::qualifiedOp() const
     return domain.empty() || domain == customDomain ? op : domain + '.' + op;
 }
 
-std::string_view nameOf(Format format)
+std::string_view nameOf(const ModelFormat* format)
 {
-    switch (format) {
-    case Format::TfLite: return "TFLite";
-    case Format::Onnx: return "ONNX";
-    }
-    return {};
+    return format->name;
 }
 
-std::string plainFileName(Format format)
+std::string plainFileName(const ModelFormat* format)
 {
     return "model." + lowercase(nameOf(format));
 }

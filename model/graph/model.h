@@ -3,6 +3,7 @@
 #include "model/base/files.h"
 #include "model/graph/attributes.h"
 #include "model/graph/constant.h"
+#include "model/graph/op_facts.h"
 #include "model/tensor/tensor.h"
 
 #include <compare>
@@ -14,7 +15,21 @@
 
 namespace layerscope {
 
-enum class Format : std::uint8_t { TfLite, Onnx };
+struct ModelFormat;
+extern const ModelFormat tfLiteFormat;
+extern const ModelFormat onnxFormat;
+
+/// For code that still tests which format a model has. New code asks the `ModelFormat`.
+struct Format {
+    static constexpr const ModelFormat* TfLite = &tfLiteFormat;
+    static constexpr const ModelFormat* Onnx = &onnxFormat;
+
+    constexpr Format(const ModelFormat* given = TfLite) : format(given) {}
+    constexpr operator const ModelFormat*() const { return format; }
+    const ModelFormat* operator->() const { return format; }
+
+    const ModelFormat* format;
+};
 
 /// An omitted operand, or no node, tensor or graph at all.
 inline constexpr int noIndex = -1;
@@ -84,11 +99,14 @@ struct Node {
     /// Why the node's meaning is not known, such as a version or an option that is newer than Layerscope. Such a node
     /// is shown but never run. Empty for all others.
     std::string notUnderstood;
+    /// Filled in by `connect`.
+    OpFacts facts;
     /// Never set in a model as its file has it.
     std::optional<Emulation> emulation;
 
     /// `noIndex` past the end.
     int input(std::size_t position) const { return position < inputs.size() ? inputs[position] : noIndex; }
+    int output(std::size_t position = 0) const { return position < outputs.size() ? outputs[position] : noIndex; }
     /// Everything that the node reads: `inputs`, then `captured`.
     std::vector<int> operands() const;
     /// The operator, after its domain if that is an ONNX one: "com.microsoft.QGemm".
@@ -149,7 +167,7 @@ class ModelFile;
 
 /// One shape for every format. Indices are the file's own; graph 0 is the main one.
 struct Model {
-    Format format = Format::TfLite;
+    const ModelFormat* format = nullptr;
     Path path;
     std::int64_t fileSize = 0;
     std::shared_ptr<const ModelFile> file;
@@ -178,12 +196,12 @@ struct NodeId {
     auto operator<=>(const NodeId&) const = default;
 };
 
-/// Checks every index, then fills in producers, consumers and each graph's order. Whoever builds a model calls it last.
+/// Checks every index, then fills in facts, producers, consumers and orders. Whoever builds a model calls it last.
 void connect(Model& model);
 
-std::string_view nameOf(Format format);
+std::string_view nameOf(const ModelFormat* format);
 /// "model.tflite"
-std::string plainFileName(Format format);
+std::string plainFileName(const ModelFormat* format);
 /// "#8 CONV_2D"
 std::string nodeLabel(const Graph& graph, int node);
 /// The name, or "#index" for a tensor without one.

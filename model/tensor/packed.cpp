@@ -27,10 +27,12 @@ Tensor fromPackedBytes(TensorSpec spec, std::string_view bytes)
         return Tensor::copyOf(std::move(spec), std::as_bytes(std::span(bytes)));
 
     const int signBit = isSignedInteger(spec.type) ? 1 << (bits - 1) : 0;
+    const auto byteAt = [&](std::size_t index) { return static_cast<std::uint8_t>(bytes[index]); };
     Tensor tensor = Tensor::uninitialized(std::move(spec));
     std::size_t bit = 0;
     for (std::int8_t& element : tensor.writable<std::int8_t>()) {
-        const int field = (static_cast<std::uint8_t>(bytes[bit / 8]) >> (bit % 8)) & ((1 << bits) - 1);
+        const int pair = byteAt(bit / 8) | byteAt((bit + bits - 1) / 8) << 8;
+        const int field = (pair >> (bit % 8)) & ((1 << bits) - 1);
         element = static_cast<std::int8_t>((field ^ signBit) - signBit);
         bit += bits;
     }
@@ -46,7 +48,9 @@ std::string packedBytes(const Tensor& tensor)
     std::string bytes(packedSizeOf(tensor.spec()), '\0');
     std::size_t bit = 0;
     for (const std::uint8_t element : tensor.values<std::uint8_t>()) {
-        bytes[bit / 8] |= static_cast<char>((element & ((1 << bits) - 1)) << (bit % 8));
+        const int pair = (element & ((1 << bits) - 1)) << (bit % 8);
+        bytes[bit / 8] |= static_cast<char>(pair);
+        bytes[(bit + bits - 1) / 8] |= static_cast<char>(pair >> 8);
         bit += bits;
     }
     return bytes;

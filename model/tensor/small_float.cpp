@@ -29,6 +29,8 @@ MiniFormat formatOf(ElementType type)
     case ElementType::Float8E4M3FNUZ: return {0x80, 3, 8, 0x7F, none, true};
     case ElementType::Float8E5M2: return {0x80, 2, 15, 0x7B, 0x7C};
     case ElementType::Float8E5M2FNUZ: return {0x80, 2, 16, 0x7F, none, true};
+    case ElementType::Float6E2M3: return {0x20, 3, 1, 0x1F};
+    case ElementType::Float6E3M2: return {0x20, 2, 3, 0x1F};
     case ElementType::Float4E2M1: return {0x08, 1, 1, 0x07};
     default: refuseType(type);
     }

@@ -107,7 +107,8 @@ TEST(ProductOperators, BlockwiseWeightsHaveAScaleForEachBlock)
     const auto blocks = std::make_shared<const Quantization>(Quantization{{1, 10, 100, 1000}, {0, 0, 0, 0}, 1, 2});
     const Tensor weights =
         convert(Tensor::of<std::int8_t>({2, 4}, {1, 2, 3, 4, -8, 7, 0, 1}), Int4).withQuantization(blocks);
-    EXPECT_THAT(toDoubles(tflite("FULLY_CONNECTED", {floats({1, 4}, {1, 1, 1, 1}), weights})), ElementsAre(73, 900));
+    EXPECT_THAT(toDoubles(tflite("FULLY_CONNECTED", {floats({1, 4}, {255, 255, 255, 254.9}), weights})),
+                ElementsAre(73 * 255, 900 * 255));
 }
 
 TEST(ProductOperators, MatMulNBitsUnpacksLowNibblesFirst)

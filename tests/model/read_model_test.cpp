@@ -49,7 +49,11 @@ TEST(ReadModel, OpensEveryCorpusModel)
     for (const auto& entry : std::filesystem::recursive_directory_iterator(corpusPath())) {
         if (entry.path().extension() != ".tflite" && entry.path().extension() != ".onnx")
             continue;
-        EXPECT_EQ(refusalOf([&] { constantsOf(readModel(entry.path())); }), "") << entry.path();
+        const std::string refusal = refusalOf([&] { constantsOf(readModel(entry.path())); });
+        if (entry.path().parent_path().filename() == "lfs-pointer")
+            EXPECT_THAT(refusal, HasSubstr("Git LFS"));
+        else
+            EXPECT_EQ(refusal, "") << entry.path();
         ++opened;
     }
     EXPECT_GT(opened, 50);
@@ -190,6 +194,27 @@ TEST(ReadOnnx, OpensWithoutItsExternalData)
         const Constant weight = weightAt(location);
         EXPECT_THAT(refusalOf([&] { weight.value(); }), AllOf(HasSubstr(location), HasSubstr(cause)));
     }
+}
+
+TEST(ReadOnnx, FollowsTheLinksOfADownloadCache)
+{
+    const ScratchFolder scratch;
+    makeFolder(scratch / "blobs");
+    makeFolder(scratch / "snapshot");
+    writeFile(scratch / "blobs/data", "\2\3");
+    writeFile(scratch / "private", "\4\5");
+    std::filesystem::create_symlink("../blobs/model", scratch / "snapshot/model.onnx");
+    std::filesystem::create_symlink("../blobs/data", scratch / "snapshot/weights");
+    std::filesystem::create_symlink("../private", scratch / "snapshot/escape");
+    const auto weightAt = [&](const std::string& location) {
+        const std::string weight = number(1, 2) + number(2, 3) + nested(8, "w") + number(14, 1) +
+                                   nested(13, nested(1, "location") + nested(2, location));
+        writeFile(scratch / "blobs/model", model(graph({node("Neg", {"w"}, {"y"})}, {}, {value("y", 2, 3)}, {weight})));
+        return readModel(scratch / "snapshot/model.onnx").main().tensors[0].constant.value();
+    };
+    EXPECT_THAT(toIntegers(weightAt("weights")), ElementsAre(2, 3));
+    for (const char* location : {"escape", "../private", "../blobs/data"})
+        EXPECT_THAT(refusalOf([&] { weightAt(location); }), HasSubstr("leads out")) << location;
 }
 
 TEST(StoredWeights, FourBitsComeLowHalfFirst)

@@ -2,6 +2,7 @@
 
 #include "model/base/error.h"
 #include "model/base/text.h"
+#include "model/formats/onnx/external_files.h"
 #include "model/formats/onnx/read_onnx.h"
 #include "model/graph/node_limit.h"
 #include "model/tensor/convert.h"
@@ -19,15 +20,15 @@ using google::protobuf::io::CodedOutputStream;
 constexpr std::string_view damaged = "an ONNX model that is truncated or damaged";
 
 // In the order of ONNX's numbers.
-constexpr ElementType dataTypes[] = {ElementType::Unknown,        ElementType::Float32,    ElementType::UInt8,
-                                     ElementType::Int8,           ElementType::UInt16,     ElementType::Int16,
-                                     ElementType::Int32,          ElementType::Int64,      ElementType::String,
-                                     ElementType::Bool,           ElementType::Float16,    ElementType::Float64,
-                                     ElementType::UInt32,         ElementType::UInt64,     ElementType::Complex64,
-                                     ElementType::Complex128,     ElementType::BFloat16,   ElementType::Float8E4M3FN,
-                                     ElementType::Float8E4M3FNUZ, ElementType::Float8E5M2, ElementType::Float8E5M2FNUZ,
-                                     ElementType::UInt4,          ElementType::Int4,       ElementType::Float4E2M1,
-                                     ElementType::Float8E8M0,     ElementType::UInt2,      ElementType::Int2};
+constexpr ElementType dataTypes[] = {
+    ElementType::Unknown,        ElementType::Float32,      ElementType::UInt8,          ElementType::Int8,
+    ElementType::UInt16,         ElementType::Int16,        ElementType::Int32,          ElementType::Int64,
+    ElementType::String,         ElementType::Bool,         ElementType::Float16,        ElementType::Float64,
+    ElementType::UInt32,         ElementType::UInt64,       ElementType::Complex64,      ElementType::Complex128,
+    ElementType::BFloat16,       ElementType::Float8E4M3FN, ElementType::Float8E4M3FNUZ, ElementType::Float8E5M2,
+    ElementType::Float8E5M2FNUZ, ElementType::UInt4,        ElementType::Int4,           ElementType::Float4E2M1,
+    ElementType::Float8E8M0,     ElementType::UInt2,        ElementType::Int2,           ElementType::Float6E2M3,
+    ElementType::Float6E3M2};
 
 enum WireType : std::uint8_t { Varint = 0, Fixed64 = 1, Delimited = 2, Fixed32 = 5 };
 
@@ -141,8 +142,12 @@ std::string typedBytes(const TensorProto& tensor, ElementType type)
 Tensor decodeInline(const TensorProto& tensor)
 {
     const TensorSpec spec = specOf(tensor);
-    return tensor.raw_data().empty() ? fromPackedBytes(spec, typedBytes(tensor, spec.type))
-                                     : fromPackedBytes(spec, tensor.raw_data());
+    if (!tensor.raw_data().empty())
+        return fromPackedBytes(spec, tensor.raw_data());
+    // Of the types narrower than a byte, only those of 6 bits are not packed in a list of numbers.
+    const std::string bytes = typedBytes(tensor, spec.type);
+    return bitsOf(spec.type) == 6 ? Tensor::copyOf(spec, std::as_bytes(std::span(bytes)))
+                                  : fromPackedBytes(spec, bytes);
 }
 
 std::string externalEntry(const TensorProto& tensor, std::string_view key)
@@ -225,7 +230,7 @@ ModelFilePtr ProtoModel::externalFileOf(const TensorProto& tensor) const
     const std::scoped_lock lock(m_mutex);
     ModelFilePtr& file = m_externalFiles[location];
     if (!file)
-        file = std::make_shared<const ModelFile>(pathInside(m_file->path().parent_path(), location), 0);
+        file = std::make_shared<const ModelFile>(externalDataPath(m_file->path(), location), 0);
     return file;
 }
 

@@ -3,6 +3,7 @@
 #include "model/base/error.h"
 #include "model/base/text.h"
 #include "model/formats/onnx/derive_quantization.h"
+#include "model/formats/onnx/operator_facts.h"
 #include "model/formats/onnx/proto_model.h"
 
 #include <fmt/format.h>
@@ -201,7 +202,6 @@ public:
         // The opsets follow the graph, so a file that is cut between them still parses.
         require(root.ir_version() < 3 || !root.opset_import().empty(),
                 "an ONNX model that is truncated or damaged: it imports no opset");
-        m_model.format = Format::Onnx;
         readGraph(root.graph(), nullptr, {.opsets = &root.opset_import()});
         readProperties();
         deriveQuantization(m_model);
@@ -302,7 +302,9 @@ private:
 
         const std::vector<BoundAttribute> attributes = bindAttributes(stored, context);
         const bool isConstant = node.op == "Constant" && node.domain.empty();
+        std::vector<std::string_view> names;
         for (const auto& [name, value] : attributes) {
+            names.push_back(name);
             if (isConstant && !node.outputs.empty() && node.outputs.front() != noIndex)
                 readConstantNode(scope.graph(), node.outputs.front(), name, *value);
             if (std::optional<AttributeValue> plain = plainValue(*value))
@@ -317,6 +319,7 @@ private:
                 readFunction(*function, node, {&function->opset_import(), attributes, function, &context})};
         } else {
             readSubgraphs(scope, node, attributes, context);
+            node.notUnderstood = whatIsNotUnderstood(node, names);
         }
         return node;
     }

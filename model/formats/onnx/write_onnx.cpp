@@ -22,7 +22,60 @@ void store(const Tensor& value, TensorProto& target)
     target.set_raw_data(packedBytes(value));
 }
 
-/// Replaces every name by a number, and drops descriptions and metadata, which exporters fill with source paths.
+void dropNotes(GraphProto& graph);
+
+/// Exporters fill descriptions and metadata with source paths. Fields that onnx.proto leaves out are of that kind.
+template <class Message>
+void dropOwnNotes(Message& message)
+{
+    if constexpr (requires { message.clear_doc_string(); })
+        message.clear_doc_string();
+    message.mutable_unknown_fields()->clear();
+}
+
+void dropNotes(AttributeProto& attribute)
+{
+    attribute.clear_doc_string();
+    if (attribute.has_t())
+        dropOwnNotes(*attribute.mutable_t());
+    if (attribute.has_g())
+        dropNotes(*attribute.mutable_g());
+    std::ranges::for_each(*attribute.mutable_tensors(), dropOwnNotes<TensorProto>);
+    for (GraphProto& graph : *attribute.mutable_graphs())
+        dropNotes(graph);
+}
+
+template <class Body>
+void dropNotesOfBody(Body& body)
+{
+    dropOwnNotes(body);
+    std::ranges::for_each(*body.mutable_value_info(), dropOwnNotes<ValueInfoProto>);
+    for (NodeProto& node : *body.mutable_node()) {
+        dropOwnNotes(node);
+        for (AttributeProto& attribute : *node.mutable_attribute())
+            dropNotes(attribute);
+    }
+}
+
+void dropNotes(GraphProto& graph)
+{
+    dropNotesOfBody(graph);
+    std::ranges::for_each(*graph.mutable_input(), dropOwnNotes<ValueInfoProto>);
+    std::ranges::for_each(*graph.mutable_output(), dropOwnNotes<ValueInfoProto>);
+    std::ranges::for_each(*graph.mutable_initializer(), dropOwnNotes<TensorProto>);
+}
+
+void dropNotes(ModelProto& model)
+{
+    dropNotes(*model.mutable_graph());
+    for (FunctionProto& function : *model.mutable_functions()) {
+        dropNotesOfBody(function);
+        for (AttributeProto& fallback : *function.mutable_attribute_proto())
+            dropNotes(fallback);
+    }
+}
+
+/// Replaces every name by a number.
 class Anonymizer {
 public:
     void apply(ModelProto& model)
@@ -52,26 +105,16 @@ private:
             rename(name);
     }
 
-    template <class Message>
-    static void dropNotes(Message& message)
-    {
-        message.clear_doc_string();
-        message.mutable_unknown_fields()->clear();
-    }
-
     template <class Body>
     void applyToNodes(Body& body)
     {
-        dropNotes(body);
         for (NodeProto& node : *body.mutable_node()) {
-            dropNotes(node);
             node.clear_name();
             if (m_functions.contains({node.domain(), node.op_type()}))
                 rename(*node.mutable_op_type());
             renameAll(*node.mutable_input());
             renameAll(*node.mutable_output());
             for (AttributeProto& attribute : *node.mutable_attribute()) {
-                attribute.clear_doc_string();
                 if (attribute.has_t())
                     attribute.mutable_t()->clear_name();
                 if (attribute.has_g())
@@ -86,7 +129,6 @@ private:
         graph.clear_value_info();
         for (auto* values : {graph.mutable_input(), graph.mutable_output()}) {
             for (ValueInfoProto& value : *values) {
-                dropNotes(value);
                 rename(*value.mutable_name());
                 if (!value.type().tensor_type().has_shape())
                     continue;
@@ -132,6 +174,7 @@ public:
         for (const int output : m_cut.outputs)
             describe(output, *graph.add_output());
 
+        dropNotes(m_written);
         if (m_disguise.replacesNames)
             Anonymizer().apply(m_written);
         require(std::in_range<int>(m_written.ByteSizeLong()),

@@ -110,6 +110,18 @@ bool addFlexMap(std::string_view bytes, Attributes& attributes)
     return true;
 }
 
+/// Each entry of the map becomes "quant_spec.ENTRY". Bytes that are no such map name no arithmetic.
+void addQuantSpec(const std::string& bytes, Attributes& attributes)
+{
+    if (bytes.empty())
+        return;
+    Attributes entries{{"spec", std::string("unreadable")}};
+    if (Attributes read; addFlexMap(bytes, read) && read.has("spec"))
+        entries = std::move(read);
+    for (const Attribute& entry : entries)
+        attributes.set("quant_spec." + entry.name, entry.value);
+}
+
 /// MediaPipe stores the runtime's own struct, where padding 1 is SAME and 2 is VALID.
 bool addWindowStruct(std::string_view bytes, Attributes& attributes)
 {
@@ -137,12 +149,30 @@ const reflection::Object* unionMember(const char* unionName, int tag)
     return member && tag != 0 ? schema().objects()->Get(member->union_type()->index()) : nullptr;
 }
 
+bool isNewerThanSchema(const char* unionName, int tag, const void* table)
+{
+    if (tag == 0 || !table)
+        return false;
+    const reflection::Object* type = unionMember(unionName, tag);
+    if (!type)
+        return true;
+    const auto& stored = *static_cast<const flatbuffers::Table*>(table);
+    const int end = flatbuffers::ReadScalar<flatbuffers::voffset_t>(stored.GetVTable());
+    for (int slot = flatbuffers::FieldIndexToOffset(type->fields()->size()); slot < end; slot += 2) {
+        if (stored.CheckField(slot))
+            return true;
+    }
+    return false;
+}
+
 void addOptions(const reflection::Object& type, const flatbuffers::Table& options, Attributes& attributes)
 {
     std::vector<const reflection::Field*> fields(type.fields()->begin(), type.fields()->end());
     std::ranges::sort(fields, {}, &reflection::Field::id);
     for (const reflection::Field* field : fields) {
-        if (!field->deprecated())
+        if (field->name()->string_view() == "quant_spec")
+            addQuantSpec(std::get<std::string>(fieldValue(*field, options)), attributes);
+        else if (!field->deprecated())
             attributes.set(field->name()->str(), fieldValue(*field, options));
     }
     if (attributes.has("composite_attributes"))

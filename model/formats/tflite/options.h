@@ -18,6 +18,9 @@ const reflection::Schema& schema();
 /// The table that a union's tag stands for, or null for none and for one newer than the schema.
 const reflection::Object* unionMember(const char* unionName, int tag);
 
+/// Whether a union's table, or a field that it sets, is newer than the schema.
+bool isNewerThanSchema(const char* unionName, int tag, const void* table);
+
 /// Every field of a verified options table, with defaults for those that it leaves out.
 void addOptions(const reflection::Object& type, const flatbuffers::Table& options, Attributes& attributes);
 

@@ -4,10 +4,11 @@
 #include "model/base/text.h"
 #include "model/formats/tflite/flat_model.h"
 #include "model/formats/tflite/metadata.h"
+#include "model/formats/tflite/operator_facts.h"
 #include "model/formats/tflite/options.h"
+#include "model/formats/tflite/scales.h"
 #include "model/formats/tflite/sparsity.h"
 #include "model/graph/node_limit.h"
-#include "model/tensor/convert.h"
 
 #include <algorithm>
 
@@ -63,39 +64,6 @@ Sparsity readSparsity(const tfl::SparsityParameters& stored)
     return sparsity;
 }
 
-QuantizationPtr readQuantization(const tfl::QuantizationParameters* stored, std::size_t rank)
-{
-    if (!stored || countOf(stored->scale()) == 0)
-        return nullptr;
-    Quantization quantization{listOf<float>(stored->scale()), listOf<std::int64_t>(stored->zero_point())};
-    const std::size_t count = quantization.scales.size();
-    quantization.spreadZeroPoint();
-    require(quantization.zeroPoints.size() == count, "{} scales but {} zero points", count,
-            quantization.zeroPoints.size());
-    // Old converters gave a bias the axis of its weights.
-    quantization.axis = rank <= 1 || count == 1 ? 0 : stored->quantized_dimension();
-    return std::make_shared<const Quantization>(std::move(quantization));
-}
-
-QuantizationPtr readBlockwise(const tfl::BlockwiseQuantization& stored, const Graph& graph, const Shape& shape)
-{
-    const auto valuesOf = [&](int index) {
-        require(index >= 0 && index < std::ssize(graph.tensors) && graph.tensors[index].constant,
-                "its blockwise quantization names tensor {}, which is not a constant", index);
-        return graph.tensors[index].constant.value();
-    };
-    const Tensor scales = valuesOf(stored.scales());
-    require(scales.count() > 0 && stored.block_size() > 0 && !shape.empty(), "its blockwise quantization is empty");
-    Quantization quantization{.scales = toVector<float>(scales),
-                              .axis = static_cast<int>(shape.size()) - 1,
-                              .blockSize = stored.block_size()};
-    quantization.zeroPoints = stored.zero_points() < 0 ? std::vector<std::int64_t>(scales.count())
-                                                       : toIntegers(valuesOf(stored.zero_points()));
-    require(std::ssize(quantization.zeroPoints) == scales.count(), "{} scales but {} zero points", scales.count(),
-            quantization.zeroPoints.size());
-    return std::make_shared<const Quantization>(std::move(quantization));
-}
-
 /// An empty constant has no bytes to tell it by: it is an empty tensor that nothing else gives a value.
 void markEmptyConstants(Graph& graph)
 {
@@ -131,10 +99,35 @@ std::vector<int> subgraphsOf(const Attributes& attributes)
     return subgraphs;
 }
 
-void addBuiltinOptions(const char* unionName, int tag, const void* table, Attributes& attributes)
+void addBuiltinOptions(const char* unionName, int tag, const void* table, Node& node)
 {
     if (const reflection::Object* type = table ? tfl::unionMember(unionName, tag) : nullptr)
-        tfl::addOptions(*type, *static_cast<const flatbuffers::Table*>(table), attributes);
+        tfl::addOptions(*type, *static_cast<const flatbuffers::Table*>(table), node.attributes);
+    if (tfl::isNewerThanSchema(unionName, tag, table))
+        node.notUnderstood = "it sets an option that is newer than Layerscope, and whose meaning is not known";
+}
+
+/// Scales that are kept in other tensors. Where they cannot be read, the nodes that use them are not understood.
+void addDetailedScales(const std::vector<const tfl::Tensor*>& stored, Graph& graph)
+{
+    std::map<int, std::string> problems;
+    for (int index = 0; index < std::ssize(stored); ++index) {
+        const tfl::QuantizationParameters* parameters = stored[index]->quantization();
+        if (!parameters || parameters->details_type() == tfl::QuantizationDetails::NONE)
+            continue;
+        TensorInfo& tensor = graph.tensors[index];
+        const auto read = attempt([&] { return tfl::readDetailedScales(*parameters, graph, *tensor.shape); });
+        tensor.quantization = read.value_or(nullptr);
+        if (!read)
+            problems[index] = fmt::format("the scales of \"{}\" are not understood: {}", tensorLabel(graph, index),
+                                          read.error().message());
+    }
+    for (Node& node : graph.nodes) {
+        for (const std::vector<int>* tensors : {&node.inputs, &node.outputs}) {
+            for (const int tensor : *tensors)
+                node.notUnderstood = problems.contains(tensor) ? problems[tensor] : node.notUnderstood;
+        }
+    }
 }
 
 std::vector<NamedIndex> readTensorMaps(const std::vector<const tfl::TensorMap*>& maps, const Graph& graph)
@@ -154,7 +147,7 @@ public:
 
     Model read() const
     {
-        Model model{.format = Format::TfLite};
+        Model model;
         for (const tfl::SubGraph* graph : tablesOf(m_flat.root().subgraphs()))
             model.graphs.push_back(readGraph(*graph));
         for (const tfl::SignatureDef* signature : tablesOf(m_flat.root().signature_defs())) {
@@ -180,19 +173,13 @@ private:
         for (const tfl::Tensor* tensor : tensors)
             naming(fmt::format("tensor #{}", graph.tensors.size()),
                    [&] { graph.tensors.push_back(readTensor(*tensor)); });
-        for (std::size_t index = 0; index < tensors.size(); ++index) {
-            const tfl::QuantizationParameters* quantization = tensors[index]->quantization();
-            if (const auto* blockwise = quantization ? quantization->details_as_BlockwiseQuantization() : nullptr) {
-                TensorInfo& tensor = graph.tensors[index];
-                tensor.quantization = naming(fmt::format("tensor #{}", index),
-                                             [&] { return readBlockwise(*blockwise, graph, *tensor.shape); });
-            }
-        }
         requireWithinNodeLimit(countOf(stored.operators()));
         graph.nodes.reserve(countOf(stored.operators()));
         for (const tfl::Operator* op : tablesOf(stored.operators()))
             naming(fmt::format("node #{}", graph.nodes.size()), [&] { graph.nodes.push_back(readNode(*op)); });
         markEmptyConstants(graph);
+        addDetailedScales(tensors, graph);
+        tfl::spellOutCentredWeights(graph);
         return graph;
     }
 
@@ -205,7 +192,7 @@ private:
                           .isStoredSparse = stored.sparsity() != nullptr};
         tensor.declaredShape =
             countOf(stored.shape_signature()) > 0 ? readShape(stored.shape_signature()) : tensor.shape;
-        tensor.quantization = readQuantization(stored.quantization(), tensor.shape->size());
+        tensor.quantization = tfl::readScales(stored.quantization(), tensor.shape->size());
         tensor.constant = readConstant(stored, {tensor.type, *tensor.shape});
         return tensor;
     }
@@ -244,9 +231,9 @@ private:
                   .outputs = listOf<int>(stored.outputs()),
                   .intermediates = listOf<int>(stored.intermediates())};
         addBuiltinOptions("BuiltinOptions", static_cast<int>(stored.builtin_options_type()), stored.builtin_options(),
-                          node.attributes);
+                          node);
         addBuiltinOptions("BuiltinOptions2", static_cast<int>(stored.builtin_options_2_type()),
-                          stored.builtin_options_2(), node.attributes);
+                          stored.builtin_options_2(), node);
         node.subgraphs = subgraphsOf(node.attributes);
         if (builtin == tfl::BuiltinOperator::CUSTOM) {
             node.op = textOf(code.custom_code());
@@ -254,6 +241,10 @@ private:
             tfl::addCustomOptions(node.op, m_file->read(m_flat.rangeOfCustomOptions(stored)), node.attributes);
         } else if (node.op.empty()) {
             node.op = fmt::format("BUILTIN_{}", static_cast<int>(builtin));
+        }
+        if (const int newest = tfl::newestVersionOf(node); node.version > newest) {
+            node.notUnderstood =
+                fmt::format("its version is {}, and what it means after version {} is not known", node.version, newest);
         }
         return node;
     }

@@ -142,7 +142,7 @@ private:
         if (tag == 0 || !table)
             return {};
         const reflection::Object* type = tfl::unionMember(unionName, tag);
-        require(type != nullptr, "it has a kind of {} that is newer than Layerscope", unionName);
+        require(!tfl::isNewerThanSchema(unionName, tag, table), "it sets an option that is newer than Layerscope");
         const Offset<flatbuffers::Table> copy(
             flatbuffers::CopyTable(m_builder, tfl::schema(), *type, *static_cast<const flatbuffers::Table*>(table)).o);
 
@@ -230,9 +230,10 @@ private:
         Offset<void> details;
         if (const tfl::BlockwiseQuantization* blockwise = stored.details_as_BlockwiseQuantization()) {
             const int scales = tensors(blockwise->scales());
-            details = tfl::CreateBlockwiseQuantization(m_builder, scales,
-                                                       tensors(std::max(blockwise->zero_points(), noIndex)),
-                                                       blockwise->block_size())
+            const std::vector<int> block = listOf<int>(blockwise->block_shape());
+            details = tfl::CreateBlockwiseQuantizationDirect(m_builder, scales,
+                                                             tensors(std::max(blockwise->zero_points(), noIndex)),
+                                                             blockwise->block_size(), unlessEmpty(block))
                           .Union();
         } else {
             require(stored.details_type() == tfl::QuantizationDetails::NONE,

@@ -1,0 +1,14 @@
+#include "model/formats/formats.h"
+
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
+
+namespace layerscope {
+
+std::vector<const ModelFormat*>& modelFormats()
+{
+    static std::vector<const ModelFormat*> formats{&tfLiteFormat, &onnxFormat};
+    return formats;
+}
+
+} // namespace layerscope

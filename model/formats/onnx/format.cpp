@@ -1,0 +1,30 @@
+#include "model/formats/onnx/format.h"
+
+#include "model/formats/onnx/operator_facts.h"
+#include "model/formats/onnx/read_onnx.h"
+#include "model/formats/onnx/write_onnx.h"
+
+namespace layerscope {
+namespace {
+
+/// ONNX has no magic number. Writers put the IR version first, and then another field of the model.
+bool startsLikeOnnx(std::string_view start)
+{
+    constexpr std::string_view followingTags = "\x12\x1a\x22\x28\x32\x3a\x42\x72";
+    return start.size() > 2 && start[0] == '\x08' && followingTags.find(start[2]) != std::string_view::npos;
+}
+
+} // namespace
+
+constexpr ModelFormat onnxFormat{
+    .name = "ONNX",
+    .axisOrder = AxisOrder::Nchw,
+    .ties = Ties::ToEven,
+    .versionWord = "opset",
+    .recognizes = startsLikeOnnx,
+    .read = readOnnx,
+    .describe = onnx::describeOperator,
+    .write = writeOnnx,
+};
+
+} // namespace layerscope

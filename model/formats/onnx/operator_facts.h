@@ -1,0 +1,12 @@
+#pragma once
+
+#include "model/graph/model.h"
+
+namespace layerscope::onnx {
+
+void describeOperator(const Graph& graph, const Node& node, OpFacts& facts);
+
+/// For `Node::notUnderstood`. `attributes` names all that the file gives the node, also those that hold graphs.
+std::string whatIsNotUnderstood(const Node& node, const std::vector<std::string_view>& attributes);
+
+} // namespace layerscope::onnx

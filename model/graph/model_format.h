@@ -1,0 +1,42 @@
+#pragma once
+
+#include "model/graph/model.h"
+#include "model/tensor/axes.h"
+#include "model/tensor/convert.h"
+
+#include <map>
+
+namespace layerscope {
+
+struct Cut;
+struct Disguise;
+
+/// All that one kind of model file means. Code outside the format's folders asks this, and never which format it is.
+struct ModelFormat {
+    /// "TFLite". In lower case it is also the format's key in JSON and its file extension.
+    std::string_view name;
+
+    /// The usual order of an image's axes.
+    AxisOrder axisOrder = AxisOrder::Nhwc;
+    /// How its own quantizing operator rounds halves.
+    Ties ties = Ties::ToEven;
+    /// Every tensor states its type and scale, and operators go by those. Otherwise types follow from the inputs,
+    /// and only operators that are handed a scale treat integers as codes.
+    bool declaresTensors = false;
+    /// Runtimes know a tensor by its index, as names may be missing or repeated. Otherwise they know it by its name.
+    bool numbersTensors = false;
+    /// What a node's `version` is called.
+    std::string_view versionWord = "version";
+
+    /// By the file's first bytes.
+    bool (*recognizes)(std::string_view start) = nullptr;
+    /// The graphs, not yet connected. Use `readModel`.
+    Model (*read)(const std::shared_ptr<const ModelFile>& file) = nullptr;
+    /// May throw for an attribute of the wrong kind, and must then have set the kind already. `connect` calls it.
+    void (*describe)(const Graph& graph, const Node& node, OpFacts& facts) = nullptr;
+
+    /// The rest is optional. Use `writeModel`.
+    std::string (*write)(const Model& model, const Cut& cut, const Disguise& disguise) = nullptr;
+};
+
+} // namespace layerscope
