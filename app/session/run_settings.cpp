@@ -9,6 +9,7 @@
 #include "model/base/text.h"
 #include "model/files/npy.h"
 #include "model/files/trace_folder.h"
+#include "model/graph/tensor_names.h"
 
 #include <algorithm>
 #include <cmath>
@@ -49,6 +50,28 @@ std::int64_t memoryBudget(const Settings& settings)
     return static_cast<std::int64_t>(std::min(std::ldexp(*amount, 10 * static_cast<int>(power)), 0x1p62));
 }
 
+/// "NAME" or "#5" in that graph; or "2:#5" in graph 2, perhaps with "@SAMPLE" and then ",ITERATION" for each loop.
+TraceKey keyNamed(const Model& model, int graph, const std::string& text)
+{
+    const std::size_t colon = text.find(":#");
+    if (colon == std::string::npos || !parseInteger(text.substr(0, colon)))
+        return {graph, findTensor(model.graphs[graph], text)};
+    const std::size_t at = text.find('@');
+    const TensorId id = tensorNamed(model, text.substr(0, at));
+    const Shape when = at == std::string::npos ? Shape{0} : parseIntegers(text.substr(at + 1));
+    require(!when.empty() && std::ranges::min(when) >= 0 && std::in_range<int>(when.front()),
+            "\"{}\": expected a sample and iterations after the @, counted from 0", text);
+    return {id.graph, id.tensor, {when.begin() + 1, when.end()}, static_cast<int>(when.front())};
+}
+
+std::string textOf(const TraceKey& key)
+{
+    std::string text = fmt::format("{}:#{}@{}", key.graph, key.tensor, key.invocation);
+    for (const std::int64_t iteration : key.iteration)
+        text += fmt::format(",{}", iteration);
+    return text;
+}
+
 /// What the values of an option give: "TENSOR=FILE.npy", or a trace folder.
 Trace givenTensors(const Model& model, int graph, const Settings::Values& values)
 {
@@ -59,10 +82,10 @@ Trace givenTensors(const Model& model, int graph, const Settings::Values& values
             all.tensors.merge(readTraceFolder(text, model).tensors);
             continue;
         }
-        const TensorId id{graph, findTensor(model.graphs[graph], text.substr(0, sign))};
+        const TraceKey key = keyNamed(model, graph, text.substr(0, sign));
         const std::string file = text.substr(sign + 1);
         const Tensor array = readNpy(file);
-        all.tensors[{id.graph, id.tensor}] = naming(file, [&] { return fittedTo(model, id, array); });
+        all.tensors[key] = naming(file, [&] { return fittedTo(model, {key.graph, key.tensor}, array); });
     }
     return all;
 }
@@ -105,9 +128,16 @@ Run::Run(const ModelPtr& model, InputSet inputs, const Settings& settings)
       m_interpreter(model, m_inputs.load(m_firstSample).tensors, interpreterOptions(*model, settings))
 {
     const Graph& graph = model->graphs[entryGraph(*model, settings)];
-    for (const auto& [key, values] :
-         givenTensors(*model, entryGraph(*model, settings), settings.list("change")).tensors)
-        m_interpreter.change({key.graph, key.tensor}, values);
+    // What the first sample has already, such as an input, tells the shape that a change must have.
+    Trace later;
+    const int entry = entryGraph(*model, settings);
+    for (const auto& [key, values] : givenTensors(*model, entry, settings.list("change")).tensors) {
+        if (key == TraceKey{entry, key.tensor})
+            m_interpreter.change({key.graph, key.tensor}, values);
+        else
+            later.tensors[key] = values;
+    }
+    m_interpreter.restoreChanges(later);
     for (const std::string& text : settings.list("feed-back"))
         m_feedBack.push_back(naming("--feed-back", [&] { return parseFeedBack(graph, text); }));
     if (!m_isStream || !m_feedBack.empty())
@@ -174,10 +204,14 @@ Settings withChangesStored(Settings settings, const Trace& changes, const Path& 
 {
     Settings::Values values;
     for (const auto& [key, tensor] : changes.tensors) {
-        const Path file = folder / fmt::format("t{}.npy", key.tensor);
+        // Named by its content, so that saving never writes over a file that the workspace before still needs.
+        const std::string_view bytes(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
+        const std::size_t hash = std::hash<std::string>()(shapeText(tensor.shape()) + std::string(bytes));
+        const Path file = folder / fmt::format("g{}_t{}_{:016x}.npy", key.graph, key.tensor, hash);
         makeFolder(folder);
-        writeNpy(file, tensor);
-        values.push_back(fmt::format("#{}={}", key.tensor, pathText(file)));
+        if (!exists(file))
+            writeNpy(file, tensor);
+        values.push_back(textOf(key) + '=' + pathText(file));
     }
     settings.set("change", std::move(values));
     return settings;

@@ -49,7 +49,7 @@ private:
 /// The index of the sample that `--pick` names.
 std::size_t pickedSample(const InputSet& inputs, const Settings& settings);
 
-/// Writes changed tensors of the outermost graph to files in `folder`, and names those in the option "change".
+/// Writes changed tensors to files in `folder`, and names those in the option "change".
 Settings withChangesStored(Settings settings, const Trace& changes, const Path& folder);
 
 /// One value of the option "break".

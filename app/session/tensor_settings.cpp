@@ -12,6 +12,8 @@ constexpr Option inspector[] = {
     {"artifacts", OptionKind::File, "PATH",
      "TIDL's artifacts, for the real buffers (default: --evidence, if it has them)"},
     {"inspect", OptionKind::Text, "[GRAPH:]TENSOR", "Lock the window's inspector to this tensor"},
+    {"own-layout", OptionKind::Text, "GRAPH:#TENSOR=FIELDS",
+     "A buffer layout of your own for one tensor, such as 0:#5=order:nchw,line-pitch:64", true},
 };
 
 constexpr Option layout[] = {

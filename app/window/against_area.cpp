@@ -44,7 +44,6 @@ constexpr std::string_view perTensor = "-per-tensor";
 void fillSimulations(QMenu& menu, Shell& shell)
 {
     Workspace& workspace = shell.workspace();
-    menu.clear();
     const std::string chosen = workspace.settings().text("simulate");
     const bool isPerTensor = chosen.ends_with(perTensor);
     const std::string base = chosen.substr(0, chosen.size() - (isPerTensor ? perTensor.size() : 0));
@@ -75,10 +74,9 @@ void fillSimulations(QMenu& menu, Shell& shell)
 void addAgainstArea(Shell& shell)
 {
     Workspace& workspace = shell.workspace();
-    const auto addPathCommand = [&](const QString& text, const QKeySequence& key, const char* option,
-                                    const QString& filter) {
-        return shell.addCommand(Menu::Analyse, text + "…", key, [&shell, &workspace, text, option, filter] {
-            const QString title = QString(text).remove('&');
+    const auto addPathCommand = [&](const char* name, const char* option, const QString& filter) {
+        return shell.on(name, [&shell, &workspace, name, option, filter] {
+            const QString title = shell.action(name)->iconText().remove("…");
             const std::optional<Path> path = filter.isEmpty() ? shell.askFolder(title) : shell.askFile(title, filter);
             if (path && std::string_view(option) == "reference-trace")
                 workspace.setOption(option, {pathText(*path)});
@@ -86,31 +84,19 @@ void addAgainstArea(Shell& shell)
                 compareWith(workspace, option, pathText(*path));
         });
     };
-    QList<QAction*> actions{
-        shell.addCommand(Menu::Analyse, "Compare with itself in &float", Qt::CTRL | Qt::Key_B,
-                         [&workspace] { compareWith(workspace); }),
-        addPathCommand("Compare with a float t&win or another build", Qt::CTRL | Qt::SHIFT | Qt::Key_B, "reference",
-                       "Models (*.tflite *.onnx);;All files (*)"),
-        addPathCommand("Compare with a &device's trace folder", Qt::CTRL | Qt::ALT | Qt::Key_B, "trace", {}),
-        addPathCommand("Compare with a device's .np&z", Qt::CTRL | Qt::ALT | Qt::SHIFT | Qt::Key_B, "trace",
-                       "Traces (*.npz trace.json);;All files (*)"),
-        addPathCommand("Compare the trace with a second, &bit for bit", Qt::CTRL | Qt::ALT | Qt::SHIFT | Qt::Key_T,
-                       "reference-trace", {}),
-    };
-    QAction* secondDump = actions.back();
-    QMenu* simulations = shell.menu(Menu::Analyse)->addMenu("&Simulate");
-    QObject::connect(simulations, &QMenu::aboutToShow, &shell,
-                     [&shell, simulations] { fillSimulations(*simulations, shell); });
-    shell.menu(Menu::Analyse)->addSeparator();
-
     Chooser* chooser = shell.addChooser(20, "Against");
-    chooser->menu()->addActions(actions << simulations->menuAction());
-    const auto showChoice = [&workspace, chooser, secondDump, simulations] {
+    chooser->menu()->addActions({
+        shell.on("against-float", [&workspace] { compareWith(workspace); }),
+        addPathCommand("against-twin", "reference", "Models (*.tflite *.onnx);;All files (*)"),
+        addPathCommand("against-trace", "trace", {}),
+        addPathCommand("against-npz", "trace", "Traces (*.npz trace.json);;All files (*)"),
+        addPathCommand("two-traces", "reference-trace", {}),
+        shell.fillMenu("simulate", [&shell](QMenu& menu) { fillSimulations(menu, shell); }),
+    });
+    const auto showChoice = [&workspace, chooser] {
         const Settings& settings = workspace.settings();
         chooser->setChoice(qs(settings.has("reference") ? nameBeside(settings.text("reference"), settings.text("model"))
                                                         : comparisonTitle(settings)));
-        secondDump->setEnabled(workspace.model() && workspace.settings().has("trace"));
-        simulations->setEnabled(workspace.model() != nullptr);
     };
     QObject::connect(&workspace, &Workspace::changed, chooser, showChoice);
     showChoice();

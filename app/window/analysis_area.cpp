@@ -46,10 +46,8 @@ QString trialText(const Workspace& workspace)
 /// What a newcomer would otherwise have to find in the menus.
 std::vector<FindingsPage::Step> nextSteps(Shell& shell, const Comparison& comparison)
 {
-    const auto command = [&shell](const char* name) {
-        return [&shell, name] { shell.findChild<QAction*>(name)->trigger(); };
-    };
-    const FindingsPage::Step suggest{"Which layers need 16 bits?", command("suggestMixedPrecision")};
+    const FindingsPage::Step suggest{"Which layers need 16 bits?",
+                                     [&shell] { shell.action("mixed-precision")->trigger(); }};
     if (!comparison.hasFigures)
         return {{"Simulate int8", [&shell] { compareWith(shell.workspace(), "simulate", "int8"); }}, suggest};
     const bool simulatesInt8 = comparison.kind == ComparisonKind::Simulation &&
@@ -93,7 +91,7 @@ void addFindingsPanel(Shell& shell, ComparisonJob& job)
                      });
     QObject::connect(list, &FindingsList::reproducerRequested, &shell, [&shell](const Finding& finding) {
         shell.workspace().selectNode({finding.graph, finding.node});
-        shell.findChild<QAction*>("extractReproducer")->trigger();
+        shell.action("extract")->trigger();
     });
     QObject::connect(list, &FindingsList::undoRequested, &workspace, [&workspace] { undoChange(workspace); });
     showFindings();
@@ -185,7 +183,7 @@ void addOutputsPanel(Shell& shell)
 void addAnalysisArea(Shell& shell)
 {
     auto* job = new ComparisonJob(shell.workspace(), &shell);
-    shell.addCommand(Menu::Analyse, "Compa&re again", Qt::CTRL | Qt::SHIFT | Qt::Key_R, [&shell, job] {
+    shell.on("compare", [&shell, job] {
         if (shell.workspace().ensureInputs())
             job->compareAfresh();
     });

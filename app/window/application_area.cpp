@@ -8,6 +8,7 @@
 #include "views/common/qt_text.h"
 #include "views/panels/start_page.h"
 
+#include <QActionGroup>
 #include <QBoxLayout>
 #include <QDialog>
 #include <QMenu>
@@ -24,22 +25,21 @@ void openSample(Shell& shell, const SampleSession& sample)
         return;
     const Result<Settings> settings = attempt([&] { return withSample(sample); });
     if (settings)
-        shell.workspace().apply(*settings);
+        shell.workspace().replace(*settings);
     else
         shell.workspace().reportFailure(settings.error());
 }
 
 void addThemeMenu(Shell& shell)
 {
-    QMenu* menu = shell.menu(Menu::View)->addMenu("Th&eme");
-    for (const auto& [text, name] : {std::pair("As the &system", ""), {"&Light", "light"}, {"&Dark", "dark"}}) {
-        QAction* action = menu->addAction(text, &shell, [name] {
+    auto* themes = new QActionGroup(&shell);
+    for (const char* name : {"", "light", "dark"}) {
+        QAction* action = themes->addAction(shell.on(std::string("theme-") + name, [name] {
             QSettings().setValue("window/theme", name);
             applyThemeNamed(name);
-        });
+        }));
         action->setCheckable(true);
-        QObject::connect(menu, &QMenu::aboutToShow, action,
-                         [action, name] { action->setChecked(QSettings().value("window/theme").toString() == name); });
+        action->setChecked(QSettings().value("window/theme").toString() == name);
     }
 }
 
@@ -60,11 +60,11 @@ QString keyRows(const QMenu& menu, const QString& prefix = {})
 void showKeys(Shell& shell)
 {
     QString columns;
-    for (const auto& [first, second] : {std::pair(Menu::File, Menu::View), {Menu::Debug, Menu::Analyse}}) {
+    for (const auto& [first, second] : {std::pair("file", "view"), {"debug", "analyse"}}) {
         columns += "<td style='padding-right: 24px'><table>";
-        for (const Menu which : {first, second})
-            columns += "<tr><th align='left'><br>" + shell.menu(which)->title().remove('&') + "</th></tr>" +
-                       keyRows(*shell.menu(which));
+        for (const char* which : {first, second})
+            columns += "<tr><th align='left'><br>" + shell.action(which)->text().remove('&') + "</th></tr>" +
+                       keyRows(*shell.action(which)->menu());
         columns += "</table></td>";
     }
     QDialog dialog(&shell);
@@ -82,11 +82,11 @@ void showKeys(Shell& shell)
 
 void addHelp(Shell& shell)
 {
-    QMenu* samples = shell.menu(Menu::Help)->addMenu("Open a &sample");
+    QMenu* samples = shell.action("samples")->menu();
     for (const SampleSession& sample : sampleSessions())
         samples->addAction(qs(sample.title), &shell, [&shell, &sample] { openSample(shell, sample); });
-    shell.addGlobalCommand(Menu::Help, "&Keys", QKeySequence::HelpContents, [&shell] { showKeys(shell); });
-    shell.addGlobalCommand(Menu::Help, "&About Layerscope", {}, [&shell] {
+    shell.on("keys", [&shell] { showKeys(shell); });
+    shell.on("about", [&shell] {
         QMessageBox::about(
             &shell, "About Layerscope",
             QString("<b>Layerscope %1</b><p>A debugger for quantized neural networks.</p><p>Free software "
@@ -113,12 +113,9 @@ void addStartPage(Shell& shell)
 
 void addApplicationArea(Shell& shell)
 {
-    shell.menu(Menu::File)->addSeparator();
-    shell.addGlobalCommand(Menu::File, "&Quit", Qt::CTRL | Qt::Key_Q, [&shell] { shell.close(); });
-    shell.menu(Menu::View)->addSeparator();
+    shell.on("quit", [&shell] { shell.close(); });
     addThemeMenu(shell);
-    shell.addCommand(Menu::View, "&Reset the panel layout", Qt::CTRL | Qt::ALT | Qt::Key_0,
-                     [&shell] { shell.resetLayout(); });
+    shell.on("reset-panels", [&shell] { shell.resetLayout(); });
     addHelp(shell);
     addStartPage(shell);
 }

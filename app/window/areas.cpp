@@ -4,7 +4,7 @@ namespace layerscope {
 
 void addAllAreas(Shell& shell)
 {
-    // Menus list their items in this order.
+    // A layer's menu lists its items in this order.
     addFileArea(shell);
     addInputArea(shell);
     addGraphArea(shell);
@@ -26,7 +26,7 @@ void addAllAreas(Shell& shell)
     addNotesArea(shell);
     addReportArea(shell);
 
-    // Last: it ends the menus, and shows the start page.
+    // Last: it shows the start page.
     addApplicationArea(shell);
 }
 

@@ -83,14 +83,12 @@ void addBreakpointsArea(Shell& shell)
             workspace.selectNode(breakpoint->node);
     });
 
-    shell.addCommand(Menu::Debug, "&Toggle a breakpoint", Qt::Key_F9,
-                     [&] { debugger.toggleBreakpoint(workspace.selection().nodeId()); });
-    shell.addCommand(Menu::Debug, "Break on a co&ndition…", Qt::SHIFT | Qt::Key_F9, [&shell, list] {
+    shell.on("breakpoint", [&] { debugger.toggleBreakpoint(workspace.selection().nodeId()); });
+    shell.on("condition", [&shell, list] {
         shell.showPanel(list);
         list->setFocus();
     });
-    shell.addCommand(Menu::Debug, "Remove all breakpoints", Qt::CTRL | Qt::SHIFT | Qt::Key_F9,
-                     [&workspace] { workspace.setOption("break", {}); });
+    shell.on("no-breakpoints", [&workspace] { workspace.setOption("break", {}); });
 }
 
 } // namespace layerscope

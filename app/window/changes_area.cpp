@@ -20,7 +20,6 @@ namespace {
 TensorId selectedTensor(const Workspace& workspace)
 {
     require(!workspace.isLoading(), "wait until the model has loaded");
-    require(workspace.selection().tensor != noIndex, "select a layer or a tensor to change");
     return workspace.selection().tensorId();
 }
 
@@ -108,20 +107,14 @@ void supplyFromTrace(Shell& shell)
 void addChangesArea(Shell& shell)
 {
     Workspace& workspace = shell.workspace();
-    constexpr auto modifiers = Qt::CTRL | Qt::ALT;
     const QList<QAction*> changes{
-        shell.addCommand(Menu::Debug, "Change one &value…", modifiers | Qt::Key_V, [&shell] { changeOneValue(shell); }),
-        shell.addCommand(Menu::Debug, "&Zero a channel…", modifiers | Qt::Key_C, [&shell] { zeroChannel(shell); }),
-        shell.addCommand(Menu::Debug, "Load values from a &file…", modifiers | Qt::Key_O,
-                         [&shell] { loadFromFile(shell); }),
-        shell.addCommand(Menu::Debug, "Take the reference's values", modifiers | Qt::Key_R,
-                         [&workspace] { takeReference(workspace); }),
-        shell.addCommand(Menu::Debug, "&Undo the last tensor change", modifiers | Qt::Key_Z,
-                         [&workspace] { workspace.debugger().undoChange(); }),
+        shell.on("change-value", [&shell] { changeOneValue(shell); }),
+        shell.on("zero-channel", [&shell] { zeroChannel(shell); }),
+        shell.on("load-values", [&shell] { loadFromFile(shell); }),
+        shell.on("take-reference", [&workspace] { takeReference(workspace); }),
+        shell.on("undo-change", [&workspace] { workspace.debugger().undoChange(); }),
     };
-    shell.addCommand(Menu::Debug, "Suppl&y outputs from a trace…", modifiers | Qt::Key_Y,
-                     [&shell] { supplyFromTrace(shell); });
-    shell.menu(Menu::Debug)->addSeparator();
+    shell.on("supply", [&shell] { supplyFromTrace(shell); });
     shell.addLayerMenuItems([changes](QMenu& menu, NodeId) { menu.addMenu("Change its output")->addActions(changes); });
 
     QObject::connect(

@@ -2,7 +2,6 @@
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"
-#include "views/common/job.h"
 #include "views/common/qt_text.h"
 #include "views/common/step_icons.h"
 #include "views/common/theme.h"
@@ -34,6 +33,8 @@ public:
         setFixedHeight(fontMetrics().height() + 13);
         setProperty("role", icon == StepIcon::Step ? "primary" : "");
         connect(this, &QToolButton::clicked, action, &QAction::trigger);
+        connect(action, &QAction::enabledChanged, this, &QWidget::setEnabled);
+        setEnabled(action->isEnabled());
         paintIcon();
     }
 
@@ -64,43 +65,34 @@ void addMoves(Shell& shell)
 {
     Workspace& workspace = shell.workspace();
     Debugger& debugger = workspace.debugger();
-    const auto add = [&](const char* text, QKeyCombination key, void (Debugger::*move)()) {
-        return shell.addCommand(Menu::Debug, text, key, [&debugger, move] { (debugger.*move)(); });
+    const auto add = [&](std::string_view name, void (Debugger::*move)()) {
+        return shell.on(name, [&debugger, move] { (debugger.*move)(); });
     };
-    QAction* step = add("&Step", Qt::Key_F10, &Debugger::step);
-    QAction* back = add("Step &back", Qt::CTRL | Qt::Key_F10, &Debugger::stepBack);
-    add("Step &into a subgraph", Qt::Key_F11, &Debugger::stepInto);
-    add("Step &out of the subgraph", Qt::SHIFT | Qt::Key_F11, &Debugger::stepOut);
-    shell.addCommand(Menu::Debug, "Run to the selected &layer", Qt::Key_F4,
-                     [&] { debugger.runTo(workspace.selection().nodeId()); });
-    QAction* partition = add("Run to the &partition's end", Qt::Key_F7, &Debugger::runToPartitionEnd);
-    QAction* resume = add("&Continue", Qt::Key_F5, &Debugger::resume);
-    QAction* pause = add("P&ause", Qt::Key_F6, &Debugger::pause);
-    QAction* restart = add("&Restart", Qt::CTRL | Qt::SHIFT | Qt::Key_F5, &Debugger::restart);
-    shell.menu(Menu::Debug)->addSeparator();
+    add("step-into", &Debugger::stepInto);
+    add("step-out", &Debugger::stepOut);
+    shell.on("run-to", [&] { debugger.runTo(workspace.selection().nodeId()); });
 
     auto* buttons = new QHBoxLayout(new QWidget);
     buttons->setContentsMargins(10, 0, 0, 0);
     buttons->setSpacing(5);
-    buttons->addWidget(new StepButton(restart, "", StepIcon::Restart));
-    buttons->addWidget(new StepButton(back, "Back", StepIcon::Back));
-    buttons->addWidget(new StepButton(step, "Step", StepIcon::Step));
-    buttons->addWidget(new StepButton(partition, "Partition", StepIcon::Partition));
-    buttons->addWidget(new StepButton(resume, "Continue", StepIcon::Continue));
-    auto* pauseButton = new StepButton(pause, "", StepIcon::Pause);
-    pauseButton->setEnabled(false);
-    QObject::connect(&debugger.job(), &Job::runningChanged, pauseButton, &QWidget::setEnabled);
-    buttons->addWidget(pauseButton);
+    buttons->addWidget(new StepButton(add("restart", &Debugger::restart), "", StepIcon::Restart));
+    buttons->addWidget(new StepButton(add("step-back", &Debugger::stepBack), "Back", StepIcon::Back));
+    buttons->addWidget(new StepButton(add("step", &Debugger::step), "Step", StepIcon::Step));
+    buttons->addWidget(
+        new StepButton(add("run-partition", &Debugger::runToPartitionEnd), "Partition", StepIcon::Partition));
+    buttons->addWidget(new StepButton(add("continue", &Debugger::resume), "Continue", StepIcon::Continue));
+    buttons->addWidget(new StepButton(add("pause", &Debugger::pause), "", StepIcon::Pause));
     for (int index = 0; index < buttons->count(); ++index)
         shell.installEventFilter(buttons->itemAt(index)->widget());
     buttons->parentWidget()->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Fixed);
     shell.addToolbarWidget(50, buttons->parentWidget());
 }
 
-void addSwitch(QMenu& menu, Workspace& workspace, const QString& text, std::string_view option,
-               const std::string& value)
+void addSwitch(Shell& shell, std::string_view option, const std::string& value)
 {
-    QAction* action = menu.addAction(text, &workspace, [&workspace, option, value](bool on) {
+    Workspace& workspace = shell.workspace();
+    QAction* action = shell.action(option);
+    QObject::connect(action, &QAction::triggered, &shell, [&workspace, option, value](bool on) {
         workspace.setOption(option, on ? Settings::Values{value} : Settings::Values());
     });
     action->setCheckable(true);
@@ -121,20 +113,16 @@ void askForOption(Shell& shell, std::string_view option, const QString& title, c
 
 void addEngineMenu(Shell& shell)
 {
-    Workspace& workspace = shell.workspace();
-    QMenu& engine = *shell.menu(Menu::Debug)->addMenu("&Engine");
-    addSwitch(engine, workspace, "Single &rounding (optimized kernels, XNNPACK)", "rounding", "single");
-    addSwitch(engine, workspace, "Saturate 16-bit &pairs (x86 without VNNI)", "saturate-pairs", "true");
-    addSwitch(engine, workspace, "Feed the data set as a &stream, keeping state", "stream", "true");
-    engine.addSeparator();
-    engine.addAction("&Memory budget…", &shell, [&shell] {
+    addSwitch(shell, "rounding", "single");
+    addSwitch(shell, "saturate-pairs", "true");
+    addSwitch(shell, "stream", "true");
+    shell.on("memory-budget", [&shell] {
         askForOption(shell, "memory-budget", "Memory budget",
                      "Memory for kept tensors, such as 512M or 4G.\nLeave it empty for half of this computer's.");
     });
-    engine.addAction("&Threads…", &shell, [&shell] {
+    shell.on("threads", [&shell] {
         askForOption(shell, "threads", "Threads", "Threads to compute with.\nLeave it empty for one for each core.");
     });
-    shell.menu(Menu::Debug)->addSeparator();
 }
 
 std::string idleText(const Workspace& workspace)

@@ -78,6 +78,7 @@ public:
                 m_shell.showPanel(m_panel);
         });
         connect(m_job, &Job::abandoned, this, &DelegationArea::goBack);
+        connect(m_targetsJob, &Job::abandoned, m_targets, &TargetTable::showCancelled);
         connect(m_chooser->menu(), &QMenu::aboutToShow, this, &DelegationArea::fillChooser);
         connect(m_panel, &PartitionPanel::nodePicked, &m_workspace, &Workspace::selectNode);
         connect(m_panel, &PartitionPanel::menuRequested, &m_shell, &Shell::showLayerMenu);
@@ -220,7 +221,7 @@ private:
                           [this, &target] { m_workspace.setOption("target", {target.origin}); });
         }
         menu.addSeparator();
-        menu.addActions(m_commands);
+        menu.addActions(m_shell.action("delegation")->menu()->actions());
     }
 
     bool isPredicted() const
@@ -235,7 +236,6 @@ private:
 
     void toggle(NodeId node)
     {
-        require(node.node != noIndex, "select a layer first");
         require(isPredicted(), "only a prediction can be changed; choose a target first");
         NodeChoices choices = nodeChoices(*m_model, settings());
         if (choices.denied.erase(node) + choices.allowed.erase(node) == 0)
@@ -251,11 +251,8 @@ private:
         QString text = isRefusedByRules(node) ? "Treat as supported by the target" : "Deny to the target";
         if (choices.denied.contains(node) || choices.allowed.contains(node))
             text = "Leave to the target's rules";
-        const QString key = QKeySequence(Qt::CTRL | Qt::Key_D).toString(QKeySequence::NativeText);
-        menu.addAction(text + '\t' + key, this, [this, node] {
-            if (const Result<void> done = attempt([&] { toggle(node); }); !done)
-                m_workspace.reportFailure(done.error());
-        });
+        QAction* deny = m_shell.action("deny");
+        menu.addAction(text + '\t' + deny->shortcut().toString(QKeySequence::NativeText), deny, &QAction::trigger);
     }
 
     std::string firstTarget() const
@@ -290,38 +287,31 @@ private:
 
     void addCommands()
     {
-        m_shell.menu(Menu::Analyse)->addSeparator();
-        m_shell.addCommand(Menu::Analyse, "Choose the tar&get…", Qt::CTRL | Qt::Key_K,
-                           [this] { m_chooser->showMenu(); });
-        m_shell.addCommand(Menu::Analyse, "Den&y or allow the layer", Qt::CTRL | Qt::Key_D,
-                           [this] { toggle(m_workspace.selection().nodeId()); });
-        QMenu* submenu = m_shell.menu(Menu::Analyse)->addMenu("Delegati&on");
-        const auto add = [&](const QString& text, const char* key, std::function<void()> act) {
-            m_commands.push_back(m_shell.addCommand(*submenu, text, QKeySequence(key), std::move(act)));
-        };
-        add("Open a &log or compiled model…", "Ctrl+U", [this] {
+        m_shell.on("target", [this] { m_chooser->showMenu(); });
+        m_shell.on("deny", [this] { toggle(m_workspace.selection().nodeId()); });
+        m_shell.on("log", [this] {
             if (const std::optional<Path> path = m_shell.askFile("Open evidence of delegation"))
                 useEvidence(*path, false);
         });
-        add("Open an artifacts or capture &folder…", "Ctrl+Alt+Shift+F", [this] {
+        m_shell.on("capture", [this] {
             if (const std::optional<Path> path = m_shell.askFolder("Open evidence of delegation"))
                 useEvidence(*path, isCapture(*path));
         });
-        add("Save the &capture script…", "Ctrl+Alt+U",
-            [this] { save("Save the capture script", "capture.py", "Python (*.py)", captureScript()); });
-        add("Compare &all targets", "Ctrl+Shift+K", [this] { m_shell.showPanel(m_targets); });
-        add("Open a target &profile…", "Ctrl+Shift+P", [this] {
+        m_shell.on("script",
+                   [this] { save("Save the capture script", "capture.py", "Python (*.py)", captureScript()); });
+        m_shell.on("all-targets", [this] { m_shell.showPanel(m_targets); });
+        m_shell.on("profile", [this] {
             if (const std::optional<Path> path = m_shell.askFile("Open a target profile", profileFilter))
                 useProfile(*path);
         });
-        add("&Save a copy of the profile…", "Ctrl+Alt+Shift+K",
-            [this] { save("Save a copy of the profile", "target.json", profileFilter, profileText(firstTarget())); });
-        add("Partition li&mits…", "Ctrl+Alt+Shift+U", [this] { askForLimits(); });
-        add("&Export the deny list…", "Ctrl+Shift+D", [this] {
+        m_shell.on("save-profile", [this] {
+            save("Save a copy of the profile", "target.json", profileFilter, profileText(firstTarget()));
+        });
+        m_shell.on("limits", [this] { askForLimits(); });
+        m_shell.on("deny-list", [this] {
             save("Export the deny list", "deny_list.txt", "Text (*.txt)", denyListOf(*m_model, settings()));
         });
-        add("&Reset denied and allowed layers", "Ctrl+Alt+Shift+D",
-            [this] { m_workspace.apply(withNodeChoices(m_workspace.latestSettings(), {})); });
+        m_shell.on("reset-denied", [this] { m_workspace.apply(withNodeChoices(m_workspace.latestSettings(), {})); });
     }
 
     /// Opening the same file again shows what has been edited in it since.
@@ -359,7 +349,6 @@ private:
     QLabel* m_status = plainLabel({}, "muted");
     Job* m_job = new Job(this);
     Job* m_targetsJob = new Job(this);
-    QList<QAction*> m_commands;
     ModelPtr m_model;
     /// The settings of what is shown.
     Settings m_lastGood;

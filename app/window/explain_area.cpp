@@ -72,6 +72,8 @@ void addExplainArea(Shell& shell)
     auto* job = new Job(panel);
     shell.addPanel(Side::Right, 30, "Explain", panel);
     workspace.track(*job);
+    QObject::connect(job, &Job::abandoned, panel,
+                     [panel] { panel->showHint("Cancelled. Pick a value again to see the arithmetic behind it."); });
 
     const auto refresh = [&workspace, panel, job] { explainSelection(workspace, *panel, *job); };
     QObject::connect(&workspace, &Workspace::modelChanged, panel, [panel] { panel->showHint({}); });
@@ -91,7 +93,7 @@ void addExplainArea(Shell& shell)
             panel->showPositionError(qs(element.error().message()));
     });
 
-    QAction* explain = shell.addCommand(Menu::Debug, "E&xplain this value", Qt::Key_F2, [&shell, panel] {
+    QAction* explain = shell.on("explain", [&shell, panel] {
         if (shell.workspace().ensureInputs())
             shell.showPanel(panel);
     });

@@ -2,6 +2,7 @@
 #include "app/window/areas.h"
 #include "app/window/recent_files.h"
 #include "app/window/shell.h"
+#include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"
 #include "model/formats/read_model.h"
 #include "views/common/chooser.h"
@@ -14,22 +15,20 @@
 namespace layerscope {
 namespace {
 
-void openModelFile(Shell& shell, const Path& path)
+void reloadModel(Shell& shell)
 {
-    if (shell.mayClose())
-        shell.workspace().open(path);
+    // Changed tensors end with the model that they were made in.
+    const std::optional<Trace>& changes = shell.workspace().debugger().changes();
+    if (!changes || changes->tensors.empty() || shell.mayClose())
+        shell.workspace().reload();
 }
 
-void addRecentMenu(Shell& shell)
+void fillRecentFiles(QMenu& menu, Shell& shell)
 {
-    QMenu* recent = shell.menu(Menu::File)->addMenu("Open &recent");
-    QObject::connect(recent, &QMenu::aboutToShow, &shell, [&shell, recent] {
-        recent->clear();
-        for (const QString& path : recentFiles())
-            recent->addAction(menuText(path), &shell, [&shell, path] { shell.openDocument(path.toStdString()); });
-        if (recent->isEmpty())
-            recent->addAction("No recent files")->setEnabled(false);
-    });
+    for (const QString& path : recentFiles())
+        menu.addAction(menuText(path), &shell, [&shell, path] { shell.openDocument(path.toStdString()); });
+    if (menu.isEmpty())
+        menu.addAction("No recent files")->setEnabled(false);
 }
 
 void askForShapes(Shell& shell)
@@ -60,7 +59,6 @@ void askForShapes(Shell& shell)
 
 void fillSignatures(QMenu& menu, Workspace& workspace)
 {
-    menu.clear();
     const std::string chosen = workspace.settings().text("signature");
     for (const Signature& signature : workspace.model() ? workspace.model()->signatures : std::vector<Signature>()) {
         addChoice(menu, qs(signature.key), chosen.empty() ? signature.graph == 0 : chosen == signature.key,
@@ -76,31 +74,25 @@ void addFileArea(Shell& shell)
 {
     Workspace& workspace = shell.workspace();
     shell.addOpener(
-        {"Open as the model", 0, looksLikeModel, [&shell](const Path& path) { openModelFile(shell, path); }, false});
+        {"Open as the model", 0, looksLikeModel, [&shell](const Path& path) { shell.openModel(path); }, false});
 
-    QAction* open =
-        shell.addGlobalCommand(Menu::File, "&Open…", QKeySequence::Open, [&shell] { shell.askForDocument(); });
-    addRecentMenu(shell);
-    QAction* reload =
-        shell.addCommand(Menu::File, "Re&load model", Qt::CTRL | Qt::Key_R, [&workspace] { workspace.reload(); });
-    QAction* shapes = shell.addCommand(Menu::File, "Set open &dimensions…", Qt::CTRL | Qt::SHIFT | Qt::Key_O,
-                                       [&shell] { askForShapes(shell); });
-    QMenu* signatures = shell.menu(Menu::File)->addMenu("Signat&ure to run");
-    QObject::connect(signatures, &QMenu::aboutToShow, &shell,
-                     [&workspace, signatures] { fillSignatures(*signatures, workspace); });
-    shell.menu(Menu::File)->addSeparator();
+    QAction* open = shell.on("open", [&shell] { shell.askForDocument(); });
+    shell.fillMenu("recent", [&shell](QMenu& menu) { fillRecentFiles(menu, shell); });
+    QAction* reload = shell.on("reload", [&shell] { reloadModel(shell); });
+    QAction* shapes = shell.on("dimensions", [&shell] { askForShapes(shell); });
+    QAction* signatures = shell.fillMenu("signature", [&workspace](QMenu& menu) { fillSignatures(menu, workspace); });
 
     Chooser* chooser = shell.addChooser(0, "Model");
-    chooser->menu()->addActions({open, reload, shapes, signatures->menuAction()});
+    chooser->menu()->addActions({open, reload, shapes, signatures});
     QObject::connect(&workspace, &Workspace::modelChanged, &shell,
                      [&workspace] { addRecentFile(workspace.model()->path); });
     QObject::connect(&workspace, &Workspace::changed, chooser, [&workspace, chooser] {
         if (workspace.model())
             chooser->setChoice(qs(nameBeside(workspace.model()->path, workspace.settings().text("reference"))));
     });
-    QObject::connect(&workspace, &Workspace::modelFileChanged, &shell, [&shell, &workspace] {
+    QObject::connect(&workspace, &Workspace::modelFileChanged, &shell, [&shell] {
         shell.showNotice("The model's file has changed on disk. Reloading keeps your breakpoints and options.",
-                         "Reload", [&workspace] { workspace.reload(); });
+                         "Reload", [&shell] { reloadModel(shell); });
     });
 }
 

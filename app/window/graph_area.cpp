@@ -58,31 +58,27 @@ void connectView(Shell& shell, GraphView& view)
     workspace.track(view.layoutJob());
 }
 
-void addSwitch(Shell& shell, const QString& text, const QKeySequence& key, bool isOn,
-               const std::function<void(bool)>& set)
+void addSwitch(Shell& shell, std::string_view name, bool isOn, const std::function<void(bool)>& set)
 {
-    QAction* action = shell.addCommand(Menu::View, text, key, [] {});
+    QAction* action = shell.action(name);
     action->setCheckable(true);
     action->setChecked(isOn);
-    QObject::connect(action, &QAction::toggled, &shell, set);
+    QObject::connect(action, &QAction::triggered, &shell, set);
 }
 
 void addMoves(Shell& shell, GraphView& view)
 {
     GraphCanvas& canvas = view.canvas();
-    QMenu& zoom = *shell.menu(Menu::View)->addMenu("&Zoom");
-    shell.addCommand(zoom, "Zoom &in", {}, [&] { canvas.zoomBy(zoomStep); })
-        ->setShortcuts({QKeySequence::ZoomIn, {"Ctrl+="}});
-    shell.addCommand(zoom, "Zoom &out", QKeySequence::ZoomOut, [&] { canvas.zoomBy(1 / zoomStep); });
-    shell.addCommand(zoom, "&Actual size", {"Ctrl+0"}, [&] { canvas.zoomBy(1 / canvas.viewpoint().zoom); });
-    shell.addCommand(zoom, "&Fit the graph", {"Ctrl+9"}, [&] { canvas.fit(); });
-    QMenu& go = *shell.menu(Menu::View)->addMenu("&Go");
-    shell.addCommand(go, "&Back", QKeySequence::Back, [&] { view.goThroughHistory(false); });
-    shell.addCommand(go, "&Forward", QKeySequence::Forward, [&] { view.goThroughHistory(true); });
-    shell.addCommand(go, "&Into the subgraph", {"Alt+Down"}, [&] { view.enterOrUnfold(); });
-    shell.addCommand(go, "&Out of the subgraph", {"Alt+Up"}, [&] { view.leaveGraph(); });
-    addSwitch(shell, "&Highlight what feeds and is fed", {"Ctrl+H"}, false, [&](bool on) { view.setTracing(on); });
-    addSwitch(shell, "&Minimap", {"Ctrl+Alt+M"}, true, [&](bool on) { canvas.setMinimapShown(on); });
+    shell.on("zoom-in", [&] { canvas.zoomBy(zoomStep); });
+    shell.on("zoom-out", [&] { canvas.zoomBy(1 / zoomStep); });
+    shell.on("actual-size", [&] { canvas.zoomBy(1 / canvas.viewpoint().zoom); });
+    shell.on("fit", [&] { canvas.fit(); });
+    shell.on("back", [&] { view.goThroughHistory(false); });
+    shell.on("forward", [&] { view.goThroughHistory(true); });
+    shell.on("enter", [&] { view.enterOrUnfold(); });
+    shell.on("leave", [&] { view.leaveGraph(); });
+    addSwitch(shell, "highlight", false, [&](bool on) { view.setTracing(on); });
+    addSwitch(shell, "minimap", true, [&](bool on) { canvas.setMinimapShown(on); });
 }
 
 /// Calls `read(settings)` whenever a graph option changes. A value that it refuses is reported.
@@ -100,28 +96,31 @@ void followOptions(Workspace& workspace, GraphView& view, Read read)
 void addFolding(Shell& shell, GraphView& view)
 {
     Workspace& workspace = shell.workspace();
-    QMenu& menu = *shell.menu(Menu::View)->addMenu("F&old");
-    shell.addCommand(menu, "&Fold the selected layer or its scope", {"Ctrl+["}, [&] { view.fold(); });
-    shell.addCommand(menu, "&Unfold the selected card", {"Ctrl+]"}, [&] { view.enterOrUnfold(); });
-    shell.addCommand(menu, "Fold or unfold its &partition", {"Ctrl+\\"}, [&] { view.togglePartitionFold(); });
-    menu.addSeparator();
-    const std::tuple<const char*, const char*, bool FoldRule::*> rules[] = {
-        {"All QDQ &layers and weights", "Ctrl+Alt+Q", &FoldRule::layers},
-        {"All name &scopes", "Ctrl+Alt+N", &FoldRule::scopes},
-        {"&All partitions", "Ctrl+Alt+P", &FoldRule::partitions},
-    };
+    shell.on("fold", [&] { view.fold(); });
+    shell.on("unfold", [&] { view.enterOrUnfold(); });
+    shell.on("fold-partition", [&] { view.togglePartitionFold(); });
     std::vector<std::pair<QAction*, bool FoldRule::*>> switches;
-    for (const auto& [text, key, part] : rules) {
-        QAction* action = shell.addCommand(menu, text, {key}, [&workspace, &view, part] {
+    for (const auto& [name, part] : {std::pair("fold-layers", &FoldRule::layers),
+                                     {"fold-scopes", &FoldRule::scopes},
+                                     {"fold-partitions", &FoldRule::partitions}}) {
+        QAction* action = shell.on(name, [&workspace, &view, part] {
             FoldRule rule = view.foldRule();
             rule.*part = !(rule.*part);
-            workspace.setOption("fold", {foldRuleText(rule)});
+            Settings settings = workspace.latestSettings();
+            settings.set("fold", {foldRuleText(rule)});
+            settings.set("fold-except", {});
+            workspace.apply(std::move(settings));
         });
         action->setCheckable(true);
         switches.emplace_back(action, part);
     }
+    QObject::connect(&view, &GraphView::foldExceptionsChanged, &workspace, [&workspace, &view] {
+        if (workspace.latestSettings().list("model") == workspace.settings().list("model"))
+            workspace.setOption("fold-except", foldExceptionValues(view.foldExceptions()));
+    });
     followOptions(workspace, view, [&view, switches](const Settings& settings) {
         view.setFoldRule(chosenFoldRule(settings, {}));
+        view.setFoldExceptions(chosenFoldExceptions(settings));
         for (const auto& [action, part] : switches)
             action->setChecked(view.foldRule().*part);
     });
@@ -130,19 +129,15 @@ void addFolding(Shell& shell, GraphView& view)
 void addColouring(Shell& shell, GraphView& view)
 {
     Workspace& workspace = shell.workspace();
-    QMenu& menu = view.colourMenu();
-    shell.menu(Menu::View)->addMenu(&menu);
-    auto* group = new QActionGroup(&menu);
-    const auto add = [&](std::string_view title, const Settings::Values& values) {
-        const QKeySequence key(QString("Alt+%1").arg(group->actions().size()));
-        group
-            ->addAction(shell.addCommand(menu, qs(title), key,
-                                         [&workspace, values] { workspace.setOption("colour-by", values); }))
-            ->setCheckable(true);
+    auto* group = new QActionGroup(&view);
+    const auto add = [&](std::string_view name, const Settings::Values& values) {
+        const auto choose = [&workspace, values] { workspace.setOption("colour-by", values); };
+        group->addAction(shell.on(fmt::format("by-{}", name), choose))->setCheckable(true);
     };
-    add("Automatic", {});
+    add("default", {});
     for (const ColourChoice& choice : colourChoices())
-        add(choice.title, {std::string(choice.name)});
+        add(choice.name, {std::string(choice.name)});
+    view.colourMenu().addActions(group->actions());
     followOptions(workspace, view, [&view, group](const Settings& settings) {
         const std::optional<ColourBy> by = chosenColouring(settings);
         view.setColourBy(by);
@@ -159,21 +154,23 @@ void addSearch(Shell& shell, GraphView& view)
     QObject::connect(field, &SearchField::hitsChanged, &view, [&, field] { view.setFound(field->hits()); });
     QObject::connect(field, &SearchField::hitPicked, &view, [&](const GraphPlace& hit) { followLink(workspace, hit); });
     QObject::connect(field, &SearchField::dismissed, &view, [&] { view.setFocus(); });
-    shell.addCommand(Menu::View, "&Find node or tensor", QKeySequence::Find, [field] {
+    shell.on("find", [field] {
         field->setFocus();
         field->selectAll();
     });
-    shell.addCommand(Menu::View, "Find &next", {"F3"}, [field] { field->advance(1); });
-    shell.addCommand(Menu::View, "Find pre&vious", {"Shift+F3"}, [field] { field->advance(-1); });
+    shell.on("find-next", [field] { field->advance(1); });
+    shell.on("find-previous", [field] { field->advance(-1); });
 }
 
 void addExport(Shell& shell, GraphView& view)
 {
     auto* job = new Job(&view);
-    shell.workspace().track(*job);
-    shell.addCommand(Menu::File, "Export &graph…", {"Ctrl+G"}, [&shell, &view, job] {
+    shell.addExport(*job);
+    shell.on("export-graph", [&shell, &view, job] {
         const GraphPicture picture = view.picture();
         require(picture.scene != nullptr, "the graph is not laid out yet");
+        require(!picture.measurements.comparison || picture.measurements.comparison->isComplete,
+                "the comparison is still running; export the graph once it has finished");
         const QString name = qs(pathText(picture.scene->request.model->path.stem())) + ".svg";
         const auto path = shell.askSavePath("Export graph", name, "SVG (*.svg);;PNG (*.png);;PDF (*.pdf)");
         if (!path)
@@ -200,7 +197,6 @@ void addGraphArea(Shell& shell)
     shell.setCanvas(view);
     connectView(shell, *view);
     addSearch(shell, *view);
-    shell.menu(Menu::View)->addSeparator();
     addColouring(shell, *view);
     addFolding(shell, *view);
     addMoves(shell, *view);

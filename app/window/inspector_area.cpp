@@ -4,6 +4,7 @@
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/describe_tensor.h"
+#include "app/workspace/layout_settings.h"
 #include "app/workspace/workspace.h"
 #include "model/base/text.h"
 #include "model/graph/tensor_names.h"
@@ -14,7 +15,6 @@
 #include "views/tensor/tidl_browser.h"
 
 #include <QAction>
-#include <QMenu>
 #include <QTimer>
 
 #include <algorithm>
@@ -60,8 +60,10 @@ public:
     explicit Inspection(Shell& shell) : QObject(&shell), m_shell(shell), m_workspace(shell.workspace())
     {
         shell.addPanel(Side::Right, 0, "Tensor", m_panel);
-        for (Job* job : {m_job, m_importing, m_browsing, &m_panel->saveJob()})
+        for (Job* job : {m_job, m_importing, m_browsing})
             m_workspace.track(*job);
+        shell.addExport(m_panel->saveJob());
+        connect(m_importing, &Job::abandoned, this, [this] { takeArtifacts(nullptr); });
         connect(m_job, &Job::abandoned, this, [this] {
             m_patience.stop();
             showWithoutValues("Cancelled. Select the tensor again for its values.");
@@ -80,6 +82,9 @@ public:
         connect(&m_workspace, &Workspace::findingViewRequested, this, &Inspection::showFindingView);
         connect(m_panel, &InspectorPanel::operandPicked, this, &Inspection::pickOperand);
         connect(m_panel, &InspectorPanel::elementPicked, this, &Inspection::pickElement);
+        connect(m_panel, &InspectorPanel::layoutEdited, this, [this](const BufferLayout& layout) {
+            m_workspace.setOption("own-layout", withOwnLayout(m_workspace.latestSettings(), m_shownId, layout));
+        });
         connect(m_panel, &InspectorPanel::lockToggled, this,
                 [this](bool locked) { lockTo(locked ? m_id : TensorId()); });
         connect(m_panel, &InspectorPanel::artifactsWanted, this, &Inspection::askForArtifacts);
@@ -93,34 +98,28 @@ public:
 private:
     void addCommands()
     {
-        m_shell.addGlobalCommand(Menu::File, "Open raw du&mp…", QKeySequence("Ctrl+J"), [this] {
+        m_shell.on("raw-dump", [this] {
             if (const std::optional<Path> path = m_shell.askFile("Open a raw dump"))
                 openRawDump(*path);
         });
-        m_shell.addGlobalCommand(Menu::File, "Open TIDL &artifacts…", QKeySequence("Ctrl+Shift+J"), [this] {
+        m_shell.on("artifacts", [this] {
             if (const std::optional<Path> path = m_shell.askFolder("Open TIDL's artifacts folder"))
                 browseArtifacts(*path);
         });
-        m_shell.addCommand(Menu::File, "Import TIDL la&youts…", QKeySequence("Ctrl+Alt+J"),
-                           [this] { askForArtifacts(); });
-        m_shell.addCommand(Menu::File, "Save &tensor…", QKeySequence("Ctrl+Shift+L"), [this] {
+        m_shell.on("import-layouts", [this] { askForArtifacts(); });
+        m_shell.on("save-tensor", [this] {
             require(m_panel->state().subject && m_panel->state().subject->summary,
                     "Select a tensor that has values first");
             m_panel->askToSave();
         });
 
-        QMenu* pages = m_shell.menu(Menu::View)->addMenu("&Tensor");
         for (int index = 0; index <= static_cast<int>(InspectorPage::Parameters); ++index) {
             const auto page = static_cast<InspectorPage>(index);
-            m_shell.addCommand(*pages, InspectorPanel::titleOf(page), QKeySequence(QString("Ctrl+%1").arg(index + 1)),
-                               [this, page] { showPage(page); });
+            m_shell.on(InspectorPanel::titleOf(page).toStdString(), [this, page] { showPage(page); });
         }
-        pages->addSeparator();
-        m_lock = m_shell.addCommand(*pages, "&Lock to this tensor", QKeySequence("Ctrl+L"),
-                                    [this] { lockTo(m_locked ? TensorId() : m_id); });
+        m_lock = m_shell.on("lock", [this] { lockTo(m_locked ? TensorId() : m_id); });
         m_lock->setCheckable(true);
-        m_shell.addCommand(*pages, "&Next tensor of the layer", QKeySequence("Ctrl+7"),
-                           [this] { m_panel->pickNextOperand(); });
+        m_shell.on("next-tensor", [this] { m_panel->pickNextOperand(); });
     }
 
     void addOpeners()
@@ -291,9 +290,11 @@ private:
     {
         if (!m_workspace.inputs())
             return "No values yet. Choose an input, or step (F10) to run on noise.";
-        return m_id.graph == 0
-                   ? "The run has not reached this tensor. Step (F10) or continue (F5) to compute it."
-                   : "This tensor has values only while its subgraph runs. Step into the node that calls it.";
+        if (m_id.graph == 0)
+            return "The run has not reached this tensor. Step (F10) or continue (F5) to compute it.";
+        return m_workspace.debugger().state().isUnderWay()
+                   ? "The run is not at this tensor. Run to its layer (F4) to compute it."
+                   : "This input does not run this subgraph.";
     }
 
     void fetch(bool isOther)
@@ -337,6 +338,11 @@ private:
     void show(TensorSubject subject)
     {
         m_shownId = m_id;
+        const auto own = attempt([&] { return ownBufferOf(m_workspace.settings(), m_id, subject.buffers); });
+        if (!own)
+            m_workspace.reportFailure(own.error());
+        else if (*own)
+            subject.buffers.push_back(**own);
         m_panel->setSubject(std::make_shared<const TensorSubject>(std::move(subject)));
         showChoices();
     }

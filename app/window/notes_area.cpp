@@ -2,6 +2,7 @@
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/workspace.h"
+#include "model/graph/node_numbers.h"
 #include "views/common/qt_text.h"
 #include "views/panels/editable_list.h"
 
@@ -30,9 +31,8 @@ void editNote(Shell& shell)
 {
     Workspace& workspace = shell.workspace();
     const NodeId node = workspace.selection().nodeId();
-    require(node.node != noIndex, "select the layer that the note is about");
     bool accepted = false;
-    const QString label = plainToolTip("A note on " + qs(nodeLabel(workspace.model()->graphs[node.graph], node.node)));
+    const QString label = plainToolTip("A note on " + qs(layerLabel(*workspace.model(), node)));
     const QString text = QInputDialog::getMultiLineText(&shell, "Note", label, qs(notesIn(workspace)[node]), &accepted);
     if (accepted)
         setNote(workspace, node, text.toStdString());
@@ -50,7 +50,7 @@ void addNotesArea(Shell& shell)
     QObject::connect(&workspace, &Workspace::changed, list, [list, &workspace] {
         QList<QStringList> rows;
         for (const auto& [node, text] : notesIn(workspace))
-            rows.push_back({qs(nodeLabel(workspace.model()->graphs[node.graph], node.node) + ": " + text)});
+            rows.push_back({qs(layerLabel(*workspace.model(), node) + ": " + text)});
         list->setRows(rows);
     });
     QObject::connect(list, &EditableList::added, list, [list, &workspace](const QString& text) {
@@ -68,8 +68,7 @@ void addNotesArea(Shell& shell)
     QObject::connect(list, &EditableList::picked, list,
                      [&workspace, nodeAt](int row) { workspace.selectNode(nodeAt(row)); });
 
-    QAction* edit =
-        shell.addCommand(Menu::Analyse, "&Note on this layer…", Qt::CTRL | Qt::Key_N, [&shell] { editNote(shell); });
+    QAction* edit = shell.on("note", [&shell] { editNote(shell); });
     shell.addLayerMenuItems([edit](QMenu& menu, NodeId) { menu.addAction(edit); });
 }
 

@@ -26,7 +26,7 @@ class Exporter : public QObject {
 public:
     explicit Exporter(Shell& shell) : QObject(&shell), m_shell(shell), m_workspace(shell.workspace())
     {
-        m_workspace.track(*m_job);
+        m_shell.addExport(*m_job, &m_waiting);
         m_waiting.setInterval(retryMilliseconds);
         connect(&m_waiting, &QTimer::timeout, this, &Exporter::retry);
     }
@@ -83,6 +83,7 @@ private:
     void start(const Request& request)
     {
         // A report of half a comparison would miss its findings.
+        emit m_workspace.resultsWanted();
         if (!m_shell.isIdle()) {
             m_pending = request;
             m_pendingModel = m_workspace.model();
@@ -94,8 +95,6 @@ private:
         ReportSubject subject{
             m_workspace.model(),    m_workspace.inputs(),    m_workspace.comparison(),        m_workspace.delegation(),
             m_workspace.settings(), m_workspace.selection(), m_workspace.debugger().changes()};
-        require(!subject.comparison || subject.comparison->isComplete,
-                "the comparison was cancelled before its findings; run it again first");
         for (const auto& [name, values] : request.choices)
             subject.settings.set(name, values);
         subject.settings.set("note", noteValues(notesThatFit(*subject.model, subject.settings)));
@@ -161,14 +160,12 @@ private:
 void addReportArea(Shell& shell)
 {
     auto* exporter = new Exporter(shell);
-    QAction* action =
-        shell.addCommand(Menu::File, "&Export report…", Qt::CTRL | Qt::Key_E, [exporter] { exporter->askAndExport(); });
-    shell.addCommand(Menu::File, "&Copy summary", Qt::CTRL | Qt::SHIFT | Qt::Key_E,
-                     [exporter] { exporter->copySummary(); });
+    QAction* action = shell.on("report", [exporter] { exporter->askAndExport(); });
+    shell.on("summary", [exporter] { exporter->copySummary(); });
 
     auto* button = new QToolButton;
     button->setText("Export report");
-    button->setToolTip("HTML, PDF, Markdown, CSV, JSON or a bundle (Ctrl+E)");
+    button->setToolTip(action->toolTip() + " (" + action->shortcut().toString(QKeySequence::NativeText) + ')');
     button->setFixedHeight(button->fontMetrics().height() + 13);
     QObject::connect(button, &QToolButton::clicked, action, &QAction::trigger);
     shell.addToolbarWidget(80, button);

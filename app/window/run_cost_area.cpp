@@ -31,10 +31,11 @@ RunCosts costsOf(const Model& model, int graphIndex, const RunState& state)
         const NodeRecord record = state.recordOf({graphIndex, order.nodes[position]});
         if (order.isBetweenLayers(position)) {
             const int node = order.layerNode[position];
-            costs.entries.push_back({node, qs(nodeLabel(graph, node)), record.hasRun ? 0 : std::nan("")});
+            costs.entries.push_back({node, qs(nodeLabel(graph, node)), 0});
         }
         NodeCost& entry = costs.entries.back();
-        entry.milliseconds += record.milliseconds;
+        // A layer that was paused halfway has no time yet.
+        entry.milliseconds += record.hasRun ? record.milliseconds : std::nan("");
         entry.liveBytes = std::max(entry.liveBytes, bytes[position]);
     }
     return costs;

@@ -24,28 +24,26 @@ bool isWithin(const Model& model, const Selection& selection)
            selection.tensor < std::ssize(graph.tensors);
 }
 
-QString savedNotice(const Path& path, std::size_t changesLeftOut)
-{
-    const std::string saved = "Saved " + pathText(path.filename());
-    if (changesLeftOut == 0)
-        return qs(saved + '.');
-    return qs(saved + ", without " + plural(static_cast<std::int64_t>(changesLeftOut), "tensor") +
-              " changed in a subgraph or for a later input: a workspace cannot hold those.");
-}
-
-/// Opens and saves workspace files, and knows whether there are notes that have not been saved.
+/// Opens and saves workspace files, and knows whether there is anything that has not been saved.
 class Keeper : public QObject {
 public:
     explicit Keeper(Shell& shell) : QObject(&shell), m_shell(shell), m_workspace(shell.workspace())
     {
         m_workspace.track(*m_saving);
+        connect(&m_workspace, &Workspace::replaced, this, [this] {
+            m_path.clear();
+            m_bundle.clear();
+            m_isFresh = true;
+        });
+        connect(&shell, &Shell::filesOpened, this, [this] { m_isFresh = false; });
         connect(&m_workspace, &Workspace::changed, this, &Keeper::noticeChange);
+        connect(&m_workspace.debugger(), &Debugger::stateChanged, this, &Keeper::markTitle);
         connect(&m_workspace, &Workspace::failed, this, [this] { m_opening.reset(); });
     }
 
     void open(const Path& path)
     {
-        if (!mayDiscard())
+        if (!m_shell.mayClose())
             return;
         // Before any model is open, the options are those of the command line.
         load(path, [path, given = m_workspace.model() ? Settings() : m_workspace.settings()](const Progress& progress) {
@@ -66,43 +64,53 @@ public:
             return false;
         requireNotAnInput(*path, m_workspace.settings());
         const SavedWorkspace saved{m_workspace.settings(), m_workspace.selection()};
-        const auto write = [path = *path, saved, changes = m_workspace.debugger().changes()](const Progress& progress) {
+        const auto write = [path = *path, saved, changes = m_workspace.debugger().changes(),
+                            bundle = m_bundle](const Progress& progress) {
+            // The cache may have been emptied since the bundle was opened.
+            if (!bundle.empty() && !exists(Path(saved.settings.text("model"))))
+                openSaved(bundle, progress.stop);
             const Settings settings =
                 changes ? withChangesStored(saved.settings, *changes, Path(path).replace_extension(".changes"))
                         : saved.settings;
             saveWorkspace(path, {settings, saved.selection}, progress.stop);
         };
-        const QString notice = savedNotice(*path, m_workspace.debugger().unstorableChanges());
-        m_saving->start(write, [this, path = *path, saved, notice](const Result<void>& done) {
+        m_saving->start(write, [this, path = *path, stored = contents()](const Result<void>& done) {
             if (!done) {
                 m_workspace.reportFailure(done.error());
                 return;
             }
-            if (isOpen(saved.settings))
-                remember(path, saved.settings);
-            m_shell.showNotice(notice);
+            if (isOpen(stored.settings))
+                remember(path, stored);
+            m_shell.showNotice("Saved " + qs(pathText(path.filename())) + '.');
         });
         return true;
     }
 
-    /// If so, the workspace file no longer stands for what is open.
     bool mayDiscard()
     {
         finishSaving();
-        if (hasUnsavedNotes()) {
-            const auto answer = QMessageBox::question(
-                &m_shell, "Unsaved notes", "Save your notes in a workspace first?",
-                QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, QMessageBox::Save);
-            if (answer == QMessageBox::Save && attempt([this] { return save(false); }).value_or(false))
-                finishSaving();
-            if (answer != QMessageBox::Discard && hasUnsavedNotes())
-                return false;
-        }
-        m_path.clear();
-        return true;
+        if (!isChanged())
+            return true;
+        const auto answer = QMessageBox::question(
+            &m_shell, "Unsaved changes", "The workspace has changes that are not saved. Save them first?",
+            QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, QMessageBox::Save);
+        if (answer != QMessageBox::Save)
+            return answer == QMessageBox::Discard;
+        if (const Result<bool> begun = attempt([this] { return save(false); }); !begun)
+            m_workspace.reportFailure(begun.error());
+        finishSaving();
+        return !isChanged();
     }
 
 private:
+    /// What saving keeps, less where the user is looking: the selection and the picked sample.
+    struct Contents {
+        Settings settings;
+        int changesVersion = 0;
+
+        bool operator==(const Contents&) const = default;
+    };
+
     struct Opening {
         Path path;
         SavedWorkspace saved;
@@ -121,16 +129,23 @@ private:
         return settings.list("model") == m_workspace.settings().list("model");
     }
 
-    bool hasUnsavedNotes() const
+    Contents contents() const
     {
-        return m_workspace.settings().has("note") && m_workspace.settings().list("note") != m_savedNotes;
+        Contents now{m_workspace.settings(), m_workspace.debugger().changesVersion()};
+        now.settings.set("pick", {});
+        return now;
     }
 
-    void remember(const Path& path, const Settings& settings)
+    bool isChanged() const { return m_workspace.model() && contents() != m_stored; }
+    void markTitle() { m_shell.setWindowModified(isChanged()); }
+
+    void remember(const Path& path, Contents stored)
     {
-        m_path = path.extension() == workspaceExtension ? path : Path();
-        m_savedNotes = settings.list("note");
+        const bool isBundle = attempt([&] { return looksLikeBundle(path); }).value_or(false);
+        (isBundle ? m_bundle : m_path) = path;
+        m_stored = std::move(stored);
         addRecentFile(path);
+        markTitle();
     }
 
     void load(const Path& path, const std::function<SavedWorkspace(const Progress&)>& work)
@@ -152,8 +167,10 @@ private:
         const QString text = QString("%1 needs its %2, %3, which has moved or is gone.")
                                  .arg(qs(pathText(path.filename())), qs(file.option), name);
         m_shell.showNotice(text, "Locate…", [this, path, saved, name, isFolder = !file.path.has_extension()] {
-            if (const std::optional<Path> found =
-                    isFolder ? m_shell.askFolder("Locate " + name) : m_shell.askFile("Locate " + name))
+            const std::optional<Path> found =
+                isFolder ? m_shell.askFolder("Locate " + name) : m_shell.askFile("Locate " + name);
+            // What is open may have been changed while the offer stood.
+            if (found && m_shell.mayClose())
                 load(path,
                      [saved, found](const Progress& progress) { return withLocated(saved, *found, progress.stop); });
         });
@@ -165,18 +182,17 @@ private:
         m_workspace.replace(m_opening->saved.settings);
     }
 
-    void noticeChange(const Settings& before, bool modelOrInputs)
+    void noticeChange(const Settings& /*before*/, bool modelOrInputs)
     {
-        if (!isOpen(before)) {
-            m_path.clear();
-            m_savedNotes.clear();
-        }
+        if (m_isFresh)
+            m_stored = contents();
+        markTitle();
         if (!m_opening || !modelOrInputs)
             return;
         const Opening opened = *std::exchange(m_opening, std::nullopt);
         if (!isOpen(opened.saved.settings))
             return;
-        remember(opened.path, opened.saved.settings);
+        remember(opened.path, contents());
         if (const Selection& selection = opened.saved.selection; isWithin(*m_workspace.model(), selection)) {
             if (selection.tensor == noIndex)
                 m_workspace.selectNode(selection.nodeId());
@@ -196,7 +212,11 @@ private:
     Job* m_saving = new Job(this);
     std::optional<Opening> m_opening;
     Path m_path;
-    Settings::Values m_savedNotes;
+    Path m_bundle;
+    /// As it was last opened or saved.
+    Contents m_stored;
+    /// While the files that came with a model are being opened, which are no change to it.
+    bool m_isFresh = false;
 };
 
 } // namespace
@@ -206,10 +226,9 @@ void addSavingArea(Shell& shell)
     auto* keeper = new Keeper(shell);
     shell.addOpener(
         {"Open the workspace", 100, looksLikeSaved, [keeper](const Path& path) { keeper->open(path); }, false});
-    shell.addCloseGuard([keeper] { return keeper->mayDiscard(); });
-    shell.addCommand(Menu::File, "&Save workspace", QKeySequence::Save, [keeper] { keeper->save(false); });
-    shell.addCommand(Menu::File, "Save &workspace as…", Qt::CTRL | Qt::SHIFT | Qt::Key_S,
-                     [keeper] { keeper->save(true); });
+    shell.setCloseGuard([keeper] { return keeper->mayDiscard(); });
+    shell.on("save", [keeper] { keeper->save(false); });
+    shell.on("save-as", [keeper] { keeper->save(true); });
 }
 
 } // namespace layerscope

@@ -1,5 +1,6 @@
 #include "app/window/shell.h"
 
+#include "app/window/actions.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"
 #include "views/common/chooser.h"
@@ -43,9 +44,7 @@ Shell::Shell(Workspace& workspace) : m_workspace(workspace), m_banner(new Banner
 {
     setAcceptDrops(true);
     setContextMenuPolicy(Qt::PreventContextMenu);
-    const std::array titles{"&File", "&View", "&Debug", "&Analyse", "&Help"};
-    std::ranges::transform(titles, m_menus.begin(), [this](const char* title) { return menuBar()->addMenu(title); });
-    m_panelsMenu = menu(Menu::View)->addMenu("&Panels");
+    buildMenus();
     statusBar()->setSizeGripEnabled(false);
     statusBar()->setContentsMargins(0, 0, 8, 0);
 
@@ -75,12 +74,44 @@ Shell::Shell(Workspace& workspace) : m_workspace(workspace), m_banner(new Banner
     });
 }
 
+void Shell::buildMenus()
+{
+    for (const ActionEntry& entry : actionTable()) {
+        QWidget* holder = *entry.menu == '\0' ? static_cast<QWidget*>(menuBar()) : action(entry.menu)->menu();
+        auto* added = m_actions[entry.name] = new QAction(entry.text, holder);
+        holder->addAction(added);
+        added->setSeparator(*entry.name == '\0');
+        added->setToolTip(entry.tip);
+        if (*entry.keys != '\0') {
+            added->setShortcuts(QKeySequence::listFromString(entry.keys));
+        } else if (!added->isSeparator()) {
+            added->setMenu(new QMenu(holder));
+            added->menu()->setToolTipsVisible(true);
+        }
+    }
+    connect(&m_workspace, &Workspace::changed, this, &Shell::enableActions);
+    connect(&m_workspace, &Workspace::selectionChanged, this, &Shell::enableActions);
+    connect(&m_workspace.debugger().job(), &Job::runningChanged, this, &Shell::enableActions);
+    enableActions();
+}
+
+void Shell::enableActions()
+{
+    const std::map<Needs, bool> isMet{{Needs::Nothing, true},
+                                      {Needs::Model, m_workspace.model() != nullptr},
+                                      {Needs::Layer, m_workspace.selection().node != noIndex},
+                                      {Needs::Tensor, m_workspace.selection().tensor != noIndex},
+                                      {Needs::Trace, m_workspace.model() && m_workspace.settings().has("trace")},
+                                      {Needs::Running, m_workspace.debugger().isRunning()}};
+    for (const ActionEntry& entry : actionTable())
+        action(entry.name)->setEnabled(isMet.at(entry.needs));
+}
+
 void Shell::addFocusCommands()
 {
-    addCommand(*m_panelsMenu, "&Next group of panels", Qt::Key_F8, [this] { focusNextRegion(1); });
-    addCommand(*m_panelsMenu, "&Previous group of panels", Qt::SHIFT | Qt::Key_F8, [this] { focusNextRegion(-1); });
-    m_panelsMenu->addSeparator();
-    addCommand(*m_panelsMenu, "&Graph", Qt::CTRL | Qt::Key_8, [this] { m_canvas->setFocus(Qt::ShortcutFocusReason); });
+    on("next-group", [this] { focusNextRegion(1); });
+    on("previous-group", [this] { focusNextRegion(-1); });
+    on("graph", [this] { m_canvas->setFocus(Qt::ShortcutFocusReason); });
 }
 
 void Shell::focusNextRegion(int direction)
@@ -118,14 +149,13 @@ void Shell::buildToolbar()
 
 void Shell::buildActivityIndicator()
 {
-    auto* activity = new ActivityIndicator;
+    auto* activity = m_activity = new ActivityIndicator;
     addStatusWidget(activity);
     activity->hide();
     activity->watch(m_workspace.loadingJob());
     activity->watch(m_workspace.debugger().job(), [this] { m_workspace.debugger().pause(); });
     connect(&m_workspace, &Workspace::jobAdded, activity, [activity](Job* job) { activity->watch(*job); });
-    addGlobalCommand(Menu::View, "Cancel &background work", Qt::CTRL | Qt::Key_Period,
-                     [activity] { activity->cancelAll(); });
+    on("cancel", [activity] { activity->cancelAll(); });
 }
 
 void Shell::buildDocks()
@@ -173,9 +203,9 @@ void Shell::showModelOrStartPage()
 {
     const ModelPtr& model = m_workspace.model();
     const bool wasEmpty = m_startPage != nullptr && !m_startPage->isHidden();
-    setWindowTitle(model ? qs(pathText(model->path.filename())) + " – Layerscope" : "Layerscope");
-    for (QAction* action : m_modelActions)
-        action->setEnabled(model != nullptr);
+    // Qt puts the mark of a changed workspace in place of "[*]", and shows that text itself where it is doubled.
+    const QString name = model ? qs(pathText(model->path.filename())).replace("[*]", "[*][*]") : QString();
+    setWindowTitle(model ? name + "[*] – Layerscope" : "Layerscope");
     for (int index = 0; index < m_toolbar->count(); ++index) {
         QWidget* widget = m_toolbar->itemAt(index)->widget();
         widget->setEnabled(model || widget->property("order").toInt() == 0);
@@ -211,7 +241,7 @@ void Shell::addPanel(Side side, int order, const QString& title, QWidget* panel)
         panel->setAccessibleName(title);
     tabs->insertTab(placeFor(order, tabs->count(), [tabs](int index) { return tabs->widget(index); }), panel, title);
     tabs->setCurrentIndex(0);
-    addCommand(*m_panelsMenu, title, {}, [this, panel] {
+    on(title.toStdString(), [this, panel] {
         showPanel(panel);
         panel->setFocus(Qt::ShortcutFocusReason);
     });
@@ -240,28 +270,41 @@ void Shell::setPanelTitle(QWidget* panel, const QString& title)
         tabs->setTabText(tabs->indexOf(panel), title);
 }
 
-QAction* Shell::addReporting(QMenu& menu, const QString& text, const QKeySequence& key, std::function<void()> act)
+QMenu* Shell::menu(Menu) const
 {
-    return menu.addAction(text, key, this, [this, act = std::move(act)] {
+    return action("file")->menu();
+}
+
+QAction* Shell::addCommand(Menu, const QString& text, const QKeySequence&, std::function<void()> act)
+{
+    return on(std::ranges::find_if(actionTable(), [&](auto& entry) { return text == entry.text; })->name,
+              std::move(act));
+}
+
+QAction* Shell::action(std::string_view name) const
+{
+    require(m_actions.contains(name), "the table of actions has no \"{}\"", name);
+    return m_actions.at(name);
+}
+
+QAction* Shell::on(std::string_view name, std::function<void()> act)
+{
+    connect(action(name), &QAction::triggered, this, [this, act = std::move(act)] {
         m_banner->hideError();
         if (const Result<void> done = attempt(act); !done)
             m_workspace.reportFailure(done.error());
     });
+    return action(name);
 }
 
-QAction* Shell::addGlobalCommand(Menu which, const QString& text, const QKeySequence& key, std::function<void()> act)
+QAction* Shell::fillMenu(std::string_view name, std::function<void(QMenu&)> fill)
 {
-    return addReporting(*menu(which), text, key, std::move(act));
-}
-
-QAction* Shell::addCommand(Menu which, const QString& text, const QKeySequence& key, std::function<void()> act)
-{
-    return addCommand(*menu(which), text, key, std::move(act));
-}
-
-QAction* Shell::addCommand(QMenu& submenu, const QString& text, const QKeySequence& key, std::function<void()> act)
-{
-    return m_modelActions.emplace_back(addReporting(submenu, text, key, std::move(act)));
+    QMenu* menu = action(name)->menu();
+    connect(menu, &QMenu::aboutToShow, this, [menu, fill = std::move(fill)] {
+        menu->clear();
+        fill(*menu);
+    });
+    return action(name);
 }
 
 Chooser* Shell::addChooser(int order, const QString& caption)
@@ -309,16 +352,6 @@ void Shell::showLayerMenu(NodeId node, const QPoint& globalPosition)
 void Shell::showNotice(const QString& text, const QString& button, std::function<void()> act)
 {
     m_banner->showNotice(text, button, std::move(act));
-}
-
-void Shell::addCloseGuard(std::function<bool()> mayClose)
-{
-    m_closeGuards.push_back(std::move(mayClose));
-}
-
-bool Shell::mayClose() const
-{
-    return std::ranges::all_of(m_closeGuards, [](const auto& guard) { return guard(); });
 }
 
 bool Shell::isIdle() const

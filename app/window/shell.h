@@ -2,24 +2,27 @@
 
 #include "model/graph/model.h"
 
-#include <QKeySequence>
 #include <QMainWindow>
 
 #include <array>
 #include <functional>
+#include <map>
 #include <optional>
 
 class QHBoxLayout;
 class QTabWidget;
+class QTimer;
 
 namespace layerscope {
 
+class ActivityIndicator;
 class Banner;
 class Chooser;
+class Job;
 class Workspace;
 
+enum class Menu : std::uint8_t { File };
 enum class Side : std::uint8_t { Left, Right, BottomLeft, BottomRight };
-enum class Menu : std::uint8_t { File, View, Debug, Analyse, Help };
 
 /// Something that can be done with a file that is dropped on the window, opened, or named on the command line.
 /// If several accept a dropped file the user picks; for the command line the highest priority wins.
@@ -47,17 +50,18 @@ public:
     void setCanvas(QWidget* canvas);
     void setStartPage(QWidget* page);
 
-    /// A tab on that side, with an entry in the View menu.
+    /// A tab on that side, which the action named as its title shows.
     void addPanel(Side side, int order, const QString& title, QWidget* panel);
     void showPanel(QWidget* panel);
     void setPanelTitle(QWidget* panel, const QString& title);
 
-    QMenu* menu(Menu which) const { return m_menus[static_cast<std::size_t>(which)]; }
-    /// Enabled only while a model is open. What it throws is shown as a failure.
-    QAction* addCommand(Menu which, const QString& text, const QKeySequence& key, std::function<void()> act);
-    QAction* addCommand(QMenu& submenu, const QString& text, const QKeySequence& key, std::function<void()> act);
-    /// As `addCommand`, but always enabled.
-    QAction* addGlobalCommand(Menu which, const QString& text, const QKeySequence& key, std::function<void()> act);
+    /// These take names from `actionTable`. What `act` throws is shown as a failure.
+    QAction* on(std::string_view name, std::function<void()> act);
+    QMenu* menu(Menu) const;
+    QAction* addCommand(Menu, const QString& text, const QKeySequence&, std::function<void()> act);
+    QAction* action(std::string_view name) const;
+    /// For a menu whose items come and go: `fill` gets it empty each time that it opens.
+    QAction* fillMenu(std::string_view name, std::function<void(QMenu&)> fill);
 
     /// Model is 0, Input 10, Against 20, Target 30. The chooser's menu is the caller's to fill.
     Chooser* addChooser(int order, const QString& caption);
@@ -74,8 +78,9 @@ public:
     /// Models and workspaces first, and the rest once they have loaded. With `ask`, the user picks where several
     /// openers accept.
     void openFiles(std::vector<Path> paths, bool ask);
-    /// For File > Open: a model or a workspace replaces what is open, without a question.
+    /// For File > Open: a model or a workspace replaces what is open, and no other use of it is offered.
     void openDocument(const Path& path);
+    void openModel(const Path& path);
     void askForDocument();
 
     /// File dialogs that start in the folder last used. Nothing if the user cancels.
@@ -86,9 +91,12 @@ public:
     /// A bar above the canvas, with an optional button. `Workspace::reportFailure` is the way to show an error.
     void showNotice(const QString& text, const QString& button = {}, std::function<void()> act = {});
 
-    /// Any of these can refuse to let the window close or its model be replaced, as for unsaved notes.
-    void addCloseGuard(std::function<bool()> mayClose);
-    bool mayClose() const;
+    /// Tracks a job that writes a file for the user. While `waiting` is active, the job is still to be started.
+    void addExport(Job& job, QTimer* waiting = nullptr);
+    /// It can refuse to let the window close or what is open be replaced, as for a changed workspace.
+    void setCloseGuard(std::function<bool()> guard) { m_closeGuard = std::move(guard); }
+    /// Asks the user if an export or a change would be lost. Whatever closes or replaces the model calls it first.
+    bool mayClose();
 
     void resetLayout();
     void restoreLayout();
@@ -96,17 +104,31 @@ public:
     /// Whether every file has been opened and all background work has delivered.
     bool isIdle() const;
 
+signals:
+    /// No file is waiting to be opened any more.
+    void filesOpened();
+
 protected:
     void closeEvent(QCloseEvent* event) override;
     void dragEnterEvent(QDragEnterEvent* event) override;
     void dropEvent(QDropEvent* event) override;
 
 private:
+    struct Export {
+        Job* job = nullptr;
+        QTimer* waiting = nullptr;
+
+        bool isPending() const;
+        void drop() const;
+    };
+
+    bool mayLeaveExports();
     void buildToolbar();
     void buildDocks();
     void buildActivityIndicator();
     void showModelOrStartPage();
-    QAction* addReporting(QMenu& menu, const QString& text, const QKeySequence& key, std::function<void()> act);
+    void buildMenus();
+    void enableActions();
     void addFocusCommands();
     void focusNextRegion(int direction);
     QTabWidget* tabsHolding(QWidget* panel) const;
@@ -115,16 +137,16 @@ private:
     static std::optional<Path> remember(const QString& chosen);
 
     Workspace& m_workspace;
-    std::array<QMenu*, 5> m_menus{};
-    QMenu* m_panelsMenu = nullptr;
+    std::map<std::string_view, QAction*> m_actions;
     std::array<QDockWidget*, 4> m_docks{};
     QHBoxLayout* m_toolbar = nullptr;
     Banner* m_banner;
+    ActivityIndicator* m_activity = nullptr;
     QWidget* m_canvas = nullptr;
     QWidget* m_startPage = nullptr;
-    std::vector<QAction*> m_modelActions;
     std::vector<std::function<void(QMenu&, NodeId)>> m_layerMenuFillers;
-    std::vector<std::function<bool()>> m_closeGuards;
+    std::vector<Export> m_exports;
+    std::function<bool()> m_closeGuard;
     std::vector<Opener> m_openers;
     std::vector<Path> m_filesToOpen;
     bool m_askHowToOpen = false;

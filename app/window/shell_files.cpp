@@ -3,11 +3,14 @@
 #include "app/workspace/bundle.h"
 #include "app/workspace/workspace.h"
 #include "model/formats/read_model.h"
+#include "views/common/job.h"
 #include "views/common/qt_text.h"
+#include "views/panels/activity_indicator.h"
 
 #include <QDropEvent>
 #include <QFileDialog>
 #include <QMenu>
+#include <QMessageBox>
 #include <QMimeData>
 #include <QSettings>
 #include <QTimer>
@@ -16,6 +19,8 @@
 
 namespace layerscope {
 namespace {
+
+constexpr int exportPollMilliseconds = 50;
 
 QString lastFolder()
 {
@@ -55,6 +60,12 @@ void Shell::openDocument(const Path& path)
         m_workspace.reportFailure(opened.error());
 }
 
+void Shell::openModel(const Path& path)
+{
+    if (mayClose())
+        m_workspace.open(path);
+}
+
 void Shell::askForDocument()
 {
     const QString filter = "Models, workspaces and bundles (*.tflite *.lite *.onnx *.layerscope *.zip);;All files (*)";
@@ -70,6 +81,8 @@ void Shell::openNextFile()
         if (const Result<void> opened = attempt([&] { openFile(path, m_askHowToOpen); }); !opened)
             m_workspace.reportFailure(opened.error());
     }
+    if (!m_workspace.isLoading())
+        emit filesOpened();
 }
 
 void Shell::openFile(const Path& path, bool ask)
@@ -87,7 +100,7 @@ void Shell::openFile(const Path& path, bool ask)
     if (willing.empty()) {
         require(!needsModel, "{}: open the model that it belongs to first", pathText(path));
         // The model reader says best what is wrong with a file that nothing knows.
-        m_workspace.open(path);
+        openModel(path);
         return;
     }
 
@@ -103,6 +116,64 @@ void Shell::openFile(const Path& path, bool ask)
         chosen = picked - 1;
     }
     willing[chosen].open(path);
+}
+
+bool Shell::Export::isPending() const
+{
+    return job->isRunning() || (waiting != nullptr && waiting->isActive());
+}
+
+void Shell::Export::drop() const
+{
+    job->abandon();
+    if (waiting != nullptr)
+        waiting->stop();
+}
+
+void Shell::addExport(Job& job, QTimer* waiting)
+{
+    m_activity->watch(job, [this, added = m_exports.emplace_back(Export{&job, waiting})] {
+        if (added.isPending())
+            showNotice("The export was cancelled.");
+        added.drop();
+    });
+}
+
+bool Shell::mayLeaveExports()
+{
+    const auto areWritten = [this] { return std::ranges::none_of(m_exports, &Export::isPending); };
+    if (areWritten())
+        return true;
+    QMessageBox box(QMessageBox::Question, "Unfinished export",
+                    "An export has not been written yet. Wait, and Layerscope goes on once it has, or discard it.",
+                    QMessageBox::Discard | QMessageBox::Cancel, this);
+    box.setDefaultButton(QMessageBox::Cancel);
+    bool hasEnded = false;
+    QTimer poll;
+    connect(&poll, &QTimer::timeout, &box, [&] {
+        hasEnded = areWritten();
+        if (hasEnded)
+            box.accept();
+    });
+    // The user must be able to read why an export failed.
+    connect(&m_workspace, &Workspace::failed, &box, [&] {
+        poll.stop();
+        box.reject();
+    });
+    poll.start(exportPollMilliseconds);
+    box.exec();
+    return hasEnded || box.standardButton(box.clickedButton()) == QMessageBox::Discard;
+}
+
+bool Shell::mayClose()
+{
+    if (mayLeaveExports() && (!m_closeGuard || m_closeGuard())) {
+        std::ranges::for_each(m_exports, &Export::drop);
+        return true;
+    }
+    // They were meant for the model that was refused.
+    m_filesToOpen.clear();
+    return false;
 }
 
 void Shell::dragEnterEvent(QDragEnterEvent* event)

@@ -70,7 +70,7 @@ void suggestLayers(Shell& shell)
 void addTrialsArea(Shell& shell)
 {
     Workspace& workspace = shell.workspace();
-    shell.addCommand(Menu::Analyse, "&Try the first remedy", Qt::CTRL | Qt::Key_T, [&shell, &workspace] {
+    shell.on("try-first", [&shell, &workspace] {
         const Findings findings = workspace.findings();
         const auto first =
             std::ranges::find_if(findings, [](const Finding& finding) { return !finding.whatIf.empty(); });
@@ -79,22 +79,12 @@ void addTrialsArea(Shell& shell)
         else
             tryChange(workspace, first->whatIf);
     });
-    QMenu* changes = shell.menu(Menu::Analyse)->addMenu("Try on the selected &layer");
-    QObject::connect(changes, &QMenu::aboutToShow, &shell, [&workspace, changes] {
-        changes->clear();
-        fillChanges(*changes, workspace, workspace.selection().nodeId());
-    });
+    shell.fillMenu("try", [&workspace](QMenu& menu) { fillChanges(menu, workspace, workspace.selection().nodeId()); });
     shell.addLayerMenuItems(
         [&workspace](QMenu& menu, NodeId id) { fillChanges(*menu.addMenu("Try it"), workspace, id); });
-    shell.addCommand(Menu::Analyse, "&Undo the last Try it", QKeySequence::Undo,
-                     [&workspace] { undoChange(workspace); });
-    shell.addCommand(Menu::Analyse, "Undo &all changes", Qt::CTRL | Qt::SHIFT | Qt::Key_T,
-                     [&workspace] { workspace.setOption("try", {}); });
-    shell
-        .addCommand(Menu::Analyse, "Suggest &mixed precision…", Qt::CTRL | Qt::Key_M,
-                    [&shell] { suggestLayers(shell); })
-        ->setObjectName("suggestMixedPrecision");
-    shell.menu(Menu::Analyse)->addSeparator();
+    shell.on("undo-try", [&workspace] { undoChange(workspace); });
+    shell.on("undo-tries", [&workspace] { workspace.setOption("try", {}); });
+    shell.on("mixed-precision", [&shell] { suggestLayers(shell); });
 }
 
 } // namespace layerscope

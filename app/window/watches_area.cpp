@@ -52,6 +52,12 @@ void addWatchesArea(Shell& shell)
 
     auto* job = new Job(list);
     workspace.track(*job);
+    QObject::connect(job, &Job::abandoned, list, [list, &workspace] {
+        QList<QStringList> rows;
+        for (const std::string& text : workspace.settings().list("watch"))
+            rows.push_back({qs(text), "cancelled"});
+        list->setRows(rows);
+    });
     const auto refresh = [list, &workspace, job] {
         if (!workspace.model())
             return;
@@ -76,14 +82,11 @@ void addWatchesArea(Shell& shell)
         });
     });
 
-    QAction* watch = shell.addCommand(
-        Menu::Debug, "&Watch the selected tensor", Qt::CTRL | Qt::ALT | Qt::Key_W, [&shell, &workspace, list] {
-            require(workspace.selection().tensor != noIndex, "select a layer or a tensor to watch");
-            workspace.toggleOption("watch", referenceTo(*workspace.model(), workspace.selection().tensorId()));
-            shell.showPanel(list);
-        });
+    QAction* watch = shell.on("watch", [&shell, &workspace, list] {
+        workspace.toggleOption("watch", referenceTo(*workspace.model(), workspace.selection().tensorId()));
+        shell.showPanel(list);
+    });
     shell.addLayerMenuItems([watch](QMenu& menu, NodeId) { menu.addAction(watch); });
-    shell.menu(Menu::Debug)->addSeparator();
 }
 
 } // namespace layerscope

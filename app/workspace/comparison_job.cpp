@@ -17,6 +17,11 @@ ComparisonJob::ComparisonJob(Workspace& workspace, QObject* parent)
     workspace.track(*m_job);
     connect(&workspace, &Workspace::changed, this, &ComparisonJob::follow);
     connect(m_job, &Job::runningChanged, this, &ComparisonJob::stateChanged);
+    connect(m_job, &Job::abandoned, this, &ComparisonJob::withdraw);
+    connect(&workspace, &Workspace::resultsWanted, this, [this] {
+        if (m_wasCancelled)
+            compareAfresh();
+    });
 }
 
 bool ComparisonJob::isRunning() const
@@ -41,7 +46,7 @@ void ComparisonJob::compareAfresh()
 {
     m_job->cancel();
     m_problem.clear();
-    m_isCurrent = false;
+    m_isCurrent = m_wasCancelled = false;
     const bool canCompare = m_workspace.model() && m_workspace.inputs();
     if (canCompare) {
         const auto early = [this, deliver = m_job->courier()](const Comparison& figures) {
@@ -55,8 +60,27 @@ void ComparisonJob::compareAfresh()
     publish({});
 }
 
+void ComparisonJob::withdraw()
+{
+    if (m_isCurrent) {
+        // Only the change to another input was cancelled, so the choice goes back to the one that is shown.
+        m_workspace.setOption("pick", {std::to_string(m_workspace.comparison()->shownInput)});
+        return;
+    }
+    // Early figures are of the first input alone, and would pass for those of all.
+    m_wasCancelled = true;
+    m_problem = "The comparison was cancelled, so there are no figures. Analyse > Compare again measures them.";
+    publish({});
+}
+
 void ComparisonJob::showPickedInput()
 {
+    m_job->cancel();
+    const auto picked = attempt([this] { return pickedSample(*m_workspace.inputs(), m_workspace.settings()); });
+    if (picked == m_workspace.comparison()->shownInput) {
+        emit m_workspace.comparisonChanged();
+        return;
+    }
     m_job->start(
         [comparison = m_workspace.comparison(), inputs = m_workspace.inputs(),
          settings = m_workspace.settings()](const Progress& progress) {
@@ -82,9 +106,9 @@ void ComparisonJob::finish(Result<Comparison> comparison)
     publish(std::make_shared<const Comparison>(std::move(*comparison)));
     const Findings& findings = m_workspace.comparison()->findings;
     // The first thing to look at, unless the user is looking at something already.
-    const int selected = m_workspace.selection().node;
+    const NodeId selected = m_workspace.selection().nodeId();
     const bool isUsersChoice =
-        selected != noIndex && (selected != m_suggestedNode || m_workspace.settings().has("try"));
+        selected.node != noIndex && (selected != m_suggestedNode || m_workspace.settings().has("try"));
     // Damage that is measured on noise is only a warning.
     const Severity mildest = m_workspace.inputs()->isNoise ? Severity::Warning : Severity::Error;
     if (isUsersChoice || findings.empty() || findings.front().severity > mildest)
@@ -92,7 +116,7 @@ void ComparisonJob::finish(Result<Comparison> comparison)
     // The overview tells a newcomer most; a click on the finding then goes to its own plot.
     Finding first = findings.front();
     first.view = BestView::Graph;
-    m_suggestedNode = first.node;
+    m_suggestedNode = first.nodeId();
     m_workspace.showFinding(first);
 }
 

@@ -29,6 +29,7 @@ signals:
 private:
     void follow(const Settings& before, bool modelOrInputs);
     void showPickedInput();
+    void withdraw();
     void finish(Result<Comparison> comparison);
     void publish(std::shared_ptr<const Comparison> comparison);
 
@@ -37,8 +38,9 @@ private:
     QString m_problem;
     /// Whether the workspace's comparison is of the settings in force, but for the picked input.
     bool m_isCurrent = false;
+    bool m_wasCancelled = false;
     /// The node that was selected for the user, and may be moved on from.
-    int m_suggestedNode = -1;
+    NodeId m_suggestedNode;
 };
 
 } // namespace layerscope

@@ -1,10 +1,12 @@
 #include "app/workspace/debugger.h"
 
 #include "app/session/engine_settings.h"
+#include "app/session/input_settings.h"
 #include "app/session/run_settings.h"
 #include "app/workspace/workspace.h"
 #include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
+#include "engine/runtime/step_order.h"
 #include "views/common/job.h"
 
 #include <algorithm>
@@ -48,15 +50,45 @@ struct Debugger::Session {
     ModelPtr model;
     std::shared_ptr<const InputSet> inputs;
     Settings settings;
+    std::optional<Trace> changes;
     std::timed_mutex mutex;
     std::unique_ptr<Run> run;
     bool isUnderWay = false;
+    /// The subgraph at whose end a run that is not under way stands.
+    int parkedIn = noIndex;
 
     Run& ensureRun()
     {
-        if (!run)
-            run = std::make_unique<Run>(model, *inputs, settings);
+        if (run)
+            return *run;
+        if (changes)
+            settings.set("change", {});
+        run = std::make_unique<Run>(model, *inputs, settings);
+        if (changes)
+            run->interpreter().restoreChanges(*changes);
         return *run;
+    }
+
+    /// Stops at the end of the subgraph's last run, which is the one whose values a comparison keeps.
+    void parkIn(int graph, const std::stop_token& stop)
+    {
+        Interpreter& interpreter = ensureRun().interpreter();
+        const StepOrder order = stepOrderOf(model->graphs[graph]);
+        const NodeId last{graph, order.nodes.empty() ? noIndex : order.nodes.back()};
+        std::int64_t runs = 0;
+        const auto count = [&](const Step& step) {
+            runs += step.id == last ? 1 : 0;
+            return false;
+        };
+        parkedIn = noIndex;
+        interpreter.restart();
+        // A later node that cannot run takes nothing from the subgraph.
+        attempt([&] { interpreter.run(count, stop); });
+        throwIfCancelled(stop);
+        interpreter.restart();
+        if (runs > 0)
+            interpreter.run([&](const Step& step) { return step.id == last && --runs == 0; }, stop);
+        parkedIn = graph;
     }
 
     /// A long run holds the mutex, and requests that were cancelled meanwhile must not pile up behind it.
@@ -74,7 +106,13 @@ struct Debugger::Session {
         const std::unique_lock lock = waitForTurn(stop);
         if (!inputs || (info.constant && !isUnderWay))
             return info.constantValue();
-        return isUnderWay ? ensureRun().interpreter().value(id) : ensureRun().valueOf(id, {stop});
+        if (!isUnderWay && id.graph == entryGraph(*model, settings)) {
+            parkedIn = noIndex;
+            return ensureRun().valueOf(id, {stop});
+        }
+        if (!isUnderWay && parkedIn != id.graph)
+            parkIn(id.graph, stop);
+        return ensureRun().interpreter().value(id);
     }
 
     Report make(const Move& move, const Progress& progress)
@@ -83,13 +121,12 @@ struct Debugger::Session {
         Run& current = ensureRun();
         if (!std::exchange(isUnderWay, true))
             current.interpreter().restart();
+        const Trace before = current.interpreter().changes();
         const Result<std::string> reason = attempt([&] { return move.make(current, progress); });
 
         Report report{.state = current.interpreter().state()};
-        report.changes = current.interpreter().changes();
-        report.unstorableChanges = std::erase_if(report.changes->tensors, [&](const auto& change) {
-            return change.first.graph != report.state.stack.front().graph || change.first.invocation > 0;
-        });
+        if (move.changesTensors && current.interpreter().changes().tensors != before.tensors)
+            report.changes = current.interpreter().changes();
         report.status = positionText(*model, report.state, current.isOver());
         if (settings.has("stream"))
             report.status += fmt::format(" · input {}: {}", report.state.invocation + 1, current.sampleName());
@@ -107,15 +144,7 @@ struct Debugger::Session {
 
 Debugger::Debugger(Workspace& workspace) : QObject(&workspace), m_workspace(workspace), m_job(new Job(this))
 {
-    connect(&workspace, &Workspace::changed, this, [this](const Settings& before, bool modelOrInputs) {
-        const Settings& now = m_workspace.settings();
-        if (modelOrInputs || now.differsIn(engineOptions(), before) || now.differsIn(runOptions(), before)) {
-            reset();
-            emit stateChanged();
-        }
-        if (modelOrInputs || now.list("break") != before.list("break"))
-            emit breakpointsChanged();
-    });
+    connect(&workspace, &Workspace::changed, this, &Debugger::follow);
 }
 
 Debugger::~Debugger()
@@ -123,7 +152,31 @@ Debugger::~Debugger()
     m_pause.request_stop();
 }
 
+void Debugger::follow(const Settings& before, bool modelOrInputs)
+{
+    const Settings& now = m_workspace.settings();
+    if (modelOrInputs || now.list("pick") != before.list("pick") || now.list("change") != before.list("change")) {
+        reset();
+        emit stateChanged();
+    } else if (now.differsIn(engineOptions(), before) || now.differsIn(runOptions(), before)) {
+        endRun();
+        emit stateChanged();
+        // Changed tensors are marked only in a run that is under way.
+        if (m_changes && !m_changes->tensors.empty())
+            restart();
+    }
+    if (modelOrInputs || now.list("break") != before.list("break"))
+        emit breakpointsChanged();
+}
+
 void Debugger::reset()
+{
+    endRun();
+    if (std::exchange(m_changes, std::nullopt))
+        ++m_changesVersion;
+}
+
+void Debugger::endRun()
 {
     pause();
     m_session.reset();
@@ -143,6 +196,7 @@ std::shared_ptr<Debugger::Session> Debugger::session() const
         m_session->model = m_workspace.model();
         m_session->inputs = m_workspace.inputs();
         m_session->settings = m_workspace.settings();
+        m_session->changes = m_changes;
     }
     return m_session;
 }
@@ -180,7 +234,8 @@ void Debugger::advance(const MakeRule& makeRule)
     enqueue({[makeRule, settings = m_workspace.settings(), comparison](Run& run, const Progress& progress) {
         const Model& model = run.interpreter().model();
         const std::vector<Breakpoint> breakpoints = breakpointsOf(model, settings);
-        const SqnrByTensor sqnr = sqnrFor(breakpoints, comparison.get());
+        const SqnrByTensor sqnr =
+            sqnrFor(breakpoints, comparison && comparison->isComplete ? comparison.get() : nullptr);
         const ShouldStop rule = makeRule(run.interpreter());
         std::optional<std::string> reason;
         run.proceed(
@@ -272,7 +327,7 @@ void Debugger::change(TensorId id, std::function<Tensor(const Tensor&)> edit)
                  run.interpreter().change(id, edit(run.interpreter().value(id)));
                  return std::string();
              },
-             false});
+             true});
 }
 
 void Debugger::undoChange()
@@ -281,7 +336,7 @@ void Debugger::undoChange()
                  run.interpreter().undoChange();
                  return std::string();
              },
-             false});
+             true});
 }
 
 void Debugger::enqueue(Move move)
@@ -301,13 +356,17 @@ void Debugger::startNextMove()
     // A pause still reports where the run stands, so it has a token of its own.
     m_job->start([shared = session(), move, pause = m_pause.get_token()](
                      const Progress& progress) { return shared->make(move, {pause, progress.observer}); },
-                 [this, selects = move.selectsCurrent](Result<Report> report) {
+                 [this, selects = !move.changesTensors](Result<Report> report) {
                      finishMove(report ? std::move(*report) : Report{.problem = report.error()}, selects);
                  });
 }
 
 void Debugger::finishMove(Report report, bool selectsCurrent)
 {
+    if (report.changes) {
+        m_changes = report.changes;
+        ++m_changesVersion;
+    }
     m_report = std::move(report);
     const std::optional<Error> problem = m_report.problem;
     if (problem && problem->kind() != Error::Kind::Cancelled)

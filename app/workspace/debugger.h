@@ -15,6 +15,7 @@ namespace layerscope {
 
 class Job;
 class Run;
+class Settings;
 class Workspace;
 
 /// Gives a tensor's value, or no value if it has none yet. It may compute or wait, so call it only inside a job.
@@ -37,8 +38,8 @@ public:
     bool isRunning() const;
     Job& job() const { return *m_job; }
 
-    /// While a run is under way, it has what has run so far. Before that, if there is an input, it has every tensor
-    /// of the outermost graph, by running as far as it must. Weights are always there.
+    /// While a run is under way, it has what has run so far. Before that, if there is an input, it has every tensor,
+    /// by running as far as it must; those of a subgraph are of its last run. Weights are always there.
     TensorSource tensors() const;
 
     /// The nodes that have a breakpoint of their own.
@@ -59,12 +60,12 @@ public:
     /// `edit` gets the tensor's value, or none if it has not been computed, and gives the new one. It runs in a job.
     void change(TensorId id, std::function<Tensor(const Tensor&)> edit);
     void undoChange();
-    /// Those changes that a workspace can store: of the outermost graph, for the first input. Nothing before a run.
-    const std::optional<Trace>& changes() const { return m_report.changes; }
-    /// The number of the others.
-    std::size_t unstorableChanges() const { return m_report.unstorableChanges; }
+    /// Every changed tensor, in place of the option "change". Nothing until the user changes one or undoes a change.
+    const std::optional<Trace>& changes() const { return m_changes; }
+    /// Grows each time that `changes` becomes different.
+    int changesVersion() const { return m_changesVersion; }
 
-    /// Ends the run without a signal, for a workspace that is about to announce another model or input.
+    /// Ends the run and its changes without a signal, for a workspace that is about to announce another model or input.
     void reset();
 
 signals:
@@ -79,16 +80,18 @@ private:
         std::string status;
         NodeId blockedAt;
         std::optional<Error> problem;
+        /// Only if the move has made them different.
         std::optional<Trace> changes;
-        std::size_t unstorableChanges = 0;
     };
     struct Move {
         /// Gives why it stopped early, if it did.
         std::function<std::string(Run&, const Progress&)> make;
-        bool selectsCurrent = true;
+        bool changesTensors = false;
     };
 
     std::shared_ptr<Session> session() const;
+    void follow(const Settings& before, bool modelOrInputs);
+    void endRun();
     template <class MakeRule>
     void advance(const MakeRule& makeRule);
     void enqueue(Move move);
@@ -101,6 +104,8 @@ private:
     std::deque<Move> m_queue;
     std::stop_source m_pause;
     Report m_report;
+    std::optional<Trace> m_changes;
+    int m_changesVersion = 0;
 };
 
 } // namespace layerscope

@@ -11,6 +11,8 @@ namespace {
 constexpr Option options[] = {
     {"colour-by", OptionKind::Text, "WHAT", "operator, delegation, error, total-error, clipping, macs, memory or time"},
     {"fold", OptionKind::Text, "WHAT", "none, or any of layers, scopes and partitions, with commas between them"},
+    {"fold-except", OptionKind::Text, "GRAPH:KIND=WHICH",
+     "Do the opposite of --fold for one layer, scope or partition, such as 0:layer=8 or 0:scope=encoder", true},
 };
 
 constexpr std::pair<std::string_view, bool FoldRule::*> foldWords[] = {
@@ -60,6 +62,50 @@ std::string foldRuleText(FoldRule rule)
             words.push_back(word);
     }
     return words.empty() ? "none" : fmt::format("{}", fmt::join(words, ","));
+}
+
+std::map<int, Folding> chosenFoldExceptions(const Settings& settings)
+{
+    std::map<int, Folding> foldings;
+    for (const std::string& text : settings.list("fold-except")) {
+        const auto check = [&](bool isRight) {
+            require(isRight, "--fold-except is \"{}\", expected the form 0:layer=8, 0:scope=encoder or 0:partition=1",
+                    text);
+        };
+        const auto number = [&](std::string_view digits) {
+            const std::int64_t value = parseInteger(digits).value_or(-1);
+            check(value >= 0 && std::in_range<int>(value));
+            return static_cast<int>(value);
+        };
+        const std::size_t sign = text.find('=');
+        const auto place = split(std::string_view(text).substr(0, sign), ':');
+        check(sign != std::string::npos && place.size() == 2);
+        const std::string which = text.substr(sign + 1);
+        Folding& folding = foldings[number(place[0])];
+        if (place[1] == "layer")
+            folding.layers.insert(number(which));
+        else if (place[1] == "scope")
+            folding.scopes.insert(which);
+        else if (place[1] == "partition")
+            folding.partitions.insert(number(which) - 1);
+        else
+            check(false);
+    }
+    return foldings;
+}
+
+Settings::Values foldExceptionValues(const std::map<int, Folding>& foldings)
+{
+    Settings::Values values;
+    for (const auto& [graph, folding] : foldings) {
+        for (const int node : folding.layers)
+            values.push_back(fmt::format("{}:layer={}", graph, node));
+        for (const std::string& scope : folding.scopes)
+            values.push_back(fmt::format("{}:scope={}", graph, scope));
+        for (const int partition : folding.partitions)
+            values.push_back(fmt::format("{}:partition={}", graph, partition + 1));
+    }
+    return values;
 }
 
 } // namespace layerscope

@@ -14,4 +14,8 @@ FoldRule chosenFoldRule(const Settings& settings, FoldRule fallback);
 /// The value of `--fold` that gives this rule.
 std::string foldRuleText(FoldRule rule);
 
+/// What `--fold-except` draws against the rule, by graph.
+std::map<int, Folding> chosenFoldExceptions(const Settings& settings);
+Settings::Values foldExceptionValues(const std::map<int, Folding>& foldings);
+
 } // namespace layerscope

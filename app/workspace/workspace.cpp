@@ -69,7 +69,8 @@ void Workspace::apply(Settings settings)
     const bool otherModel =
         settings.list("model") != m_settings.list("model") || settings.differsIn(modelOptions(), m_settings);
     if (settings.has("model") && (otherModel || isLoading() || settings.differsIn(inputOptions(), m_settings))) {
-        startLoading(std::move(settings), otherModel || (isLoading() && m_mustRead));
+        const Reading needed = otherModel ? Reading::Model : Reading::Inputs;
+        startLoading(std::move(settings), isLoading() ? std::max(needed, m_reading) : needed);
     } else if (settings != m_settings) {
         const Settings before = std::exchange(m_settings, std::move(settings));
         emit changed(before, false);
@@ -99,28 +100,29 @@ void Workspace::open(const Path& model)
         settings.set(option.name, m_settings.list(option.name));
     settings.set("memory-budget", m_settings.list("memory-budget"));
     settings.set("model", {pathText(model)});
-    startLoading(std::move(settings), true);
+    replace(std::move(settings));
 }
 
 Job& Workspace::jobBeforeLoading()
 {
     m_requested = m_settings;
-    m_mustRead = false;
+    m_reading = Reading::Inputs;
     return *m_loading;
 }
 
 void Workspace::reload()
 {
     if (m_model)
-        startLoading(m_settings, true);
+        startLoading(m_settings, Reading::Model);
 }
 
-void Workspace::startLoading(Settings settings, bool mustRead)
+void Workspace::startLoading(Settings settings, Reading reading)
 {
     m_requested = settings;
-    m_mustRead = mustRead;
+    m_reading = reading;
     m_loading->start(
-        [settings = std::move(settings), current = m_model, mustRead](const Progress& progress) {
+        [settings = std::move(settings), current = m_model,
+         mustRead = reading != Reading::Inputs](const Progress& progress) {
             progress.report("Opening", 0);
             return load(settings, current, mustRead);
         },
@@ -162,6 +164,7 @@ void Workspace::commit(Loaded loaded)
 {
     const bool isNewModel = loaded.model != m_model;
     const Settings before = std::exchange(m_settings, std::move(loaded.settings));
+    const bool isReplaced = m_reading == Reading::Document || before.list("model") != m_settings.list("model");
     m_inputs = std::move(loaded.inputs);
     if (isNewModel) {
         m_model = std::move(loaded.model);
@@ -181,6 +184,8 @@ void Workspace::commit(Loaded loaded)
         emit selectionChanged();
     }
     emit inputsChanged();
+    if (isReplaced)
+        emit replaced();
     emit changed(before, true);
     if (loaded.inputProblem)
         reportFailure(*loaded.inputProblem);

@@ -41,7 +41,7 @@ public:
     /// Keeps only the options that do not belong to a model.
     void open(const Path& model);
     /// As `apply`, but the files are read afresh even if they are the ones that are open.
-    void replace(Settings settings) { startLoading(std::move(settings), true); }
+    void replace(Settings settings) { startLoading(std::move(settings), Reading::Document); }
     /// Reads the model again, keeping every option.
     void reload();
     bool isLoading() const;
@@ -89,6 +89,8 @@ signals:
     /// After one change they come in this order, with all of the new state already in place.
     void modelChanged();
     void inputsChanged();
+    /// Another model, workspace or sample has taken the place of what was open.
+    void replaced();
     /// Comes last, after any of the above too: the one signal to start background work from.
     void changed(const layerscope::Settings& before, bool modelOrInputs);
 
@@ -98,21 +100,25 @@ signals:
     void findingsChanged();
     void findingViewRequested(const layerscope::Finding& finding);
 
+    /// Something needs whole results, so a comparison that the user cancelled must start again.
+    void resultsWanted();
     void modelFileChanged();
     void failed(const QString& message);
     void jobAdded(layerscope::Job* job);
 
 private:
     struct Loaded;
+    /// Each includes the one before.
+    enum class Reading : std::uint8_t { Inputs, Model, Document };
 
     static Loaded load(const Settings& settings, ModelPtr current, bool mustRead);
-    void startLoading(Settings settings, bool mustRead);
+    void startLoading(Settings settings, Reading reading);
     void commit(Loaded loaded);
     void watchModelFile();
 
     Settings m_settings;
     Settings m_requested;
-    bool m_mustRead = false;
+    Reading m_reading = Reading::Inputs;
     ModelPtr m_model;
     std::shared_ptr<const std::vector<Layers>> m_layers;
     std::shared_ptr<const InputSet> m_inputs;

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <set>
 
 namespace layerscope {
 namespace {
@@ -91,6 +92,27 @@ Path folderOf(const Path& file)
     return std::filesystem::weakly_canonical(std::filesystem::absolute(file).parent_path());
 }
 
+/// The cache may be emptied at any time. A file takes its whole folder along, which holds its weights or tensors.
+Settings withCachedFilesCopied(Settings settings, const Path& folder, const std::stop_token& stop)
+{
+    const Path cache = std::filesystem::weakly_canonical(cacheFolder());
+    std::set<Path> homes;
+    for (const NamedFile& file : namedFiles(settings)) {
+        const Path home = folderOf(file.path).lexically_relative(cache);
+        if (home.empty() || *home.begin() == ".." || home == ".")
+            continue;
+        homes.insert(home);
+        settings = withPath(std::move(settings), file, folder / home / file.path.filename());
+    }
+    for (const Path& home : homes) {
+        for (const Path& file : exists(cache / home) ? filesAt(cache / home) : std::vector<Path>()) {
+            throwIfCancelled(stop);
+            unpackFile(folder / file.lexically_relative(cache), readFile(file));
+        }
+    }
+    return settings;
+}
+
 } // namespace
 
 std::string workspaceText(const SavedWorkspace& workspace, const std::function<StoredFile(const NamedFile&)>& store)
@@ -117,8 +139,10 @@ std::string workspaceText(const SavedWorkspace& workspace, const std::function<S
 
 void saveWorkspace(const Path& path, const SavedWorkspace& workspace, const std::stop_token& stop)
 {
+    SavedWorkspace lasting = workspace;
+    lasting.settings = withCachedFilesCopied(workspace.settings, Path(path).replace_extension(".files"), stop);
     // A file that has gone is still recorded, so that the notes can be saved and the file located later.
-    writeFile(path, workspaceText(workspace, [&](const NamedFile& file) {
+    writeFile(path, workspaceText(lasting, [&](const NamedFile& file) {
                   const Path whole = folderOf(file.path) / file.path.filename();
                   return StoredFile{whole.lexically_normal().lexically_proximate(folderOf(path)),
                                     hashOf(file.path, stop).value_or("")};

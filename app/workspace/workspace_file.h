@@ -31,6 +31,7 @@ struct StoredFile {
 };
 
 std::string workspaceText(const SavedWorkspace& workspace, const std::function<StoredFile(const NamedFile&)>& store);
+/// Files that lie in the cache, as those of a bundle or a sample do, are copied into a folder beside it.
 void saveWorkspace(const Path& path, const SavedWorkspace& workspace, const std::stop_token& stop = {});
 
 bool looksLikeWorkspace(const Path& path);

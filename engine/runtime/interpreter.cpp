@@ -350,6 +350,16 @@ Trace Interpreter::changes() const
     return latest;
 }
 
+void Interpreter::restoreChanges(const Trace& earlier)
+{
+    for (const auto& [key, value] : earlier.tensors) {
+        require(!model().graphs.at(key.graph).tensors.at(key.tensor).isVariable,
+                "recurrent state cannot be changed; change the tensor that it is computed from");
+        m_changes.push_back({key, fittedTo(model(), {key.graph, key.tensor}, value)});
+    }
+    restart();
+}
+
 bool Interpreter::isFinished() const
 {
     return m_stack.size() == 1 && innermost().isAtEnd();

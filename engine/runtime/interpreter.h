@@ -84,6 +84,8 @@ public:
     void undoChange();
     /// The changed tensors, each with its latest values.
     Trace changes() const;
+    /// Adds those of another run, in any graph, iteration or input, and starts again.
+    void restoreChanges(const Trace& earlier);
 
     bool isFinished() const;
     /// Counts the inputs fed before this one.

@@ -125,26 +125,12 @@ TEST_F(DebuggerWindow, AWorkspaceKeepsAChangedTensor)
     press(Qt::Key_F5);
     ASSERT_FALSE(outputOf(1) == changed);
 
+    answerQuestion(QMessageBox::Discard);
     shell.openDocument(scratch / "saved.layerscope");
     settle();
     press(Qt::Key_F5);
     EXPECT_TRUE(outputOf(1) == changed);
     EXPECT_EQ(workspace.debugger().state().changed.size(), 1);
-}
-
-TEST_F(DebuggerWindow, SavingSaysWhichChangesAWorkspaceCannotHold)
-{
-    const ScratchFolder scratch;
-    openSample({{"input", {samplePath("images").string()}}, {"stream", {"true"}}, {"break", {"node=0"}}});
-    press(Qt::Key_F5);
-    press(Qt::Key_F5);
-    ASSERT_EQ(workspace.debugger().state().invocation, 1);
-    clickCell(0, 2);
-    answerDialog("2");
-    choose("Zero a channel");
-    answerDialog(QString::fromStdString((scratch / "saved.layerscope").string()));
-    choose("Save workspace");
-    EXPECT_THAT(child<Banner>().text().toStdString(), HasSubstr("without 1 tensor"));
 }
 
 TEST_F(DebuggerWindow, NothingRunsWithoutAnInputUntilAsked)

@@ -1,3 +1,4 @@
+#include "app/window/actions.h"
 #include "app/window/areas.h"
 #include "app/workspace/comparison_choices.h"
 #include "app/workspace/debugger.h"
@@ -9,6 +10,7 @@
 #include <QApplication>
 #include <QDockWidget>
 #include <QMenu>
+#include <QMenuBar>
 #include <QThreadPool>
 #include <gmock/gmock.h>
 
@@ -36,8 +38,57 @@ void expectOwnMnemonics(const QMenu& menu)
 
 TEST_F(ShellWindow, NoTwoItemsOfAMenuShareALetter)
 {
-    for (const Menu menu : {Menu::File, Menu::View, Menu::Debug, Menu::Analyse, Menu::Help})
-        expectOwnMnemonics(*shell.menu(menu));
+    for (const QAction* menu : shell.menuBar()->actions())
+        expectOwnMnemonics(*menu->menu());
+}
+
+TEST_F(ShellWindow, NoKeyIsGivenTwiceOrBeginsAnother)
+{
+    std::vector<std::pair<QKeySequence, std::string>> taken;
+    for (const QAction* menu : shell.menuBar()->actions())
+        taken.emplace_back(QKeySequence::mnemonic(menu->text()), menu->text().toStdString());
+    for (const QAction* action : shell.findChildren<QAction*>()) {
+        for (const QKeySequence& key : action->shortcuts()) {
+            EXPECT_NE(key[0].key(), Qt::Key_unknown) << action->text().toStdString();
+            for (const auto& [other, text] : taken) {
+                EXPECT_TRUE(key.matches(other) == QKeySequence::NoMatch && other.matches(key) == QKeySequence::NoMatch)
+                    << action->text().toStdString() << " and " << text;
+            }
+            taken.emplace_back(key, action->text().toStdString());
+        }
+    }
+    EXPECT_GT(taken.size(), 100);
+}
+
+TEST(WindowActions, EachHasItsOwnNameAndSomethingToDo)
+{
+    Workspace workspace;
+    Shell shell(workspace);
+    addAllAreas(shell);
+    std::set<std::string_view> names;
+    for (const ActionEntry& entry : actionTable()) {
+        if (*entry.name == '\0')
+            continue;
+        EXPECT_TRUE(names.insert(entry.name).second) << entry.name;
+        QAction* action = shell.action(entry.name);
+        if (QMenu* menu = action->menu())
+            EXPECT_TRUE(!menu->isEmpty() || menu->disconnect(&shell)) << entry.name;
+        else
+            EXPECT_TRUE(action->disconnect(&shell)) << entry.name;
+    }
+}
+
+TEST_F(ShellWindow, AnActionIsEnabledOnceItHasWhatItNeeds)
+{
+    const auto enabled = [this] {
+        return std::vector{shell.action("open")->isEnabled(), shell.action("step")->isEnabled(),
+                           shell.action("breakpoint")->isEnabled()};
+    };
+    EXPECT_EQ(enabled(), (std::vector{true, false, false}));
+    open({{"model", {samplePath("shapes_int8.tflite").string()}}});
+    EXPECT_EQ(enabled(), (std::vector{true, true, false}));
+    workspace.selectNode({0, 1});
+    EXPECT_EQ(enabled(), (std::vector{true, true, true}));
 }
 
 /// A screen reader takes these from their text, or from the widget that they are a part of.

@@ -106,4 +106,9 @@ void WindowTest::answerDialog(const QString& text)
     });
 }
 
+void WindowTest::answerQuestion(QMessageBox::StandardButton button)
+{
+    onDialog([button](QWidget& dialog) { static_cast<QMessageBox&>(dialog).button(button)->click(); });
+}
+
 } // namespace layerscope::test

@@ -3,6 +3,7 @@
 #include "app/window/shell.h"
 #include "app/workspace/workspace.h"
 
+#include <QMessageBox>
 #include <QStringList>
 #include <gtest/gtest.h>
 
@@ -29,6 +30,7 @@ protected:
     void onDialog(std::function<void(QWidget&)> answer);
     /// For a file dialog or a one-line question: types the text and accepts.
     void answerDialog(const QString& text);
+    void answerQuestion(QMessageBox::StandardButton button);
 
     /// The first such widget; a missing one ends the test.
     template <class Widget>

@@ -1,8 +1,10 @@
 #include "views/common/job.h"
 
+#include "model/base/hand_off.h"
 #include "views/common/qt_text.h"
 
 #include <QCoreApplication>
+#include <QEvent>
 #include <QThreadPool>
 
 #include <atomic>
@@ -24,10 +26,42 @@ QThreadPool& workers()
     return pool;
 }
 
+/// A function on its way to another thread, as an event for the UI thread or as a task for a worker.
+class Parcel : public QEvent, public QRunnable {
+public:
+    explicit Parcel(std::function<void()> action) : QEvent(QEvent::User), m_action(std::move(action))
+    {
+        m_handOff.give();
+    }
+
+    void run() override
+    {
+        m_handOff.take();
+        m_action();
+    }
+
+private:
+    std::function<void()> m_action;
+    HandOff m_handOff;
+};
+
+class Postbox : public QObject {
+protected:
+    void customEvent(QEvent* event) override { static_cast<Parcel*>(event)->Parcel::run(); }
+};
+
+/// The first call must be on the UI thread.
+Postbox& postbox()
+{
+    static Postbox box;
+    return box;
+}
+
 } // namespace
 
 /// One run. It is stopped on the UI thread before its job is destroyed, so a delivery that is not stopped is safe.
 struct Job::Ticket : std::enable_shared_from_this<Ticket> {
+    QObject* receiver = &postbox();
     std::stop_source stop;
     std::atomic<std::chrono::steady_clock::time_point> lastProgress;
 
@@ -35,13 +69,10 @@ struct Job::Ticket : std::enable_shared_from_this<Ticket> {
     {
         if (stop.stop_requested())
             return;
-        QMetaObject::invokeMethod(
-            QCoreApplication::instance(),
-            [self = shared_from_this(), action = std::move(action)] {
-                if (!self->stop.stop_requested())
-                    action();
-            },
-            Qt::QueuedConnection);
+        QCoreApplication::postEvent(receiver, new Parcel([self = shared_from_this(), action = std::move(action)] {
+                                        if (!self->stop.stop_requested())
+                                            action();
+                                    }));
     }
 
     bool progressIsDue()
@@ -114,7 +145,7 @@ void Job::launch(std::function<std::function<void()>(const Progress&)> work)
     const std::shared_ptr<Ticket> ticket = nextTicket();
     m_next.reset();
     setRunning(ticket);
-    workers().start([this, ticket, work = std::move(work)] {
+    workers().start(new Parcel([this, ticket, work = std::move(work)] {
         const auto observer = [this, &ticket](std::string_view doing, double fraction) {
             if (ticket->progressIsDue())
                 ticket->deliver([this, text = qs(doing), fraction] { emit progressed(text, fraction); });
@@ -123,7 +154,7 @@ void Job::launch(std::function<std::function<void()>(const Progress&)> work)
             setRunning(nullptr);
             finish();
         });
-    });
+    }));
 }
 
 } // namespace layerscope

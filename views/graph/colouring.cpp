@@ -161,7 +161,7 @@ private:
     {
         takeErrors(kind);
         if (!hasFigures(m_scene.request.graph == 0 ? "Choose an input, and what to compare against."
-                                                   : "Only the main graph is compared."))
+                                                   : "No layer of this subgraph was compared."))
             return;
         grade([](double db) { return std::isnan(db) || db < badDb; }, [](double db) { return db < doubtfulDb; });
         m_result.legend = {{m_colours.error, fmt::format("SQNR under {} dB", badDb)},

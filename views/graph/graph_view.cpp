@@ -43,7 +43,6 @@ GraphView::GraphView(QWidget* parent)
 
 void GraphView::arrangeControls()
 {
-    colourMenu().setTitle("&Colour by");
     m_notice->setWordWrap(true);
     m_notice->setAutoFillBackground(true);
     m_notice->setMargin(6);
@@ -116,10 +115,15 @@ void GraphView::setModel(ModelPtr model)
 
 void GraphView::setDelegation(std::shared_ptr<const Delegation> delegation)
 {
-    if (std::exchange(m_delegation, std::move(delegation)) == m_delegation)
+    const std::shared_ptr<const Delegation> before = std::exchange(m_delegation, std::move(delegation));
+    if (before == m_delegation)
         return;
-    for (auto& [graph, folding] : m_foldings)
-        folding.partitions.clear();
+    // The first partitions of a model are those that a workspace's folds were made for.
+    if (before) {
+        for (auto& [graph, folding] : m_foldings)
+            folding.partitions.clear();
+        emit foldExceptionsChanged();
+    }
     requestScene();
 }
 
@@ -164,6 +168,12 @@ void GraphView::setFoldRule(FoldRule rule)
 {
     if (std::exchange(m_foldRule, rule) != rule)
         m_foldings.clear();
+    requestScene();
+}
+
+void GraphView::setFoldExceptions(std::map<int, Folding> foldings)
+{
+    m_foldings = std::move(foldings);
     requestScene();
 }
 
@@ -324,6 +334,7 @@ void GraphView::toggleFold(Set Folding::* exceptions, const typename Set::value_
     if ((folding.*exceptions).erase(key) == 0)
         (folding.*exceptions).insert(key);
     requestScene();
+    emit foldExceptionsChanged();
 }
 
 void GraphView::enterOrUnfold()

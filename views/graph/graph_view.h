@@ -32,6 +32,9 @@ public:
     /// A new rule undoes what was folded and unfolded by hand.
     void setFoldRule(FoldRule rule);
     FoldRule foldRule() const { return m_foldRule; }
+    /// What was folded and unfolded by hand, by graph. The rule in each plays no part.
+    void setFoldExceptions(std::map<int, Folding> foldings);
+    const std::map<int, Folding>& foldExceptions() const { return m_foldings; }
     /// Without a value, whatever is most telling.
     void setColourBy(std::optional<ColourBy> by);
     /// Dims what neither feeds the selection nor is fed by it.
@@ -58,6 +61,8 @@ public:
 signals:
     /// The view's own selection changes only through `setSelection`.
     void placePicked(const layerscope::GraphPlace& place);
+    /// The user has folded or unfolded something, or other partitions have made such a fold void.
+    void foldExceptionsChanged();
     /// After the card under the pointer, if any, has been picked.
     void menuRequested(const QPoint& globalPosition);
 

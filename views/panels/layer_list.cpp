@@ -3,6 +3,7 @@
 #include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
 #include "engine/tensors/error_sums.h"
+#include "model/graph/node_numbers.h"
 #include "views/common/keyboard.h"
 #include "views/common/qt_text.h"
 #include "views/common/theme.h"
@@ -103,7 +104,8 @@ public:
     {
         static constexpr std::array titles{"", "#", "Operator", "Runs on", "Own SQNR"};
         static constexpr std::array tips{
-            "Click here in a row to set a breakpoint", "The node's index in the file", "",
+            "Click here in a row to set a breakpoint",
+            "The node's index in the file, after its subgraph's if it is in one", "",
             "The accelerator's partition, or the CPU",
             "The error that this layer alone adds, in dB. Lower is worse, and has a longer bar."};
         if (orientation == Qt::Vertical || (role != Qt::DisplayRole && role != Qt::ToolTipRole))
@@ -140,7 +142,7 @@ private:
         const NodeId id = nodeAt(index.row());
         switch (index.column()) {
         case Marks: return marksOf(id);
-        case Index: return QString::number(id.node);
+        case Index: return qs(nodeNumber(id));
         case Operator: return qs(model->graphs[graph].nodes[id.node].op);
         case RunsOn:
             if (placement() == nullptr)
@@ -165,7 +167,7 @@ private:
         if (index.column() == OwnError && ownErrorAt(index.row()) != nullptr)
             return qs("SQNR of the error that this layer alone adds: " + figureAndBlame(*ownErrorAt(index.row())));
         const Graph& shown = model->graphs[graph];
-        std::string text = nodeLabel(shown, layer.node);
+        std::string text = layerLabel(*model, {graph, layer.node});
         for (const LayerOutput& output : layer.outputs)
             text += '\n' + tensorLabel(shown, output.tensor);
         if (run.recordOf({graph, layer.node}).isStale)
@@ -290,9 +292,9 @@ LayerList::LayerList(QWidget* parent) : QTableView(parent), m_table(new LayerTab
 void LayerList::fitColumns()
 {
     horizontalHeader()->setSectionResizeMode(Operator, QHeaderView::Stretch);
-    const std::size_t nodes = m_table->layers.indexOfNode.size();
+    const NodeId last{m_table->graph, static_cast<int>(m_table->layers.indexOfNode.size())};
     setColumnWidth(Marks, 22);
-    setColumnWidth(Index, fontMetrics().horizontalAdvance(QString(QString::number(nodes).size(), '0')) + 10);
+    setColumnWidth(Index, fontMetrics().horizontalAdvance(QString(qs(nodeNumber(last)).size(), '0')) + 10);
     setColumnWidth(RunsOn, fontMetrics().horizontalAdvance("Runs on") + 18);
     setColumnWidth(OwnError, fontMetrics().horizontalAdvance("Own SQNR") + 14);
     setColumnHidden(RunsOn, m_table->placement() == nullptr);

@@ -58,6 +58,14 @@ void TargetTable::setOutcomes(std::span<const TargetOutcome> outcomes)
     }
 }
 
+void TargetTable::showCancelled()
+{
+    clear();
+    auto* item = new QTreeWidgetItem(this, {"Cancelled. Show this panel again to compare the targets."});
+    item->setFlags(Qt::NoItemFlags);
+    item->setFirstColumnSpanned(true);
+}
+
 void TargetTable::showEvent(QShowEvent* event)
 {
     QTreeWidget::showEvent(event);

@@ -14,6 +14,8 @@ public:
     explicit TargetTable(QWidget* parent = nullptr);
 
     void setOutcomes(std::span<const TargetOutcome> outcomes);
+    /// In place of rows that may be of other settings.
+    void showCancelled();
 
 signals:
     /// The table has come into view, so it is worth filling.

@@ -153,10 +153,12 @@ void InspectorPanel::setSubject(TensorSubjectPtr subject, const QString& hint)
         m_state.channel = before.channel;
     }
     if (now && !now->buffers.empty()) {
-        const auto chosen = std::ranges::find(now->buffers, m_chosenKind, &DeviceBuffer::kind);
-        const bool keepsOwn =
-            isSame && chosen == now->buffers.end() && before.buffer && before.buffer->kind == LayoutKind::Custom;
-        m_state.buffer = keepsOwn ? before.buffer : chosen == now->buffers.end() ? now->buffers.front() : *chosen;
+        const bool hasOwn = now->buffers.back().kind == LayoutKind::Custom;
+        const bool staysOnOffered = isSame && before.buffer && before.buffer->kind != LayoutKind::Custom &&
+                                    before.subject->buffers.back().kind == LayoutKind::Custom;
+        const auto chosen = std::ranges::find(
+            now->buffers, hasOwn && !staysOnOffered ? LayoutKind::Custom : m_chosenKind, &DeviceBuffer::kind);
+        m_state.buffer = chosen == now->buffers.end() ? now->buffers.front() : *chosen;
     }
     m_header->setVisible(now != nullptr);
     m_tabs->setEnabled(now != nullptr);
@@ -178,10 +180,17 @@ void InspectorPanel::setElement(std::int64_t element)
     present();
 }
 
-void InspectorPanel::chooseBuffer(const DeviceBuffer& buffer)
+void InspectorPanel::chooseBuffer(DeviceBuffer buffer)
 {
     m_chosenKind = buffer.kind;
     m_state.buffer = buffer;
+    if (buffer.kind == LayoutKind::Custom) {
+        auto subject = std::make_shared<TensorSubject>(*m_state.subject);
+        std::erase_if(subject->buffers, [](const DeviceBuffer& each) { return each.kind == LayoutKind::Custom; });
+        subject->buffers.push_back(std::move(buffer));
+        m_state.subject = std::move(subject);
+        emit layoutEdited(m_state.buffer->layout);
+    }
     present();
 }
 

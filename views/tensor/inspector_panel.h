@@ -32,6 +32,7 @@ public:
     explicit InspectorPanel(QWidget* parent = nullptr);
 
     /// With null, it shows `hint`. The chosen kind of layout is kept, and so is the pick if the shape is the same.
+    /// A tensor that has a layout of the user's own is first shown in that.
     void setSubject(TensorSubjectPtr subject, const QString& hint = {});
     const InspectorState& state() const { return m_state; }
     /// Emits nothing.
@@ -58,6 +59,8 @@ signals:
     void operandPicked(int tensor);
     /// `noIndex` when the pick is dropped.
     void elementPicked(std::int64_t element);
+    /// The user has made a layout of their own, or changed it.
+    void layoutEdited(const layerscope::BufferLayout& layout);
     void lockToggled(bool locked);
     void artifactsWanted();
     void saved(const QString& path);
@@ -70,7 +73,7 @@ protected:
 private:
     QWidget* buildHeader();
     void addTab(InspectorTab* tab);
-    void chooseBuffer(const DeviceBuffer& buffer);
+    void chooseBuffer(DeviceBuffer buffer);
     void present();
     void showTitle();
     bool canSave() const;
