@@ -1,6 +1,7 @@
 #include "app/workspace/describe_tensor.h"
 
 #include "model/base/text.h"
+#include "model/graph/node_numbers.h"
 
 #include <algorithm>
 
@@ -33,12 +34,14 @@ bool hasOutputChannelsFirst(const Graph& graph, int tensor)
     return std::ranges::count(operators, node.op) > 0 || (node.op == "Gemm" && node.attributes.flag("transB"));
 }
 
-std::string roleOf(const Graph& graph, int tensor)
+std::string roleOf(const Model& model, TensorId id)
 {
+    const Graph& graph = model.graphs[id.graph];
+    const int tensor = id.tensor;
     const TensorInfo& info = graph.tensors[tensor];
     if (info.producer != noIndex && !info.constant) {
         const int source = graph.tensors[beforeQuantization(graph, tensor)].producer;
-        return "output of " + nodeLabel(graph, source == noIndex ? info.producer : source);
+        return "output of " + layerLabel(model, {id.graph, source == noIndex ? info.producer : source});
     }
     if (std::ranges::count(graph.inputs, tensor) > 0)
         return "input of the graph";
@@ -47,7 +50,7 @@ std::string roleOf(const Graph& graph, int tensor)
     const auto [node, operand] = firstUseOf(graph, tensor);
     const std::vector<int> operands = graph.nodes[node].operands();
     const std::size_t position = std::ranges::find(operands, operand) - operands.begin();
-    return fmt::format("{} of {}", lowercase(operandName(graph, node, position)), nodeLabel(graph, node));
+    return fmt::format("{} of {}", lowercase(operandName(graph, node, position)), layerLabel(model, {id.graph, node}));
 }
 
 /// Takes the reference, the figures and perhaps the values themselves from the comparison.
@@ -98,13 +101,12 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
     const Graph& graph = model.graphs[id.graph];
     const TensorInfo& info = graph.tensors[id.tensor];
     TensorSubject subject{
-        .name = tensorLabel(graph, id.tensor), .role = roleOf(graph, id.tensor), .origin = originOf(graph, id.tensor)};
+        .name = tensorLabel(graph, id.tensor), .role = roleOf(model, id), .origin = originOf(graph, id.tensor)};
     Tensor values = sources.values;
     const Tensor reference = sources.comparison ? applyComparison(*sources.comparison, id, values, subject) : Tensor();
     if (sources.isChanged) {
         values = sources.values;
-        subject = {
-            .name = subject.name, .role = roleOf(graph, id.tensor) + " · changed by you", .origin = subject.origin};
+        subject = {.name = subject.name, .role = roleOf(model, id) + " · changed by you", .origin = subject.origin};
     }
     subject.spec = values ? values.spec() : TensorSpec{info.type, info.shape.value_or(Shape()), info.quantization};
     subject.knowsShape = values || info.shape;

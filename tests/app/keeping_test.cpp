@@ -10,6 +10,7 @@
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
 #include "views/graph/graph_view.h"
+#include "views/graph/search_field.h"
 #include "views/panels/layer_list.h"
 #include "views/tensor/inspector_panel.h"
 
@@ -311,6 +312,8 @@ TEST_F(KeepingWindow, AFindingInALoopOpensItsBodyEverywhereAndCanBeTried)
     ASSERT_TRUE(shown.profile);
     EXPECT_TRUE(shown.profile->values == workspace.comparison()->values->find({1, workspace.selection().tensor}));
     EXPECT_TRUE(shown.profile->reference);
+    EXPECT_EQ(shown.role, "output of #1:1 Mul");
+    EXPECT_EQ(searchModel(*workspace.model(), "#1:1", {}), (std::vector<GraphPlace>{{1, 1}}));
 
     choose("Try the first remedy");
     EXPECT_GT(workspace.comparison()->outputDb, *workspace.comparison()->outputDbBefore + 20);

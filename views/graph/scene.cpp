@@ -3,6 +3,7 @@
 #include "engine/runtime/cost.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
+#include "model/graph/node_numbers.h"
 
 #include <fmt/format.h>
 
@@ -125,7 +126,7 @@ private:
     {
         const Node& node = m_graph.nodes[fold.node];
         card.title = printable(node.op);
-        card.tag = fmt::format("#{}", fold.node);
+        card.tag = '#' + nodeNumber({m_scene.request.graph, fold.node});
         card.hasSubgraphs = !node.subgraphs.empty();
         card.summary = card.hasSubgraphs ? plural(std::ssize(node.subgraphs), "subgraph") + " ›"
                                          : printable(nodeSummary(m_graph, fold.node));

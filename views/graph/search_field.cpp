@@ -1,6 +1,7 @@
 #include "views/graph/search_field.h"
 
 #include "model/base/text.h"
+#include "model/graph/node_numbers.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
 
@@ -89,6 +90,10 @@ std::vector<GraphPlace> searchModel(const Model& model, const QString& query, co
     const bool onlyIndex = text.startsWith('#');
     const std::int64_t index = parseInteger(text.mid(onlyIndex ? 1 : 0).toStdString()).value_or(-1);
     std::vector<GraphPlace> hits;
+    const std::optional<NodeId> inner = parseNodeNumber(text.mid(onlyIndex ? 1 : 0).toStdString());
+    if (inner && index < 0 && std::cmp_less(inner->graph, model.graphs.size()) &&
+        std::cmp_less(inner->node, model.graphs[inner->graph].nodes.size()))
+        hits.push_back({inner->graph, inner->node});
     for (int graph = 0; graph < std::ssize(model.graphs) && index >= 0; ++graph) {
         if (index < std::ssize(model.graphs[graph].nodes))
             hits.push_back({graph, static_cast<int>(index)});

@@ -1,5 +1,7 @@
 #include "views/panels/explain_panel.h"
 
+#include "model/base/text.h"
+#include "model/graph/node_numbers.h"
 #include "views/common/qt_text.h"
 #include "views/common/theme.h"
 
@@ -247,7 +249,8 @@ void ExplainPanel::showExplanation(const Graph& graph, Explanation explanation)
     const QString name = qs(tensorLabel(graph, shown.tensor.tensor));
     m_title->setText(m_title->fontMetrics().elidedText(name, Qt::ElideMiddle, width() - 2 * margin));
     m_title->setToolTip(plainToolTip(name));
-    m_origin->setText(qs(fmt::format("from {} · {}", nodeLabel(graph, shown.node), shapeText(shown.shape))));
+    m_origin->setText(qs(fmt::format("from #{} {} · {}", nodeNumber({shown.tensor.graph, shown.node}),
+                                     printable(graph.nodes[shown.node].op), shapeText(shown.shape))));
     m_position->setText(qs(elementText(shown.shape, shown.element)));
     m_stored->setText(qs("= " + storedText(shown)));
     setVerdict(qs(verdictText(shown)), !shown.arrives());
