@@ -28,6 +28,13 @@ target_link_libraries(ui_tests PRIVATE test_support layerscope_app Qt6::Test)
 target_precompile_headers(ui_tests PRIVATE ${STANDARD_HEADERS} ${QT_HEADERS} <gmock/gmock.h> <QTest>)
 add_dependencies(ui_tests layerscope)
 
+# The tests of work that passes between threads, and no more of the program than they need. scripts/test-threads
+# builds them with ThreadSanitizer; elsewhere they are part of core_tests and ui_tests.
+add_executable(thread_tests EXCLUDE_FROM_ALL threads/main.cpp views/job_test.cpp engine/comparison_test.cpp
+               engine/convolution_test.cpp engine/vector_math_test.cpp ${PROJECT_SOURCE_DIR}/views/common/job.cpp)
+set_target_properties(thread_tests PROPERTIES AUTOMOC ON)
+target_link_libraries(thread_tests PRIVATE test_support Qt6::Test)
+
 # Not a test: scripts/benchmark.py runs it.
 add_executable(canvas_frames benchmarks/canvas_frames.cpp)
 target_link_libraries(canvas_frames PRIVATE layerscope_app)

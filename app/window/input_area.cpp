@@ -192,19 +192,13 @@ void addInputArea(Shell& shell)
     };
     const QString filter = fileFilter();
     const QList<QAction*> actions{
-        shell.addCommand(Menu::File, "Choose &input…", Qt::CTRL | Qt::Key_I,
-                         [&shell, use, filter] { use(shell.askFile("Input", filter)); }),
-        shell.addCommand(Menu::File, "Choose a &folder of inputs…", Qt::CTRL | Qt::SHIFT | Qt::Key_I,
-                         [&shell, use] { use(shell.askFolder("A folder of inputs")); }),
-        shell.addCommand(Menu::File, "Use seeded &noise", Qt::CTRL | Qt::ALT | Qt::SHIFT | Qt::Key_I,
-                         [&workspace] { useNoise(workspace); }),
-        shell.addCommand(Menu::File, "Edit input and &preprocessing…", Qt::CTRL | Qt::ALT | Qt::Key_I,
-                         [&shell] { edit(shell); }),
-        shell.addCommand(Menu::File, "Next sample", Qt::ALT | Qt::Key_PageDown, [&shell] { stepSample(shell, true); }),
-        shell.addCommand(Menu::File, "Previous sample", Qt::ALT | Qt::Key_PageUp,
-                         [&shell] { stepSample(shell, false); }),
+        shell.on("input", [&shell, use, filter] { use(shell.askFile("Input", filter)); }),
+        shell.on("input-folder", [&shell, use] { use(shell.askFolder("A folder of inputs")); }),
+        shell.on("noise", [&workspace] { useNoise(workspace); }),
+        shell.on("edit-input", [&shell] { edit(shell); }),
+        shell.on("next-sample", [&shell] { stepSample(shell, true); }),
+        shell.on("previous-sample", [&shell] { stepSample(shell, false); }),
     };
-    shell.menu(Menu::File)->addSeparator();
     shell.addOpener({"Use as the input", 10, looksLikeInput, use});
     shell.addOpener({"Use as class labels", 10, looksLikeLabels,
                      [&workspace](const Path& path) { workspace.setOption("labels", {pathText(path)}); }});

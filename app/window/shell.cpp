@@ -270,11 +270,6 @@ void Shell::setPanelTitle(QWidget* panel, const QString& title)
         tabs->setTabText(tabs->indexOf(panel), title);
 }
 
-QMenu* Shell::menu(Menu) const
-{
-    return action("file")->menu();
-}
-
 QAction* Shell::addCommand(Menu, const QString& text, const QKeySequence&, std::function<void()> act)
 {
     return on(std::ranges::find_if(actionTable(), [&](auto& entry) { return text == entry.text; })->name,

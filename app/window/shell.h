@@ -57,7 +57,6 @@ public:
 
     /// These take names from `actionTable`. What `act` throws is shown as a failure.
     QAction* on(std::string_view name, std::function<void()> act);
-    QMenu* menu(Menu) const;
     QAction* addCommand(Menu, const QString& text, const QKeySequence&, std::function<void()> act);
     QAction* action(std::string_view name) const;
     /// For a menu whose items come and go: `fill` gets it empty each time that it opens.

@@ -27,17 +27,6 @@ tbb::task_arena& arenaOf(int threads)
     return arena;
 }
 
-/// Also when the work throws.
-struct GivenAtExit {
-    HandOff& handOff;
-    ~GivenAtExit() { handOff.give(); }
-};
-
-struct TakenAtExit {
-    const HandOff& handOff;
-    ~TakenAtExit() { handOff.take(); }
-};
-
 } // namespace
 
 void parallelFor(int threads, std::int64_t count, std::int64_t grain,
@@ -53,16 +42,10 @@ void parallelFor(int threads, std::int64_t count, std::int64_t grain,
     const std::int64_t grains = divideUp(count, grain);
     const std::int64_t ranges = std::min(grains, threads * rangesPerThread);
     const auto startOf = [&](std::int64_t range) { return std::min(count, range * grains / ranges * grain); };
-    HandOff started;
-    HandOff finished;
-    const TakenAtExit results{finished};
-    started.give();
+    ForkAndJoin order;
     arenaOf(threads).execute([&] {
-        tbb::parallel_for(std::int64_t{0}, ranges, [&](std::int64_t range) {
-            started.take();
-            const GivenAtExit result{finished};
-            work(startOf(range), startOf(range + 1));
-        });
+        tbb::parallel_for(std::int64_t{0}, ranges,
+                          [&](std::int64_t range) { order.share([&] { work(startOf(range), startOf(range + 1)); }); });
     });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 
 namespace layerscope {
 
@@ -13,6 +14,26 @@ public:
 
 private:
     std::atomic<unsigned> m_gifts = 0;
+};
+
+/// The same for work that is shared out and waited for. Make it before the threads begin, and end it after them.
+class ForkAndJoin {
+public:
+    ForkAndJoin() { m_started.give(); }
+    ~ForkAndJoin() { m_finished.take(); }
+
+    /// Runs one thread's share, which may throw.
+    template <class Work>
+    void share(const Work& work)
+    {
+        m_started.take();
+        const std::unique_ptr<HandOff, void (*)(HandOff*)> atExit(&m_finished, [](HandOff* end) { end->give(); });
+        work();
+    }
+
+private:
+    HandOff m_started;
+    HandOff m_finished;
 };
 
 } // namespace layerscope
