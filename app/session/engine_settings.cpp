@@ -7,8 +7,7 @@ namespace layerscope {
 namespace {
 
 constexpr Option options[] = {
-    {"rounding", OptionKind::Text, "MODE",
-     "double (default: TFLite's reference kernels) or single (its optimized kernels, XNNPACK)"},
+    {"rounding", OptionKind::Text, "MODE", "double (default: TFLite's builtin kernels) or single (XNNPACK)"},
     {"saturate-pairs", OptionKind::Flag, "", "Sum pairs of 8-bit products in 16 bits, as x86 without VNNI does"},
     {"threads", OptionKind::Text, "N", "Threads to compute with (default: one for each core)"},
 };

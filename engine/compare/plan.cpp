@@ -168,6 +168,9 @@ void Comparer::addDevice(Observation& observation)
 {
     Tensors host = std::exchange(observation.values, deviceValues(m_plan, *m_plan.device));
     observation.replayed = replay(m_subject, m_plan.layers, observation.sample, observation.values);
+    // A trace shows what a branch or a loop gave, not the runs inside it.
+    observation.bodyRuns = std::make_shared<const BodyRuns>(m_plan.inlining());
+    observation.values = withScalesOf(std::move(observation.values), observation.replayed);
 
     // The device never saw the noise that stands in for an unknown input, so the host starts from its first tensors.
     if (const std::set<int> unknown = fedByUnknownInputs(m_plan, observation.values); !unknown.empty()) {
@@ -178,8 +181,9 @@ void Comparer::addDevice(Observation& observation)
         for (const int tensor : unknown)
             host[tensor] = observation.replayed[tensor] = {};
     }
-    observation.reference =
-        asReals(m_plan.referenceDevice ? deviceValues(m_plan, *m_plan.referenceDevice) : host, m_plan.subject.isFixed);
+    if (m_plan.referenceDevice)
+        host = withScalesOf(deviceValues(m_plan, *m_plan.referenceDevice), observation.replayed);
+    observation.reference = asReals(std::move(host), m_plan.subject.isFixed);
 }
 
 Tensor Comparer::fromTwin(const Tensors& twinValues, int measured, const Tensor& like) const

@@ -39,6 +39,13 @@ Tensor interpreted(const Edits& edits, int tensor, Tensor value)
     return value;
 }
 
+Tensor withScaleOf(const Tensor& device, const Tensor& host)
+{
+    const bool lacksScale = device && host && !device.quantization() && host.quantization() &&
+                            device.type() == host.type() && device.count() == host.count();
+    return lacksScale ? device.reshaped(host.shape()).withQuantization(host.quantization()) : device;
+}
+
 /// The device's value in the type and shape that the engine's has.
 Tensor inPlaceOf(const Tensor& device, const Tensor& host, const Edits& edits, int tensor)
 {
@@ -46,8 +53,8 @@ Tensor inPlaceOf(const Tensor& device, const Tensor& host, const Edits& edits, i
         return device;
     require(device.count() == host.count(), "the trace is of another model or input size: \"{}\" is {}, expected {}",
             tensorLabel(edits.graph(), tensor), shapeText(device.shape()), shapeText(host.shape()));
-    Tensor shaped = device.reshaped(host.shape()).withQuantization(device.quantization());
-    if (device.type() == host.type() && storageOf(device) == storageOf(host))
+    Tensor shaped = withScaleOf(device.reshaped(host.shape()).withQuantization(device.quantization()), host);
+    if (shaped.type() == host.type() && storageOf(shaped) == storageOf(host))
         return shaped;
     return storeAs(realValues(shaped), host.spec(), tiesOf(edits.model->format));
 }
@@ -60,9 +67,10 @@ Tensors deviceValues(const ComparisonPlan& plan, const Trace& trace)
     Tensors values(graph.tensors.size());
     for (const int input : graph.inputs)
         values[input] = interpreted(plan.subject, input, trace.find(input));
-    for (const Row& row : plan.rows)
-        values[row.output.measured] =
-            interpreted(plan.subject, row.output.measured, findOutput(graph, trace, row.output));
+    for (const Row& row : plan.rows) {
+        if (const int measured = row.output.measured; !plan.subject.isFixed[measured])
+            values[measured] = interpreted(plan.subject, measured, findOutput(graph, trace, row.output));
+    }
     require(
         std::ranges::any_of(plan.rows, [&](const Row& row) { return static_cast<bool>(values[row.output.measured]); }),
         "the trace has no output of any layer of this model; is it another model's?");
@@ -89,6 +97,12 @@ Tensors replay(PassRunner& runner, const Layers& layers, const Sample& sample, c
         }
     }
     return replayed;
+}
+
+Tensors withScalesOf(Tensors device, const Tensors& replayed)
+{
+    std::ranges::transform(device, replayed, device.begin(), withScaleOf);
+    return device;
 }
 
 std::set<int> fedByUnknownInputs(const ComparisonPlan& plan, const Tensors& device)

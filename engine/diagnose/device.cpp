@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace layerscope {
 namespace {
@@ -19,8 +20,12 @@ constexpr double toleratedWideSteps = 32;
 constexpr double outlierDb = 20;
 constexpr double alwaysDepartsDb = 12;
 constexpr double neverDepartsDb = 40;
-/// A guess at the cause must explain the device's values this well.
+/// Two kernels that each round a layer's input to 8 bits, in their own ways, differ by less than this many times the
+/// noise of the coarsest such rounding.
+constexpr double toleratedInputNoise = 4;
+/// A guess at the cause must explain the device's values this well, and this much better than no guess does.
 constexpr double explainedDb = 25;
+constexpr double clearlyBetterDb = 10;
 constexpr std::size_t mostDepartures = 3;
 
 /// Whether the trace has everything that the layer reads, or else drift from earlier layers is in its error.
@@ -60,16 +65,95 @@ std::optional<double> tolerance(const Measurements& measurements, const Row& row
     return storage.quantization->scale() * ((bitsOf(storage.type) > 8 ? toleratedWideSteps : toleratedSteps) + 0.5);
 }
 
-std::vector<std::size_t> departingRows(const Measurements& measurements)
+/// For each tensor, whether it leads to an output of the model or to its state.
+std::vector<bool> findReadTensors(const Graph& graph)
 {
+    std::vector<bool> isRead(graph.tensors.size());
+    const auto markAsRead = [&](const std::vector<int>& tensors) {
+        for (const int tensor : tensors) {
+            if (tensor != noIndex)
+                isRead[tensor] = true;
+        }
+    };
+    markAsRead(graph.outputs);
+    for (const int index : graph.order | std::views::reverse) {
+        const Node& node = graph.nodes[index];
+        if (node.outputs.empty() || !node.subgraphs.empty() ||
+            std::ranges::any_of(node.outputs, [&](int output) { return output != noIndex && isRead[output]; }))
+            markAsRead(node.operands());
+    }
+    return isRead;
+}
+
+bool hasIntegerWeights(const Graph& graph, int node)
+{
+    return std::ranges::any_of(graph.nodes[node].inputs, [&](int input) {
+        if (input == noIndex)
+            return false;
+        const TensorInfo& codes = graph.tensors[codesBehind(graph, input)];
+        return codes.constant && isInteger(codes.type) && bitsOf(codes.type) <= 8 && codes.shape &&
+               codes.shape->size() > 1;
+    });
+}
+
+/// The roundings of the layers inside a branch or a loop add up, and a trace shows only the result.
+bool runsQuantizedLayers(const ComparisonPlan& plan, const Row& row)
+{
+    return std::ranges::any_of(plan.rows, [&](const Row& inner) {
+        return std::ranges::count(plan.inlining().bodies[plan.graphOf(inner)].callers, plan.layerOf(row).node) > 0 &&
+               hasIntegerWeights(plan.graph(), plan.layerOf(inner).node);
+    });
+}
+
+/// A layer between floats whose weights are integers may round its input to 8 bits, and each runtime does that in its
+/// own way or not at all. Gives the noise that one symmetric scale would make, or 0 for another layer.
+double inputRoundingNoise(const Measurements& measurements, const Row& row, PassRunner& inFloat)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    const Observation& observation = measurements.first();
+    const int node = plan.layerOf(row).node;
+    const int measured = row.output.measured;
+    const std::vector<int>& inputs = plan.graph().nodes[node].inputs;
+    if (!isFloat(observation.replayed[measured].type()) || !hasIntegerWeights(plan.graph(), node))
+        return 0;
+    Pass exact{.values = observation.replayed};
+    Pass rounded = exact;
+    for (const int input : inputs) {
+        if (input == noIndex || plan.subject.isFixed[input] || !holdsReals(exact.values[input]) ||
+            plan.subject.storage[codesBehind(plan.graph(), input)].hasSteps())
+            continue;
+        const Tensor real = realValues(exact.values[input]);
+        const double reach = extremesOf(real).reach();
+        rounded.values[input] = restored(
+            store(real, storageCovering({-reach, reach}, ElementType::Int8, Symmetry::Symmetric), Ties::ToEven));
+    }
+    inFloat.runNode(node, exact);
+    inFloat.runNode(node, rounded);
+    const int output = row.output.tensor;
+    return exact.failure || rounded.failure || !exact.values[output]
+               ? 0
+               : errorBetween(realValues(exact.values[output]), realValues(rounded.values[output])).noise;
+}
+
+std::vector<std::size_t> departingRows(const Measurements& measurements, const Progress& progress)
+{
+    const ComparisonPlan& plan = measurements.plan;
     const double limitDb = departureLimitDb(measurements);
+    const std::vector<bool> isRead = findReadTensors(plan.graph());
+    PassRunner inFloat(plan.reference, progress.stop);
+    const auto departs = [&](const Row& row, const ErrorSums& own) {
+        if (const std::optional<double> allowed = tolerance(measurements, row))
+            return own.maxAbs > *allowed;
+        if (!(own.sqnrDb() < limitDb))
+            return false;
+        if (!isFedByDevice(measurements, row) || runsQuantizedLayers(plan, row))
+            return own.sqnrDb() < alwaysDepartsDb;
+        return own.noise > toleratedInputNoise * inputRoundingNoise(measurements, row, inFloat);
+    };
     std::vector<std::size_t> rows;
-    for (std::size_t index = 0; index < measurements.plan.rows.size(); ++index) {
-        const Row& row = measurements.plan.rows[index];
-        const ErrorSums own = sumOf(measurements.tally.rows[index].own);
-        const std::optional<double> allowed = tolerance(measurements, row);
-        const double limit = isFedByDevice(measurements, row) ? limitDb : alwaysDepartsDb;
-        if (allowed ? own.maxAbs > *allowed : own.sqnrDb() < limit)
+    for (std::size_t index = 0; index < plan.rows.size(); ++index) {
+        const Row& row = plan.rows[index];
+        if (isRead[row.output.measured] && departs(row, sumOf(measurements.tally.rows[index].own)))
             rows.push_back(index);
     }
     return rows;
@@ -84,11 +168,12 @@ struct Cause {
 std::optional<Cause> transposition(const Tensor& expected, const Tensor& device)
 {
     const std::size_t rank = expected.rank();
+    const double neededDb = std::max(explainedDb, errorBetween(expected, device).sqnrDb() + clearlyBetterDb);
     for (std::size_t first = 0; first < rank; ++first) {
         for (std::size_t second = 0; second < rank; ++second) {
             const Permutation order = movingOneAxis(rank, first, second);
             if (first != second &&
-                errorBetween(aligned(expected, order, device.shape()), device).sqnrDb() >= explainedDb) {
+                errorBetween(aligned(expected, order, device.shape()), device).sqnrDb() >= neededDb) {
                 return Cause{
                     "device-layout",
                     fmt::format(" Its values are right, but with the axes in the order {}.", fmt::join(order, ", ")),
@@ -189,8 +274,8 @@ Finding departure(const Measurements& measurements, std::size_t index, bool isFi
     const std::string size =
         tally.step ? plural(std::llround(own.maxAbs / *tally.step), "step") : numberText(own.maxAbs);
     std::string message = fmt::format("Run here on the device's own {}, {} differs from the device by up to {} ({}).{}",
-                                      isIsolated ? "inputs" : "nearest earlier tensors", nodeLabel(plan.graph(), node),
-                                      size, decibelText(own.sqnrDb()), cause.evidence);
+                                      isIsolated ? "inputs" : "nearest earlier tensors", plan.labelOf(node), size,
+                                      decibelText(own.sqnrDb()), cause.evidence);
     if (!isIsolated)
         message += " The trace lacks its inputs, so the fault may be in a layer before it.";
     const bool mayBeTheInput = cause.kind == "device" && readsUntracedInput(measurements, row);
@@ -200,8 +285,8 @@ Finding departure(const Measurements& measurements, std::size_t index, bool isFi
             .kind = cause.kind,
             .node = node,
             .tensor = row.output.measured,
-            .title = fmt::format("The device {} {} #{}{}", isFirst ? "first departs" : "departs again",
-                                 isIsolated ? "at" : "at or before", node,
+            .title = fmt::format("The device {} {} {}{}", isFirst ? "first departs" : "departs again",
+                                 isIsolated ? "at" : "at or before", plan.numberOf(node),
                                  mayBeTheInput ? ", or the trace is of another input" : ""),
             .message = message,
             .remedy =
@@ -254,38 +339,46 @@ std::pair<std::int64_t, std::int64_t> mismatches(const Measurements& measurement
     return counts;
 }
 
+/// Names only the choices that make a difference to this model: one without fixed-point layers has no rounding to tell.
 std::optional<Finding> fittingArithmetic(const Measurements& measurements, const Progress& progress)
 {
-    const std::pair<Arithmetic, std::string_view> known[] = {
-        {{}, "double rounding, as in TensorFlow Lite's reference kernels"},
-        {{.rounding = Rounding::Single}, "single rounding, as in optimized kernels and XNNPACK"},
-        {{.saturatePairs = true}, "double rounding with pairs of products saturating at 16 bits"},
-        {{.rounding = Rounding::Single, .saturatePairs = true},
-         "single rounding with pairs of products saturating at 16 bits"},
-    };
+    constexpr std::array<Arithmetic, 4> known{{{},
+                                               {.rounding = Rounding::Single},
+                                               {.saturatePairs = true},
+                                               {.rounding = Rounding::Single, .saturatePairs = true}}};
     std::vector<std::pair<std::int64_t, std::int64_t>> counts;
-    for (const auto& [arithmetic, name] : known)
+    for (const Arithmetic& arithmetic : known)
         counts.push_back(mismatches(measurements, arithmetic, progress));
-    const auto best = std::ranges::min_element(counts);
-    const auto& [arithmetic, name] = known[best - counts.begin()];
-    if (best->second == 0)
+    const auto best = static_cast<std::size_t>(std::ranges::min_element(counts) - counts.begin());
+    const Arithmetic& fitting = known[best];
+    const Arithmetic& used = measurements.plan.subject.execution.arithmetic;
+    const bool isSingle = fitting.rounding == Rounding::Single;
+    const bool tellsRounding = counts[best] != counts[best ^ 1U];
+    const bool tellsPairs = counts[best] != counts[best ^ 2U] && (fitting.saturatePairs || used.saturatePairs);
+    if (!tellsRounding && !tellsPairs)
         return {};
-    Finding finding{.kind = "arithmetic"};
-    if (std::ranges::count(counts, *best) == std::ssize(counts)) {
-        finding.title = "The trace does not tell one arithmetic from another";
-        finding.message = fmt::format("With each, {} of {} values differ.", best->first, best->second);
-        return finding;
-    }
-    finding.title = fmt::format("The device fits {}", name.substr(0, name.find(',')));
-    finding.message = fmt::format("With {}, {} of {} values differ when each layer is run on the device's inputs.",
-                                  name, best->first, best->second);
-    if (best != counts.begin())
-        finding.message += fmt::format(" With the reference kernels' arithmetic, {} do.", counts.front().first);
-    if (arithmetic != measurements.plan.subject.execution.arithmetic) {
-        finding.remedy = fmt::format("To follow the device more closely, use --rounding {}{}.",
-                                     arithmetic.rounding == Rounding::Single ? "single" : "double",
-                                     arithmetic.saturatePairs ? " --saturate-pairs" : "");
-    }
+
+    std::vector<std::string_view> traits;
+    std::vector<std::string_view> changes;
+    if (tellsRounding)
+        traits.emplace_back(isSingle ? "single rounding" : "double rounding");
+    if (tellsPairs)
+        traits.emplace_back(fitting.saturatePairs ? "pairs of products saturating at 16 bits"
+                                                  : "sums that do not saturate");
+    if (tellsRounding && fitting.rounding != used.rounding)
+        changes.emplace_back(isSingle ? "use --rounding single" : "use --rounding double");
+    if (tellsPairs && fitting.saturatePairs != used.saturatePairs)
+        changes.emplace_back(fitting.saturatePairs ? "use --saturate-pairs" : "leave out --saturate-pairs");
+
+    const std::string name = fmt::format("{}", fmt::join(traits, " with "));
+    const std::string_view example = isSingle ? ", as in XNNPACK" : ", as in TensorFlow Lite's reference kernels";
+    Finding finding{.kind = "arithmetic", .title = "The device fits " + name};
+    finding.message = fmt::format("With {}{}, {} of {} values differ when each layer is run on the device's inputs.",
+                                  name, tellsPairs ? "" : example, counts[best].first, counts[best].second);
+    if (best != 0)
+        finding.message += fmt::format(" With the default arithmetic, {} do.", counts.front().first);
+    if (!changes.empty())
+        finding.remedy = fmt::format("To follow the device more closely, {}.", fmt::join(changes, " and "));
     return finding;
 }
 
@@ -300,7 +393,7 @@ Findings checkDevice(const Measurements& measurements, const Progress& progress)
         findings.push_back(std::move(*finding));
     if (std::optional<Finding> finding = uncheckedLayers(measurements))
         findings.push_back(std::move(*finding));
-    const std::vector<std::size_t> rows = departingRows(measurements);
+    const std::vector<std::size_t> rows = departingRows(measurements, progress);
     for (const std::size_t row : std::span(rows).first(std::min(rows.size(), mostDepartures)))
         findings.push_back(departure(measurements, row, row == rows.front()));
 

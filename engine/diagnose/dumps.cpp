@@ -25,7 +25,7 @@ Findings checkDumps(const Measurements& measurements, const Progress& /*progress
                  .kind = "dumps-differ",
                  .node = node,
                  .tensor = row.output.measured,
-                 .title = fmt::format("The two dumps first differ at #{}", node),
+                 .title = fmt::format("The two dumps first differ at {}", plan.numberOf(node)),
                  .message = fmt::format("{} of its {} values differ, after {} with the same bits.", differing,
                                         value.count(), plural(compared - 1, "tensor")),
                  .remedy = "If both ran the same build on the same input, one of them is wrong in this layer.",

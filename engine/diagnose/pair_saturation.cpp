@@ -42,9 +42,9 @@ Findings checkPairSaturation(const Measurements& measurements, const Progress& /
              .kind = "pair-saturation",
              .node = nodes.front(),
              .title = fmt::format("{} may saturate on x86 without VNNI", plural(std::ssize(nodes), "layer")),
-             .message = fmt::format("From #{} on, uint8 values meet int8 weights that use all 8 bits. Such processors "
+             .message = fmt::format("From {} on, uint8 values meet int8 weights that use all 8 bits. Such processors "
                                     "add each pair of products in 16 bits, which holds only half of 2 × 255 × 127.",
-                                    nodes.front()),
+                                    plan.numberOf(nodes.front())),
              .remedy = "Quantize the weights to 7 bits (reduce_range in ONNX Runtime), or make them uint8 too."}};
 }
 
