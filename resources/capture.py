@@ -15,9 +15,11 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import ctypes
 import importlib
 import json
 import os
+import re
 import sys
 import tempfile
 import warnings
@@ -29,6 +31,9 @@ import numpy as np
 
 CPU_PROVIDER = "CPUExecutionProvider"
 NUMBERS = "biuf"  # NumPy's kinds
+# NumPy has no bfloat16. It is the upper half of a float32, and is held and written as one.
+BFLOAT16 = "bfloat16"
+ONNX_BFLOAT16 = 16
 
 
 class CaptureError(Exception):
@@ -45,18 +50,33 @@ class Capture:
     notes: list[str] = field(default_factory=list)
 
 
-def make_inputs(files: list[Path], specs: list[tuple[list[Any], Any]]) -> list[np.ndarray]:
-    """The arrays in the files or, without any, seeded noise of each (shape, type)."""
+def widened(values: np.ndarray) -> np.ndarray:
+    """bfloat16 as float32; ml_dtypes makes such arrays, and saves them as <V2. Any other array stays as it is."""
+    if values.dtype.kind != "V" or values.dtype.itemsize != 2:
+        return values
+    return np.asarray(values.view(np.uint16).astype(np.uint32) << np.uint32(16)).view(np.float32)
+
+
+def bfloat16_bits(values: np.ndarray) -> np.ndarray:
+    """Of float32 values, rounded to the nearest even."""
+    bits = values.view(np.uint32).astype(np.int64)
+    return np.where(np.isnan(values), 0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
+
+
+def make_inputs(files: list[Path], specs: list[tuple[list[Any], str]]) -> list[np.ndarray]:
+    """The arrays in the files or, without any, seeded noise of each (shape, name of the type)."""
+    if files and len(files) != len(specs):
+        raise CaptureError(f"found {len(files)} of --input, and the model takes {len(specs)}")
     if not files:
         print("No --input: using seeded noise.", file=sys.stderr)
-        random = np.random.default_rng(0)
-        return [noise(random, shape, np.dtype(dtype)) for shape, dtype in specs]
-    if len(files) != len(specs):
-        raise CaptureError(f"found {len(files)} of --input, and the model takes {len(specs)}")
-    arrays = [np.load(file) for file in files]
-    for index, (_, dtype) in enumerate(specs):
-        if arrays[index].dtype != dtype:
-            raise CaptureError(f"{files[index]}: found {arrays[index].dtype}, expected {np.dtype(dtype)}")
+    random = np.random.default_rng(0)
+    arrays = []
+    for position, (shape, name) in enumerate(specs):
+        dtype = np.dtype("float32" if name == BFLOAT16 else name)
+        values = widened(np.load(files[position])) if files else noise(random, shape, dtype)
+        if values.dtype != dtype:
+            raise CaptureError(f"{files[position]}: found {values.dtype}, expected {name}")
+        arrays.append(widened(bfloat16_bits(values).view("V2")) if name == BFLOAT16 else values)
     return arrays
 
 
@@ -79,6 +99,8 @@ def drift_notes(plain: list[np.ndarray], exposed: list[np.ndarray]) -> list[str]
 
 
 def import_litert() -> tuple[Any, str]:
+    with contextlib.suppress(ImportError):  # LiteRT hands out bfloat16 only once this has given NumPy the type
+        importlib.import_module("ml_dtypes")
     for name in ("ai_edge_litert.interpreter", "tflite_runtime.interpreter", "tensorflow.lite.python.interpreter"):
         try:
             module = importlib.import_module(name)
@@ -110,7 +132,9 @@ def invoke(interpreter: Any, inputs: list[np.ndarray]) -> list[np.ndarray]:
             interpreter.resize_tensor_input(detail["index"], inputs[position].shape)
     interpreter.allocate_tensors()
     for position, detail in enumerate(details):
-        interpreter.set_tensor(detail["index"], inputs[position])
+        is_bfloat16 = np.dtype(detail["dtype"]).name == BFLOAT16
+        values = bfloat16_bits(inputs[position]).view(detail["dtype"]) if is_bfloat16 else inputs[position]
+        interpreter.set_tensor(detail["index"], values)
     interpreter.invoke()
     return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
 
@@ -149,7 +173,7 @@ def exposed_tensors(interpreter: Any) -> set[int]:
 def capture_litert(arguments: argparse.Namespace) -> Capture:
     litert, runtime = import_litert()
     plain = open_interpreter(litert, arguments, keep_tensors=False)
-    specs = [([int(size) for size in detail["shape"]], detail["dtype"]) for detail in plain.get_input_details()]
+    specs = [(detail["shape"].tolist(), np.dtype(detail["dtype"]).name) for detail in plain.get_input_details()]
     inputs = make_inputs(arguments.input, specs)
     outputs = invoke(plain, inputs)
     nodes, kernels = nodes_and_kernels(plain)
@@ -163,11 +187,11 @@ def capture_litert(arguments: argparse.Namespace) -> Capture:
     tensors = []
     for detail in keeping.get_tensor_details():
         # Asking for a resource handle crashes the interpreter.
-        if detail["index"] in exposed and np.dtype(detail["dtype"]).kind in NUMBERS:
+        dtype = np.dtype(detail["dtype"])
+        if detail["index"] in exposed and (dtype.kind in NUMBERS or dtype.name == BFLOAT16):
             with contextlib.suppress(ValueError):  # a tensor that was never given memory
-                tensors.append(
-                    ({"index": detail["index"], "name": detail["name"]}, keeping.get_tensor(detail["index"]))
-                )
+                values = widened(keeping.get_tensor(detail["index"]))
+                tensors.append(({"index": detail["index"], "name": detail["name"]}, values))
     return Capture(runtime, {"operators": [node["name"] for node in nodes], "kernels": kernels}, inputs, tensors, notes)
 
 
@@ -212,9 +236,31 @@ def with_every_output(path: Path) -> bytes | None:
     return bytes(model.SerializeToString())
 
 
-def numpy_type(onnx_type: str) -> np.dtype:
-    name = onnx_type[len("tensor(") : -1]
-    return np.dtype({"float": "float32", "double": "float64"}.get(name, name))
+def type_name(argument: Any) -> str:
+    """NumPy's name for the type of a session's input or output, "bfloat16", or "" for any other."""
+    name = argument.type[len("tensor(") : -1] if argument.type.startswith("tensor(") else ""
+    name = {"float": "float32", "double": "float64"}.get(name, name)
+    return name if re.fullmatch(r"bool|b?float(16|32|64)|u?int(8|16|32|64)", name) else ""
+
+
+def run_session(ort: Any, session: Any, inputs: list[np.ndarray]) -> dict[str, np.ndarray]:
+    """The inputs, and the outputs that are tensors of numbers, by name."""
+    tensors, feed = {}, {}
+    for argument, values in zip(session.get_inputs(), inputs):  # noqa: B905 (boards have Python 3.8)
+        tensors[argument.name] = values
+        feed[argument.name] = (
+            ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bfloat16_bits(values), ONNX_BFLOAT16)
+            if type_name(argument) == BFLOAT16
+            else ort.OrtValue.ortvalue_from_numpy(values)
+        )
+    outputs = session.get_outputs()
+    for position, value in enumerate(session.run_with_ort_values([output.name for output in outputs], feed)):
+        if type_name(outputs[position]) == BFLOAT16:
+            halves = ctypes.string_at(value.data_ptr(), 2 * int(np.prod(value.shape())))
+            tensors[outputs[position].name] = widened(np.frombuffer(halves, "V2")).reshape(value.shape())
+        elif type_name(outputs[position]):
+            tensors[outputs[position].name] = value.numpy().copy()
+    return tensors
 
 
 def capture_onnx_runtime(arguments: argparse.Namespace) -> Capture:
@@ -228,18 +274,19 @@ def capture_onnx_runtime(arguments: argparse.Namespace) -> Capture:
         options.enable_profiling = True
         options.profile_file_prefix = os.path.join(scratch, "profile")
         session = open_session(ort, arguments.model, arguments, options)
-        inputs = make_inputs(arguments.input, [(arg.shape, numpy_type(arg.type)) for arg in session.get_inputs()])
-        feed = {arg.name: inputs[position] for position, arg in enumerate(session.get_inputs())}
-        outputs = session.run(None, feed)
+        for argument in session.get_inputs():
+            if not type_name(argument):
+                raise CaptureError(f'the input "{argument.name}" is a {argument.type}, which NumPy cannot feed')
+        inputs = make_inputs(arguments.input, [(arg.shape, type_name(arg)) for arg in session.get_inputs()])
+        plain = run_session(ort, session, inputs)
         assignment = assignment_of(session)
 
-    values, notes = outputs, ["The onnx package was missing, so the trace has only the inputs and outputs."]
+    named, notes = plain, ["The onnx package was missing, so the trace has only the inputs and outputs."]
     if exposing := with_every_output(arguments.model):
         session = open_session(ort, exposing, arguments, ort.SessionOptions())
-        values = session.run(None, feed)
-        notes = drift_notes([value for value in outputs if isinstance(value, np.ndarray)], values)
-    named = {**feed, **{arg.name: values[position] for position, arg in enumerate(session.get_outputs())}}
-    tensors = [({"name": name}, value) for name, value in named.items() if isinstance(value, np.ndarray)]
+        named = run_session(ort, session, inputs)
+        notes = drift_notes(list(plain.values()), [named[name] for name in plain])
+    tensors = [({"name": name}, value) for name, value in named.items()]
     return Capture(f"onnxruntime {ort.__version__}", {"assignment": assignment}, inputs, tensors, notes)
 
 
@@ -281,7 +328,7 @@ def main() -> None:
         with arguments.model.open("rb") as file:
             is_tflite = file.read(8)[4:] == b"TFL3"
         write(capture_litert(arguments) if is_tflite else capture_onnx_runtime(arguments), arguments.output)
-    except (CaptureError, OSError, ValueError, RuntimeError) as problem:
+    except Exception as problem:  # ONNX Runtime's errors have no other base
         sys.exit(f"capture: {problem}")
 
 
