@@ -47,7 +47,7 @@ struct TensorOrigin {
 
 TensorOrigin originOf(const Graph& graph, int tensor);
 
-/// All 20 fields. Those of a recorded buffer are the artifacts' own.
+/// All fields. Those of a recorded buffer are the artifacts' own.
 TidlParams tidlParamsOf(const TensorSpec& spec, const TensorOrigin& origin, const DeviceBuffer& buffer,
                         const std::optional<ValueRange>& observed);
 

@@ -28,7 +28,7 @@ std::string textFrom(const Json& value, const std::string& path)
 
 int indexFrom(const Json& value, const std::string& path)
 {
-    expect(value.is_number_unsigned() && value.get<std::uint64_t>() <= std::numeric_limits<int>::max(), value, path,
+    expect(value.is_number_integer() && value.get<std::uint64_t>() <= std::numeric_limits<int>::max(), value, path,
            "a whole number, 0 or more");
     return value.get<int>();
 }

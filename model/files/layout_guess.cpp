@@ -256,20 +256,30 @@ std::optional<BufferLayout> placed(BufferLayout layout, const Grid& grid, std::i
 
 } // namespace
 
-std::optional<BufferLayout> guessPadding(std::string_view bytes, const BufferLayout& known)
+std::optional<std::int64_t> guessLinePitch(std::string_view bytes, const BufferLayout& known)
 {
     const BufferMap tight(known);
-    if (tight.elementCount() == 0 || tight.stitchedHeight() < fewestRows)
+    if (tight.elementCount() < tight.planeSize() || tight.elementCount() == 0 || tight.stitchedHeight() < fewestRows)
         return std::nullopt;
     const Elements elements(bytes, known.type);
-    Grid grid{elements, 1, tight.elementCount() / tight.planeSize()};
-    const std::int64_t longest = std::min(longestLine, grid.planeSize() / tight.stitchedHeight());
+    const std::int64_t planeSize = known.channelPitch && tight.isPlanar()
+                                       ? *known.channelPitch
+                                       : elements.count() / (tight.elementCount() / tight.planeSize());
+    const std::int64_t longest = std::min(longestLine, std::min(planeSize, elements.count()) / tight.stitchedHeight());
     if (longest < tight.linePitch())
         return std::nullopt;
     const Line line = likeliestLine(elements.differences(longest), tight.pixelPitch(), tight.linePitch());
-    if (line.contrast > clearlyRelated)
+    return line.contrast <= clearlyRelated ? std::optional(line.pitch) : std::nullopt;
+}
+
+std::optional<BufferLayout> guessPadding(std::string_view bytes, const BufferLayout& known)
+{
+    const std::optional<std::int64_t> pitch = guessLinePitch(bytes, known);
+    if (!pitch)
         return std::nullopt;
-    grid.pitch = line.pitch;
+    const BufferMap tight(known);
+    const Elements elements(bytes, known.type);
+    const Grid grid{elements, *pitch, tight.elementCount() / tight.planeSize()};
     const Picture found = pictureIn(grid, tight.pixelPitch());
     return placed(known, grid, tight.pixelPitch(),
                   {found.left, found.top, tight.stitchedWidth(), tight.stitchedHeight()});

@@ -9,6 +9,9 @@
 /// and there is none for values that do not look like a picture or a feature map.
 namespace layerscope {
 
+/// The line pitch of a layout that is known in all else.
+std::optional<std::int64_t> guessLinePitch(std::string_view bytes, const BufferLayout& known);
+
 /// The border and the pitches for a tensor whose type, shape and order are known.
 std::optional<BufferLayout> guessPadding(std::string_view bytes, const BufferLayout& known);
 

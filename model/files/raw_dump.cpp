@@ -1,6 +1,7 @@
 #include "model/files/raw_dump.h"
 
 #include "model/base/error.h"
+#include "model/base/json_fields.h"
 #include "model/base/text.h"
 #include "model/files/layout_guess.h"
 #include "model/tensor/convert.h"
@@ -14,54 +15,39 @@ namespace layerscope {
 namespace {
 
 constexpr std::int64_t widestGuessedBorder = 8;
-constexpr std::int64_t mostGuessedSlack = 1024;
 constexpr std::int64_t roughnessSamples = 4096;
 /// A pitch is taken from the values alone only if it makes them this much smoother than any other does.
 constexpr double clearlySmoother = 0.8;
 constexpr double fillPenalty = 2;
 
-std::int64_t wholeNumber(const Json& value, std::string_view key)
+std::optional<std::int64_t> numberAt(const JsonFields& fields, const std::string& key)
 {
-    require(value.is_number_integer(), "the layout's \"{}\" is {}, expected a whole number", key, value.dump());
-    return value.get<std::int64_t>();
+    return fields.has(key) ? std::optional(fields.index(key)) : std::nullopt;
 }
 
-std::optional<std::int64_t> numberAt(const Json& object, const char* key)
+Shape numbersAt(const JsonFields& fields, const std::string& key, const Shape& fallback)
 {
-    if (!object.contains(key) || object[key].is_null())
-        return std::nullopt;
-    return wholeNumber(object[key], key);
-}
-
-Shape numbersAt(const Json& object, const char* key, const Shape& fallback)
-{
-    if (!object.contains(key))
+    if (!fields.has(key))
         return fallback;
-    const Json& list = object[key];
-    require(list.is_array() && (fallback.empty() || list.size() == fallback.size()),
-            "the layout's \"{}\" is {}, expected a list of {}numbers", key, list.dump(),
-            fallback.empty() ? "" : "two ");
-    Shape numbers;
-    for (const Json& value : list)
-        numbers.push_back(wholeNumber(value, key));
-    return numbers;
+    const std::vector<int> numbers = fields.indices(key);
+    require(fallback.empty() || numbers.size() == fallback.size(), "{}: found {}, expected {}", fields.pathOf(key),
+            plural(std::ssize(numbers), "number"), fallback.size());
+    return {numbers.begin(), numbers.end()};
 }
 
-AxisOrder orderAt(const Json& object, const char* key, AxisOrder fallback)
+AxisOrder orderAt(const JsonFields& fields, const std::string& key, AxisOrder fallback)
 {
-    if (!object.contains(key))
-        return fallback;
-    return axisOrderNamed(object[key].is_string() ? object[key].get<std::string>() : object[key].dump());
+    return fields.has(key) ? axisOrderNamed(fields.text(key)) : fallback;
 }
 
-Border borderFromJson(const Json& object)
+Border borderFrom(const JsonFields& fields)
 {
-    const Border even = Border::tidl(numberAt(object, "pad_w").value_or(0), numberAt(object, "pad_h").value_or(0));
-    return {.left = numberAt(object, "pad_left").value_or(even.left),
-            .top = numberAt(object, "pad_top").value_or(even.top),
-            .right = numberAt(object, "pad_right").value_or(even.right),
-            .bottom = numberAt(object, "pad_bottom").value_or(even.bottom),
-            .shared = !object.contains("pad_right")};
+    const Border even = Border::tidl(numberAt(fields, "pad_w").value_or(0), numberAt(fields, "pad_h").value_or(0));
+    return {.left = numberAt(fields, "pad_left").value_or(even.left),
+            .top = numberAt(fields, "pad_top").value_or(even.top),
+            .right = numberAt(fields, "pad_right").value_or(even.right),
+            .bottom = numberAt(fields, "pad_bottom").value_or(even.bottom),
+            .shared = !fields.has("pad_right")};
 }
 
 /// Over a sample: the mean step between a value and the one above it, in deviations. A wrong pitch shears the image and
@@ -244,22 +230,16 @@ std::vector<RatedLayout> smoothestFirst(std::string_view bytes, const std::vecto
     return rated;
 }
 
-/// For a file whose size says nothing: the one pitch under which rows resemble each other.
-std::optional<BufferLayout> linePitchFromValues(std::string_view bytes, BufferLayout layout)
+/// For a file whose size says nothing. Where it has room for no wider line, that settles it.
+std::optional<BufferLayout> withGuessedLinePitch(std::string_view bytes, BufferLayout layout)
 {
+    const std::optional<std::int64_t> guessed = guessLinePitch(bytes, layout);
     const std::int64_t tight = BufferMap(layout).linePitch();
-    std::vector<BufferMap> maps;
-    for (std::int64_t slack = 0; slack <= mostGuessedSlack; ++slack) {
-        layout.linePitch = tight + slack;
-        const Result<BufferMap> map = attempt([&] { return BufferMap(layout); });
-        if (!map || map->bytesNeeded() > std::ssize(bytes))
-            break;
-        maps.push_back(*map);
-    }
-    const std::vector<RatedLayout> rated = smoothestFirst(bytes, maps);
-    if (rated.size() == 1 || (rated.size() > 1 && rated[0].roughness < clearlySmoother * rated[1].roughness))
-        return rated.front().layout;
-    return std::nullopt;
+    const auto fits = [&](std::int64_t pitch) {
+        layout.linePitch = pitch;
+        return attempt([&] { return BufferMap(layout).bytesNeeded() <= std::ssize(bytes); }).value_or(false);
+    };
+    return (guessed && fits(*guessed)) || (!fits(tight + 1) && fits(tight)) ? std::optional(layout) : std::nullopt;
 }
 
 std::string offerFor(std::string_view bytes, const BufferLayout& layout)
@@ -297,7 +277,7 @@ BufferLayout inferLinePitch(std::string_view bytes, BufferLayout layout, std::ve
         const std::int64_t rows = rowsOfPlane(BufferMap(layout));
         BufferLayout wholeRows = layout;
         wholeRows.linePitch = *layout.channelPitch / std::max<std::int64_t>(rows, 1);
-        if (*wholeRows.linePitch * rows == *layout.channelPitch && !linePitchFromValues(bytes, layout)) {
+        if (*wholeRows.linePitch * rows == *layout.channelPitch && !withGuessedLinePitch(bytes, layout)) {
             notes.push_back(fmt::format("line pitch {} inferred from the channel pitch", *wholeRows.linePitch));
             return wholeRows;
         }
@@ -307,7 +287,7 @@ BufferLayout inferLinePitch(std::string_view bytes, BufferLayout layout, std::ve
         return *padded;
     }
     const std::optional<BufferLayout> found =
-        bySize ? smoothestFirst(bytes, fitter.found()).front().layout : linePitchFromValues(bytes, layout);
+        bySize ? smoothestFirst(bytes, fitter.found()).front().layout : withGuessedLinePitch(bytes, layout);
     if (!found) {
         fail("no line pitch explains {} bytes, where the tightest needs {}{}", bytes.size(),
              BufferMap(layout).byteSize(), offerFor(bytes, layout));
@@ -345,23 +325,26 @@ RawFormat rawFormatFromJson(ElementType type, const Shape& shape, const Json& la
 {
     if (layout.is_null() || layout.is_string())
         return rawFormatFromJson(type, shape, layout.is_null() ? Json::object() : Json{{"order", layout}});
-    require(layout.is_object(), "the layout is {}, expected an object", layout.dump());
+    // A merge drops the keys that are null, which stand for keys that are left out.
+    Json given;
+    given.merge_patch(layout);
+    const JsonFields fields(given, "layout");
     const bool infer = layout.contains("line_pitch") && layout["line_pitch"] == "auto";
-    const AxisOrder order = orderAt(layout, "order", AxisOrder::Nchw);
-    const Shape stitch = numbersAt(layout, "stitch", {1, 1});
-    const Shape gap = numbersAt(layout, "stitch_gap", {0, 0});
+    const AxisOrder order = orderAt(fields, "order", AxisOrder::Nchw);
+    const Shape stitch = numbersAt(fields, "stitch", {1, 1});
+    const Shape gap = numbersAt(fields, "stitch_gap", {0, 0});
     return {{.type = type,
              .shape = shape,
-             .shapeOrder = orderAt(layout, "shape_order", order),
+             .shapeOrder = orderAt(fields, "shape_order", order),
              .order = order,
-             .border = borderFromJson(layout),
+             .border = borderFrom(fields),
              .stitching = {stitch[0], stitch[1], gap[0], gap[1]},
-             .channelPadding = numberAt(layout, "channel_padding").value_or(0),
-             .alignment = numberAt(layout, "alignment").value_or(1),
-             .linePitch = infer ? std::nullopt : numberAt(layout, "line_pitch"),
-             .channelPitch = numberAt(layout, "channel_pitch"),
-             .batchPitch = numberAt(layout, "batch_pitch"),
-             .dimPitches = numbersAt(layout, "dim_pitches", {})},
+             .channelPadding = numberAt(fields, "channel_padding").value_or(0),
+             .alignment = numberAt(fields, "alignment").value_or(1),
+             .linePitch = infer ? std::nullopt : numberAt(fields, "line_pitch"),
+             .channelPitch = numberAt(fields, "channel_pitch"),
+             .batchPitch = numberAt(fields, "batch_pitch"),
+             .dimPitches = numbersAt(fields, "dim_pitches", {})},
             infer};
 }
 

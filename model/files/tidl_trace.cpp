@@ -24,10 +24,11 @@ struct TraceName {
 
 std::optional<TraceName> parseName(const Path& file)
 {
-    // The two dimensions between the batch and the channels came in a later release.
-    static const RE2 pattern(
-        R"(.*?(?:(subgraph_\d+)_)?(\d{4})_(?:(\d{5})|(\d{4})_(\d{4})_(\d{5}))_(\d{5})_(\d{5})x(\d{5}))"
-        R"((\.y|_float\.bin))");
+    // The two dimensions between the batch and the channels came in a later release. A number may have more digits
+    // than it is padded to.
+    static const RE2 pattern(R"(.*?(?:(subgraph_\d+)_)?(\d{4,6})_(?:(\d{5,6})|(\d{4,6})_(\d{4,6})_(\d{5,6})))"
+                             R"(_(\d{5,9})_(\d{5,9})x(\d{5,9}))"
+                             R"((\.y|_float\.bin))");
     TraceName name;
     std::array<std::string, 4> outer;
     std::string ending;

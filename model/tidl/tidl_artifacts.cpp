@@ -9,6 +9,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 namespace layerscope {
@@ -61,6 +62,7 @@ struct TitleKey {
 constexpr TitleKey titleKeys[] = {
     {"numDim", Field::NumDim},
     {"dims", Field::DimValues},
+    {"dynDimMask", Field::DynDimMask},
     {"elementType", Field::ElementType},
     {"padH/W", Field::PadH, Field::PadW},
     {"batchPadH/W", Field::BatchPadH, Field::BatchPadW},
@@ -83,8 +85,9 @@ std::vector<double> numbersIn(const std::string& key, const std::string& list)
 {
     std::vector<double> numbers;
     for (const std::string_view word : split(list, ',')) {
-        const std::optional<int> type = tidlTypeNamed(word);
-        const std::optional<double> number = type ? *type : parseNumber(word);
+        // A type of a later release costs its buffer the layout, not the whole drawing.
+        const std::optional<double> number =
+            word.starts_with("TIDL_") ? tidlTypeNamed(word).value_or(-1) : parseNumber(word);
         require(number.has_value(), "{} is \"{}\", expected numbers", key, list);
         numbers.push_back(*number);
     }
@@ -105,6 +108,9 @@ TidlParams paramsIn(const std::string& text)
         if (known == std::end(titleKeys) || params[known->field].applies())
             continue;
         std::vector<double> numbers = numbersIn(key, list);
+        if (known->field == Field::DynDimMask) // drawn bit by bit, the lowest first
+            numbers = {std::accumulate(numbers.rbegin(), numbers.rend(), 0.0,
+                                       [](double mask, double bit) { return 2 * mask + bit; })};
         if (known->second) {
             require(numbers.size() == 2, "{} is \"{}\", expected two numbers", key, list);
             params[*known->second] = fromDrawing({numbers.back()});

@@ -13,23 +13,57 @@ constexpr std::int64_t wordBytes = 4;
 constexpr std::int64_t nameBytes = 512;
 constexpr std::int64_t headerWords = 6;
 
-/// The file is a raw sTIDL_IOBufDesc_t with no version in it, so only its size tells the release.
-struct Release {
-    std::int64_t fileBytes;
-    std::int64_t inputSlots;
-    std::int64_t outputSlots;
-    bool hasSixDimensions;
+/// The file is a raw sTIDL_IOBufDesc_t with no version in it, so only its size tells its form.
+struct Form {
+    /// 0 for release 9.0, 1 once there were six dimensions, and 2 once there were buffer sizes.
+    std::size_t revision = 0;
+    std::int64_t inputSlots = 0;
+    std::int64_t outputSlots = 0;
 };
 
-constexpr Release releases[] = {{37272, 32, 32, false}, {94616, 32, 128, true}, {378392, 128, 512, true}};
-
-// One array follows another in this order. Those with a plus came with six dimensions.
+// One array follows another in this order. The number of pluses is the revision that brought it.
 constexpr std::string_view inputArrays =
     "DataFormat ResizeType resizeWidth resizeHeight Width Height NumChannels +DIM2 +DIM1 ChannelPitch NumBatches PadL "
-    "PadT PadR PadB PadCh rawDataInElementType ElementType ZeroPoint Layout DataId TensorScale DataName +BufSize";
+    "PadT PadR PadB PadCh rawDataInElementType ElementType ZeroPoint Layout DataId TensorScale DataName ++BufSize";
 constexpr std::string_view outputArrays = "Width Height +DIM2 +DIM1 NumChannels ChannelPitch NumBatches PadL PadT PadR "
                                           "PadB PadCh ElementType DataId DataName "
-                                          "TensorScale ZeroPoint Layout +BufSize +numValidTensorDims";
+                                          "TensorScale ZeroPoint Layout ++BufSize +numValidTensorDims";
+
+/// The arrays that a revision has, each with the bytes of one slot.
+std::vector<std::pair<std::string_view, std::int64_t>> arraysOf(std::string_view names, std::size_t revision)
+{
+    std::vector<std::pair<std::string_view, std::int64_t>> arrays;
+    for (const std::string_view name : split(names, ' ')) {
+        if (const std::size_t since = name.find_first_not_of('+'); since <= revision)
+            arrays.emplace_back(name.substr(since), name == "DataName" ? nameBytes : wordBytes);
+    }
+    return arrays;
+}
+
+std::int64_t fileBytesOf(const Form& form)
+{
+    std::int64_t bytes = headerWords * wordBytes;
+    for (const auto& [name, slotBytes] : arraysOf(inputArrays, form.revision))
+        bytes += form.inputSlots * slotBytes;
+    for (const auto& [name, slotBytes] : arraysOf(outputArrays, form.revision))
+        bytes += form.outputSlots * slotBytes;
+    return bytes;
+}
+
+/// The arrays have room for each core of the device that the tools were built for.
+Form formOfSize(std::int64_t bytes)
+{
+    std::vector<std::int64_t> sizes;
+    for (const Form& single : {Form{0, 32, 32}, Form{1, 32, 128}, Form{2, 32, 128}}) {
+        for (const std::int64_t cores : {1, 2, 4}) {
+            const Form form{single.revision, single.inputSlots * cores, single.outputSlots * cores};
+            if (sizes.emplace_back(fileBytesOf(form)) == bytes)
+                return form;
+        }
+    }
+    fail("{} bytes, expected {}, as TIDL 9.0 to 11.2 write for 1, 2 or 4 cores", bytes,
+         fmt::format("{}", fmt::join(sizes, ", ")));
+}
 
 template <class Word>
 Word wordAt(std::string_view bytes, std::int64_t offset)
@@ -43,13 +77,10 @@ Word wordAt(std::string_view bytes, std::int64_t offset)
 class Arrays {
 public:
     /// Takes them off the front of `rest`.
-    Arrays(std::string_view& rest, std::string_view names, std::int64_t slots, const Release& release)
+    Arrays(std::string_view& rest, std::string_view names, std::int64_t slots, std::size_t revision)
     {
-        for (std::string_view name : split(names, ' ')) {
-            if (name.starts_with('+') && !release.hasSixDimensions)
-                continue;
-            name.remove_prefix(name.starts_with('+') ? 1 : 0);
-            m_arrays[name] = rest.substr(0, slots * (name == "DataName" ? nameBytes : wordBytes));
+        for (const auto& [name, slotBytes] : arraysOf(names, revision)) {
+            m_arrays[name] = rest.substr(0, slots * slotBytes);
             rest.remove_prefix(m_arrays[name].size());
         }
     }
@@ -82,6 +113,8 @@ TidlBuffer bufferAt(const Arrays& arrays, std::int64_t slot, std::string kind)
     params[TidlField::TensorZeroPoint] = stored("ZeroPoint");
     params[TidlField::DataId] = stored("DataId");
     params[TidlField::TensorScale] = {ParamSource::File, {arrays.scale(slot)}, "from the io file"};
+    if (!attempt([&] { return params.elementType(); }))
+        return buffer; // a type of a later release
 
     const ImageSize size{std::max<std::int64_t>(at("NumBatches"), 1), at("NumChannels"), at("Height"), at("Width")};
     BufferLayout layout = BufferLayout::dense(imageSpec(size, AxisOrder::Nchw, params.elementType()), AxisOrder::Nchw);
@@ -104,19 +137,17 @@ TidlBuffer bufferAt(const Arrays& arrays, std::int64_t slot, std::string kind)
 
 std::vector<TidlBuffer> decodeTidlIoFile(std::string_view bytes)
 {
-    const auto* release = std::ranges::find(releases, std::ssize(bytes), &Release::fileBytes);
-    require(release != std::end(releases), "{} bytes, expected {} (TIDL 9.0), {} (10.0) or {} (11.2)", bytes.size(),
-            releases[0].fileBytes, releases[1].fileBytes, releases[2].fileBytes);
+    const Form form = formOfSize(std::ssize(bytes));
     std::string_view rest = bytes.substr(headerWords * wordBytes);
     std::vector<TidlBuffer> buffers;
     const auto read = [&](const std::string& kind, std::int64_t count, std::string_view names, std::int64_t slots) {
         require(count >= 0 && count <= slots, "{} {}s, expected 0 to {}", count, kind, slots);
-        const Arrays arrays(rest, names, slots, *release);
+        const Arrays arrays(rest, names, slots, form.revision);
         for (std::int64_t slot = 0; slot < count; ++slot)
             buffers.push_back(naming(fmt::format("{} {}", kind, slot), [&] { return bufferAt(arrays, slot, kind); }));
     };
-    read("input", wordAt<std::int32_t>(bytes, 0), inputArrays, release->inputSlots);
-    read("output", wordAt<std::int32_t>(bytes, wordBytes), outputArrays, release->outputSlots);
+    read("input", wordAt<std::int32_t>(bytes, 0), inputArrays, form.inputSlots);
+    read("output", wordAt<std::int32_t>(bytes, wordBytes), outputArrays, form.outputSlots);
     return buffers;
 }
 

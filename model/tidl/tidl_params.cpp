@@ -36,6 +36,7 @@ constexpr TidlFieldInfo fields[] = {
     {Field::RoundBits, "roundBits", "The right shift from accumulator to output."},
     {Field::Pitch, "pitch", "Elements from one batch, channel and line to the next."},
     {Field::DimValues, "dimValues", "The sizes without the border, outermost first."},
+    {Field::DynDimMask, "dynDimMask", "Bit N is set if dimValues[N] may change while running."},
 };
 
 struct TidlType {
@@ -54,6 +55,7 @@ constexpr auto types = std::to_array<TidlType>({
     {"TIDL_SinglePrecFloat", ElementType::Float32},
     {"TIDL_UnsignedDoubleWord", ElementType::UInt64},
     {"TIDL_SignedDoubleWord", ElementType::Int64},
+    {"TIDL_Bool", ElementType::Bool},
 });
 
 std::optional<int> numberOfType(decltype(types)::const_iterator found)
@@ -172,7 +174,7 @@ BufferLayout TidlParams::layout() const
 QuantizationPtr TidlParams::quantization() const
 {
     const double stepsPerUnit = (*this)[Field::TensorScale].values.front();
-    if (isFloat(elementType()) || !(stepsPerUnit > 0))
+    if (!isInteger(elementType()) || !(stepsPerUnit > 0))
         return nullptr;
     return perTensorQuantization(static_cast<float>(1 / stepsPerUnit), (*this)[Field::TensorZeroPoint].integer());
 }

@@ -34,6 +34,7 @@ enum class TidlField : std::uint8_t {
     RoundBits,
     Pitch,
     DimValues,
+    DynDimMask,
 };
 
 struct TidlFieldInfo {
@@ -85,7 +86,7 @@ public:
     std::string sourceText(TidlField field) const;
 
 private:
-    std::array<TidlParam, 20> m_fields;
+    std::array<TidlParam, 21> m_fields;
 };
 
 /// eTIDL_ElementType's number for "TIDL_UnsignedChar" and the like.

@@ -191,7 +191,8 @@ TEST(DeviceBuffers, TheBorderIsWhatTheWidestConsumerNeeds)
                                                   "1",
                                                   "5",
                                                   "[170, 85, 7]",
-                                                  "[1, 2, 8, 6]"}));
+                                                  "[1, 2, 8, 6]",
+                                                  "–"}));
     EXPECT_EQ(deviceBuffersOf(*model, {0, output}, spec, nullptr).front().layout.border, Border::tidl(0, 0));
     EXPECT_EQ(packForDevice(Tensor::zeros(spec), buffer).front(), -3);
 }

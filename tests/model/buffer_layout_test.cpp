@@ -131,7 +131,7 @@ TEST(BufferLayouts, RefusesWithBothNumbers)
     EXPECT_THAT(refusal({.shape = {1, 2, 4, 8}, .border = {-1}}), HasSubstr("-1, expected 0 or more"));
     EXPECT_THAT(refusalOf([] { decodeRawDump(std::string(63, 0), {{.shape = {1, 2, 4, 8}}}); }),
                 AllOf(HasSubstr("63 bytes"), HasSubstr("needs 64")));
-    EXPECT_THAT(refusalOf([] { rawFormatFromJson(UInt8, {4}, {{"stitch", 2}}); }), HasSubstr("\"stitch\" is 2"));
+    EXPECT_THAT(refusalOf([] { rawFormatFromJson(UInt8, {4}, {{"stitch", 2}}); }), HasSubstr("layout.stitch: found 2"));
 }
 
 TEST(RawDumps, InfersTheLinePitchFromTheSizeOrElseFromTheValues)
