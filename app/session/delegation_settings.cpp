@@ -1,11 +1,13 @@
 #include "app/session/delegation_settings.h"
 
 #include "engine/delegation/evidence/evidence.h"
+#include "model/base/json.h"
 #include "model/base/text.h"
 #include "views/common/built_in.h"
 
 #include <QDir>
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
@@ -139,6 +141,18 @@ Delegation recordOf(const Model& model, const Settings& settings, const Progress
     return record;
 }
 
+/// Between double quotes the items are part of a JSON or Python string, and anywhere else of a shell command.
+std::string withItems(std::string text, const std::vector<std::string>& items)
+{
+    const std::size_t slot = text.find("{}");
+    const auto isInside = [&](char quote) { return std::ranges::count(text.substr(0, slot), quote) % 2 == 1; };
+    const std::string list = fmt::format("{}", fmt::join(items, ","));
+    std::string escaped = isInside('"') ? std::string(trimmed(jsonText(list))) : shellQuoted(list);
+    if (isInside('"') || (isInside('\'') && escaped != list))
+        escaped = escaped.substr(1, escaped.size() - 2);
+    return text.replace(slot, 2, escaped) + '\n';
+}
+
 } // namespace
 
 OptionTable delegationOptions()
@@ -217,7 +231,8 @@ std::string denyListOf(const Model& model, const Settings& settings)
     require(!names.empty(), "a deny list needs a target");
     const std::set<NodeId> denied = nodeChoices(model, settings).denied;
     require(!denied.empty(), "no node is denied, so the deny list would be empty");
-    return denyListText(model, loadProfile(names.front()), denied);
+    const Profile target = loadProfile(names.front());
+    return withItems(target.denyList.text, denyListItems(model, target, denied));
 }
 
 std::string captureScript()

@@ -369,8 +369,6 @@ std::vector<int> planByData(const Graph& graph, const GraphDelegation& delegatio
     return nodeIndicesOf(graph, ordered);
 }
 
-} // namespace
-
 std::vector<int> unitLeaders(const Graph& graph)
 {
     std::vector<int> leaders = eachAlone(graph);
@@ -395,10 +393,52 @@ std::vector<int> unitLeaders(const Graph& graph)
     return leaders;
 }
 
+/// For a node that nothing needs, the earliest node that ignores its result, so that no step waits for a later one.
+/// Any other node stands for itself.
+std::vector<int> ignoringReaders(const Graph& graph, const Offer& offer)
+{
+    std::vector<int> leaders = eachAlone(graph);
+    std::vector<bool> isNeeded(graph.tensors.size());
+    for (const int output : graph.outputs)
+        isNeeded[output] = true;
+    std::vector<std::size_t> positions(graph.nodes.size());
+    for (std::size_t position = graph.order.size(); position-- > 0;) {
+        const int index = graph.order[position];
+        const Node& node = graph.nodes[index];
+        const Cause cause = offer.verdicts[index].cause;
+        positions[index] = position;
+        const int output = node.outputs.size() == 1 ? node.outputs[0] : noIndex;
+        if (output != noIndex && !isNeeded[output] && !graph.tensors[output].consumers.empty() &&
+            cause != Cause::Denied && !hasSideEffect(graph, node)) {
+            const auto positionOfLeader = [&](int reader) { return positions[leaders[reader]]; };
+            leaders[index] = leaders[std::ranges::min(graph.tensors[output].consumers, {}, positionOfLeader)];
+            continue;
+        }
+        const bool readsOnlyFirst = cause == Cause::None && offer.ignoresShapeInput.contains(node.qualifiedOp());
+        for (const int operand : readsOnlyFirst ? std::vector{node.input(0)} : node.operands()) {
+            if (operand != noIndex)
+                isNeeded[operand] = true;
+        }
+    }
+    return leaders;
+}
+
+} // namespace
+
+std::vector<int> leadersOf(const Graph& graph, Format format, const Offer& offer)
+{
+    std::vector<int> leaders = format == Format::Onnx && !offer.isRecord ? unitLeaders(graph) : eachAlone(graph);
+    if (offer.ignoresShapeInput.empty() || graph.nodesInCycles > 0)
+        return leaders;
+    const std::vector<int> readers = ignoringReaders(graph, offer);
+    for (std::size_t node = 0; node < leaders.size(); ++node)
+        leaders[node] = leaders[readers[node]];
+    return leaders;
+}
+
 GraphDelegation partition(const Graph& graph, Format format, std::span<const Offer> offers)
 {
-    const bool takesUnits = format == Format::Onnx && std::ranges::none_of(offers, &Offer::isRecord);
-    const std::vector<int> leaders = takesUnits ? unitLeaders(graph) : eachAlone(graph);
+    const std::vector<int> leaders = leadersOf(graph, format, offers.front());
     Plan plan = planOf(leaders);
     std::vector<Partition> partitions;
     std::vector<Verdict> verdicts(graph.nodes.size());

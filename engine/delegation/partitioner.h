@@ -3,9 +3,12 @@
 #include "engine/delegation/delegation.h"
 #include "model/graph/model.h"
 
+#include <set>
 #include <span>
 
 namespace layerscope {
+
+using OperatorSet = std::set<std::string, std::less<>>;
 
 /// What a delegate, or the evidence, says of one node.
 struct Verdict {
@@ -35,6 +38,8 @@ struct Offer {
     std::vector<Verdict> verdicts;
     /// The verdicts are facts, so ONNX nodes keep their own instead of taking their QDQ unit's.
     bool isRecord = false;
+    /// Operators of which it reads only the first input, because it takes their result's shape from the file.
+    OperatorSet ignoresShapeInput;
 };
 
 /// Applies the delegates in order, each to what the earlier ones left, as TFLite or ONNX Runtime does.
@@ -45,8 +50,9 @@ GraphDelegation partition(const Graph& graph, Format format, std::span<const Off
 GraphDelegation assemble(const Graph& graph, std::vector<Partition> partitions, const std::vector<Verdict>& verdicts,
                          std::vector<int> plan = {});
 
-/// For each node, the one that ONNX Runtime places it with: a DequantizeLinear or Constant goes with its reader and a
-/// QuantizeLinear with its producer. Any other node stands for itself.
-std::vector<int> unitLeaders(const Graph& graph);
+/// For each node, the one that it is placed with; most stand for themselves. ONNX Runtime places a DequantizeLinear or
+/// Constant with its reader and a QuantizeLinear with its producer. A node whose result only serves as a shape that the
+/// offer ignores goes with the node that would have read it.
+std::vector<int> leadersOf(const Graph& graph, Format format, const Offer& offer);
 
 } // namespace layerscope

@@ -2,6 +2,7 @@
 #include "tests/app/run_program.h"
 #include "tests/app/window_fixture.h"
 #include "tests/engine/delegation_support.h"
+#include "tests/support/model_builder.h"
 #include "views/common/chooser.h"
 #include "views/panels/partition_panel.h"
 #include "views/panels/target_table.h"
@@ -70,6 +71,23 @@ TEST(DelegationCommand, TakesLimitsAndWritesTheDenyList)
         answerOf(branchyPath(), {"--target", "tidl", "--deny", "1,MEAN", "--deny-list", folder / "deny.txt"});
     EXPECT_EQ(answer["graphs"][0]["causes"][6], "denied");
     EXPECT_EQ(readFile(folder / "deny.txt"), "\"deny_list:layer_name\": \"AvgPool2D,Mean\"\n");
+}
+
+TEST(DenyList, EscapesNamesForWhereItIsPasted)
+{
+    const auto listFor = [](const std::string& target, const std::string& name) {
+        ModelBuilder builder(Format::TfLite);
+        const int input = builder.input({ElementType::Float32, {1}});
+        const int output = builder.apply("ABS", {input});
+        builder.graph().tensors[input].name = builder.graph().tensors[output].name = name;
+        Settings settings;
+        settings.set("target", {target});
+        settings.set("deny", {"0"});
+        return denyListOf(*builder.build(), settings);
+    };
+    EXPECT_EQ(listFor("tidl", "a\"b\\c\n"), R"("deny_list:layer_name": "a\"b\\c\n")" + std::string("\n"));
+    EXPECT_EQ(listFor("edgetpu", "a;b $(c)'d"), "--intermediate_tensors 'a;b $(c)'\\''d'\n");
+    EXPECT_THAT(refusalOf([&] { listFor("tidl", "a,b"); }), HasSubstr("reads a comma as the end of a name"));
 }
 
 TEST(DelegationCommand, NamesWhatIsWrong)

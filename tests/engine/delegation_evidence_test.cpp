@@ -141,6 +141,56 @@ TEST(DelegateLog, OfOtherDelegates)
         HasSubstr("it counts 31 nodes, and the model has 9"));
 }
 
+TEST(DelegateLog, OfArmNnUsesItsOwnLabels)
+{
+    const auto refusedBy = [](const std::string& label, int times = 1) {
+        std::string log;
+        for (int time = 0; time < times; ++time)
+            log += fmt::format(
+                "WARNING: {0}: not supported by armnn: why\nERROR: {0}: not supported by any specified backend\n",
+                label);
+        const std::vector<Cause> causes = readText(branchy(), log).graphs[0].causes;
+        std::string marks;
+        for (const Cause cause : causes)
+            marks += cause == Cause::None ? '.' : cause == Cause::Unknown ? '?' : 'x';
+        return marks;
+    };
+    EXPECT_EQ(refusedBy("POOLING_2D"), ".x.......");
+    EXPECT_EQ(refusedBy("DEPTHWISE_CONV2D"), "..x......");
+    EXPECT_EQ(refusedBy("VisitDepthwiseConv2dOperator"), "..x......");
+    EXPECT_EQ(refusedBy("PAD"), "....x....");
+    EXPECT_EQ(refusedBy("CONV2D"), "?....?...");
+    EXPECT_EQ(refusedBy("CONV2D", 2), "x....x...");
+    EXPECT_EQ(refusedBy("operator()"), "?????????");
+    EXPECT_THAT(refusalOf([&] { refusedBy("COMPARISON"); }),
+                HasSubstr("it refuses COMPARISON, and the model has none"));
+}
+
+TEST(DelegateLog, OfAPartlyDelegatedBenchmarkPlacesNoNode)
+{
+    const Delegation record = readText(branchy(), "INFO: Explicitly applied XNNPACK delegate, and the model graph will "
+                                                  "be partially executed by the delegate w/ 3 delegate kernels.\n");
+    EXPECT_TRUE(record.graphs[0].hasDelegateApplied);
+    EXPECT_THAT(record.graphs[0].causes, Each(Cause::Unknown));
+    EXPECT_THAT(record.notes, Contains(HasSubstr("XNNPACK took some nodes in 3 partitions")));
+}
+
+/// Nodes 0 to 2 compute the shape for a TRANSPOSE_CONV, and nodes 5 to 11 those for a Reshape and a Flatten of Keras 3.
+TEST(Vela, DropsWhatOnlyComputesTheShapeOfAReshape)
+{
+    const Model model = readModel(delegationData("shapes_computed_int8.tflite"));
+    const NodeGroups compiled = groupsOf(readEvidence(model, delegationData("shapes_computed_int8_vela.tflite")));
+    EXPECT_EQ(compiled, (NodeGroups{{3}, {5, 6, 7, 8, 9, 10, 11, 12, 13}}));
+    EXPECT_EQ(groupsOf(readEvidence(model, delegationData("shapes_computed_int8.vela.log"))), compiled);
+
+    const Profile target = builtInProfile("ethos-u");
+    const Delegation predicted = predict(model, {&target, 1});
+    EXPECT_EQ(groupsOf(predicted), compiled);
+    for (const Blocker& blocker : predicted.blockers)
+        EXPECT_THAT(blocker.nodes, Each(testing::Lt(5)));
+    EXPECT_FALSE(predict(model, {&target, 1}, {.denied = {{0, 12}}}).graphs[0].isNodeDelegated[9]);
+}
+
 TEST(Vela, LogAndCompiledModelAgree)
 {
     const Delegation log = readEvidence(branchy(), delegationData("branchy_int8.vela.log"));

@@ -58,6 +58,40 @@ TEST(RuleLanguage, ComputesWithLists)
         EXPECT_EQ(valueOf(expression), expected) << expression;
 }
 
+TEST(RuleLanguage, SettlesOnlyWhatHoldsForEverySizeOfAnOpenDimension)
+{
+    ModelBuilder builder(Format::Onnx);
+    builder.output(builder.apply("Relu", {builder.input({ElementType::Float32, {1, 3, 48, 1}})}));
+    Graph graph = builder.build()->main();
+    graph.tensors[0].shape = Shape{1, 3, 48, openDimension};
+    const std::vector<bool> isConstant(graph.tensors.size());
+    const std::pair<const char*, std::optional<bool>> cases[] = {
+        {"in0.shape[3] >= 2", {}},       {"in0.shape[3] == 1", {}},          {"in0.shape[3] != 1", {}},
+        {"in0.shape[3] % 2 == 0", {}},   {"in0.shape[3] in [2, 4]", {}},     {"4 / (in0.shape[3] - 1) < 9", {}},
+        {"sum(in0.shape > 1) <= 2", {}}, {"sum(in0.shape > 1) <= 1", false}, {"sum(in0.shape > 1) <= 3", true},
+        {"in0.shape < 48", false},       {"product(in0.shape) > 100", true}, {"in0.shape[3] == 0", false},
+        {"in0.shape[in0.shape[3]]", {}}, {"any(in0.shape == 3)", true},      {"abs(-in0.shape[3]) >= 1", true},
+    };
+    for (const auto& [text, truth] : cases)
+        EXPECT_EQ(rules::truthOf(rules::evaluate(rules::parseExpression(text), {graph, graph.nodes[0], isConstant})),
+                  truth)
+            << text;
+}
+
+TEST(Prediction, NeverTakesAnOpenWidthAsOne)
+{
+    const auto reasonAt = [](std::int64_t width) {
+        ModelBuilder builder(Format::Onnx);
+        const int input = builder.input({ElementType::Float32, {1, 3, 8, 1}});
+        builder.graph().tensors[input].shape = Shape{1, 3, 8, width};
+        const int weights = builder.constant(Tensor::zeros({ElementType::Float32, {4, 3, 5, 5}}));
+        builder.output(builder.apply("Conv", {input, weights}, {{"pads", Shape{2, 2, 2, 2}}}));
+        return predictWith(*builder.build(), builtInProfile("tidl")).graphs[0].reasons[0];
+    };
+    EXPECT_EQ(reasonAt(openDimension), "");
+    EXPECT_THAT(reasonAt(1), HasSubstr("side padding"));
+}
+
 TEST(Profile, NamesTheFileTheKeyAndTheCause)
 {
     const auto withRule = [](const std::string& rule) {
@@ -85,7 +119,8 @@ TEST(Profile, OfTheFirstFormatStillLoads)
     EXPECT_EQ(groupsOf(delegation), (NodeGroups{{0, 1, 2, 3}, {6, 7}}));
     EXPECT_EQ(delegation.graphs[0].reasons[5], "stride 4; the target allows 1 to 3");
     EXPECT_EQ(delegation.graphs[0].reasons[8], "4 classes; the target needs 16 (unconfirmed)");
-    EXPECT_EQ(denyListText(branchy(), profile, {{0, 1}, {0, 6}}), "skip=AvgPool2D,Mean\n");
+    EXPECT_EQ(profile.denyList.text, "skip={}");
+    EXPECT_THAT(denyListItems(branchy(), profile, {{0, 1}, {0, 6}}), ElementsAre("AvgPool2D", "Mean"));
 }
 
 TEST(Profile, EveryBuiltInOneJudgesEveryOperatorVariant)

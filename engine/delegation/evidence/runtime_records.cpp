@@ -87,7 +87,7 @@ std::string providerOfTheRest(const Placements& placements, const NameMatches& m
 GraphDelegation placeGraph(const Model& model, int index, const NameMatches& matches, const std::string& rest)
 {
     const Graph& graph = model.graphs[index];
-    const std::vector<int> leaders = unitLeaders(graph);
+    const std::vector<int> leaders = leadersOf(graph, Format::Onnx, {});
     const PlacedNode leftOver{.provider = rest};
     std::vector<Verdict> verdicts = verdictsFor(graph, Cause::Unexplained);
     std::map<std::pair<std::string, int>, std::vector<int>> members;

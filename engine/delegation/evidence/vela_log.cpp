@@ -20,6 +20,8 @@ struct VelaLog {
     std::vector<VelaRefusal> refusals;
     /// The summary comes after the last refusal.
     bool isComplete = false;
+    /// The summary's count. Vela warns about some nodes that it then drops, so this has the last word.
+    std::optional<int> cpuOperators;
 };
 
 /// The rule and the actual values, from the lines after a warning. What precedes the first line's mark, such as a
@@ -49,6 +51,7 @@ VelaLog parseVelaLog(const Lines& lines)
     static const RE2 current(R"(Warning \(.*\) operator: ?(\w+),? ofm: ?'?(.*?)'?$)");
     static const RE2 legacy(R"((?:Warning|Info): (?:Unsupported TensorFlow Lite semantics for )?(\w+) '(.*)')"
                             R"((?:\.| is not supported on the NPU\.| is a CPU only op))");
+    static const RE2 cpuCount(R"(CPU operators = (\d{1,9}))");
     VelaLog log;
     for (std::size_t index = 0; index < lines.size(); ++index) {
         const std::string& line = lines[index];
@@ -60,6 +63,8 @@ VelaLog parseVelaLog(const Lines& lines)
             log.refusals.push_back(std::move(refusal));
         } else if (line.find("Network summary for") != std::string::npos) {
             log.isComplete = true;
+        } else if (int count = 0; RE2::PartialMatch(line, cpuCount, &count)) {
+            log.cpuOperators = count;
         }
     }
     return log;
@@ -130,6 +135,39 @@ std::vector<std::vector<Verdict>> velaVerdicts(const Model& model, const VelaLog
     return verdicts;
 }
 
+/// Gives how many nodes are on the CPU.
+std::int64_t place(const Model& model, const std::vector<std::vector<Verdict>>& verdicts, const OperatorSet& ignoring,
+                   Delegation& record)
+{
+    std::int64_t onCpu = 0;
+    for (std::size_t graph = 0; graph < model.graphs.size(); ++graph) {
+        const Offer offer{
+            .delegateName = "ethos-u", .verdicts = verdicts[graph], .isRecord = true, .ignoresShapeInput = ignoring};
+        record.graphs[graph] = partition(model.graphs[graph], model.format, {&offer, 1});
+        onCpu += std::ranges::count(record.graphs[graph].causes, Cause::Unsupported);
+    }
+    return onCpu;
+}
+
+void placeByTheCount(const Model& model, const VelaLog& log, Delegation& record)
+{
+    std::vector<std::vector<Verdict>> verdicts = velaVerdicts(model, log);
+    if (log.cpuOperators == 0) {
+        for (std::vector<Verdict>& ofGraph : verdicts)
+            std::ranges::fill(ofGraph, Verdict());
+    }
+    const std::int64_t warned = place(model, verdicts, {}, record);
+    if (log.cpuOperators >= warned)
+        return;
+    // What only computes the shape for a RESHAPE on the NPU is dropped.
+    const std::int64_t left = place(model, verdicts, {"RESHAPE"}, record);
+    if (log.cpuOperators && *log.cpuOperators < left) {
+        record.notes.push_back(fmt::format("Vela counts {} on the CPU, but its warnings leave {} there. The compiled "
+                                           "model, as evidence, shows which it dropped.",
+                                           plural(*log.cpuOperators, "operator"), left));
+    }
+}
+
 } // namespace
 
 std::optional<Delegation> readVelaLog(const Model& model, const Lines& lines)
@@ -138,10 +176,8 @@ std::optional<Delegation> readVelaLog(const Model& model, const Lines& lines)
     if (log.refusals.empty() && !log.isComplete)
         return std::nullopt;
     requireFormat(model, Format::TfLite);
-    std::vector<std::vector<Verdict>> verdicts = velaVerdicts(model, log);
     Delegation record = emptyRecord(model, "Vela log");
-    for (int graph = 0; graph < std::ssize(model.graphs); ++graph)
-        record.graphs[graph] = regroup(model, graph, "ethos-u", std::move(verdicts[graph]));
+    placeByTheCount(model, log, record);
     record.notes.emplace_back(log.isComplete ? regroupedNote : "The log is cut off, so only its refusals are placed.");
     if (log.refusals.empty())
         record.notes.emplace_back("The log refuses nothing, so nothing in it shows that it is from this model.");

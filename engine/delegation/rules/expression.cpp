@@ -18,6 +18,10 @@ using Kind = Expression::Kind;
 /// Rules look at axes, sizes and paddings; weights are never loaded for them.
 constexpr std::int64_t mostBytesRead = 4096;
 
+constexpr Bounds openSize{1, 0x1p31};
+constexpr Bounds eitherTruth{0, 1};
+constexpr Bounds anyNumber{-0x1p100, 0x1p100};
+
 Value single(double number)
 {
     return {Item(number)};
@@ -48,15 +52,34 @@ std::string textOf(const Item& item)
         return *text;
     if (const auto* operand = std::get_if<Operand>(&item))
         return fmt::format("{} {}", operand->isOutput ? "output" : "input", operand->position);
+    if (std::holds_alternative<Bounds>(item))
+        return "?";
     const double number = std::get<double>(item);
     return number == std::floor(number) && std::abs(number) < 1e15 ? fmt::format("{:.0f}", number) : numberText(number);
 }
 
-double numberOf(const Item& item)
+Bounds boundsOf(const Item& item)
 {
-    if (!std::holds_alternative<double>(item))
+    if (const auto* number = std::get_if<double>(&item))
+        return {*number, *number};
+    if (!std::holds_alternative<Bounds>(item))
         fail("found \"{}\", expected a number", textOf(item));
-    return std::get<double>(item);
+    return std::get<Bounds>(item);
+}
+
+Item itemWithin(double lowest, double highest)
+{
+    return lowest < highest ? Item(Bounds{lowest, highest}) : Item(lowest);
+}
+
+bool isOpen(const Item& item)
+{
+    return std::holds_alternative<Bounds>(item);
+}
+
+bool mayBeZero(const Item& item)
+{
+    return boundsOf(item).lowest <= 0 && boundsOf(item).highest >= 0;
 }
 
 /// The operands that are not omitted; only the one at `position`, if that is given.
@@ -129,12 +152,11 @@ struct TensorView {
     const TensorInfo& info;
 };
 
-/// An open dimension counts as 1, which is what TFLite shows a delegate.
 Value shapeOf(const TensorView& tensor)
 {
-    Shape shape = tensor.info.shape.value_or(Shape{});
-    std::ranges::replace(shape, openDimension, 1);
-    return listOf(shape);
+    Value sizes = listOf(tensor.info.shape.value_or(Shape{}));
+    std::ranges::replace(sizes, Item(static_cast<double>(openDimension)), Item(openSize));
+    return sizes;
 }
 
 /// An open batch does not count: every target compiles for a batch of 1.
@@ -216,6 +238,29 @@ const std::map<std::string_view, Arithmetic>& arithmetic()
     return table;
 }
 
+/// Each operator but % is monotonic, so its extremes lie where its operands have theirs.
+Item computed(std::string_view symbol, const Item& left, const Item& right)
+{
+    const Bounds a = boundsOf(left);
+    const Bounds b = boundsOf(right);
+    const Arithmetic apply = arithmetic().at(symbol);
+    if (!isOpen(left) && !isOpen(right))
+        return apply(a.lowest, b.lowest);
+    if (symbol == "%" || (symbol == "/" && mayBeZero(right)))
+        return anyNumber;
+    const auto [lowest, highest] = std::minmax({apply(a.lowest, b.lowest), apply(a.lowest, b.highest),
+                                                apply(a.highest, b.lowest), apply(a.highest, b.highest)});
+    return itemWithin(lowest, highest);
+}
+
+Item equality(const Item& left, const Item& right)
+{
+    const auto isNumber = [](const Item& item) { return isOpen(item) || std::holds_alternative<double>(item); };
+    if (!isNumber(left) || !isNumber(right) || (!isOpen(left) && !isOpen(right)))
+        return left == right ? 1.0 : 0.0;
+    return mayBeZero(computed("-", left, right)) ? Item(eitherTruth) : Item(0.0);
+}
+
 Value call(std::string_view function, const std::vector<Value>& arguments)
 {
     const Value& list = arguments[0];
@@ -226,11 +271,9 @@ Value call(std::string_view function, const std::vector<Value>& arguments)
     Value result;
     for (const Item& item : list) {
         if (function == "abs")
-            result.emplace_back(std::abs(numberOf(item)));
-        else if (result.empty())
-            result = single(numberOf(item));
+            result.push_back(computed("max", item, computed("-", 0.0, item)));
         else
-            result = single(arithmetic().at(function)(numberOf(result[0]), numberOf(item)));
+            result = {result.empty() ? computed("+", 0.0, item) : computed(function, result[0], item)};
     }
     return result;
 }
@@ -248,9 +291,9 @@ Value pairwise(std::string_view symbol, const Value& left, const Value& right)
         const Item& a = left[index % left.size()];
         const Item& b = right[index % right.size()];
         if (testsEquality)
-            append(result, flag((a == b) == (symbol == "==")));
+            result.push_back(symbol == "==" ? equality(a, b) : computed("-", 1.0, equality(a, b)));
         else
-            result.emplace_back(arithmetic().at(symbol)(numberOf(a), numberOf(b)));
+            result.push_back(computed(symbol, a, b));
     }
     return result;
 }
@@ -258,8 +301,12 @@ Value pairwise(std::string_view symbol, const Value& left, const Value& right)
 Value membership(const Value& items, const Value& list)
 {
     Value result;
-    for (const Item& item : items)
-        append(result, flag(std::ranges::find(list, item) != list.end()));
+    for (const Item& item : items) {
+        Item isAmong = 0.0;
+        for (const Item& entry : list)
+            isAmong = computed("max", isAmong, equality(item, entry));
+        result.push_back(isAmong);
+    }
     return result;
 }
 
@@ -281,11 +328,14 @@ Value logic(const Expression& expression, const Subject& subject)
 /// A negative position counts from the end.
 double positionIn(const Value& list, const Item& position)
 {
-    return numberOf(position) < 0 ? numberOf(position) + list.size() : numberOf(position);
+    const double number = boundsOf(position).lowest;
+    return number < 0 ? number + list.size() : number;
 }
 
 Value picked(const Value& list, const Value& positions)
 {
+    if (std::ranges::any_of(positions, isOpen))
+        return {};
     Value result;
     for (const Item& item : positions) {
         if (const double position = positionIn(list, item); position >= 0 && position < list.size())
@@ -296,6 +346,8 @@ Value picked(const Value& list, const Value& positions)
 
 Value sliced(const Value& list, const Value& from, const Value& to)
 {
+    if (std::ranges::any_of(from, isOpen) || std::ranges::any_of(to, isOpen))
+        return {};
     const double first = from.empty() ? 0 : positionIn(list, from[0]);
     const double last = to.empty() ? list.size() : positionIn(list, to[0]);
     Value result;
@@ -355,9 +407,9 @@ Value evaluate(const Expression& expression, const Subject& subject)
 
 std::optional<bool> truthOf(const Value& value)
 {
-    if (value.empty())
-        return std::nullopt;
-    return std::ranges::all_of(value, [](const Item& item) { return numberOf(item) != 0; });
+    if (std::ranges::any_of(value, [](const Item& item) { return mayBeZero(item) && !isOpen(item); }))
+        return false;
+    return value.empty() || std::ranges::any_of(value, mayBeZero) ? std::nullopt : std::optional(true);
 }
 
 std::string fillTemplate(const Expression& parts, const Subject& subject)

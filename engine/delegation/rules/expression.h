@@ -20,7 +20,15 @@ struct Operand {
     bool operator==(const Operand&) const = default;
 };
 
-using Item = std::variant<double, std::string, Operand>;
+/// A number of which only the limits are known, such as an open dimension or what is computed from one.
+struct Bounds {
+    double lowest = 0;
+    double highest = 0;
+
+    bool operator==(const Bounds&) const = default;
+};
+
+using Item = std::variant<double, std::string, Operand, Bounds>;
 /// Every value is a list. An empty one stands for what is absent or unknown.
 using Value = std::vector<Item>;
 
@@ -56,7 +64,7 @@ std::optional<std::size_t> argumentCount(std::string_view function);
 
 /// Throws if an item is of the wrong kind, such as text in a sum.
 Value evaluate(const Expression& expression, const Subject& subject);
-/// Whether every item is true; nothing if there are none.
+/// Whether every item is true; nothing if there are none, or if that depends on an open dimension.
 std::optional<bool> truthOf(const Value& value);
 std::string fillTemplate(const Expression& parts, const Subject& subject);
 

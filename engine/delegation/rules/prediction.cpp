@@ -17,6 +17,7 @@ constexpr std::size_t mostBlockersOfAGraph = 100;
 Offer offerOf(const Profile& target, const Model& model, int graph, const NodeChoices& choices, bool isFirst)
 {
     Offer offer{target.delegateName, target.title, target.limits, judge(target, model.format, model.graphs[graph])};
+    offer.ignoresShapeInput = target.tables.at(model.format).ignoresShapeInput;
     for (const NodeId node : choices.allowed) {
         if (isFirst && node.graph == graph)
             offer.verdicts[node.node] = {};
@@ -31,13 +32,13 @@ Offer offerOf(const Profile& target, const Model& model, int graph, const NodeCh
 /// The refused nodes, by operator and rule, in the order of their first nodes.
 std::vector<std::vector<int>> groupRefusals(const Graph& graph, Format format, const Offer& offer)
 {
-    const std::vector<int> leaders = format == Format::Onnx ? unitLeaders(graph) : std::vector<int>{};
+    const std::vector<int> leaders = leadersOf(graph, format, offer);
     std::map<std::pair<std::string, std::string>, std::size_t> positions;
     std::vector<std::vector<int>> groups;
     for (int node = 0; node < std::ssize(graph.nodes); ++node) {
         const Verdict& verdict = offer.verdicts[node];
         const bool blocks = verdict.cause == Cause::Unsupported || verdict.cause == Cause::Unexplained;
-        if (!blocks || (!leaders.empty() && leaders[node] != node))
+        if (!blocks || leaders[node] != node)
             continue;
         const auto [entry, isNew] = positions.try_emplace({graph.nodes[node].op, verdict.rule}, groups.size());
         if (isNew)
@@ -171,15 +172,18 @@ void rankRecordedBlockers(const Model& model, Delegation& record, const Progress
     sortByGain(record.blockers);
 }
 
-std::string denyListText(const Model& model, const Profile& target, const std::set<NodeId>& denied)
+std::vector<std::string> denyListItems(const Model& model, const Profile& target, const std::set<NodeId>& denied)
 {
     std::vector<std::string> items;
     for (const NodeId node : denied) {
-        if (std::string item = denyListItem(model, node, target.denyList.item); std::ranges::count(items, item) == 0)
+        std::string item = denyListItem(model, node, target.denyList.item);
+        require(item.find(',') == std::string::npos,
+                "{} cannot be denied by \"{}\", because {} reads a comma as the end of a name; rename it in the model",
+                nodeLabel(model, node), printable(item), target.title);
+        if (std::ranges::count(items, item) == 0)
             items.push_back(std::move(item));
     }
-    std::string text = target.denyList.text;
-    return text.replace(text.find("{}"), 2, fmt::format("{}", fmt::join(items, ","))) + "\n";
+    return items;
 }
 
 } // namespace layerscope

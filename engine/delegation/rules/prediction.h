@@ -23,7 +23,7 @@ void compareWithPrediction(Delegation& record, const Delegation& prediction);
 /// Ranks the refusals of a record, by partitioning again without each.
 void rankRecordedBlockers(const Model& model, Delegation& record, const Progress& progress = {});
 
-/// The denied nodes, in the syntax of the target's own tools.
-std::string denyListText(const Model& model, const Profile& target, const std::set<NodeId>& denied);
+/// What the target's own tools call the denied nodes, each once. Throws for a name that a list cannot hold.
+std::vector<std::string> denyListItems(const Model& model, const Profile& target, const std::set<NodeId>& denied);
 
 } // namespace layerscope

@@ -54,10 +54,12 @@ Rule ruleFrom(const JsonFields& fields, const OperatorSet& listed)
 
 RuleTable tableFrom(const JsonFields& fields)
 {
-    fields.allowOnly("operators folds rules unconfirmed");
+    fields.allowOnly("operators folds ignores_shape_input rules unconfirmed");
     RuleTable table{.operators = operatorsIn(fields, "operators"),
                     .folds = optionalExpressionIn(fields, "folds"),
                     .isUnconfirmed = fields.flag("unconfirmed")};
+    if (fields.has("ignores_shape_input"))
+        table.ignoresShapeInput = operatorsIn(fields, "ignores_shape_input");
     if (fields.has("rules")) {
         for (const JsonFields& rule : fields.objects("rules"))
             table.rules.push_back(ruleFrom(rule, table.operators));

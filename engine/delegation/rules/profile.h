@@ -4,11 +4,8 @@
 #include "engine/delegation/rules/expression.h"
 
 #include <map>
-#include <set>
 
 namespace layerscope {
-
-using OperatorSet = std::set<std::string, std::less<>>;
 
 struct Rule {
     /// Where it is in the profile: "tflite.rules[3]".
@@ -27,6 +24,8 @@ struct RuleTable {
     OperatorSet operators;
     /// Picks the nodes that the target evaluates ahead of time when all their inputs are constant.
     std::optional<rules::Expression> folds;
+    /// As in `Offer`.
+    OperatorSet ignoresShapeInput;
     std::vector<Rule> rules;
     /// The list of operators is itself unconfirmed.
     bool isUnconfirmed = false;
