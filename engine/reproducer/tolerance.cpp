@@ -1,6 +1,6 @@
 #include "engine/reproducer/tolerance.h"
 
-#include "engine/precision/edits.h"
+#include "engine/precision/pass_runner.h"
 #include "engine/runtime/shape_inference.h"
 #include "engine/tensors/error_sums.h"
 
