@@ -200,7 +200,9 @@ std::vector<std::string> parseLabels(std::string_view bytes, std::span<const std
         readings.emplace_back(first.begin() + 1, first.end());
     const auto fitting = std::ranges::find_if(
         readings, [&](const Names& names) { return std::ranges::count(counts, std::ssize(names)) > 0; });
-    return fitting != readings.end() ? *fitting : readings.front();
+    const Names& names = fitting != readings.end() ? *fitting : readings.front();
+    require(std::ranges::count(names, "") < std::ssize(names), "it names no class");
+    return names;
 }
 
 } // namespace layerscope

@@ -22,7 +22,7 @@ void addFile(zip_t* archive, const ArchiveFile& file)
 {
     constexpr zip_uint16_t firstDayOf1980 = 1 << 5 | 1;
     zip_source_t* source = zip_source_buffer(archive, file.bytes.data(), file.bytes.size(), 0);
-    const zip_int64_t index = source ? zip_file_add(archive, file.name.c_str(), source, ZIP_FL_ENC_UTF_8) : -1;
+    const zip_int64_t index = source ? zip_file_add(archive, file.name.c_str(), source, ZIP_FL_ENC_GUESS) : -1;
     if (index < 0) {
         zip_source_free(source);
         fail("{} cannot be added to the archive: {}", printable(file.name), zip_strerror(archive));
@@ -41,7 +41,9 @@ ZipReader::ZipReader(Path path, std::int64_t mostBytes) : m_path(std::move(path)
         fail("{}: not a zip archive, or a truncated one ({})", pathText(m_path), zipErrorText(code));
     m_archive = {archive, zip_discard};
     for (zip_int64_t index = 0; index < zip_get_num_entries(archive, 0); ++index) {
-        if (const char* name = zip_get_name(archive, index, 0); name && !std::string_view(name).ends_with('/'))
+        // A file name need not be UTF-8, and must come out as it went in.
+        const char* name = zip_get_name(archive, index, ZIP_FL_ENC_RAW);
+        if (name && !std::string_view(name).ends_with('/') && m_indices.emplace(name, index).second)
             m_names.emplace_back(name);
     }
 }
@@ -49,7 +51,9 @@ ZipReader::ZipReader(Path path, std::int64_t mostBytes) : m_path(std::move(path)
 std::string ZipReader::read(const std::string& name)
 {
     return naming(pathText(m_path) + ": " + printable(name), [&] {
-        zip_file_t* opened = zip_fopen(m_archive.get(), name.c_str(), 0);
+        require(m_indices.contains(name), "no such file in the archive");
+        const std::uint64_t index = m_indices.at(name);
+        zip_file_t* opened = zip_fopen_index(m_archive.get(), index, 0);
         if (!opened)
             fail("{}", zip_strerror(m_archive.get()));
         const std::shared_ptr<zip_file_t> file(opened, zip_fclose);
@@ -59,7 +63,7 @@ std::string ZipReader::read(const std::string& name)
                 fail("the archive unpacks to more than the limit of {}", bytesText(m_mostBytes));
         };
         // The stated size gives a quick refusal, but may be a lie.
-        if (zip_stat_t stated; zip_stat(m_archive.get(), name.c_str(), 0, &stated) == 0)
+        if (zip_stat_t stated; zip_stat_index(m_archive.get(), index, 0, &stated) == 0)
             requireRoomFor(stated.size);
         std::string bytes;
         std::vector<char> piece(1 << 16);

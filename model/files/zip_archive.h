@@ -2,6 +2,7 @@
 
 #include "model/base/files.h"
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -30,6 +31,7 @@ private:
     Path m_path;
     std::shared_ptr<zip> m_archive;
     std::vector<std::string> m_names;
+    std::map<std::string, std::uint64_t> m_indices;
     std::int64_t m_mostBytes;
     std::int64_t m_bytesRead = 0;
 };

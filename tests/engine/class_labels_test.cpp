@@ -54,6 +54,7 @@ TEST(Labels, ACountThatCannotFitIsRefused)
 {
     EXPECT_THAT(refusalOf([] { labelsFor({1, 2}, "cat\ndog\nfox\n"); }),
                 HasSubstr("labels.txt: it has 3 labels, but the model scores 2 classes"));
+    EXPECT_THAT(refusalOf([] { labelsFor({1, 2}, "id,name\n0,\n1,\n"); }), HasSubstr("names no class"));
     EXPECT_THAT(labelsFor({1, 1}, "no\nyes\n"), ElementsAre("no", "yes"));
 }
 

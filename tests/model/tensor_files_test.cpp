@@ -66,6 +66,16 @@ TEST(Zip, HoldsArraysAndBoundsWhatIsUnpacked)
     EXPECT_THAT(refusalOf([&] { readNpz(scratch / "a.npz"); }), HasSubstr("a.npz: not a zip archive"));
 }
 
+TEST(Zip, KeepsNamesInAnyEncoding)
+{
+    const ScratchFolder scratch;
+    writeFile(scratch / "a.zip", zipBytes({{"caf\xE9", "Latin-1"}, {"café", "UTF-8"}}));
+    ZipReader archive(scratch / "a.zip");
+    EXPECT_THAT(archive.names(), ElementsAre("caf\xE9", "café"));
+    EXPECT_EQ(archive.read("caf\xE9"), "Latin-1");
+    EXPECT_EQ(archive.read("café"), "UTF-8");
+}
+
 TEST(Csv, ReadsATableHoweverItWasSaved)
 {
     const Tensor expected = Tensor::of<double>({2, 3}, {0.5, -1, 2, 3, 4.25, 1e-3});
