@@ -3,6 +3,7 @@
 #include "app/session/input_settings.h"
 #include "app/session/mixed_precision_advice.h"
 #include "app/session/open_model.h"
+#include "engine/report/assumptions.h"
 #include "engine/report/comparison_json.h"
 #include "engine/report/converter_options.h"
 #include "engine/tensors/error_sums.h"
@@ -139,7 +140,7 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
     std::optional<MixedPrecision> suggestion;
     if (goal && !comparison.failure)
         suggestion = adviseMixedPrecision(model, inputs, settings, *goal, console.progress);
-    console.notes(inputs.assumptions);
+    console.notes(assumptionsBehind(comparison, inputs));
     console.notes(comparison.notes);
 
     if (settings.has("json")) {

@@ -1,5 +1,6 @@
 #include "engine/diagnose/compare.h"
 #include "engine/input/open_inputs.h"
+#include "engine/report/assumptions.h"
 #include "model/formats/read_model.h"
 #include "model/graph/model_file.h"
 #include "model/tensor/convert.h"
@@ -60,6 +61,8 @@ TEST(HealthyDevice, CodesGetTheScaleThatIsWorkedOutWhileRunning)
     builder.output(builder.apply("DequantizeLinear", made));
     Device device{builder.build()};
     EXPECT_THAT(device.findings(), IsEmpty());
+    ASSERT_EQ(device.inputs.assumptions.size(), 1);
+    EXPECT_THAT(assumptionsBehind(device.compared(), device.inputs), IsEmpty()) << "the trace has its own input";
     for (const LayerError& layer : device.compared().layers)
         EXPECT_EQ(layer.total.value().mse + layer.own.value().mse, 0) << layer.measured;
 
