@@ -1,8 +1,9 @@
 find_package(CLI11 REQUIRED)
+pkg_check_modules(NETTLE REQUIRED IMPORTED_TARGET nettle)
 
 add_floor(app -O1)
 set_target_properties(layerscope_app PROPERTIES AUTOMOC ON)
-target_link_libraries(layerscope_app PUBLIC layerscope_views PRIVATE CLI11::CLI11)
+target_link_libraries(layerscope_app PUBLIC layerscope_views PRIVATE CLI11::CLI11 PkgConfig::NETTLE)
 target_precompile_headers(layerscope_app PRIVATE ${STANDARD_HEADERS} ${QT_HEADERS})
 set_source_files_properties(session/version.cpp PROPERTIES COMPILE_DEFINITIONS LAYERSCOPE_VERSION="${PROJECT_VERSION}"
                             SKIP_PRECOMPILE_HEADERS ON)

@@ -1,6 +1,7 @@
 #include "app/commands/command_line.h"
 #include "app/session/host.h"
 #include "app/window/launch.h"
+#include "model/base/file_guard.h"
 
 #include <QApplication>
 #include <QScopeGuard>
@@ -9,6 +10,7 @@
 #include <fmt/core.h>
 
 #include <clocale>
+#include <csignal>
 #include <iostream>
 #include <mutex>
 
@@ -35,6 +37,8 @@ void showProgress(std::string_view doing, double fraction)
 ExitStatus runWithQt(const Command& command, const Settings& settings, const Console& console, char* program)
 {
     const bool isWindow = command.name.empty();
+    if (settings.has("screenshot"))
+        requireWritable(settings.text("screenshot"));
     if (isWindow && !settings.has("screenshot"))
         require(host::hasDisplay(),
                 "there is no display to open the window on; `layerscope --help` lists the commands");
@@ -56,6 +60,8 @@ ExitStatus runWithQt(const Command& command, const Settings& settings, const Con
 ExitStatus runProgram(std::vector<std::string> arguments, char* program)
 {
     host::keepFreedMemory();
+    for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ})
+        removeDraftsOn(signal);
     Console console{std::cout, std::cerr};
     if (host::stderrIsTerminal())
         console.progress.observer = showProgress;

@@ -4,6 +4,7 @@
 #include "app/session/version.h"
 #include "app/workspace/bundle.h"
 #include "app/workspace/shared_options.h"
+#include "model/base/file_guard.h"
 #include "model/base/text.h"
 
 #include <CLI/App.hpp>
@@ -105,7 +106,12 @@ Invocation parseCommandLine(std::vector<std::string> arguments, const Console& c
 ExitStatus execute(const Command& command, const Settings& settings, const Console& console)
 {
     const Result<ExitStatus> result = attempt([&] {
-        return command.run(withSavedOptions(settings, [&](const std::string& note) { console.note(note); }), console);
+        std::optional<InputGuard> guard;
+        if (!command.name.empty())
+            guard.emplace();
+        const Settings merged = withSavedOptions(settings, [&](const std::string& note) { console.note(note); });
+        protectNamedFiles(merged);
+        return command.run(merged, console);
     });
     console.progress.report("", 1);
     return result ? *result : reportFailure(result.error(), console);

@@ -1,8 +1,8 @@
 #include "app/commands/commands.h"
 #include "app/session/delegation_settings.h"
-#include "app/session/named_files.h"
 #include "app/session/open_model.h"
 #include "engine/delegation/delegation_json.h"
+#include "model/base/file_guard.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -44,7 +44,8 @@ void printListing(const DelegationListing& listing, const Console& console)
 
 ExitStatus showDelegation(const Settings& settings, const Console& console)
 {
-    requireNotAnInput(settings.text("deny-list"), settings);
+    if (settings.has("deny-list"))
+        requireWritable(settings.text("deny-list"));
     const ModelPtr model = openModel(settings);
     if (settings.has("deny-list"))
         writeFile(settings.text("deny-list"), denyListOf(*model, settings));

@@ -2,10 +2,11 @@
 #include "app/session/comparison_settings.h"
 #include "app/session/delegation_settings.h"
 #include "app/session/input_settings.h"
-#include "app/session/named_files.h"
 #include "app/session/open_model.h"
 #include "app/workspace/report_export.h"
 #include "engine/tensors/error_sums.h"
+#include "model/base/file_guard.h"
+#include "model/graph/node_numbers.h"
 
 #include <nlohmann/json.hpp>
 
@@ -15,12 +16,16 @@ namespace layerscope {
 namespace {
 
 /// A model that cannot be run still gets its graph, delegation and layers; `failure` then says why.
-ReportSubject examine(const Settings& settings, const Console& console, std::optional<Error>& failure)
+ReportSubject examine(const Settings& settings, ReportFormat format, const Console& console,
+                      std::optional<Error>& failure)
 {
     ReportSubject subject{.model = openModel(settings), .settings = settings};
+    checkReportOptions(subject);
+    subject.inputs = std::make_shared<const InputSet>(loadInputs(subject.model, settings));
+    if (format == ReportFormat::Bundle)
+        checkBundleLimits(subject);
     if (std::optional<Delegation> delegation = delegationOf(*subject.model, settings, console.progress))
         subject.delegation = std::make_shared<const Delegation>(std::move(*delegation));
-    subject.inputs = std::make_shared<const InputSet>(loadInputs(subject.model, settings));
     Result<Comparison> comparison =
         attempt([&] { return compareModel(subject.model, *subject.inputs, settings, console.progress); });
     if (!comparison && comparison.error().kind() != Error::Kind::CannotRun)
@@ -34,12 +39,12 @@ ReportSubject examine(const Settings& settings, const Console& console, std::opt
 void printChanges(const BaselineChanges& changes, const Console& console)
 {
     for (const WorseLayer& layer : changes.worse) {
-        console.print(fmt::format("Worse: #{} {}, {} SQNR from {} to {}", layer.node, layer.op, layer.figure,
-                                  decibelText(layer.beforeDb), decibelText(layer.nowDb)));
+        console.print(fmt::format("Worse: #{} {}, {} SQNR from {} to {}", nodeNumber(layer.nodeId()), layer.op,
+                                  layer.figure, decibelText(layer.beforeDb), decibelText(layer.nowDb)));
     }
     for (const UndelegatedNode& node : changes.undelegated)
-        console.print(fmt::format("Left the delegate: #{} {}: {}", node.node, node.op, node.reason));
-    if (!changes.isRegression())
+        console.print(fmt::format("Left the delegate: #{} {}: {}", nodeNumber(node.nodeId()), node.op, node.reason));
+    if (!changes.isRegression() && changes.unchecked.empty())
         console.print("Nothing is worse than in the baseline.");
 }
 
@@ -47,9 +52,9 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
 {
     const Path output = settings.text("output");
     const ReportFormat format = reportFormatOf(output);
-    requireNotAnInput(output, settings);
+    requireWritable(output);
     std::optional<Error> failure;
-    const ReportSubject subject = examine(settings, console, failure);
+    const ReportSubject subject = examine(settings, format, console, failure);
     std::vector<std::string> notes = subject.inputs->assumptions;
     ReportExport report(subject, format, console.progress);
     report.drawPlots();
@@ -70,6 +75,8 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
     }
     if (failure)
         throw Error(*failure);
+    if (changes && !changes->unchecked.empty())
+        fail("--baseline could not be checked: {}", changes->unchecked);
     return changes && changes->isRegression() ? ExitStatus::CheckFailed : ExitStatus::Done;
 }
 

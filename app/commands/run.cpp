@@ -120,9 +120,11 @@ void printReadable(const Json& document, const Model& model, const Outcome& outc
 
 ExitStatus runAndPrint(const Settings& settings, const Console& console)
 {
+    const std::optional<std::int64_t> repeats = settings.integer("repeat", 1, 1'000'000);
+    if (settings.has("dump"))
+        traceOutput(settings.text("dump"));
     const ModelPtr model = openModel(settings);
     const InputSet inputs = loadInputs(model, settings);
-    const std::optional<std::int64_t> repeats = settings.integer("repeat", 1, 1'000'000);
     Run run(model, inputs, settings);
     console.notes(inputs.assumptions);
     console.notes(run.assumptions());

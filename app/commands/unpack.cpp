@@ -1,5 +1,6 @@
 #include "app/commands/commands.h"
 #include "app/session/tensor_settings.h"
+#include "model/base/file_guard.h"
 #include "model/files/npy.h"
 #include "views/tensor/tensor_subject.h"
 
@@ -14,9 +15,8 @@ ExitStatus unpack(const Settings& settings, const Console& console)
     const std::optional<ElementType> type = elementTypeNamed(settings.text("type"));
     require(type && sizeOf(*type) > 0, "--type is \"{}\", expected a NumPy type such as uint8 or float32, or bfloat16",
             settings.text("type"));
-    std::error_code ignored;
-    require(!std::filesystem::equivalent(settings.text("output"), settings.text("file"), ignored),
-            "{}: that is the dump, which would be lost", settings.text("output"));
+    protectInput(settings.text("file"), "the dump", [] { return std::vector<Path>(); });
+    requireWritable(settings.text("output"));
     const Shape shape = naming("--shape", [&] { return parseIntegers(settings.text("shape")); });
     const AxisOrder shapeOrder = axisOrderNamed(settings.text("shape-order", "nchw"));
     const RawDump dump = readRawDump(settings.text("file"), rawFormatOf(settings, *type, shape, shapeOrder));

@@ -2,12 +2,20 @@
 
 #include "app/workspace/shared_options.h"
 #include "model/base/error.h"
+#include "model/base/file_guard.h"
+#include "model/files/trace_folder.h"
+#include "model/formats/onnx/external_files.h"
+#include "model/formats/read_model.h"
+#include "model/graph/model_file.h"
 
-#include <QCryptographicHash>
-#include <QStandardPaths>
+#include <fmt/format.h>
+#include <nettle/sha2.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <fstream>
+#include <set>
 
 namespace layerscope {
 namespace {
@@ -30,19 +38,84 @@ std::optional<NamedFile> fileIn(const std::string& value)
     return NamedFile{.prefix = value.substr(0, start), .path = value.substr(start)};
 }
 
+class Hasher {
+public:
+    Hasher() { sha256_init(&m_state); }
+
+    void add(std::string_view bytes)
+    {
+        sha256_update(&m_state, bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
+        m_bytes += std::ssize(bytes);
+    }
+
+    Fingerprint finish()
+    {
+        std::array<std::uint8_t, SHA256_DIGEST_SIZE> digest{};
+        sha256_digest(&m_state, digest.size(), digest.data());
+        return {m_bytes, fmt::format("{:02x}", fmt::join(digest, ""))};
+    }
+
+private:
+    sha256_ctx m_state{};
+    std::int64_t m_bytes = 0;
+};
+
+/// Hashing a file does not make it an input: a workspace hashes every file of a folder.
 Fingerprint fingerprintOfFile(const Path& path, const std::stop_token& stop)
 {
-    Fingerprint fingerprint{.bytes = fileSize(path)};
-    QCryptographicHash hash(QCryptographicHash::Sha256);
+    std::error_code ignored;
+    require(is_regular_file(path, ignored), "{}: no such file", pathText(path));
     std::ifstream file(path, std::ios::binary);
     require(file.is_open(), "{}: cannot be read", pathText(path));
-    for (std::string chunk(std::min<std::size_t>(chunkBytes, fingerprint.bytes + 1), '\0'); file;) {
+    Hasher hasher;
+    for (std::string chunk(std::min<std::uintmax_t>(chunkBytes, file_size(path) + 1), '\0'); file;) {
         throwIfCancelled(stop);
         file.read(chunk.data(), std::ssize(chunk));
-        hash.addData(QByteArrayView(chunk.data(), file.gcount()));
+        hasher.add(std::string_view(chunk).substr(0, file.gcount()));
     }
-    fingerprint.sha256 = hash.result().toHex().toStdString();
-    return fingerprint;
+    return hasher.finish();
+}
+
+/// Also those behind links. No reader takes a document from a folder, so a report that lies in one may be replaced.
+void addDataFiles(const Path& folder, std::set<Path>& visited, std::vector<Path>& files)
+{
+    constexpr std::string_view documents[] = {".html", ".htm", ".pdf", ".md", ".svg", ".zip"};
+    std::error_code ignored;
+    if (!visited.insert(canonical(folder, ignored)).second)
+        return;
+    for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+        if (entry.is_directory(ignored))
+            addDataFiles(entry.path(), visited, files);
+        else if (std::ranges::count(documents, lowercaseExtension(entry.path())) == 0)
+            files.push_back(entry.path());
+    }
+}
+
+std::vector<Path> filesBelongingTo(const Path& path)
+{
+    if (!is_directory(path))
+        return companionsOf(path);
+    std::set<Path> visited;
+    std::vector<Path> files;
+    addDataFiles(path, visited, files);
+    return files;
+}
+
+Path folderNamedBy(const char* variable)
+{
+    const char* value = std::getenv(variable); // NOLINT(concurrency-mt-unsafe): it is only set before threads start
+    return value != nullptr && Path(value).is_absolute() ? value : Path();
+}
+
+Path homeFolder()
+{
+    const Path home = folderNamedBy("HOME");
+    return home.empty() ? std::filesystem::temp_directory_path() : home;
+}
+
+bool isCached(const Path& file)
+{
+    return absolute(file).generic_string().starts_with(cacheFolder().generic_string() + '/');
 }
 
 } // namespace
@@ -75,6 +148,25 @@ Settings withPath(Settings settings, const NamedFile& file, const Path& path)
     values.at(file.position) = file.prefix + pathText(path);
     settings.set(file.option, std::move(values));
     return settings;
+}
+
+std::vector<Path> companionsOf(const Path& file)
+{
+    if (looksLikeModel(file)) {
+        std::vector<Path> files;
+        for (const std::string& location : externalDataOf(file))
+            attempt([&] { files.push_back(pathInside(file.parent_path(), location)); });
+        return files;
+    }
+    return lowercaseExtension(file) == ".json" ? filesOfTrace(file) : std::vector<Path>();
+}
+
+void protectNamedFiles(const Settings& settings)
+{
+    for (const NamedFile& file : namedFiles(settings)) {
+        if (!file.path.empty())
+            protectInput(file.path, "the " + file.option, [path = file.path] { return filesBelongingTo(path); });
+    }
 }
 
 void requireNotAnInput(const Path& output, const Settings& settings)
@@ -112,14 +204,13 @@ std::vector<Path> filesAt(const Path& path)
 
 Path cacheFolder()
 {
-    return Path(QStandardPaths::writableLocation(QStandardPaths::GenericCacheLocation).toStdString()) / "layerscope";
+    const Path chosen = folderNamedBy("XDG_CACHE_HOME");
+    return (chosen.empty() ? homeFolder() / ".cache" : chosen) / "layerscope";
 }
 
 Path folderToSaveBeside(const Path& file)
 {
-    const Path folder = std::filesystem::absolute(file).parent_path();
-    const bool isCached = folder.generic_string().starts_with(cacheFolder().generic_string() + '/');
-    return isCached ? Path(QStandardPaths::writableLocation(QStandardPaths::HomeLocation).toStdString()) : folder;
+    return isCached(file) ? homeFolder() : absolute(file).parent_path();
 }
 
 void unpackFile(const Path& target, std::string_view bytes)
@@ -127,22 +218,38 @@ void unpackFile(const Path& target, std::string_view bytes)
     if (attempt([&] { return readFile(target) == bytes; }).value_or(false))
         return;
     makeFolder(target.parent_path());
-    writeFile(target, bytes);
+    if (isCached(target))
+        rewriteFile(target, bytes);
+    else
+        writeFile(target, bytes);
 }
 
 Fingerprint fingerprintOf(const Path& path, const std::stop_token& stop)
 {
     if (!is_directory(path))
         return fingerprintOfFile(path, stop);
+    std::map<Path, Fingerprint> parts;
+    for (const Path& file : filesAt(path))
+        parts[file.lexically_relative(path)] = fingerprintOfFile(file, stop);
+    return fingerprintOfFolder(parts);
+}
+
+Fingerprint fingerprintOfBytes(std::string_view bytes)
+{
+    Hasher hasher;
+    hasher.add(bytes);
+    return hasher.finish();
+}
+
+Fingerprint fingerprintOfFolder(const std::map<Path, Fingerprint>& files)
+{
     std::int64_t bytes = 0;
-    QCryptographicHash hash(QCryptographicHash::Sha256);
-    for (const Path& file : filesAt(path)) {
-        const Fingerprint part = fingerprintOfFile(file, stop);
+    Hasher hasher;
+    for (const auto& [name, part] : files) {
         bytes += part.bytes;
-        hash.addData(
-            QByteArray::fromStdString(part.sha256 + "  " + file.lexically_relative(path).generic_string() + '\n'));
+        hasher.add(part.sha256 + "  " + name.generic_string() + '\n');
     }
-    return {bytes, hash.result().toHex().toStdString()};
+    return {bytes, hasher.finish().sha256};
 }
 
 } // namespace layerscope

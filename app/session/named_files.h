@@ -24,6 +24,12 @@ std::vector<NamedFile> namedFiles(const Settings& settings);
 
 Settings withPath(Settings settings, const NamedFile& file, const Path& path);
 
+/// The files beside this one that it cannot do without: a model's weights, or the tensors that a trace's index lists.
+std::vector<Path> companionsOf(const Path& file);
+
+/// Has the `InputGuard` keep the files that the settings name, with their companions and what their folders hold.
+void protectNamedFiles(const Settings& settings);
+
 /// Throws if writing there would destroy one of the files that the settings name.
 void requireNotAnInput(const Path& output, const Settings& settings);
 
@@ -49,5 +55,8 @@ struct Fingerprint {
 };
 
 Fingerprint fingerprintOf(const Path& path, const std::stop_token& stop = {});
+Fingerprint fingerprintOfBytes(std::string_view bytes);
+/// From those of its files, by their paths within it.
+Fingerprint fingerprintOfFolder(const std::map<Path, Fingerprint>& files);
 
 } // namespace layerscope

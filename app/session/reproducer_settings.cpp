@@ -10,6 +10,7 @@
 #include "model/base/json.h"
 #include "model/base/text.h"
 #include "model/files/npy.h"
+#include "model/files/output_folder.h"
 #include "model/graph/model_file.h"
 #include "model/tensor/convert.h"
 #include "views/common/built_in.h"
@@ -27,14 +28,43 @@ constexpr Option options[] = {
     {"scramble", OptionKind::Flag, "", "Replace names and weights, and say whether the findings still show"},
 };
 
+/// A finding inside a branch or a loop counts as one of the node that runs it.
 Findings findingsAtNodes(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
                          const Progress& progress)
 {
     Findings findings = compareModel(model, inputs, settings, progress).findings;
-    std::erase_if(findings, [](const Finding& finding) {
-        return finding.node == noIndex || finding.graph != 0 || finding.severity == Severity::Note;
-    });
+    for (Finding& finding : findings) {
+        finding.node = enclosingNode(*model, finding.nodeId(), 0);
+        finding.graph = 0;
+    }
+    std::erase_if(findings,
+                  [](const Finding& finding) { return finding.node == noIndex || finding.severity == Severity::Note; });
     return findings;
+}
+
+std::vector<int> namedNodes(const Model& model, const Settings& settings)
+{
+    const std::size_t count = model.graphs[entryGraph(model, settings)].nodes.size();
+    return naming("--nodes", [&] { return parseNodeList(settings.text("nodes"), count); });
+}
+
+OutputFolder reproducerOutput(const Path& folder)
+{
+    return {folder, "reproducer.json", R"(model\.(tflite|onnx)|run\.py|(input|expected|device)_\d+\.npy)"};
+}
+
+/// Nothing that stems from the user's sample is left to run on.
+Settings onNoise(Settings settings)
+{
+    for (const char* option : {"input", "pick", "stream", "replay", "change", "supply"})
+        settings.set(option, {});
+    return settings;
+}
+
+bool receivesInput(const Model& model, const ReproducerRequest& request)
+{
+    return std::ranges::any_of(cutOut(model, request.graph, request.nodes).inputs,
+                               [&](int input) { return showsInput(model.graphs[request.graph], input); });
 }
 
 std::vector<int> nodesOfFinding(const Model& model, const Finding& finding, const Trace* device)
@@ -67,8 +97,9 @@ std::vector<std::string> verdictsAfterScrambling(const Reproducer& made, const F
             continue;
         if (!own)
             own = findingsOfItsOwn(made, progress);
-        const bool shows = std::ranges::any_of(
-            *own, [&](const Finding& again) { return again.kind == finding.kind && again.node == position; });
+        const bool shows = std::ranges::any_of(*own, [&](const Finding& again) {
+            return again.kind == finding.kind && enclosingNode(*made.model, again.nodeId(), 0) == position;
+        });
         verdicts.push_back(
             fmt::format("the finding \"{}\" of node {} {} when the reproducer is compared with itself in float",
                         finding.kind, finding.node, shows ? "still shows" : "no longer shows"));
@@ -98,6 +129,7 @@ std::vector<ArchiveFile> filesOf(const Reproducer& made, const ReproducerFiles& 
     Json listing{{"format", 1},
                  {"layerscope", programVersion()},
                  {"model", files.front().name},
+                 {"script", "run.py"},
                  {"nodes", made.cut.nodes},
                  {"operators", Json::array()},
                  {"rounding", settings.text("rounding", "double")},
@@ -138,12 +170,12 @@ std::string ReproducerFiles::writtenText(const Path& folder) const
 }
 
 ReproducerFiles makeReproducerFiles(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
-                                    const Progress& progress)
+                                    const Progress& progress, FirstLayers firstLayers)
 {
-    Run run(model, inputs, settings);
+    std::optional<Run> run(std::in_place, model, inputs, settings);
     const int graph = entryGraph(*model, settings);
     ReproducerRequest request{.graph = graph,
-                              .valueOf = [&](int tensor) { return run.valueOf({graph, tensor}, progress); },
+                              .valueOf = [&](int tensor) { return run->valueOf({graph, tensor}, progress); },
                               .scramble = settings.has("scramble"),
                               .execution = executionOptions(settings)};
     std::vector<std::string> dumpNotes;
@@ -152,15 +184,20 @@ ReproducerFiles makeReproducerFiles(const ModelPtr& model, const InputSet& input
     ReproducerFiles result;
     std::optional<Findings> findings;
     if (settings.has("nodes")) {
-        request.nodes = naming("--nodes", [&] {
-            return parseNodeList(settings.text("nodes"), model->graphs[request.graph].nodes.size());
-        });
+        request.nodes = namedNodes(*model, settings);
     } else {
         findings = findingsAtNodes(model, inputs, settings, progress);
         require(!findings->empty(), "the comparison finds no faulty node; name the nodes with --nodes FIRST-LAST");
         request.nodes = nodesOfFinding(*model, findings->front(), request.device.get());
         result.notes.push_back(fmt::format("the nodes were chosen for the finding \"{}\" of node {}",
                                            findings->front().kind, findings->front().node));
+    }
+
+    const bool getsNoise = firstLayers == FirstLayers::GetNoise && !inputs.isNoise && receivesInput(*model, request);
+    if (getsNoise) {
+        run.emplace(model, loadInputs(model, onNoise(settings)), onNoise(settings));
+        request.device = nullptr;
+        result.notes.emplace_back("the model was fed seeded noise, since these nodes would give its input away");
     }
 
     const Reproducer made = makeReproducer(model, request, progress.stop);
@@ -185,14 +222,20 @@ ReproducerFiles makeReproducerFiles(const ModelPtr& model, const InputSet& input
     return result;
 }
 
-void writeReproducerFiles(const Path& folder, const ReproducerFiles& reproducer, const Model& source)
+void checkReproducer(const Path& folder, const Model& model, const Settings& settings)
 {
-    std::error_code ignored;
-    require(!equivalent(folder / reproducer.files.front().name, source.path, ignored),
-            "{}: the reproducer would replace the model itself; choose another folder", pathText(folder));
-    makeFolder(folder);
-    for (const ArchiveFile& file : reproducer.files)
-        writeFile(folder / file.name, file.bytes);
+    if (settings.has("nodes"))
+        cutOut(model, entryGraph(model, settings), namedNodes(model, settings));
+    reproducerOutput(folder);
+}
+
+void writeReproducerFiles(const Path& folder, const ReproducerFiles& reproducer)
+{
+    const OutputFolder output = reproducerOutput(folder);
+    output.begin();
+    for (const ArchiveFile& file : std::span(reproducer.files).first(reproducer.files.size() - 1))
+        output.write(file.name, file.bytes);
+    output.finish(parseJson(reproducer.files.back().bytes));
 }
 
 std::vector<int> nodesToReproduce(const Graph& graph, const Layer& layer)

@@ -27,13 +27,19 @@ struct ReproducerFiles {
     std::string writtenText(const Path& folder) const;
 };
 
+/// What nodes are fed that would otherwise receive the user's sample itself, or a form that it can be read from.
+enum class FirstLayers : std::uint8_t { GetSample, GetNoise };
+
 /// Of the nodes that the option "nodes" names, or else of the comparison's first finding. It runs the model afresh on
 /// the picked sample, so it is not for the UI thread.
 ReproducerFiles makeReproducerFiles(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
-                                    const Progress& progress = {});
+                                    const Progress& progress = {}, FirstLayers firstLayers = FirstLayers::GetSample);
 
-/// Refuses to write over the model itself.
-void writeReproducerFiles(const Path& folder, const ReproducerFiles& reproducer, const Model& source);
+/// Throws, before any work, if the nodes that the settings name cannot be cut out or the folder cannot be written.
+void checkReproducer(const Path& folder, const Model& model, const Settings& settings);
+
+/// Replaces an earlier reproducer, and refuses to touch any other file.
+void writeReproducerFiles(const Path& folder, const ReproducerFiles& reproducer);
 
 /// A layer's nodes with the DequantizeLinear nodes before it, without which no runtime would run it in integers.
 std::vector<int> nodesToReproduce(const Graph& graph, const Layer& layer);

@@ -5,6 +5,7 @@
 #include "app/window/shell.h"
 #include "app/workspace/workspace.h"
 #include "engine/delegation/delegation.h"
+#include "engine/reproducer/reproducer.h"
 #include "model/base/text.h"
 #include "model/graph/cut.h"
 #include "views/common/job.h"
@@ -57,7 +58,7 @@ public:
     void askForSelection()
     {
         const Selection& selection = m_workspace.selection();
-        ask(selection.graph == graphIndex() ? selection.node : noIndex, {});
+        ask(enclosingNode(*m_workspace.model(), selection.nodeId(), graphIndex()), {});
     }
 
 private:
@@ -97,10 +98,9 @@ private:
         }
         constexpr std::size_t mostChoices = 12;
         for (const Finding& finding : m_workspace.findings()) {
-            const bool isHere =
-                finding.graph == graphIndex() && finding.node != noIndex && (node == noIndex || finding.node == node);
-            if (isHere && choices.size() < mostChoices)
-                choices.push_back({"Finding: " + qs(finding.title), layersText(finding.node, finding.node)});
+            const int blamed = enclosingNode(*m_workspace.model(), finding.nodeId(), graphIndex());
+            if (blamed != noIndex && (node == noIndex || blamed == node) && choices.size() < mostChoices)
+                choices.push_back({"Finding: " + qs(finding.title), layersText(blamed, blamed)});
         }
         if (m_workspace.settings().has("trace"))
             choices.insert(node == noIndex ? choices.begin() : choices.end(),
@@ -131,8 +131,9 @@ private:
             return;
         m_job->start(
             [model = m_workspace.model(), inputs = m_workspace.inputs(), settings, folder](const Progress& progress) {
+                checkReproducer(folder, *model, settings);
                 const ReproducerFiles made = makeReproducerFiles(model, *inputs, settings, progress);
-                writeReproducerFiles(folder, made, *model);
+                writeReproducerFiles(folder, made);
                 std::string text = made.writtenText(folder);
                 text += inputs->isNoise ? "; the model was fed seeded noise" : "";
                 for (const std::string& note : made.notes)

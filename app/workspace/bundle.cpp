@@ -1,12 +1,8 @@
 #include "app/workspace/bundle.h"
 
 #include "app/session/reproducer_settings.h"
-#include "model/base/json.h"
+#include "app/workspace/measured_files.h"
 #include "model/base/text.h"
-#include "model/formats/onnx/external_files.h"
-
-#include <QCryptographicHash>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
@@ -16,56 +12,6 @@ namespace {
 constexpr const char* workspaceName = "workspace.layerscope";
 constexpr std::int64_t largestBundle = std::int64_t{2} << 30;
 constexpr std::size_t mostFiles = 100'000;
-
-/// The files beside this one that it cannot do without: a model's weights, or the tensors that a trace's index lists.
-std::set<std::string> companionsOf(const Path& file)
-{
-    std::set<std::string> names = externalDataOf(file);
-    if (file.extension() != ".json" || is_directory(file))
-        return names;
-    Json index;
-    attempt([&] { index = parseJson(readFile(file)).at("tensors"); });
-    for (const Json& entry : index) {
-        if (entry.is_object() && entry.contains("file"))
-            names.insert(entry["file"].get<std::string>());
-    }
-    return names;
-}
-
-/// Gathers files, and refuses early to make a bundle that could not be opened.
-class Packer {
-public:
-    explicit Packer(Progress progress) : m_progress(std::move(progress)) {}
-
-    StoredFile store(const NamedFile& named)
-    {
-        const Path folder =
-            Path("files") / (named.position == 0 ? named.option : fmt::format("{}-{}", named.option, named.position));
-        const Path& source = named.path;
-        const Path place = folder / bareName(source);
-        for (const Path& file : filesAt(source))
-            add(file, file == source ? place : place / file.lexically_relative(source));
-        for (const std::string& companion : companionsOf(source))
-            add(pathInside(source.parent_path(), companion), folder / companion);
-        return {place, fingerprintOf(source, m_progress.stop).sha256};
-    }
-
-    std::vector<ArchiveFile> files;
-
-private:
-    void add(const Path& source, const Path& place)
-    {
-        m_progress.report("Packing", 0);
-        m_bytes += fileSize(source);
-        require(m_bytes <= largestBundle && files.size() < mostFiles,
-                "{}: a bundle holds at most {} in {} files; leave out the model", pathText(source),
-                bytesText(largestBundle), mostFiles);
-        files.push_back({place.lexically_normal().generic_string(), readFile(source)});
-    }
-
-    Progress m_progress;
-    std::int64_t m_bytes = 0;
-};
 
 void unpackBundle(const Path& path, const Path& folder, const std::stop_token& stop)
 {
@@ -85,12 +31,38 @@ void unpackBundle(const Path& path, const Path& folder, const std::stop_token& s
 
 } // namespace
 
-std::vector<ArchiveFile> packWorkspace(const SavedWorkspace& workspace, const Progress& progress)
+void requireRoomInBundle(const Settings& settings, const MeasuredFiles& measured)
 {
-    Packer packer(progress);
-    std::string text = workspaceText(workspace, [&](const NamedFile& file) { return packer.store(file); });
-    packer.files.push_back({workspaceName, std::move(text)});
-    return std::move(packer.files);
+    std::int64_t bytes = 0;
+    std::size_t count = 0;
+    for (const NamedFile& named : namedFiles(settings)) {
+        for (const auto& [name, source] : measured.of(named))
+            bytes += measured.sizeOf(source);
+        count += measured.of(named).size();
+        require(bytes <= largestBundle && count <= mostFiles,
+                "{}: a bundle holds at most {} in {} files; leave out the model", pathText(named.path),
+                bytesText(largestBundle), mostFiles);
+    }
+}
+
+std::vector<ArchiveFile> packWorkspace(const SavedWorkspace& workspace, const MeasuredFiles& measured,
+                                       const Progress& progress)
+{
+    requireRoomInBundle(workspace.settings, measured);
+    std::vector<ArchiveFile> files;
+    std::string text = workspaceText(workspace, [&](const NamedFile& named) {
+        const Path folder =
+            Path("files") / (named.position == 0 ? named.option : fmt::format("{}-{}", named.option, named.position));
+        require(!measured.of(named).empty(), "{}: it holds nothing that --{} can use", pathText(named.path),
+                named.option);
+        for (const auto& [name, source] : measured.of(named)) {
+            progress.report("Packing", 0);
+            files.push_back({(folder / name).generic_string(), measured.bytesOf(source)});
+        }
+        return StoredFile{folder / bareName(named.path), measured.fingerprint(named, progress.stop).sha256};
+    });
+    files.push_back({workspaceName, std::move(text)});
+    return files;
 }
 
 std::vector<ArchiveFile> packReproducer(const ReproducerFiles& reproducer)
@@ -114,9 +86,7 @@ ArchiveFile reproducerWorkspace(const std::vector<ArchiveFile>& packed)
     settings.set("input", std::move(inputs));
     const auto store = [&](const NamedFile& file) {
         const std::string& bytes = std::ranges::find(packed, pathText(file.path), &ArchiveFile::name)->bytes;
-        return StoredFile{
-            file.path,
-            QCryptographicHash::hash(QByteArrayView(bytes), QCryptographicHash::Sha256).toHex().toStdString()};
+        return StoredFile{file.path, fingerprintOfBytes(bytes).sha256};
     };
     return {workspaceName, workspaceText({.settings = settings, .selection = {.node = 0}}, store)};
 }

@@ -6,10 +6,15 @@
 
 namespace layerscope {
 
+class MeasuredFiles;
 struct ReproducerFiles;
 
-/// The workspace with every file that it names, as a bundle holds them.
-std::vector<ArchiveFile> packWorkspace(const SavedWorkspace& workspace, const Progress& progress);
+/// Throws if the files that the settings name would make a bundle that cannot be opened.
+void requireRoomInBundle(const Settings& settings, const MeasuredFiles& measured);
+
+/// The workspace with the files that were measured, as a bundle holds them.
+std::vector<ArchiveFile> packWorkspace(const SavedWorkspace& workspace, const MeasuredFiles& measured,
+                                       const Progress& progress);
 
 /// Under "reproducer/".
 std::vector<ArchiveFile> packReproducer(const ReproducerFiles& reproducer);

@@ -1,6 +1,7 @@
 #include "app/workspace/report_export.h"
 
 #include "app/session/comparison_settings.h"
+#include "app/session/delegation_settings.h"
 #include "app/session/engine_settings.h"
 #include "app/session/notes.h"
 #include "app/session/reproducer_settings.h"
@@ -11,6 +12,7 @@
 #include "app/workspace/describe_tensor.h"
 #include "app/workspace/redaction.h"
 #include "engine/delegation/summary.h"
+#include "engine/reproducer/reproducer.h"
 #include "model/base/text.h"
 
 #include <QTemporaryDir>
@@ -72,21 +74,21 @@ Findings allFindings(const ReportSubject& subject, bool withDelegation)
 }
 
 /// Those that the findings blame, or else the layer that adds the most error.
-std::vector<int> suspectTensors(const Comparison& comparison)
+std::vector<const LayerError*> suspectLayers(const Comparison& comparison)
 {
-    std::vector<int> tensors;
+    std::vector<const LayerError*> layers;
     for (const Finding& finding : comparison.findings) {
-        const auto layer = std::ranges::find(comparison.layers, finding.node, &LayerError::node);
+        const auto layer = std::ranges::find(comparison.layers, finding.nodeId(), &LayerError::nodeId);
         if (finding.severity != Severity::Note && layer != comparison.layers.end() &&
-            std::ranges::count(tensors, layer->measured) == 0)
-            tensors.push_back(layer->measured);
+            std::ranges::count(layers, &*layer) == 0)
+            layers.push_back(&*layer);
     }
     const auto ownDb = [](const LayerError& layer) { return layer.own ? layer.own->sqnrDb : HUGE_VAL; };
     const auto worst = std::ranges::min_element(comparison.layers, {}, ownDb);
-    if (tensors.empty() && worst != comparison.layers.end() && ownDb(*worst) < HUGE_VAL)
-        tensors.push_back(worst->measured);
-    tensors.resize(std::min(tensors.size(), mostSuspects));
-    return tensors;
+    if (layers.empty() && worst != comparison.layers.end() && ownDb(*worst) < HUGE_VAL)
+        layers.push_back(&*worst);
+    layers.resize(std::min(layers.size(), mostSuspects));
+    return layers;
 }
 
 void addSuspects(ReportData& data, const Settings& settings, const Progress& progress)
@@ -94,16 +96,30 @@ void addSuspects(ReportData& data, const Settings& settings, const Progress& pro
     if (!data.comparison || !data.shows("suspects"))
         return;
     TensorSources sources{.artifacts = loadArtifacts(artifactsPath(settings))};
-    for (const int tensor : suspectTensors(data.before ? *data.before : *data.comparison)) {
+    for (const LayerError* layer : suspectLayers(data.before ? *data.before : *data.comparison)) {
+        const TensorId id = layer->measuredId();
+        // Its heat map would be the user's picture.
+        const bool hidesValues = !data.shows("model") && showsInput(data.model->graphs[id.graph], id.tensor);
         for (const std::shared_ptr<const Comparison>& comparison : {data.before, data.comparison}) {
             if (!comparison)
                 continue;
-            sources.comparison = comparison;
-            sources.values = comparison->values ? comparison->values->find(tensor) : Tensor();
-            data.suspects.push_back(std::make_shared<const TensorSubject>(
-                describeTensor(*data.model, {0, tensor}, sources, progress.stop)));
+            sources.comparison = hidesValues ? std::make_shared<Comparison>(withoutValues(*comparison)) : comparison;
+            const std::shared_ptr<const Trace>& values = sources.comparison->values;
+            sources.values = values ? values->find({id.graph, id.tensor}) : Tensor();
+            data.suspects.push_back(
+                std::make_shared<const TensorSubject>(describeTensor(*data.model, id, sources, progress.stop)));
         }
     }
+}
+
+BaselineRules baselineRules(const Settings& settings)
+{
+    const double tolerance = settings.number("worse-by").value_or(defaultToleranceDb);
+    require(tolerance >= 0 && std::isfinite(tolerance), "--worse-by is \"{}\", expected 0 dB or more",
+            settings.text("worse-by"));
+    return {.toleranceDb = tolerance,
+            .isOnNoise = !settings.has("input") && !settings.has("trace"),
+            .isAboutDelegation = settings.has("target") || settings.has("evidence")};
 }
 
 void addBaseline(ReportData& data, const Settings& settings)
@@ -112,10 +128,21 @@ void addBaseline(ReportData& data, const Settings& settings)
         return;
     const std::string path = settings.text("baseline");
     const std::string text = readFile(path);
-    const double tolerance = settings.number("worse-by").value_or(defaultToleranceDb);
+    const BaselineRules rules = baselineRules(settings);
     ReportData whole = data;
     whole.omitted.clear();
-    data.changes = naming(path, [&] { return changesSince(parseJson(text), reportJson(whole), tolerance); });
+    data.changes = naming(path, [&] { return changesSince(parseJson(text), reportJson(whole), rules); });
+}
+
+void addFiles(ReportData& data, const MeasuredFiles& measured, const Settings& settings, const Progress& progress)
+{
+    for (const NamedFile& file : namedFiles(settings)) {
+        progress.report("Hashing files", 0);
+        const Fingerprint fingerprint = attempt([&] {
+                                            return measured.fingerprint(file, progress.stop);
+                                        }).value_or(Fingerprint{0, "no longer there"});
+        data.files.push_back({file.option, bareName(file.path), fingerprint.bytes, fingerprint.sha256});
+    }
 }
 
 /// What a what-if mends is no longer among the comparison's findings, but is what the report's reader needs most.
@@ -131,7 +158,7 @@ void addStateBefore(ReportData& data, const ReportSubject& subject, const Progre
         data.before = std::make_shared<const Comparison>(std::move(before));
 }
 
-ReportData gather(const ReportSubject& subject, const Progress& progress)
+ReportData gather(const ReportSubject& subject, const MeasuredFiles& measured, const Progress& progress)
 {
     const Settings& settings = subject.settings;
     ReportData data{.model = subject.model,
@@ -148,16 +175,12 @@ ReportData gather(const ReportSubject& subject, const Progress& progress)
     for (const auto& [node, text] :
          data.shows("notes") ? notesOf(*subject.model, settings) : std::map<NodeId, std::string>())
         data.notes.push_back({node, text});
-    for (const NamedFile& file : data.shows("repeat") ? namedFiles(settings) : std::vector<NamedFile>()) {
-        progress.report("Hashing files", 0);
-        const Fingerprint fingerprint = attempt([&] {
-                                            return fingerprintOf(file.path, progress.stop);
-                                        }).value_or(Fingerprint{0, "no longer there"});
-        data.files.push_back({file.option, bareName(file.path), fingerprint.bytes, fingerprint.sha256});
-    }
+    if (data.shows("repeat"))
+        addFiles(data, measured, settings, progress);
+    addBaseline(data, settings);
     redact(data, settings);
     addSuspects(data, settings, progress);
-    addBaseline(data, settings);
+    measured.requireUnchanged();
     return data;
 }
 
@@ -175,18 +198,35 @@ Result<ReproducerFiles> reproducerFor(const ReportSubject& subject, const Report
                 return finding.node != noIndex && finding.severity != Severity::Note;
             })) {
             const Graph& graph = subject.model->main();
-            const std::vector<int> suspects = suspectTensors(*subject.comparison);
-            const int worst = suspects.empty() ? noIndex : graph.tensors[suspects.front()].producer;
-            const int node =
-                subject.selection.graph == 0 && subject.selection.node != noIndex ? subject.selection.node : worst;
+            const std::vector<const LayerError*> suspects = suspectLayers(*subject.comparison);
+            int node = enclosingNode(*subject.model, subject.selection.nodeId(), 0);
+            if (node == noIndex && !suspects.empty())
+                node = enclosingNode(*subject.model, suspects.front()->nodeId(), 0);
             require(node != noIndex, "there is no finding and no selected layer");
             settings.set("nodes",
                          {fmt::to_string(fmt::join(nodesToReproduce(graph, groupIntoLayers(graph).of(node)), ","))});
         }
         if (!data.shows("names"))
             settings.set("scramble", {"true"});
-        return makeReproducerFiles(subject.model, *subject.inputs, settings, progress);
+        return makeReproducerFiles(subject.model, *subject.inputs, settings, progress,
+                                   data.shows("model") ? FirstLayers::GetSample : FirstLayers::GetNoise);
     });
+}
+
+/// Without the options that hold a part which is left out.
+Settings settingsToSend(Settings settings)
+{
+    const auto omitted = omittedParts(settings);
+    if (omitted.contains("notes"))
+        settings.set("note", {});
+    if (omitted.contains("delegation")) {
+        // A TIDL trace cannot be read without the artifacts.
+        if (const Path artifacts = artifactsPath(settings); settings.has("trace") && !artifacts.empty())
+            settings.set("artifacts", {pathText(artifacts)});
+        for (const Option& option : delegationOptions())
+            settings.set(option.name, {});
+    }
+    return settings;
 }
 
 } // namespace
@@ -210,8 +250,28 @@ ReportFormat reportFormatOf(const Path& path)
     fail("{}: a report's name must end in .html, .pdf, .md, .csv, .json or .zip", pathText(path));
 }
 
+void checkReportOptions(const ReportSubject& subject)
+{
+    const Settings& settings = subject.settings;
+    ReportData unmeasured{.model = subject.model, .omitted = omittedParts(settings)};
+    require(settings.has("baseline") || !settings.has("worse-by"), "--worse-by needs --baseline");
+    if (unmeasured.shows("notes"))
+        notesOf(*subject.model, settings);
+    addBaseline(unmeasured, settings);
+}
+
+void checkBundleLimits(const ReportSubject& subject)
+{
+    if (omittedParts(subject.settings).contains("model"))
+        return;
+    const Settings sent = settingsToSend(subject.settings);
+    requireRoomInBundle(sent, MeasuredFiles(subject.model, subject.inputs.get(), sent));
+}
+
 ReportExport::ReportExport(ReportSubject subject, ReportFormat format, const Progress& progress)
-    : m_subject(std::move(subject)), m_format(format), m_data(gather(m_subject, progress))
+    : m_subject(std::move(subject)), m_format(format),
+      m_measured(m_subject.model, m_subject.inputs.get(), m_subject.settings),
+      m_data(gather(m_subject, m_measured, progress))
 {
     progress.report("Laying out the report", 0);
     if (format != ReportFormat::Csv && format != ReportFormat::Json)
@@ -244,22 +304,22 @@ std::string ReportExport::bundleBytes(const Progress& progress, std::vector<std:
         notes.push_back("the bundle has no reproducer: " + reproducer.error().message());
 
     if (m_data.shows("model")) {
-        SavedWorkspace workspace{m_subject.settings, m_subject.selection};
+        SavedWorkspace workspace{settingsToSend(m_subject.settings), m_subject.selection};
         const QTemporaryDir scratch;
         if (m_subject.changes) {
             require(scratch.isValid(), "there is no temporary folder for the changed tensors");
             workspace.settings =
                 withChangesStored(workspace.settings, *m_subject.changes, scratch.path().toStdString());
         }
-        if (!m_data.shows("notes"))
-            workspace.settings.set("note", {});
         if (workspace.selection.node == noIndex && !m_data.findings.empty())
             workspace.selection = {m_data.findings.front().graph, m_data.findings.front().node};
-        std::ranges::move(packWorkspace(workspace, progress), std::back_inserter(files));
+        const MeasuredFiles measured(m_subject.model, m_subject.inputs.get(), workspace.settings);
+        std::ranges::move(packWorkspace(workspace, measured, progress), std::back_inserter(files));
         notes.emplace_back("the bundle holds the whole model and its inputs");
     } else if (reproducer) {
         files.push_back(reproducerWorkspace(files));
     }
+    m_measured.requireUnchanged();
     return zipBytes(files);
 }
 

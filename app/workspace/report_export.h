@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/session/settings.h"
+#include "app/workspace/measured_files.h"
 #include "app/workspace/selection.h"
 #include "engine/input/input_set.h"
 #include "model/base/progress.h"
@@ -31,7 +32,12 @@ struct ReportSubject {
     std::optional<Trace> changes;
 };
 
-/// A report on its way out, in three steps, of which only the second needs the UI thread.
+/// These throw what an export would, before the long work. The first needs only the model, the second the inputs too.
+void checkReportOptions(const ReportSubject& subject);
+void checkBundleLimits(const ReportSubject& subject);
+
+/// A report on its way out, in three steps, of which only the second needs the UI thread. It throws if a file has
+/// changed since it was measured, unless that is the model's, whose bytes are at hand.
 class ReportExport {
 public:
     ReportExport(ReportSubject subject, ReportFormat format, const Progress& progress);
@@ -46,6 +52,7 @@ private:
 
     ReportSubject m_subject;
     ReportFormat m_format;
+    MeasuredFiles m_measured;
     ReportData m_data;
     report::Document m_document;
 };

@@ -31,102 +31,183 @@ double dropOf(double beforeDb, double nowDb)
     return boundedDb(beforeDb) - boundedDb(nowDb);
 }
 
-/// For each node of the new report, its index in the baseline.
-std::map<int, int> matchNodes(const Json& before, const Json& now)
+struct NodeFacts {
+    std::string op;
+    std::string tensor;
+};
+
+using Nodes = std::map<NodeId, NodeFacts>;
+/// For each node of the new report, the baseline's.
+using Matches = std::map<NodeId, NodeId>;
+
+NodeId nodeOf(const Json& layer)
 {
-    const auto byName = [](const Json& nodes) {
-        std::map<std::string, std::vector<int>> found;
-        for (int index = 0; index < std::ssize(nodes); ++index)
-            found[nodes.at(index).at("tensor")].push_back(index);
+    return {layer.value("graph", 0), layer.at("node").get<int>()};
+}
+
+/// Every node of the main graph, and those of subgraphs that have figures.
+Nodes nodesOf(const Json& report)
+{
+    Nodes nodes;
+    for (const Json& node : at(report, "nodes"))
+        nodes[{0, static_cast<int>(nodes.size())}] = {node.at("op"), node.at("tensor")};
+    for (const Json& layer : at(report, "layers"))
+        nodes.try_emplace(nodeOf(layer), NodeFacts{layer.at("op"), layer.at("tensor")});
+    return nodes;
+}
+
+Matches matchNodes(const Nodes& before, const Nodes& now, bool numbersAgree)
+{
+    const auto byName = [](const Nodes& nodes) {
+        std::map<std::pair<bool, std::string>, std::vector<NodeId>> found;
+        for (const auto& [id, node] : nodes)
+            found[{id.graph == 0, node.tensor}].push_back(id);
         return found;
     };
     auto earlier = byName(before);
-    std::map<int, int> matches;
-    for (const auto& [name, indices] : byName(now)) {
-        const bool isUnique = !name.empty() && indices.size() == 1 && earlier[name].size() == 1;
-        for (const int index : indices) {
-            const int other = isUnique ? earlier[name][0] : index;
-            if ((isUnique || before.size() == now.size()) && before.at(other).at("op") == now.at(index).at("op"))
-                matches[index] = other;
+    Matches matches;
+    for (const auto& [name, ids] : byName(now)) {
+        const bool isUnique = !name.second.empty() && ids.size() == 1 && earlier[name].size() == 1;
+        for (const NodeId id : ids) {
+            const auto other = before.find(isUnique ? earlier[name][0] : id);
+            if ((isUnique || numbersAgree) && other != before.end() && other->second.op == now.at(id).op)
+                matches[id] = other->first;
         }
     }
     return matches;
 }
 
-void addIfWorse(WorseLayer layer, const Json& before, const Json& now, BaselineChanges& changes)
+/// Gives whether both have the figure.
+bool addIfWorse(WorseLayer layer, const Json& before, const Json& now, BaselineChanges& changes)
 {
     const std::optional<double> beforeDb = sqnrOf(at(before, layer.figure.c_str()));
     const std::optional<double> nowDb = sqnrOf(at(now, layer.figure.c_str()));
-    if (!beforeDb || !nowDb || dropOf(*beforeDb, *nowDb) <= changes.toleranceDb)
-        return;
+    if (!beforeDb || !nowDb)
+        return false;
     layer.beforeDb = *beforeDb;
     layer.nowDb = *nowDb;
-    changes.worse.push_back(std::move(layer));
+    if (dropOf(*beforeDb, *nowDb) > changes.toleranceDb)
+        changes.worse.push_back(std::move(layer));
+    return true;
 }
 
-void compareLayers(const Json& baseline, const Json& now, const std::map<int, int>& matches, BaselineChanges& changes)
+/// Gives whether any figure was held against another.
+bool compareLayers(const Json& baseline, const Json& now, const Matches& matches, BaselineChanges& changes)
 {
-    if (at(baseline, "layers").empty() || at(now, "layers").empty()) {
-        changes.notes.emplace_back("errors were not compared: one of the reports has no figures");
-        return;
-    }
-    std::map<int, std::vector<const Json*>> earlier;
+    std::map<NodeId, std::vector<const Json*>> earlier;
     for (const Json& layer : at(baseline, "layers"))
-        earlier[layer.at("node")].push_back(&layer);
-    std::map<int, std::size_t> rowsSeen;
+        earlier[nodeOf(layer)].push_back(&layer);
+    std::map<NodeId, std::size_t> rowsSeen;
     const Json& outputs = at(at(now, "comparison"), "outputs");
+    bool hasCompared = false;
     for (const Json& layer : at(now, "layers")) {
-        const int node = layer.at("node");
+        const NodeId node = nodeOf(layer);
         const std::size_t position = rowsSeen[node]++;
         if (!matches.contains(node) || position >= earlier[matches.at(node)].size())
             continue;
         const Json& before = *earlier[matches.at(node)][position];
-        addIfWorse({node, layer.at("op"), layer.at("tensor"), "own"}, before, layer, changes);
+        hasCompared |=
+            addIfWorse({node.graph, node.node, layer.at("op"), layer.at("tensor"), "own"}, before, layer, changes);
         // Every total after a fault is worse, so only those of the outputs are worth telling.
-        if (std::ranges::any_of(outputs, [&](const Json& output) { return at(output, "total") == at(layer, "total"); }))
-            addIfWorse({node, layer.at("op"), layer.at("tensor"), "total"}, before, layer, changes);
+        const auto isThis = [&](const Json& output) { return at(output, "total") == at(layer, "total"); };
+        if (node.graph == 0 && std::ranges::any_of(outputs, isThis))
+            hasCompared |= addIfWorse({node.graph, node.node, layer.at("op"), layer.at("tensor"), "total"}, before,
+                                      layer, changes);
     }
     std::ranges::stable_sort(changes.worse, std::greater(), [](const WorseLayer& layer) {
         return std::pair(layer.figure == "own", dropOf(layer.beforeDb, layer.nowDb));
     });
+    return hasCompared;
 }
 
-void compareDelegation(const Json& baseline, const Json& now, const std::map<int, int>& matches,
+/// Gives whether both reports have a delegation.
+bool compareDelegation(const Json& baseline, const Json& now, const Nodes& nodes, const Matches& matches,
                        BaselineChanges& changes)
 {
     if (at(baseline, "delegation").is_null() || at(now, "delegation").is_null()) {
         changes.notes.emplace_back("delegation was not compared: one of the reports has none");
-        return;
+        return false;
     }
-    const Json& before = baseline.at("delegation").at("graphs").at(0);
-    const Json& after = now.at("delegation").at("graphs").at(0);
-    for (const auto& [node, earlier] : matches) {
-        if (before.at("is_node_delegated").at(earlier) == true && after.at("is_node_delegated").at(node) == false) {
-            const Json& reason = after.at("reasons").at(node);
+    for (const auto& [id, earlier] : matches) {
+        const Json& before = baseline.at("delegation").at("graphs").at(earlier.graph);
+        const Json& after = now.at("delegation").at("graphs").at(id.graph);
+        if (before.at("is_node_delegated").at(earlier.node) == true &&
+            after.at("is_node_delegated").at(id.node) == false) {
+            const Json& reason = after.at("reasons").at(id.node);
             changes.undelegated.push_back(
-                {node, now.at("nodes").at(node).at("op"), reason.is_string() ? reason.get<std::string>() : ""});
+                {id.graph, id.node, nodes.at(id).op, reason.is_string() ? reason.get<std::string>() : ""});
         }
     }
+    return true;
+}
+
+/// Empty if it has figures that were measured on an input.
+std::string lackOfBaseline(const Json& baseline)
+{
+    if (at(baseline, "layers").empty())
+        return "the baseline has no figures";
+    const Json& files = at(at(baseline, "repeat"), "files");
+    const auto givesValues = [](const Json& file) {
+        return at(file, "role") == "input" || at(file, "role") == "trace";
+    };
+    return files.is_array() && std::ranges::none_of(files, givesValues) ? "the baseline was made without an input" : "";
+}
+
+std::string lackOfRun(const Json& now, const BaselineRules& rules)
+{
+    if (rules.isOnNoise)
+        return "this run has no input; give --input";
+    return at(now, "layers").empty() ? "this run has no figures; a float model needs --reference, --trace or --simulate"
+                                     : "";
+}
+
+std::string whyUnchecked(const Json& baseline, const Json& now, const BaselineRules& rules, bool hasComparedFigures,
+                         bool hasComparedDelegation)
+{
+    const std::string ofBaseline = lackOfBaseline(baseline);
+    const std::string ofRun = lackOfRun(now, rules);
+    if (!ofBaseline.empty() && !ofRun.empty() && rules.isAboutDelegation && hasComparedDelegation)
+        return {};
+    if (!ofBaseline.empty() || !ofRun.empty())
+        return ofRun.empty() ? ofBaseline : ofRun;
+    if (const Json& skipped = at(at(now, "comparison"), "inputs_skipped"); !skipped.empty())
+        return plural(std::ssize(skipped), "input") + " could not be used";
+    return hasComparedFigures ? "" : "no layer has a figure in both reports";
 }
 
 } // namespace
 
-BaselineChanges changesSince(const Json& baseline, const Json& now, double toleranceDb)
+void checkBaseline(const Json& baseline, const BaselineRules& rules)
 {
     require(at(baseline, "kind") == reportKind,
             "not a JSON report of Layerscope; write one with `layerscope report -o FILE.json`");
     require(at(baseline, "format") == reportFormat,
             "its format is {}, but this release reads format {}; it is from a newer release",
             at(baseline, "format").dump(), reportFormat);
+    const std::string lack = lackOfBaseline(baseline);
+    require(lack.empty() || (rules.isAboutDelegation && !at(baseline, "delegation").is_null()),
+            "nothing can be held against it: {}", lack);
+}
+
+BaselineChanges changesSince(const Json& baseline, const Json& now, const BaselineRules& rules)
+{
+    checkBaseline(baseline, rules);
     try {
-        BaselineChanges changes{.toleranceDb = toleranceDb};
-        const std::map<int, int> matches = matchNodes(at(baseline, "nodes"), at(now, "nodes"));
+        BaselineChanges changes{.toleranceDb = rules.toleranceDb};
+        const Nodes nodes = nodesOf(now);
+        const Matches matches =
+            matchNodes(nodesOf(baseline), nodes, at(baseline, "nodes").size() == at(now, "nodes").size());
         require(!matches.empty(),
                 "none of its nodes is in this model; is it the report of another network, or without its layers?");
-        if (const auto unmatched = std::ssize(at(now, "nodes")) - std::ssize(matches); unmatched > 0)
+        if (const auto unmatched = std::ssize(nodes) - std::ssize(matches); unmatched > 0)
             changes.notes.push_back(fmt::format("{} could not be found in the baseline", plural(unmatched, "node")));
-        compareLayers(baseline, now, matches, changes);
-        compareDelegation(baseline, now, matches, changes);
+        const bool hasComparedFigures = compareLayers(baseline, now, matches, changes);
+        const bool hasComparedDelegation = compareDelegation(baseline, now, nodes, matches, changes);
+        changes.unchecked = whyUnchecked(baseline, now, rules, hasComparedFigures, hasComparedDelegation);
+        if (!changes.unchecked.empty())
+            changes.notes.push_back("this is no full check: " + changes.unchecked);
+        else if (!hasComparedFigures)
+            changes.notes.emplace_back("only delegation was compared: the reports have no figures");
         return changes;
     } catch (const Json::exception& problem) {
         fail("the report is damaged: {}", problem.what());
@@ -138,9 +219,11 @@ Json baselineJson(const BaselineChanges& changes)
     Json document{{"tolerance_db", changes.toleranceDb},
                   {"worse", Json::array()},
                   {"left_delegate", Json::array()},
-                  {"notes", changes.notes}};
+                  {"notes", changes.notes},
+                  {"checked", changes.unchecked.empty()}};
     for (const WorseLayer& layer : changes.worse) {
-        document["worse"].push_back({{"node", layer.node},
+        document["worse"].push_back({{"graph", layer.graph},
+                                     {"node", layer.node},
                                      {"op", layer.op},
                                      {"tensor", layer.tensor},
                                      {"figure", layer.figure},
@@ -148,7 +231,8 @@ Json baselineJson(const BaselineChanges& changes)
                                      {"now_db", layer.nowDb}});
     }
     for (const UndelegatedNode& node : changes.undelegated)
-        document["left_delegate"].push_back({{"node", node.node}, {"op", node.op}, {"reason", node.reason}});
+        document["left_delegate"].push_back(
+            {{"graph", node.graph}, {"node", node.node}, {"op", node.op}, {"reason", node.reason}});
     return document;
 }
 

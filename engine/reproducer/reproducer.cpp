@@ -2,6 +2,7 @@
 
 #include "engine/compare/alignment.h"
 #include "engine/precision/roles.h"
+#include "engine/runtime/cost.h"
 #include "engine/runtime/fitting.h"
 #include "model/base/text.h"
 #include "model/formats/read_model.h"
@@ -180,6 +181,43 @@ std::vector<int> smallestPiece(const Model& model, TensorId tensor, const Trace&
         const bool hasCodes = codes != operand && (graph.tensors[codes].constant || isRecorded(codes));
         return isRecorded(operand) && !hasCodes;
     });
+}
+
+int enclosingNode(const Model& model, NodeId id, int graph)
+{
+    // Graphs may call each other, so each is searched once.
+    std::set<int> searched;
+    const std::function<bool(int)> runs = [&](int subgraph) {
+        return subgraph == id.graph || (searched.insert(subgraph).second &&
+                                        std::ranges::any_of(model.graphs[subgraph].nodes, [&](const Node& node) {
+                                            return std::ranges::any_of(node.subgraphs, runs);
+                                        }));
+    };
+    if (id.graph == graph || id.node == noIndex)
+        return id.node;
+    for (const int node : model.graphs[graph].order) {
+        if (std::ranges::any_of(model.graphs[graph].nodes[node].subgraphs, runs))
+            return node;
+    }
+    return noIndex;
+}
+
+bool showsInput(const Graph& graph, int tensor)
+{
+    std::set<int> seen{tensor};
+    for (std::vector<int> waiting{tensor}; !waiting.empty();) {
+        const TensorInfo& info = graph.tensors[waiting.back()];
+        waiting.pop_back();
+        if (info.producer == noIndex && !info.constant && !info.isVariable)
+            return true;
+        if (info.producer == noIndex || multiplyAdds(graph, info.producer) > 0)
+            continue;
+        for (const int operand : graph.nodes[info.producer].operands()) {
+            if (operand != noIndex && seen.insert(operand).second)
+                waiting.push_back(operand);
+        }
+    }
+    return false;
 }
 
 } // namespace layerscope

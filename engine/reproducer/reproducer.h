@@ -39,4 +39,11 @@ Reproducer makeReproducer(const ModelPtr& model, const ReproducerRequest& reques
 /// The fewest nodes that compute the tensor from others that the device recorded.
 std::vector<int> smallestPiece(const Model& model, TensorId tensor, const Trace& device);
 
+/// The node itself if it is in `graph`, or else the node there that runs its subgraph. `noIndex` if there is none.
+int enclosingNode(const Model& model, NodeId id, int graph);
+
+/// Whether the tensor is still the graph's input in another form: some of it has met no convolution, matrix product
+/// or recurrent layer on its way.
+bool showsInput(const Graph& graph, int tensor);
+
 } // namespace layerscope

@@ -140,6 +140,7 @@ private:
 
 Trace readEntries(const Json& document, const Path& folder, const Model& model)
 {
+    require(!isUnfinished(document), "the run that was writing this trace was interrupted; dump it again");
     require(document.is_object() && member(document, "tensors") && document["tensors"].is_array(),
             "not a trace: it has no list \"tensors\"");
     const std::int64_t format = member(document, "format") ? integerOf(document["format"], "format") : formatVersion;
@@ -163,6 +164,11 @@ std::string fileNameOf(const TraceKey& key)
     for (const std::int64_t iteration : key.iteration)
         name += fmt::format("_i{}", iteration);
     return name + (key.invocation == 0 ? "" : fmt::format("_n{}", key.invocation)) + ".npy";
+}
+
+Path indexOf(const Path& folder)
+{
+    return folder.extension() == ".json" && !is_directory(folder) ? folder : folder / indexName;
 }
 
 Json entryFor(const TraceKey& key, const TensorInfo& info, const QuantizationPtr& quantization)
@@ -208,21 +214,41 @@ Tensor inModelTerms(const Tensor& stored, const TensorInfo& info)
 
 Trace readTraceFolder(const Path& folder, const Model& model)
 {
-    const Path index = folder.extension() == ".json" && !is_directory(folder) ? folder : folder / indexName;
+    const Path index = indexOf(folder);
     const std::string text = readFile(index);
     return naming(pathText(index), [&] { return readEntries(parseJson(text), index.parent_path(), model); });
 }
 
-TraceWriter::TraceWriter(Path folder, const Model& model) : m_folder(std::move(folder)), m_model(model)
+std::vector<Path> filesOfTrace(const Path& folder)
 {
-    makeFolder(m_folder);
+    const Path index = indexOf(folder);
+    Json entries;
+    if (!attempt([&] { entries = parseJson(readFile(index)).at("tensors"); }))
+        return {};
+    std::vector<Path> files{index};
+    for (const Json& entry : entries) {
+        const Result<Path> file = attempt([&] { return pathInside(index.parent_path(), textAt(entry, "file")); });
+        if (file && is_regular_file(*file))
+            files.push_back(*file);
+    }
+    return files;
+}
+
+OutputFolder traceOutput(const Path& folder)
+{
+    return {folder, std::string(indexName), R"((g\d+_)?t\d+(_i\d+)*(_n\d+)?\.npy)"};
+}
+
+TraceWriter::TraceWriter(const Path& folder, const Model& model) : m_folder(traceOutput(folder)), m_model(model)
+{
+    m_folder.begin();
 }
 
 void TraceWriter::add(const TraceKey& key, const Tensor& tensor)
 {
     if (!tensor)
         return;
-    writeNpy(m_folder / fileNameOf(key), tensor);
+    m_folder.write(fileNameOf(key), npyBytes(tensor));
     m_written[key] = tensor.quantization();
 }
 
@@ -231,7 +257,7 @@ void TraceWriter::finish() const
     Json entries = Json::array();
     for (const auto& [key, quantization] : m_written)
         entries.push_back(entryFor(key, m_model.graphs.at(key.graph).tensors.at(key.tensor), quantization));
-    writeFile(m_folder / indexName, jsonText({{"format", formatVersion}, {"tensors", std::move(entries)}}));
+    m_folder.finish({{"format", formatVersion}, {"tensors", std::move(entries)}});
 }
 
 } // namespace layerscope

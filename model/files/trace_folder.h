@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/files/output_folder.h"
 #include "model/files/trace.h"
 #include "model/graph/model.h"
 
@@ -13,17 +14,23 @@ Tensor inModelTerms(const Tensor& stored, const TensorInfo& info);
 /// tensor stay real values. ONNX tensors that the model lacks are passed over, since runtimes add their own.
 Trace readTraceFolder(const Path& folder, const Model& model);
 
-/// Writes a trace a tensor at a time, so that it need not fit in memory. It makes the folder if need be.
+/// `trace.json` and the files that it lists. Empty if the path is neither such an index nor its folder.
+std::vector<Path> filesOfTrace(const Path& folder);
+
+/// Throws if a trace cannot be written there, or not without losing a file.
+OutputFolder traceOutput(const Path& folder);
+
+/// Writes a trace a tensor at a time, so that it need not fit in memory. An earlier one in the folder is removed first.
 class TraceWriter {
 public:
-    TraceWriter(Path folder, const Model& model);
+    TraceWriter(const Path& folder, const Model& model);
 
     void add(const TraceKey& key, const Tensor& tensor);
     /// Writes `trace.json`.
     void finish() const;
 
 private:
-    Path m_folder;
+    OutputFolder m_folder;
     const Model& m_model;
     std::map<TraceKey, QuantizationPtr> m_written;
 };

@@ -3,6 +3,7 @@
 #include "model/base/files.h"
 #include "model/tensor/tensor.h"
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <span>
@@ -25,6 +26,8 @@ public:
 
     const Path& path() const { return m_path; }
     std::uint64_t size() const { return m_size; }
+    /// Whatever is measured with this model was read after this moment.
+    std::chrono::steady_clock::time_point openedAt() const { return m_openedAt; }
     /// The whole file, if it is in memory.
     const std::optional<std::string>& contents() const { return m_contents; }
 
@@ -36,6 +39,7 @@ public:
     Tensor readTensor(const TensorSpec& spec, ByteRange range) const;
 
 private:
+    std::chrono::steady_clock::time_point m_openedAt = std::chrono::steady_clock::now();
     Path m_path;
     std::uint64_t m_size = 0;
     std::filesystem::file_time_type m_written;

@@ -1,6 +1,7 @@
 #include "views/graph/graph_export.h"
 
 #include "model/base/error.h"
+#include "model/base/file_guard.h"
 #include "model/base/text.h"
 #include "views/common/pictures.h"
 #include "views/common/qt_text.h"
@@ -272,14 +273,22 @@ void paintGraphAround(QPainter& painter, const GraphPicture& picture, int node, 
     painter.restore();
 }
 
+void requireGraphWritable(const Path& path)
+{
+    const std::string extension = lowercaseExtension(path);
+    require(extension == ".svg" || extension == ".png" || extension == ".pdf",
+            "{}: the name should end in .svg, .png or .pdf", pathText(path));
+    requireWritable(path);
+}
+
 std::string writeGraph(const GraphPicture& picture, const Path& path, const std::stop_token& stop)
 {
+    requireGraphWritable(path);
     const std::string extension = lowercaseExtension(path);
     if (extension == ".png")
         return writePng(Sheet(picture), path, stop);
     if (extension == ".pdf")
         return writePdf(Sheet(picture), path, stop);
-    require(extension == ".svg", "{}: the name should end in .svg, .png or .pdf", pathText(path));
     writeUnlessStopped(path, graphSvg(picture), stop);
     return {};
 }

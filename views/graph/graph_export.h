@@ -31,6 +31,9 @@ void paintGraph(QPainter& painter, const GraphPicture& picture, const QRectF& ar
 /// The part of the graph around one of its nodes, which is outlined, large enough to read.
 void paintGraphAround(QPainter& painter, const GraphPicture& picture, int node, const QRectF& area);
 
+/// Throws what `writeGraph` would for this path.
+void requireGraphWritable(const Path& path);
+
 /// As .svg, .png or .pdf. Returns what the user should know about the result, or "". Once stopped, it writes no file.
 std::string writeGraph(const GraphPicture& picture, const Path& path, const std::stop_token& stop = {});
 

@@ -1,0 +1,119 @@
+#include "app/workspace/measured_files.h"
+
+#include "app/session/comparison_settings.h"
+#include "app/session/input_settings.h"
+#include "app/session/tensor_settings.h"
+#include "engine/delegation/evidence/evidence.h"
+#include "engine/input/open_inputs.h"
+#include "model/base/file_guard.h"
+#include "model/files/trace_folder.h"
+#include "model/formats/onnx/external_files.h"
+#include "model/graph/model_file.h"
+
+namespace layerscope {
+namespace {
+
+/// For a folder without an index, only its reader knows which files count. One that fails has still read those.
+std::vector<Path> filesOfDevice(const NamedFile& named, const Model& model, const Settings& settings)
+{
+    return filesReadBy([&] {
+        std::vector<std::string> notes;
+        if (named.option == "evidence")
+            attempt([&] { readEvidence(model, named.path); });
+        if (named.path == artifactsPath(settings))
+            attempt([&] { loadArtifacts(named.path); });
+        // A TIDL trace is read with the help of the artifacts.
+        for (const char* option : {"trace", "reference-trace"}) {
+            if (named.option == option || named.path == artifactsPath(settings))
+                attempt([&] { readDump(model, settings, option, notes); });
+        }
+    });
+}
+
+std::vector<Path> filesUsedFor(const NamedFile& named, const ModelPtr& model, const InputSet* /*inputs*/,
+                               const Settings& settings)
+{
+    if (named.option == "evidence" || named.option == "artifacts")
+        return filesOfDevice(named, *model, settings);
+    if (!is_directory(named.path))
+        return companionsOf(named.path);
+    if (named.option == "input" || named.option == "calibration-input")
+        return inputFilesIn(named.path);
+    const std::vector<Path> listed = filesOfTrace(named.path);
+    return listed.empty() ? filesOfDevice(named, *model, settings) : listed;
+}
+
+MeasuredFiles::Places placesOf(const Path& named, std::vector<Path> files)
+{
+    const bool isFolder = is_directory(named);
+    if (!isFolder)
+        files.push_back(named);
+    const Path base = (isFolder ? absolute(named) : absolute(named).parent_path()).lexically_normal();
+    MeasuredFiles::Places places;
+    for (const Path& file : files) {
+        const Path name = absolute(file).lexically_normal().lexically_relative(base);
+        if (!name.empty() && *name.begin() != "..")
+            places[isFolder ? bareName(named) / name : name] = absolute(file);
+    }
+    return places;
+}
+
+} // namespace
+
+MeasuredFiles::MeasuredFiles(ModelPtr model, const InputSet* inputs, const Settings& settings)
+    : m_model(std::move(model))
+{
+    const std::vector<NamedFile> named = namedFiles(settings);
+    for (const NamedFile& file : named)
+        m_watched.push_back(absolute(file.path));
+    requireUnchanged();
+    for (const NamedFile& file : named) {
+        const Places& places = m_places[{file.option, file.position}] =
+            placesOf(file.path, filesUsedFor(file, m_model, inputs, settings));
+        for (const auto& [name, source] : places)
+            m_watched.push_back(source);
+    }
+    requireUnchanged();
+}
+
+const std::string* MeasuredFiles::keptBytesOf(const Path& file) const
+{
+    const bool isKept = m_model->file && m_model->file->contents() && absolute(file) == absolute(m_model->path);
+    return isKept ? &*m_model->file->contents() : nullptr;
+}
+
+std::string MeasuredFiles::bytesOf(const Path& file) const
+{
+    const std::string* kept = keptBytesOf(file);
+    return kept != nullptr ? *kept : readFile(file);
+}
+
+std::int64_t MeasuredFiles::sizeOf(const Path& file) const
+{
+    const std::string* kept = keptBytesOf(file);
+    return kept != nullptr ? std::ssize(*kept) : fileSize(file);
+}
+
+Fingerprint MeasuredFiles::fingerprint(const NamedFile& named, const std::stop_token& stop) const
+{
+    if (const std::string* kept = keptBytesOf(named.path))
+        return fingerprintOfBytes(*kept);
+    if (!is_directory(named.path))
+        return fingerprintOf(named.path, stop);
+    std::map<Path, Fingerprint> parts;
+    for (const auto& [name, source] : of(named))
+        parts[name.lexically_relative(bareName(named.path))] = fingerprintOf(source, stop);
+    return fingerprintOfFolder(parts);
+}
+
+void MeasuredFiles::requireUnchanged() const
+{
+    if (!m_model->file)
+        return;
+    for (const Path& file : changedSince(m_model->file->openedAt(), m_watched))
+        require(keptBytesOf(file) != nullptr,
+                "{} has changed since it was read, so the figures are not its own; reload the model and export again",
+                pathText(file));
+}
+
+} // namespace layerscope

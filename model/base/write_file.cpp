@@ -1,0 +1,148 @@
+#include "model/base/error.h"
+#include "model/base/file_guard.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <fstream>
+#include <random>
+
+namespace layerscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t chunkBytes = 1 << 20;
+
+// NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): a signal handler can reach nothing else
+std::atomic<int> draftCount = 0;
+std::atomic<int> heldSignal = 0;
+// NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables)
+
+void endBy(int signal)
+{
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+}
+
+extern "C" void holdWhileWriting(int signal)
+{
+    heldSignal = signal;
+    if (draftCount == 0)
+        endBy(signal);
+}
+
+/// The name of a file beside the target. The file is removed unless it has been renamed, and a signal waits for that.
+class Draft {
+public:
+    explicit Draft(const Path& target)
+        : m_path(target.parent_path() / fmt::format("layerscope-{:08x}.part", std::random_device()()))
+    {
+        ++draftCount;
+    }
+    ~Draft()
+    {
+        std::error_code ignored;
+        fs::remove(m_path, ignored);
+        if (--draftCount == 0 && heldSignal != 0)
+            endBy(heldSignal);
+    }
+    Draft(const Draft&) = delete;
+    Draft& operator=(const Draft&) = delete;
+
+    const Path& path() const { return m_path; }
+
+private:
+    Path m_path;
+};
+
+void requireSuccess(const Path& path, std::error_code problem)
+{
+    if (problem)
+        fail("{}: cannot be written: {}", pathText(path), problem.message());
+}
+
+std::error_code problemOf(const std::ofstream& file)
+{
+    return {file ? 0 : std::max(errno, 1), std::generic_category()};
+}
+
+/// The mode is set before the first byte is there to be seen.
+std::error_code put(const Path& path, std::string_view bytes, fs::perms mode = fs::perms::unknown)
+{
+    if (heldSignal != 0)
+        return std::make_error_code(std::errc::interrupted);
+    std::ofstream file(path, std::ios::binary);
+    if (std::error_code withoutModes; file && mode != fs::perms::unknown)
+        fs::permissions(path, mode, withoutModes);
+    for (std::size_t at = 0; file && at < bytes.size(); at += chunkBytes) {
+        if (heldSignal != 0)
+            return std::make_error_code(std::errc::interrupted);
+        const std::string_view chunk = bytes.substr(at, chunkBytes);
+        file.write(chunk.data(), std::ssize(chunk));
+    }
+    if (file)
+        file.close();
+    return problemOf(file);
+}
+
+/// Where its links lead.
+Path targetOf(const Path& path)
+{
+    std::error_code problem;
+    const Path target = weakly_canonical(path, problem);
+    return problem ? path : target;
+}
+
+void replace(const Path& path, std::string_view bytes)
+{
+    std::error_code problem;
+    const fs::file_status old = status(path, problem);
+    // Renaming over a device or a pipe would replace it instead of writing to it.
+    if (is_other(old)) {
+        requireSuccess(path, put(path, bytes));
+        return;
+    }
+    const Path target = targetOf(path);
+    const Draft draft(target);
+    requireSuccess(path, put(draft.path(), bytes, old.permissions()));
+    fs::rename(draft.path(), target, problem);
+    requireSuccess(path, problem);
+}
+
+} // namespace
+
+void writeFile(const Path& path, std::string_view bytes)
+{
+    requireReplaceable({path});
+    replace(path, bytes);
+}
+
+void rewriteFile(const Path& path, std::string_view bytes)
+{
+    replace(path, bytes);
+    noteRewritten(path);
+}
+
+void requireWritable(const Path& path)
+{
+    std::error_code ignored;
+    require(!path.empty(), "the name of the file to write is empty");
+    require(path.has_filename() && !is_directory(path, ignored), "{}: cannot be written: it is a folder",
+            pathText(path));
+    requireReplaceable({path});
+    if (is_other(path, ignored))
+        return;
+    const Draft trial(targetOf(path));
+    requireSuccess(path, put(trial.path(), {}));
+}
+
+void removeDraftsOn(int signal)
+{
+    // As under nohup.
+    if (std::signal(signal, holdWhileWriting) == SIG_IGN)
+        std::signal(signal, SIG_IGN);
+}
+
+} // namespace layerscope
