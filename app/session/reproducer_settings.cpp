@@ -229,7 +229,7 @@ void checkReproducer(const Path& folder, const Model& model, const Settings& set
     reproducerOutput(folder);
 }
 
-void writeReproducerFiles(const Path& folder, const ReproducerFiles& reproducer)
+void writeReproducerFiles(const Path& folder, const ReproducerFiles& reproducer, const Model& /*source*/)
 {
     const OutputFolder output = reproducerOutput(folder);
     output.begin();

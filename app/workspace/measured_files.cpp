@@ -4,14 +4,21 @@
 #include "app/session/input_settings.h"
 #include "app/session/tensor_settings.h"
 #include "engine/delegation/evidence/evidence.h"
-#include "engine/input/open_inputs.h"
 #include "model/base/file_guard.h"
 #include "model/files/trace_folder.h"
-#include "model/formats/onnx/external_files.h"
 #include "model/graph/model_file.h"
+#include <algorithm>
 
 namespace layerscope {
 namespace {
+
+std::vector<Path> samplesOf(const InputSet& inputs)
+{
+    std::vector<Path> files;
+    for (const std::vector<Path>& sample : inputs.files)
+        std::ranges::copy_if(sample, std::back_inserter(files), [](const Path& file) { return !file.empty(); });
+    return files;
+}
 
 /// For a folder without an index, only its reader knows which files count. One that fails has still read those.
 std::vector<Path> filesOfDevice(const NamedFile& named, const Model& model, const Settings& settings)
@@ -30,15 +37,20 @@ std::vector<Path> filesOfDevice(const NamedFile& named, const Model& model, cons
     });
 }
 
-std::vector<Path> filesUsedFor(const NamedFile& named, const ModelPtr& model, const InputSet* /*inputs*/,
+std::vector<Path> filesUsedFor(const NamedFile& named, const ModelPtr& model, const InputSet* inputs,
                                const Settings& settings)
 {
     if (named.option == "evidence" || named.option == "artifacts")
         return filesOfDevice(named, *model, settings);
     if (!is_directory(named.path))
         return companionsOf(named.path);
-    if (named.option == "input" || named.option == "calibration-input")
-        return inputFilesIn(named.path);
+    if (named.option == "input" && inputs != nullptr)
+        return samplesOf(*inputs);
+    if (named.option == "input" || named.option == "calibration-input") {
+        Settings fed = settings;
+        fed.set("input", settings.list(named.option));
+        return attempt([&] { return samplesOf(loadInputs(model, fed)); }).value_or(std::vector<Path>());
+    }
     const std::vector<Path> listed = filesOfTrace(named.path);
     return listed.empty() ? filesOfDevice(named, *model, settings) : listed;
 }

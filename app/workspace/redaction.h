@@ -9,9 +9,6 @@ namespace layerscope {
 /// values where `data.omitted` says so. Suspects are described afterwards, from what is left.
 void redact(ReportData& data, const Settings& settings);
 
-/// With its figures, but no tensor and no class.
-Comparison withoutValues(Comparison comparison);
-
 /// The command that makes this report again from files in the current folder. Of two with one name, the second is in a
 /// folder named after its option.
 std::string commandLineFor(const Settings& settings, bool showsNames);

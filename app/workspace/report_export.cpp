@@ -91,6 +91,12 @@ std::vector<const LayerError*> suspectLayers(const Comparison& comparison)
     return layers;
 }
 
+std::shared_ptr<const Comparison> withoutTensors(Comparison comparison)
+{
+    comparison.values = comparison.reference = std::make_shared<const Trace>();
+    return std::make_shared<const Comparison>(std::move(comparison));
+}
+
 void addSuspects(ReportData& data, const Settings& settings, const Progress& progress)
 {
     if (!data.comparison || !data.shows("suspects"))
@@ -103,7 +109,7 @@ void addSuspects(ReportData& data, const Settings& settings, const Progress& pro
         for (const std::shared_ptr<const Comparison>& comparison : {data.before, data.comparison}) {
             if (!comparison)
                 continue;
-            sources.comparison = hidesValues ? std::make_shared<Comparison>(withoutValues(*comparison)) : comparison;
+            sources.comparison = hidesValues ? withoutTensors(*comparison) : comparison;
             const std::shared_ptr<const Trace>& values = sources.comparison->values;
             sources.values = values ? values->find({id.graph, id.tensor}) : Tensor();
             data.suspects.push_back(
@@ -158,6 +164,19 @@ void addStateBefore(ReportData& data, const ReportSubject& subject, const Progre
         data.before = std::make_shared<const Comparison>(std::move(before));
 }
 
+/// The baseline had to see the names and the delegation.
+void hideWhatIsOmitted(ReportData& data)
+{
+    if (data.changes) {
+        for (WorseLayer& layer : data.changes->worse)
+            layer.tensor = data.shows("names") ? layer.tensor : "";
+        for (UndelegatedNode& node : data.changes->undelegated)
+            node.reason = data.delegation->graphs[node.graph].reasons[node.node];
+    }
+    if (!data.shows("delegation"))
+        data.delegation = nullptr;
+}
+
 ReportData gather(const ReportSubject& subject, const MeasuredFiles& measured, const Progress& progress)
 {
     const Settings& settings = subject.settings;
@@ -179,6 +198,7 @@ ReportData gather(const ReportSubject& subject, const MeasuredFiles& measured, c
         addFiles(data, measured, settings, progress);
     addBaseline(data, settings);
     redact(data, settings);
+    hideWhatIsOmitted(data);
     addSuspects(data, settings, progress);
     measured.requireUnchanged();
     return data;
