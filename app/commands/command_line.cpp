@@ -106,9 +106,7 @@ Invocation parseCommandLine(std::vector<std::string> arguments, const Console& c
 ExitStatus execute(const Command& command, const Settings& settings, const Console& console)
 {
     const Result<ExitStatus> result = attempt([&] {
-        std::optional<InputGuard> guard;
-        if (!command.name.empty())
-            guard.emplace();
+        const InputGuard guard;
         const Settings merged = withSavedOptions(settings, [&](const std::string& note) { console.note(note); });
         protectNamedFiles(merged);
         return command.run(merged, console);

@@ -152,12 +152,9 @@ Settings withPath(Settings settings, const NamedFile& file, const Path& path)
 
 std::vector<Path> companionsOf(const Path& file)
 {
-    if (looksLikeModel(file)) {
-        std::vector<Path> files;
-        for (const std::string& location : externalDataOf(file))
-            attempt([&] { files.push_back(pathInside(file.parent_path(), location)); });
-        return files;
-    }
+    const auto weights = [&] { return weightFilesOf(std::make_shared<const ModelFile>(file, 0)); };
+    if (looksLikeModel(file))
+        return attempt(weights).value_or(std::vector<Path>());
     return lowercaseExtension(file) == ".json" ? filesOfTrace(file) : std::vector<Path>();
 }
 

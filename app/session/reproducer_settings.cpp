@@ -5,7 +5,7 @@
 #include "app/session/input_settings.h"
 #include "app/session/run_settings.h"
 #include "app/session/version.h"
-#include "engine/reproducer/reproducer.h"
+#include "engine/reproducer/tolerance.h"
 #include "engine/runtime/shape_inference.h"
 #include "model/base/json.h"
 #include "model/base/text.h"
@@ -144,11 +144,12 @@ std::vector<ArchiveFile> filesOf(const Reproducer& made, const ReproducerFiles& 
             listing["inputs"].emplace_back(entryFor(graph.tensors[graph.inputs[position]], made.inputs[position]));
         entry["file"] = addArray("input", position, made.inputs[position]);
     }
+    const std::vector<double> tolerances = roundingTolerances(made);
     for (std::size_t position = 0; position < graph.outputs.size(); ++position) {
         const Tensor expected = made.failure ? Tensor() : made.expected[position];
         Json& entry = listing["outputs"].emplace_back(entryFor(graph.tensors[graph.outputs[position]], expected));
         if (expected)
-            entry["expected"] = addArray("expected", position, expected);
+            entry.update({{"expected", addArray("expected", position, expected)}, {"tolerance", tolerances[position]}});
         if (made.device[position])
             entry["device"] = addArray("device", position, made.device[position]);
     }

@@ -1,10 +1,10 @@
-#include "app/session/named_files.h"
 #include "app/session/notes.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/report_export.h"
 #include "app/workspace/workspace.h"
+#include "model/base/file_guard.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
 #include "views/report/export_dialog.h"
@@ -49,7 +49,7 @@ public:
         if (!path)
             return;
 
-        requireNotAnInput(*path, m_workspace.settings());
+        requireWritable(*path);
         start({reportFormatOf(*path), choices, *path});
     }
 

@@ -37,7 +37,7 @@ public:
     explicit Extractor(Shell& shell)
         : QObject(&shell), m_shell(shell), m_workspace(shell.workspace()), m_job(new Job(this))
     {
-        m_workspace.track(*m_job);
+        m_shell.addExport(*m_job);
         connect(&m_workspace, &Workspace::modelChanged, this, [this] { m_rangeStart = noIndex; });
     }
 
@@ -161,10 +161,7 @@ private:
 void addReproducerArea(Shell& shell)
 {
     auto* extractor = new Extractor(shell);
-    shell
-        .addCommand(Menu::File, "E&xtract a reproducer…", Qt::CTRL | Qt::SHIFT | Qt::Key_X,
-                    [extractor] { extractor->askForSelection(); })
-        ->setObjectName("extractReproducer");
+    shell.on("extract", [extractor] { extractor->askForSelection(); });
     shell.addLayerMenuItems([extractor](QMenu& menu, NodeId id) { extractor->fillLayerMenu(menu, id); });
 }
 

@@ -62,7 +62,6 @@ public:
         }
         if (!path)
             return false;
-        requireNotAnInput(*path, m_workspace.settings());
         const SavedWorkspace saved{m_workspace.settings(), m_workspace.selection()};
         const auto write = [path = *path, saved, changes = m_workspace.debugger().changes(),
                             bundle = m_bundle](const Progress& progress) {

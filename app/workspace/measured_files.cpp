@@ -6,6 +6,7 @@
 #include "engine/delegation/evidence/evidence.h"
 #include "model/base/file_guard.h"
 #include "model/files/trace_folder.h"
+#include "model/formats/onnx/external_files.h"
 #include "model/graph/model_file.h"
 #include <algorithm>
 
@@ -40,6 +41,8 @@ std::vector<Path> filesOfDevice(const NamedFile& named, const Model& model, cons
 std::vector<Path> filesUsedFor(const NamedFile& named, const ModelPtr& model, const InputSet* inputs,
                                const Settings& settings)
 {
+    if (named.option == "model" && model->file)
+        return weightFilesOf(model->file);
     if (named.option == "evidence" || named.option == "artifacts")
         return filesOfDevice(named, *model, settings);
     if (!is_directory(named.path))

@@ -2,6 +2,7 @@
 
 #include "app/session/engine_settings.h"
 #include "app/session/input_settings.h"
+#include "app/session/named_files.h"
 #include "app/session/open_model.h"
 #include "app/session/run_settings.h"
 #include "app/workspace/debugger.h"
@@ -73,6 +74,7 @@ void Workspace::apply(Settings settings)
         startLoading(std::move(settings), isLoading() ? std::max(needed, m_reading) : needed);
     } else if (settings != m_settings) {
         const Settings before = std::exchange(m_settings, std::move(settings));
+        protectNamedFiles(m_settings);
         emit changed(before, false);
     }
 }
@@ -164,6 +166,7 @@ void Workspace::commit(Loaded loaded)
 {
     const bool isNewModel = loaded.model != m_model;
     const Settings before = std::exchange(m_settings, std::move(loaded.settings));
+    protectNamedFiles(m_settings);
     const bool isReplaced = m_reading == Reading::Document || before.list("model") != m_settings.list("model");
     m_inputs = std::move(loaded.inputs);
     if (isNewModel) {

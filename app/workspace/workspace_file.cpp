@@ -2,6 +2,7 @@
 
 #include "model/base/encoding.h"
 #include "model/base/error.h"
+#include "model/base/file_guard.h"
 #include "model/base/json.h"
 #include "model/base/text.h"
 
@@ -142,11 +143,12 @@ void saveWorkspace(const Path& path, const SavedWorkspace& workspace, const std:
     SavedWorkspace lasting = workspace;
     lasting.settings = withCachedFilesCopied(workspace.settings, Path(path).replace_extension(".files"), stop);
     // A file that has gone is still recorded, so that the notes can be saved and the file located later.
-    writeFile(path, workspaceText(lasting, [&](const NamedFile& file) {
-                  const Path whole = folderOf(file.path) / file.path.filename();
-                  return StoredFile{whole.lexically_normal().lexically_proximate(folderOf(path)),
-                                    hashOf(file.path, stop).value_or("")};
-              }));
+    const auto write = exists(path) && looksLikeWorkspace(path) ? rewriteFile : writeFile;
+    write(path, workspaceText(lasting, [&](const NamedFile& file) {
+              const Path whole = folderOf(file.path) / file.path.filename();
+              return StoredFile{whole.lexically_normal().lexically_proximate(folderOf(path)),
+                                hashOf(file.path, stop).value_or("")};
+          }));
 }
 
 bool looksLikeWorkspace(const Path& path)

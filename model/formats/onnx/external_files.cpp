@@ -3,6 +3,8 @@
 #include "model/base/error.h"
 #include "model/formats/onnx/proto_model.h"
 
+#include <set>
+
 namespace layerscope {
 namespace {
 
@@ -28,11 +30,14 @@ void collect(const onnx::GraphProto& graph, std::set<std::string>& locations)
 
 } // namespace
 
-std::set<std::string> externalDataOf(const Path& model)
+std::vector<Path> weightFilesOf(const ModelFilePtr& model)
 {
     std::set<std::string> locations;
-    attempt([&] { collect(onnx::ProtoModel(std::make_shared<const ModelFile>(model)).root().graph(), locations); });
-    return locations;
+    attempt([&] { collect(onnx::ProtoModel(model).root().graph(), locations); });
+    std::vector<Path> files;
+    for (const std::string& location : locations)
+        attempt([&] { files.push_back(externalDataPath(model->path(), location)); });
+    return files;
 }
 
 Path externalDataPath(const Path& model, const std::string& location)
