@@ -12,10 +12,11 @@ namespace {
 ExitStatus extractNodes(const Settings& settings, const Console& console)
 {
     const ModelPtr model = openModel(settings);
+    checkReproducer(settings.text("output"), *model, settings);
     const InputSet inputs = loadInputs(model, settings);
     console.notes(inputs.assumptions);
     const ReproducerFiles reproducer = makeReproducerFiles(model, inputs, settings, console.progress);
-    writeReproducerFiles(settings.text("output"), reproducer, *model);
+    writeReproducerFiles(settings.text("output"), reproducer);
     console.notes(reproducer.notes);
 
     if (settings.has("json")) {

@@ -2,7 +2,6 @@
 #include "app/session/comparison_settings.h"
 #include "app/session/delegation_settings.h"
 #include "app/session/input_settings.h"
-#include "app/session/named_files.h"
 #include "app/session/open_model.h"
 #include "app/workspace/graph_settings.h"
 #include "model/base/text.h"
@@ -38,7 +37,7 @@ std::shared_ptr<const Comparison> comparisonToDraw(const ModelPtr& model, const 
 ExitStatus drawGraph(const Settings& settings, const Console& console)
 {
     const Path output = settings.text("output");
-    requireNotAnInput(output, settings);
+    requireGraphWritable(output);
     GraphPicture picture{.colourBy = chosenColouring(settings)};
     require(picture.colourBy != ColourBy::Time,
             "--colour-by time needs a run in the window: export the graph from there");

@@ -2,11 +2,11 @@
 #include "app/commands/timing.h"
 #include "app/session/comparison_settings.h"
 #include "app/session/input_settings.h"
-#include "app/session/named_files.h"
 #include "app/session/open_model.h"
 #include "app/session/run_settings.h"
 #include "app/session/tensor_settings.h"
 #include "app/workspace/describe_tensor.h"
+#include "model/base/file_guard.h"
 #include "model/base/text.h"
 #include "views/tensor/save_tensor.h"
 
@@ -159,7 +159,9 @@ void printReadable(const TensorSubject& subject, const TidlParams& params, const
 
 ExitStatus showTensor(const Settings& settings, const Console& console)
 {
-    requireNotAnInput(settings.text("save"), settings);
+    if (settings.has("save"))
+        requireWritable(settings.text("save"));
+    const std::optional<std::int64_t> repeats = settings.integer("repeat", 1, 1000);
     const ModelPtr model = openModel(settings);
     const int graph = entryGraph(*model, settings);
     const TensorId id{graph, naming(pathText(model->path),
@@ -188,7 +190,7 @@ ExitStatus showTensor(const Settings& settings, const Console& console)
     }
     if (settings.has("json")) {
         Json document = tensorJson(subject, params, buffer);
-        if (const std::optional<std::int64_t> repeats = settings.integer("repeat", 1, 1000); repeats && subject.summary)
+        if (repeats && subject.summary)
             document["stats_ms"] = medianMilliseconds(*repeats, [&] { distributionOf(subject.summary->values); });
         console.printJson(document);
     } else {

@@ -166,14 +166,6 @@ void protectNamedFiles(const Settings& settings)
     }
 }
 
-void requireNotAnInput(const Path& output, const Settings& settings)
-{
-    std::error_code ignored;
-    for (const NamedFile& file : namedFiles(settings))
-        require(!equivalent(output, file.path, ignored), "{}: that is the {}, which would be lost", pathText(output),
-                file.option);
-}
-
 std::string bareName(const Path& path)
 {
     const Path normal = std::filesystem::absolute(path).lexically_normal();

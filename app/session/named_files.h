@@ -30,9 +30,6 @@ std::vector<Path> companionsOf(const Path& file);
 /// Has the `InputGuard` keep the files that the settings name, with their companions and what their folders hold.
 void protectNamedFiles(const Settings& settings);
 
-/// Throws if writing there would destroy one of the files that the settings name.
-void requireNotAnInput(const Path& output, const Settings& settings);
-
 /// Its name without the folders, also for "trace/" and ".".
 std::string bareName(const Path& path);
 /// That, or its folder's if `other` is another file of the same name.

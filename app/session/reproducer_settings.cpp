@@ -230,7 +230,7 @@ void checkReproducer(const Path& folder, const Model& model, const Settings& set
     reproducerOutput(folder);
 }
 
-void writeReproducerFiles(const Path& folder, const ReproducerFiles& reproducer, const Model& /*source*/)
+void writeReproducerFiles(const Path& folder, const ReproducerFiles& reproducer)
 {
     const OutputFolder output = reproducerOutput(folder);
     output.begin();

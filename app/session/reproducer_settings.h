@@ -39,7 +39,7 @@ ReproducerFiles makeReproducerFiles(const ModelPtr& model, const InputSet& input
 void checkReproducer(const Path& folder, const Model& model, const Settings& settings);
 
 /// Replaces an earlier reproducer, and refuses to touch any other file.
-void writeReproducerFiles(const Path& folder, const ReproducerFiles& reproducer, const Model& source);
+void writeReproducerFiles(const Path& folder, const ReproducerFiles& reproducer);
 
 /// A layer's nodes with the DequantizeLinear nodes before it, without which no runtime would run it in integers.
 std::vector<int> nodesToReproduce(const Graph& graph, const Layer& layer);

@@ -133,7 +133,7 @@ private:
             [model = m_workspace.model(), inputs = m_workspace.inputs(), settings, folder](const Progress& progress) {
                 checkReproducer(folder, *model, settings);
                 const ReproducerFiles made = makeReproducerFiles(model, *inputs, settings, progress);
-                writeReproducerFiles(folder, made, *model);
+                writeReproducerFiles(folder, made);
                 std::string text = made.writtenText(folder);
                 text += inputs->isNoise ? "; the model was fed seeded noise" : "";
                 for (const std::string& note : made.notes)
