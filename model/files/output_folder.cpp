@@ -102,7 +102,8 @@ void OutputFolder::finish(const Json& index) const
 {
     Json marked = index;
     marked[makerKey] = maker;
-    writeFile(m_folder / m_indexName, jsonText(std::move(marked)));
+    // The constructor has asked the guard, which would take the unfinished index in an input's folder for a part of it.
+    rewriteFile(m_folder / m_indexName, jsonText(std::move(marked)));
 }
 
 bool isUnfinished(const Json& index)

@@ -135,6 +135,8 @@ TEST_F(FileSafety, AFolderIsReplacedAsAWholeAndOtherFilesAreLeftAlone)
     writeFile("tr/t40.npy", "mine");
     expectRefusal({"run", int8, "--dump", "tr"}, "t40.npy: Layerscope did not write");
 
+    succeed("run", {"--input", "images", "--dump", "images/first"});
+
     makeFolder("device");
     writeFile("device/trace.json", R"({"format": 1, "tensors": []})");
     expectRefusal({"run", int8, "--dump", "device"}, "trace.json: Layerscope did not write");
