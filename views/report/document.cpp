@@ -4,6 +4,7 @@
 #include "engine/precision/what_if.h"
 #include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
+#include "model/graph/node_numbers.h"
 #include "views/report/figures.h"
 #include "views/report/report_data.h"
 
@@ -38,6 +39,15 @@ void addRemarks(const std::vector<std::string>& remarks, Blocks& blocks)
 Cell integerCell(std::int64_t value)
 {
     return {std::to_string(value), static_cast<double>(value)};
+}
+
+/// Sorts after the nodes of all earlier graphs.
+Cell nodeCell(const Model& model, NodeId id)
+{
+    auto position = static_cast<double>(id.node);
+    for (const Graph& earlier : std::span(model.graphs).first(id.graph))
+        position += static_cast<double>(earlier.nodes.size());
+    return {nodeNumber(id), position};
 }
 
 Cell sqnrCell(const std::optional<ErrorFigures>& figures, bool isAlarming = false)
@@ -78,6 +88,8 @@ Callout verdict(const ReportData& data)
         callout.lines = accuracyLines(*data.comparison);
     if (data.comparison && data.comparison->failure)
         callout.lines.push_back(sentence(data.comparison->failure->message()));
+    if (const std::int64_t skipped = std::ssize(data.skippedInputs()); skipped > 0)
+        callout.lines.push_back(fmt::format("Skipped {} that could not be used.", plural(skipped, "input")));
     if (data.delegation && data.shows("delegation")) {
         const DelegationListing listing = listDelegation(*data.model, *data.delegation);
         callout.lines.push_back(fmt::format("{}: {}.", listing.heading, summaryText(listing.summary)));
@@ -143,6 +155,15 @@ Blocks baseline(const BaselineChanges& changes)
     return blocks;
 }
 
+/// Not a table, which a brief format would cut short.
+Blocks skippedInputs(const ReportData& data)
+{
+    Blocks blocks;
+    for (const std::string& why : data.skippedInputs())
+        blocks.emplace_back(Paragraph{why});
+    return blocks;
+}
+
 Blocks graph(const ReportData& data, const Drawing& drawing)
 {
     const std::vector<Figure> figures = drawing.withFigures ? graphFigures(data, drawing.stop) : std::vector<Figure>();
@@ -195,11 +216,11 @@ Blocks delegation(const ReportData& data, const Drawing& /*drawing*/)
 
 std::vector<Cell> layerCells(const ReportData& data, const LayerRow& row, bool showsPlace)
 {
-    const Graph& main = data.model->main();
-    std::vector<Cell> cells{integerCell(row.node), {main.nodes[row.node].op}, {}, {}};
+    const Graph& graph = data.model->graphs[row.graph];
+    std::vector<Cell> cells{nodeCell(*data.model, row.nodeId()), {graph.nodes[row.node].op}, {}, {}};
     if (row.tensor != noIndex) {
-        const TensorInfo& stored = main.tensors[row.measured];
-        cells[2].text = tensorLabel(main, row.tensor);
+        const TensorInfo& stored = graph.tensors[row.measured];
+        cells[2].text = tensorLabel(graph, row.tensor);
         cells[3].text = fmt::format("{} {}", nameOf(stored.type), stored.shape ? shapeText(*stored.shape) : "?");
     }
     if (showsPlace)
@@ -210,7 +231,7 @@ std::vector<Cell> layerCells(const ReportData& data, const LayerRow& row, bool s
     const LayerError unmeasured;
     const LayerError& error = row.error == nullptr ? unmeasured : *row.error;
     const bool isBlamed = std::ranges::any_of(data.findings, [&](const Finding& finding) {
-        return finding.severity == Severity::Error && finding.node == row.node;
+        return finding.severity == Severity::Error && finding.nodeId() == row.nodeId();
     });
     cells.push_back(error.isUnpaired ? Cell{"unpaired"} : sqnrCell(error.own, isBlamed));
     cells.push_back(sqnrCell(error.total));
@@ -310,6 +331,8 @@ Document describe(const ReportData& data, bool withFigures, const std::stop_toke
             addSection(document, part.name, part.title, sections[index](data, {withFigures, stop}));
         if (index == 0 && data.changes)
             addSection(document, "baseline", "Against the baseline", baseline(*data.changes));
+        if (index == 0)
+            addSection(document, "skipped", "Skipped inputs", skippedInputs(data));
     }
     return document;
 }

@@ -1,5 +1,6 @@
 #include "views/report/figures.h"
 
+#include "model/graph/node_numbers.h"
 #include "views/common/pictures.h"
 #include "views/common/qt_text.h"
 #include "views/graph/graph_export.h"
@@ -23,6 +24,8 @@ constexpr int fullWidth = 1000;
 constexpr std::size_t mostVectorCards = 800;
 /// Past this, a graph that is fitted to a page cannot be read.
 constexpr std::size_t mostLegibleCards = 60;
+/// The main graph, and the subgraphs of the first findings.
+constexpr std::size_t mostGraphs = 4;
 constexpr int heatSide = 230;
 constexpr int heatGap = 20;
 constexpr int heatTitleHeight = 24;
@@ -79,19 +82,20 @@ std::optional<Figure> bufferFigure(const DeviceBuffer& buffer)
 
 Figure closeUp(const GraphPicture& picture, int node)
 {
+    const SceneRequest& drawn = picture.scene->request;
     constexpr QSize size{fullWidth, 400};
-    return {.caption = fmt::format("Around {}.", nodeLabel(picture.scene->graph(), node)),
+    return {.caption = fmt::format("Around {}.", layerLabel(*drawn.model, {drawn.graph, node})),
             .size = size,
             .paint = [picture, node,
                       size](QPainter& painter) { paintGraphAround(painter, picture, node, QRectF({}, size)); },
             .isRaster = true};
 }
 
-} // namespace
-
-std::vector<Figure> graphFigures(const ReportData& data, const std::stop_token& stop)
+std::vector<Figure> figuresOfGraph(const ReportData& data, int graph, const Findings& findings,
+                                   const std::stop_token& stop)
 {
     const GraphPicture picture{buildScene({.model = data.model,
+                                           .graph = graph,
                                            .delegation = data.shows("delegation") ? data.delegation : nullptr,
                                            .showsNames = data.shows("names")},
                                           stop),
@@ -100,18 +104,35 @@ std::vector<Figure> graphFigures(const ReportData& data, const std::stop_token& 
     // The largest still shares a page with its close-up.
     const QSize size(fullWidth, cards < 12 ? 420 : (cards <= mostLegibleCards ? 700 : 940));
     std::vector<Figure> figures{
-        {.caption = "The main graph, in columns from left to right.",
+        {.caption =
+             (graph == 0 ? "The main graph" : fmt::format("Subgraph {}", graph)) + ", in columns from left to right.",
          .size = size,
          .paint = [picture, size](QPainter& painter) { paintGraph(painter, picture, QRectF({}, size)); },
          .isRaster = true,
          .fullSizeSvg = cards > mostVectorCards ? "" : graphSvg(picture)}};
-    const Findings& findings = data.before ? data.before->findings : data.findings;
     const auto isDrawn = [&](const Finding& finding) {
-        return finding.graph == 0 && picture.scene->cardOfNode(finding.node) >= 0;
+        return finding.graph == graph && finding.node != noIndex && picture.scene->cardOfNode(finding.node) >= 0;
     };
     const auto first = std::ranges::find_if(findings, isDrawn);
-    if (cards > mostLegibleCards && first != findings.end() && data.shows("findings"))
+    if (cards > mostLegibleCards && first != findings.end())
         figures.insert(figures.begin(), closeUp(picture, first->node));
+    return figures;
+}
+
+} // namespace
+
+std::vector<Figure> graphFigures(const ReportData& data, const std::stop_token& stop)
+{
+    const Findings findings =
+        data.shows("findings") ? (data.before ? data.before->findings : data.findings) : Findings();
+    std::vector<int> graphs{0};
+    for (const Finding& finding : findings) {
+        if (std::ranges::count(graphs, finding.graph) == 0 && graphs.size() < mostGraphs)
+            graphs.push_back(finding.graph);
+    }
+    std::vector<Figure> figures;
+    for (const int graph : graphs)
+        std::ranges::move(figuresOfGraph(data, graph, findings, stop), std::back_inserter(figures));
     return figures;
 }
 

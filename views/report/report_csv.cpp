@@ -35,7 +35,7 @@ void addCsvFigures(const std::optional<ErrorFigures>& figures, std::vector<std::
 
 std::vector<std::string> csvCells(const ReportData& data, const LayerRow& row)
 {
-    const Graph& graph = data.model->main();
+    const Graph& graph = data.model->graphs[row.graph];
     const TensorInfo none;
     const TensorInfo& stored = row.tensor == noIndex ? none : graph.tensors[row.measured];
     const bool hasScale = stored.quantization && stored.quantization->isPerTensor();
@@ -55,6 +55,7 @@ std::vector<std::string> csvCells(const ReportData& data, const LayerRow& row)
     addCsvFigures(error.total, cells);
     cells.push_back(csvNumber(error.clippedShare));
     cells.push_back(error.levels > 0 ? std::to_string(error.levelsUsed) : "");
+    cells.push_back(std::to_string(row.graph));
     return cells;
 }
 
@@ -64,9 +65,12 @@ std::string reportCsv(const ReportData& data)
 {
     std::string text =
         "node,op,tensor,tensor_index,type,shape,scale,zero_point,runs_on,reason,own_sqnr_db,own_mse,own_max_abs,"
-        "own_cosine,total_sqnr_db,total_mse,total_max_abs,total_cosine,clipped_share,levels_used\r\n";
+        "own_cosine,total_sqnr_db,total_mse,total_max_abs,total_cosine,clipped_share,levels_used,graph,"
+        "skipped_inputs\r\n";
+    // They concern the whole table, and so stand in its first row only.
+    std::string skipped = csvText(fmt::to_string(fmt::join(data.skippedInputs(), "; ")));
     for (const LayerRow& row : layerRows(data))
-        text += fmt::format("{}\r\n", fmt::join(csvCells(data, row), ","));
+        text += fmt::format("{},{}\r\n", fmt::join(csvCells(data, row), ","), std::exchange(skipped, {}));
     return text;
 }
 

@@ -41,18 +41,21 @@ std::span<const ReportPart> reportParts()
 
 std::vector<LayerRow> layerRows(const ReportData& data)
 {
-    std::map<int, const LayerError*> errors;
+    std::map<TensorId, const LayerError*> errors;
     for (const LayerError& error :
          data.hasFigures() ? std::span(data.comparison->layers) : std::span<const LayerError>())
-        errors[error.tensor] = &error;
+        errors[{error.graph, error.tensor}] = &error;
     std::vector<LayerRow> rows;
-    for (Layer& layer : groupIntoLayers(data.model->main()).all) {
-        layer.outputs.resize(std::max<std::size_t>(layer.outputs.size(), 1));
-        for (const LayerOutput& output : layer.outputs) {
-            LayerRow& row =
-                rows.emplace_back(LayerRow{layer.node, output.tensor, output.measured, errors[output.tensor]});
-            if (data.delegation && data.shows("delegation"))
-                placeRow(data.delegation->graphs[0], row);
+    for (int graph = 0; graph < std::ssize(data.model->graphs); ++graph) {
+        const bool isPlaced =
+            data.delegation && data.shows("delegation") && graph < std::ssize(data.delegation->graphs);
+        for (Layer& layer : groupIntoLayers(data.model->graphs[graph]).all) {
+            layer.outputs.resize(std::max<std::size_t>(layer.outputs.size(), 1));
+            for (const LayerOutput& output : layer.outputs) {
+                rows.push_back({graph, layer.node, output.tensor, output.measured, errors[{graph, output.tensor}]});
+                if (isPlaced && layer.node < std::ssize(data.delegation->graphs[graph].partitionOfNode))
+                    placeRow(data.delegation->graphs[graph], rows.back());
+            }
         }
     }
     return rows;

@@ -55,10 +55,16 @@ struct ReportData {
 
     bool shows(std::string_view part) const { return !omitted.contains(part); }
     bool hasFigures() const { return comparison && comparison->hasFigures; }
+    /// Why each input that could not be used was passed over, with its name.
+    std::vector<std::string> skippedInputs() const
+    {
+        return comparison ? comparison->skippedInputs : std::vector<std::string>();
+    }
 };
 
-/// One output of one layer of the main graph.
+/// One output of one layer.
 struct LayerRow {
+    int graph = 0;
     int node = noIndex;
     int tensor = noIndex;
     /// Where its type and scale are.
@@ -68,8 +74,11 @@ struct LayerRow {
     /// "P1", "CPU", "?" where the evidence does not say, or "" without a delegation.
     std::string place;
     std::string reason;
+
+    NodeId nodeId() const { return {graph, node}; }
 };
 
+/// The main graph's, and then those of each subgraph.
 std::vector<LayerRow> layerRows(const ReportData& data);
 
 /// One sentence: what a reader must know if they read nothing else.
