@@ -6,6 +6,7 @@
 #include "app/session/run_settings.h"
 #include "engine/diagnose/compare.h"
 #include "engine/precision/float_shadow.h"
+#include "engine/preprocessing/verdict.h"
 #include "engine/runtime/shape_inference.h"
 #include "model/files/device_dump.h"
 #include "model/formats/read_model.h"
@@ -53,7 +54,7 @@ ComparisonRequest requestFor(const ModelPtr& model, const InputSet& inputs, cons
             request.notes.emplace_back(
                 "This model is not in float32, so the simulation starts from its dequantized form.");
         if (settings.has("calibration-input")) {
-            Settings calibration = settings;
+            Settings calibration = withPreprocessingPinned(settings, inputs);
             calibration.set("input", settings.list("calibration-input"));
             request.calibrationInputs = loadInputs(model, calibration);
         } else if (isInteger(request.scheme->type)) {
@@ -102,7 +103,20 @@ Comparison compareModel(const ModelPtr& model, const InputSet& inputs, const Set
 {
     ComparisonRequest request = requestFor(model, inputs, settings);
     request.early = std::move(early);
-    return compare(request, inputs, progress);
+    Comparison comparison = compare(request, inputs, progress);
+    // A float model on its own has no verdict that a guess could change, unless its values overflow.
+    if (!comparison.hasFigures && comparison.findings.empty())
+        return comparison;
+    const auto judge = [&](const InputSet& some, const Reforming& reformed) {
+        ComparisonRequest trial = request;
+        trial.shownInput = 0;
+        trial.early = {};
+        if (trial.calibrationInputs)
+            trial.calibrationInputs = reformed(*trial.calibrationInputs);
+        return compare(trial, reformed(some), progress).findings;
+    };
+    comparison.findings = withoutGuesswork(comparison.findings, model, inputs, comparison.shownInput, judge);
+    return comparison;
 }
 
 MixedPrecision suggestMixedPrecision(const ModelPtr& model, const InputSet& inputs, const Settings& settings,

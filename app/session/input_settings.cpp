@@ -1,8 +1,9 @@
 #include "app/session/input_settings.h"
 
+#include "app/session/comparison_settings.h"
 #include "app/session/engine_settings.h"
 #include "engine/input/class_labels.h"
-#include "engine/input/open_inputs.h"
+#include "engine/preprocessing/choose.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
 
@@ -25,10 +26,11 @@ constexpr Option options[] = {
     {"letterbox-fill", OptionKind::Text, "PIXEL", "The grey of a letterbox's bars (default: 114)"},
     {"image-size", OptionKind::Text, "W,H",
      "For an input whose width and height are open (default: the picture's own)"},
-    {"colours", OptionKind::Text, "ORDER", "rgb (default), bgr or grey"},
+    {"colours", OptionKind::Text, "ORDER",
+     "rgb, bgr or grey (default: rgb, unless it is inferred with the normalization)"},
     {"image-layout", OptionKind::Text, "ORDER", "nchw or nhwc (default: told by the input's shape)"},
     {"normalize", OptionKind::Text, "PRESET",
-     "unit, signed, imagenet, caffe or raw (default: from the metadata or the quantized range)"},
+     "unit, signed, imagenet, caffe or raw (default: from the metadata, or inferred from how the model responds)"},
     {"mean", OptionKind::Text, "R[,G,B]", "Subtracted from pixels, which run from 0 to 255"},
     {"std", OptionKind::Text, "R[,G,B]", "What pixels are divided by, after the mean"},
     {"ignore-exif", OptionKind::Flag, "", "Leave a photo as it is stored, without turning it upright"},
@@ -132,6 +134,18 @@ ImageChoices imageChoices(const Settings& settings)
     return choices;
 }
 
+Settings withPreprocessingPinned(Settings settings, const InputSet& inputs)
+{
+    // The options hold for all inputs, so forms that differ can only be inferred again.
+    const auto formOf = [](const PicturePlan& picture) { return picture.plan.form(); };
+    if (inputs.pictures.empty() || inputs.pictures.front().plan.source == PreprocessingSource::Given ||
+        std::ranges::adjacent_find(inputs.pictures, std::not_equal_to(), formOf) != inputs.pictures.end())
+        return settings;
+    for (const auto& [option, value] : optionsFor(formOf(inputs.pictures.front())))
+        settings.set(option, {value});
+    return settings;
+}
+
 InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progress& progress)
 {
     const InputRequest request{
@@ -145,7 +159,12 @@ InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progr
     std::vector<std::string> labels = model->hints.labels;
     if (settings.has("labels"))
         labels = readLabelsFor(model->graphs[request.graph], settings.text("labels"));
-    InputSet inputs = openInputs(model, request);
+    const auto trace = [&] {
+        std::vector<std::string> saidLater;
+        return attempt([&] { return readDump(*model, settings, "trace", saidLater); }).value_or(nullptr);
+    };
+    const std::int64_t picked = parseInteger(settings.text("pick")).value_or(0);
+    InputSet inputs = openInputsByEvidence(model, request, {labels, trace, static_cast<std::size_t>(picked)});
     inputs.labels = std::move(labels);
     return inputs;
 }

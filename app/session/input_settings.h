@@ -17,6 +17,9 @@ Settings::Values inputArguments(const Graph& graph, const std::vector<Path>& pat
 
 ImageChoices imageChoices(const Settings& settings);
 
+/// With the options that ask for the normalization and colours that were chosen for these inputs.
+Settings withPreprocessingPinned(Settings settings, const InputSet& inputs);
+
 /// What `--input` gives, in the order of the entry graph's inputs, and seeded noise for any input that it leaves out.
 InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progress& progress = {});
 

@@ -215,10 +215,11 @@ QWidget* InputEditor::buildPictureOptions()
             return graph.tensors[input].declaredShape != assumedShape(graph.tensors[input]);
         }))
         addText(*form, "Width, height", "image-size", "The picture's own, where the model leaves them open");
-    addChoice(*form, "Colours", "colours", {{"RGB", "rgb"}, {"BGR", "bgr"}, {"Grey", "grey"}});
+    addChoice(*form, "Colours", "colours",
+              {{"RGB, unless inferred", ""}, {"RGB", "rgb"}, {"BGR", "bgr"}, {"Grey", "grey"}});
     addChoice(*form, "Layout", "image-layout", {{"By the input's shape", ""}, {"NHWC", "nhwc"}, {"NCHW", "nchw"}});
 
-    Choices presets{{"From the model", ""}};
+    Choices presets{{"Inferred from the model and the pictures", ""}};
     for (const NormalizationPreset& preset : normalizationPresets())
         presets.emplace_back(qs(preset.summary), preset.name);
     QComboBox* preset = addChoice(*form, "Normalization", "normalize", presets);
@@ -340,12 +341,11 @@ InputEditor::Preview InputEditor::previewOf(const ModelPtr& model, const Setting
     for (const std::string& line : inputs.assumptions)
         preview.assumptions << "• " + qs(line);
 
-    const std::vector<Path>& files = inputs.files[picked];
-    for (std::size_t position = 0; position < files.size() && preview.source.isNull(); ++position) {
-        const Path& file = files[position];
-        if (!isPicture(file))
+    for (const PicturePlan& picture : inputs.pictures) {
+        const Path& file = inputs.files[picked][picture.position];
+        if (!isPicture(file) || !preview.source.isNull())
             continue;
-        const Preprocessing plan = planPreprocessing(*model, graph, graph.inputs[position], imageChoices(settings));
+        const Preprocessing& plan = picture.plan;
         const Picture source = readPicture(file, !settings.has("ignore-exif"));
         const Picture fitted = fitPicture(source, plan);
         preview.source = thumbnailOf(source);

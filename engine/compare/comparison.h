@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/compare/finding.h"
+#include "engine/input/preprocess.h"
 #include "model/base/error.h"
 #include "model/files/trace.h"
 #include "model/graph/model.h"
@@ -118,6 +119,8 @@ struct Comparison {
     std::size_t shownInput = 0;
     /// Why each of the others could not be used, with its name.
     std::vector<std::string> skippedInputs;
+    /// How each input that took pictures was fed.
+    std::vector<PicturePlan> pictures;
     /// What was assumed, skipped or cannot be known.
     std::vector<std::string> notes;
     /// The first node that could not run. Layers that depend on it have no figures.

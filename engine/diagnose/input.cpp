@@ -2,6 +2,7 @@
 #include "engine/input/input_kind.h"
 #include "engine/kernels/movement/strided_copy.h"
 #include "engine/precision/roles.h"
+#include "engine/preprocessing/calibrated_input.h"
 #include "model/base/text.h"
 
 #include <fmt/format.h>
@@ -90,16 +91,6 @@ Storage entryStorage(const ComparisonPlan& plan, int tensor)
         tensor = reader.outputs[0];
     }
     return plan.subject.storage[tensor];
-}
-
-std::string_view normalizationFitting(const Interval& range)
-{
-    const auto distance = [&](const PixelScaling& known) {
-        return (std::abs(known.range().lowest - range.lowest) + std::abs(known.range().highest - range.highest)) /
-               known.range().width();
-    };
-    const PixelScaling& nearest = *std::ranges::min_element(pixelScalings, {}, distance);
-    return distance(nearest) < 0.5 ? nearest.name : "";
 }
 
 /// Codes that came ready-made no longer show what lay outside the range; it sits on the end codes.
@@ -267,9 +258,13 @@ Findings checkInputRange(const Measurements& measurements, const Progress& /*pro
         finding.message =
             fmt::format("The model was calibrated for pictures in {}, but {}.", intervalText(storage.range()),
                         misfitOf(measurements.first().sample, picture, storage));
-        const std::string_view fitting = normalizationFitting(storage.range());
-        finding.remedy = fitting.empty() ? "Normalize the pixels as the calibration images were."
-                                         : fmt::format("Normalize the pixels to {}, which fits the model.", fitting);
+        const std::optional<CalibratedInput> calibrated = calibratedInput(measurements.plan.graph(), picture.tensor);
+        const std::string fitting = calibrated ? calibrated->presetsText() : "";
+        finding.remedy =
+            fitting.empty()
+                ? "That range fits no usual normalization. Look for calibration inputs that were not normalized like "
+                  "the others, and calibrate again; or, if the range is meant, normalize the pixels to it."
+                : fmt::format("Normalize the pixels to {}, which fits the model.", fitting);
         // A device that is given the same input is still to be judged on it.
         finding.severity = measurements.plan.device ? Severity::Warning : Severity::Error;
         findings.push_back(std::move(finding));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/input/preprocess.h"
 #include "model/base/files.h"
 #include "model/tensor/tensor.h"
 
@@ -43,6 +44,8 @@ struct InputSet {
     std::vector<std::vector<Path>> files;
     /// Passed over, so not among the samples. Each also has a line in `assumptions`.
     std::vector<UnreadableFile> unreadable;
+    /// How each input that takes pictures is fed. Filled in by `openInputsByEvidence`.
+    std::vector<PicturePlan> pictures;
 };
 
 } // namespace layerscope

@@ -17,7 +17,7 @@ FileSamples read(const Path& file, const InputSlot& slot)
             notes.insert(notes.begin(), "photos are turned upright by their EXIF orientation");
         Tensor values = normalizePicture(fitPicture(picture, plan), plan);
         const TensorInfo& input = slot.info();
-        if (isInteger(input.type) && !input.quantization)
+        if (takesWholeNumbers(input))
             values = quantize(values, input.type, perTensorQuantization(1, 0), Ties::AwayFromZero).withQuantization({});
         return FileSamples{{values}, std::move(notes)};
     });

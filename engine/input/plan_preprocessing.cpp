@@ -6,15 +6,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 namespace layerscope {
 namespace {
-
-struct Interval {
-    double low = 0;
-    double high = 0;
-};
 
 bool isChannelCount(std::int64_t size)
 {
@@ -58,95 +52,19 @@ void adoptSettledSides(Preprocessing& plan, const Shape& settled)
     }
 }
 
-/// The codes that the input becomes: its own, or those of the node that quantizes it.
-const TensorInfo* codesOf(const Graph& graph, const TensorInfo& input)
-{
-    const TensorInfo* codes = &input;
-    if (!input.quantization && !input.consumers.empty()) {
-        const Node& consumer = graph.nodes[input.consumers.front()];
-        if ((consumer.op == "QUANTIZE" || consumer.op == "QuantizeLinear") && !consumer.outputs.empty() &&
-            consumer.outputs.front() != noIndex)
-            codes = &graph.tensors[consumer.outputs.front()];
-    }
-    const bool isUsable = isInteger(codes->type) && codes->quantization && codes->quantization->isPerTensor() &&
-                          codes->quantization->scale() > 0;
-    return isUsable ? codes : nullptr;
-}
-
-Interval rangeOf(const TensorInfo& codes)
-{
-    const CodeRange range = codeRangeOf(codes.type);
-    return {codes.quantization->realOf(range.lowest), codes.quantization->realOf(range.highest)};
-}
-
-/// How far the pixels' range is from the codes', as a share of the latter. The low end counts less, because symmetric
-/// quantization extends it whatever the data.
-double misfit(const Normalization& normalization, Interval range)
-{
-    constexpr double weightOfLowEnd = 0.25;
-    const double low = -normalization.mean.front() / normalization.deviation.front();
-    const double high = (255 - normalization.mean.back()) / normalization.deviation.back();
-    return (std::abs(high - range.high) + weightOfLowEnd * std::abs(low - range.low)) / (range.high - range.low);
-}
-
-bool isUsable(const Normalization& normalization, std::int64_t channels)
-{
-    const auto suits = [&](const std::vector<float>& values) {
-        return (values.size() == 1 || std::ssize(values) == channels) &&
-               std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-    };
-    return suits(normalization.mean) && suits(normalization.deviation) &&
-           std::ranges::count(normalization.deviation, 0.0F) == 0;
-}
-
-struct Guess {
-    Normalization normalization;
-    std::string source;
-};
-
-std::optional<Guess> presetNearest(Interval range, std::int64_t channels)
-{
-    double least = 0.2;
-    std::optional<Guess> nearest;
-    for (const NormalizationPreset& preset : normalizationPresets()) {
-        if (isUsable(preset.normalization, channels) && misfit(preset.normalization, range) < least) {
-            least = misfit(preset.normalization, range);
-            nearest = {preset.normalization, fmt::format("assumed, as \"{}\" best fits the quantized range {} to {}",
-                                                         preset.name, numberText(range.low), numberText(range.high))};
-        }
-    }
-    return nearest;
-}
-
-Guess guessNormalization(const Model& model, const Graph& graph, int tensor, std::int64_t channels)
+/// What holds until the model has been run on pictures.
+Inference firstGuess(const Model& model, const Graph& graph, int tensor, const Preprocessing& plan)
 {
     const TensorInfo& input = graph.tensors[tensor];
-    if (isInteger(input.type) && !input.quantization)
-        return {{{input.type == ElementType::Int8 ? 128.0F : 0.0F}}, "assumed, as the input takes whole numbers"};
-
-    const TensorInfo* codes = codesOf(graph, input);
-    const Normalization hinted{model.hints.mean, model.hints.deviation};
-    std::optional<Guess> guess;
-    if (&graph == &model.main() && tensor == graph.inputs.front() && isUsable(hinted, channels))
-        guess = {hinted, "from the model's metadata"};
-    else if (codes)
-        guess = presetNearest(rangeOf(*codes), channels);
-
-    // Applications copy pixels straight into an 8-bit input, and 127.5 for 128 would move half of them by one code.
-    constexpr double roundingMisfit = 0.01;
-    if (codes && bitsOf(codes->type) == 8) {
-        const Interval range = rangeOf(*codes);
-        const bool isAllButExact = guess && codes == &input && guess->normalization.mean.size() == 1 &&
-                                   misfit(guess->normalization, range) < roundingMisfit;
-        const float scale = codes->quantization->scale();
-        if (!guess || isAllButExact) {
-            return {
-                {{static_cast<float>(codes->quantization->zeroPoint() - codeRangeOf(codes->type).lowest)}, {1 / scale}},
-                fmt::format("assumed, so that pixels fill the quantized range {} to {}", numberText(range.low),
-                            numberText(range.high))};
-        }
+    if (takesWholeNumbers(input)) {
+        return {.form = {{{input.type == ElementType::Int8 ? 128.0F : 0.0F}}, plan.colours},
+                .reason = "inferred, as the input takes whole numbers"};
     }
-    return guess.value_or(Guess{normalizationPresets().front().normalization, "assumed, as the model does not say"});
+    const Normalization hinted{model.hints.mean, model.hints.deviation};
+    if (&graph == &model.main() && tensor == graph.inputs.front() && hinted.suits(plan.size.channels))
+        return {{hinted, plan.colours}, PreprocessingSource::Metadata, "from the model's metadata"};
+    return {.form = {normalizationPresets().front().normalization, plan.colours},
+            .reason = "assumed, as the model does not say"};
 }
 
 std::string numbersText(const std::vector<float>& values)
@@ -168,6 +86,33 @@ std::span<const NormalizationPreset> normalizationPresets()
     return presets;
 }
 
+std::vector<std::pair<std::string, std::string>> optionsFor(const PixelForm& form)
+{
+    std::vector<std::pair<std::string, std::string>> options{
+        {"mean", fmt::to_string(fmt::join(form.normalization.mean, ","))},
+        {"std", fmt::to_string(fmt::join(form.normalization.deviation, ","))}};
+    const auto presets = normalizationPresets();
+    if (const auto preset = std::ranges::find(presets, form.normalization, &NormalizationPreset::normalization);
+        preset != presets.end())
+        options = {{"normalize", std::string(preset->name)}};
+    if (form.colours == Colours::Bgr)
+        options.emplace_back("colours", "bgr");
+    return options;
+}
+
+std::string flagsFor(const PixelForm& form)
+{
+    std::string flags;
+    for (const auto& [option, value] : optionsFor(form))
+        flags += fmt::format("{}--{} {}", flags.empty() ? "" : " ", option, value);
+    return flags;
+}
+
+bool takesWholeNumbers(const TensorInfo& input)
+{
+    return isInteger(input.type) && !input.quantization;
+}
+
 Preprocessing planPreprocessing(const Model& model, const Graph& graph, int tensor, const ImageChoices& choices)
 {
     const TensorInfo& input = graph.tensors.at(tensor);
@@ -179,7 +124,8 @@ Preprocessing planPreprocessing(const Model& model, const Graph& graph, int tens
     Preprocessing plan{.order = shape.size() > 2 && choices.order ? *choices.order : likelyOrder(shape, model.format),
                        .fit = choices.fit,
                        .resampling = choices.resampling,
-                       .letterboxFill = choices.letterboxFill};
+                       .letterboxFill = choices.letterboxFill,
+                       .areColoursGiven = choices.colours || choices.normalization};
     planSize(plan, shape, choices);
     if (input.shape && input.shape->size() == shape.size())
         adoptSettledSides(plan, *input.shape);
@@ -189,15 +135,20 @@ Preprocessing planPreprocessing(const Model& model, const Graph& graph, int tens
 
     if (choices.normalization) {
         plan.normalization = *choices.normalization;
-        require(isUsable(plan.normalization, plan.size.channels),
+        require(plan.normalization.suits(plan.size.channels),
                 "the mean {} and deviation {} do not suit {}: each needs one number, or one for each of its {}, and "
                 "no deviation may be 0",
                 numbersText(plan.normalization.mean), numbersText(plan.normalization.deviation), label,
                 plural(plan.size.channels, "channel"));
     } else {
-        Guess guess = guessNormalization(model, graph, tensor, plan.size.channels);
-        plan.normalization = std::move(guess.normalization);
-        plan.normalizationSource = std::move(guess.source);
+        const auto inferred = choices.inferred.find(tensor);
+        Inference inference =
+            inferred == choices.inferred.end() ? firstGuess(model, graph, tensor, plan) : inferred->second;
+        plan.normalization = std::move(inference.form.normalization);
+        plan.colours = inference.form.colours;
+        plan.source = inference.source;
+        plan.reason = std::move(inference.reason);
+        plan.rivals = std::move(inference.rivals);
     }
     return plan;
 }
@@ -218,9 +169,12 @@ std::vector<std::string> describe(const Preprocessing& plan)
                     plan.order == AxisOrder::Nchw ? "NCHW" : "NHWC",
                     plan.size.batch > 1 ? fmt::format(", repeated for a batch of {}", plan.size.batch) : ""),
         fmt::format("value = (pixel − {}) / {}{}{}", numbersText(plan.normalization.mean),
-                    numbersText(plan.normalization.deviation), plan.normalizationSource.empty() ? "" : ": ",
-                    plan.normalizationSource)};
-    if (plan.normalizationSource.empty() && std::ranges::max(plan.normalization.deviation) < 1)
+                    numbersText(plan.normalization.deviation), plan.reason.empty() ? "" : ": ", plan.reason)};
+    std::vector<std::string> rivals;
+    std::ranges::transform(plan.rivals, std::back_inserter(rivals), flagsFor);
+    if (!rivals.empty())
+        lines.push_back(fmt::format("the evidence does not rule out {}", fmt::join(rivals, ", or ")));
+    if (plan.source == PreprocessingSource::Given && std::ranges::max(plan.normalization.deviation) < 1)
         lines.emplace_back(
             "the deviation is below 1, but pixels run from 0 to 255: multiply figures meant for 0 to 1 by 255");
     return lines;

@@ -98,6 +98,25 @@ int halvableSide(int side)
 
 } // namespace
 
+float Normalization::valueOf(float pixel, int colour) const
+{
+    return (pixel - ofColour(mean, colour)) / ofColour(deviation, colour);
+}
+
+float Normalization::pixelOf(float value, int colour) const
+{
+    return value * ofColour(deviation, colour) + ofColour(mean, colour);
+}
+
+bool Normalization::suits(std::int64_t channels) const
+{
+    const auto isUsable = [&](const std::vector<float>& values) {
+        return (values.size() == 1 || std::ssize(values) == channels) &&
+               std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+    };
+    return isUsable(mean) && isUsable(deviation) && std::ranges::count(deviation, 0.0F) == 0;
+}
+
 Picture fitPicture(const Picture& picture, const Preprocessing& plan)
 {
     const std::int64_t width = plan.size.width < 0 ? halvableSide(picture.width) : plan.size.width;
@@ -144,13 +163,12 @@ Tensor normalizePicture(const Picture& fitted, const Preprocessing& plan)
     const bool isPlanar = plan.order == AxisOrder::Nchw;
     for (int channel = 0; channel < size.channels; ++channel) {
         const int colour = plan.colours == Colours::Bgr ? rgb - 1 - channel : channel;
-        const float mean = ofColour(plan.normalization.mean, colour);
-        const float deviation = ofColour(plan.normalization.deviation, colour);
         for (std::int64_t pixel = 0; pixel < area; ++pixel) {
             const std::int64_t at = pixel * rgb + colour;
             const float level = fitted.deepPixels.empty() ? static_cast<float>(fitted.pixels[at])
                                                           : static_cast<float>(fitted.deepPixels[at]) / deepLevelsInOne;
-            values[isPlanar ? channel * area + pixel : pixel * size.channels + channel] = (level - mean) / deviation;
+            values[isPlanar ? channel * area + pixel : pixel * size.channels + channel] =
+                plan.normalization.valueOf(level, colour);
         }
     }
     const std::int64_t perPicture = area * size.channels;
@@ -160,6 +178,25 @@ Tensor normalizePicture(const Picture& fitted, const Preprocessing& plan)
     if (plan.rank == 2)
         return tensor.reshaped({size.height, size.width});
     return plan.rank == 3 ? tensor.reshaped({tensor.shape().begin() + 1, tensor.shape().end()}) : tensor;
+}
+
+Tensor renormalized(const Tensor& real, const Preprocessing& plan, const PixelForm& form)
+{
+    const std::int64_t channels = plan.size.channels;
+    const std::int64_t stride = plan.order == AxisOrder::Nchw ? elementsFrom(real.shape(), real.rank() - 2) : 1;
+    const auto colourAt = [](Colours colours, std::int64_t channel) {
+        return static_cast<int>(colours == Colours::Bgr ? rgb - 1 - channel : channel);
+    };
+    Tensor other = Tensor::uninitialized({ElementType::Float32, real.shape()});
+    const std::span<const float> from = real.values<float>();
+    const std::span<float> to = other.writable<float>();
+    for (std::int64_t element = 0; element < std::ssize(from); ++element) {
+        const std::int64_t channel = element / stride % channels;
+        const int colour = colourAt(plan.colours, channel);
+        to[element + (colourAt(form.colours, colour) - channel) * stride] =
+            form.normalization.valueOf(plan.normalization.pixelOf(from[element], colour), colour);
+    }
+    return other;
 }
 
 } // namespace layerscope

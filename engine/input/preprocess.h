@@ -3,6 +3,7 @@
 #include "model/graph/model.h"
 #include "model/tensor/axes.h"
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -35,6 +36,36 @@ inline constexpr std::string_view colourNames[] = {"rgb", "bgr", "grey"};
 struct Normalization {
     std::vector<float> mean{0};
     std::vector<float> deviation{1};
+
+    float valueOf(float pixel, int colour) const;
+    float pixelOf(float value, int colour) const;
+    /// Whether it has the right number of usable figures for a picture with this many channels.
+    bool suits(std::int64_t channels) const;
+    bool operator==(const Normalization&) const = default;
+};
+
+/// What a model seldom says about its pictures, and what may therefore have to be inferred.
+struct PixelForm {
+    Normalization normalization;
+    Colours colours = Colours::Rgb;
+
+    bool operator==(const PixelForm&) const = default;
+};
+
+/// The options, without their dashes, and the values that ask for exactly this form.
+std::vector<std::pair<std::string, std::string>> optionsFor(const PixelForm& form);
+/// "--normalize raw --colours bgr"
+std::string flagsFor(const PixelForm& form);
+
+enum class PreprocessingSource : std::uint8_t { Given, Metadata, Inferred };
+inline constexpr std::string_view preprocessingSourceNames[] = {"given", "metadata", "inferred"};
+
+/// A form that was chosen by evidence.
+struct Inference {
+    PixelForm form;
+    PreprocessingSource source = PreprocessingSource::Inferred;
+    std::string reason;
+    std::vector<PixelForm> rivals;
 };
 
 struct NormalizationPreset {
@@ -56,6 +87,8 @@ struct ImageChoices {
     /// For an input whose height or width is open; 0 keeps the picture's own.
     int width = 0;
     int height = 0;
+    /// By the input's tensor. It counts where the user chose no normalization.
+    std::map<int, Inference> inferred;
 };
 
 /// Every step from a picture to one input.
@@ -70,9 +103,26 @@ struct Preprocessing {
     std::uint8_t letterboxFill = 114;
     Colours colours = Colours::Rgb;
     Normalization normalization;
-    /// Why this normalization, if the user did not choose it.
-    std::string normalizationSource;
+    PreprocessingSource source = PreprocessingSource::Given;
+    /// Why this form, if the user did not choose it, and the others that the evidence does not rule out.
+    std::string reason;
+    std::vector<PixelForm> rivals;
+    bool areColoursGiven = false;
+
+    PixelForm form() const { return {normalization, colours}; }
 };
+
+/// One of a graph's inputs that takes pictures.
+struct PicturePlan {
+    /// Among the graph's inputs.
+    std::size_t position = 0;
+    int graph = 0;
+    int tensor = noIndex;
+    Preprocessing plan;
+};
+
+/// An integer input without a scale, whose model does its own normalizing.
+bool takesWholeNumbers(const TensorInfo& input);
 
 /// Throws if the input cannot hold a picture.
 Preprocessing planPreprocessing(const Model& model, const Graph& graph, int tensor, const ImageChoices& choices);
@@ -85,5 +135,8 @@ Picture fitPicture(const Picture& picture, const Preprocessing& plan);
 
 /// A fitted picture as float32 real values in the input's shape.
 Tensor normalizePicture(const Picture& fitted, const Preprocessing& plan);
+
+/// What `normalizePicture` gave with this plan, as it would be in another form with as many channels.
+Tensor renormalized(const Tensor& real, const Preprocessing& plan, const PixelForm& form);
 
 } // namespace layerscope

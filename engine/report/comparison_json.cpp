@@ -1,6 +1,7 @@
 #include "engine/report/comparison_json.h"
 
 #include "engine/report/converter_options.h"
+#include "model/base/text.h"
 #include "model/graph/node_numbers.h"
 
 #include <nlohmann/json.hpp>
@@ -137,6 +138,7 @@ Json comparisonJson(const Model& model, const Comparison& comparison, ChannelDet
             {"inputs", comparison.inputNames.size()},
             {"inputs_used", comparison.inputsUsed},
             {"inputs_skipped", comparison.skippedInputs},
+            {"preprocessing", preprocessingJson(model, comparison.pictures)},
             {"tried", comparison.whatIfs},
             {"output_db", orNull(comparison.outputDb)},
             {"output_db_before", orNull(comparison.outputDbBefore)},
@@ -159,6 +161,29 @@ Json findingsJson(const Findings& findings)
                         {"message", finding.message},
                         {"remedy", finding.remedy},
                         {"try", finding.whatIf.empty() ? Json() : Json(finding.whatIf)}});
+    }
+    return list;
+}
+
+Json preprocessingJson(const Model& model, const std::vector<PicturePlan>& pictures)
+{
+    // By way of text, so that 123.675 does not become 123.67500305175781.
+    const auto threeOf = [](const std::vector<float>& values) {
+        Json list = Json::array();
+        for (std::size_t colour = 0; colour < 3; ++colour)
+            list.push_back(*parseNumber(fmt::format("{}", values[colour % values.size()])));
+        return list;
+    };
+    Json list = Json::array();
+    for (const auto& [position, graph, tensor, plan] : pictures) {
+        Json rivals = Json::array();
+        std::ranges::transform(plan.rivals, std::back_inserter(rivals), flagsFor);
+        list.push_back({{"input", model.graphs[graph].tensors[tensor].name},
+                        {"mean", threeOf(plan.normalization.mean)},
+                        {"std", threeOf(plan.normalization.deviation)},
+                        {"colours", colourNames[static_cast<std::size_t>(plan.colours)]},
+                        {"source", preprocessingSourceNames[static_cast<std::size_t>(plan.source)]},
+                        {"not_ruled_out", std::move(rivals)}});
     }
     return list;
 }

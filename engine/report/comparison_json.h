@@ -13,6 +13,7 @@ enum class ChannelDetail : std::uint8_t { WorstOnly, All };
 /// What `compare --json` prints. docs/accuracy.md lists the keys.
 Json comparisonJson(const Model& model, const Comparison& comparison, ChannelDetail detail = ChannelDetail::WorstOnly);
 Json findingsJson(const Findings& findings);
+Json preprocessingJson(const Model& model, const std::vector<PicturePlan>& pictures);
 Json mixedPrecisionJson(const MixedPrecision& choice);
 
 } // namespace layerscope

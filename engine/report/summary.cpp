@@ -186,6 +186,7 @@ Comparison summarize(const Measurements& measurements, const InputSet& inputs)
                           .inputNames = inputs.names,
                           .inputsUsed = measurements.tally.inputsUsed,
                           .shownInput = measurements.firstInput,
+                          .pictures = inputs.pictures,
                           .notes = notesOn(measurements),
                           .failure = measurements.tally.failure,
                           .hasFigures = plan.hasFigures,

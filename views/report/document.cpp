@@ -77,6 +77,20 @@ std::vector<std::string> accuracyLines(const Comparison& comparison)
     return lines;
 }
 
+std::vector<std::string> preprocessingLines(const ReportData& data)
+{
+    std::vector<std::string> lines;
+    for (const auto& [position, graph, tensor, plan] : data.comparison->pictures) {
+        const std::string input =
+            data.comparison->pictures.size() > 1 ? " for " + tensorLabel(data.model->graphs[graph], tensor) : "";
+        lines.push_back(
+            fmt::format("Pictures{} are fed in {} with {}: {}.", input,
+                        plan.colours == Colours::Grey ? "grey" : (plan.colours == Colours::Bgr ? "BGR" : "RGB"),
+                        flagsFor(plan.form()), plan.reason.empty() ? "as given" : plan.reason));
+    }
+    return lines;
+}
+
 Callout verdict(const ReportData& data)
 {
     Callout callout{.title = verdictOf(data)};
@@ -86,6 +100,8 @@ Callout verdict(const ReportData& data)
         callout.severity = Severity::Error;
     if (data.hasFigures())
         callout.lines = accuracyLines(*data.comparison);
+    if (data.comparison)
+        std::ranges::move(preprocessingLines(data), std::back_inserter(callout.lines));
     if (data.comparison && data.comparison->failure)
         callout.lines.push_back(sentence(data.comparison->failure->message()));
     if (const std::int64_t skipped = std::ssize(data.skippedInputs()); skipped > 0)

@@ -1,5 +1,6 @@
 #include "views/report/report_data.h"
 
+#include "engine/preprocessing/verdict.h"
 #include "model/base/text.h"
 #include "model/graph/layers.h"
 
@@ -68,6 +69,8 @@ std::string verdictOf(const ReportData& data)
     };
     if (data.before)
         return data.before->findings.front().title;
+    if (data.comparison && isInputUnknown(data.comparison->findings))
+        return data.comparison->findings.front().title;
     if (count(Severity::Error) > 0)
         return data.findings.front().title;
     std::string verdict = "No layer does measured damage";

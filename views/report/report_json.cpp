@@ -41,6 +41,7 @@ Json reportJson(const ReportData& data)
         document["errors_before"] =
             findingsJson(data.before && data.shows("findings") ? data.before->findings : Findings());
     document["layers"] = data.hasFigures() && data.shows("layers") ? comparison["layers"] : Json::array();
+    document["preprocessing"] = data.comparison ? comparison["preprocessing"] : Json::array();
     if (comparison.is_object()) {
         comparison.erase("layers");
         comparison.erase("findings");
