@@ -116,6 +116,7 @@ void removeNames(Comparison& comparison, const Settings& settings, Scrubber& scr
         const std::string harmless = fmt::format("input {}", index);
         scrub.replaceName(std::exchange(comparison.inputNames[index], harmless), harmless);
     }
+    std::ranges::fill(comparison.skippedInputs, "A file whose name is left out.");
     for (LayerError& layer : comparison.layers)
         scrub.replaceName(std::exchange(layer.partner, {}), "its partner");
     for (OutputError& output : comparison.outputs) {
@@ -147,6 +148,7 @@ std::shared_ptr<const Comparison> redacted(const Comparison& original, const Rep
     }
     scrub(comparison->against);
     scrub(comparison->inputNames);
+    scrub(comparison->skippedInputs);
     scrub(comparison->notes);
     scrubFindings(comparison->findings, scrub);
     if (comparison->failure) {
@@ -197,6 +199,8 @@ void redact(ReportData& data, const Settings& settings)
     if (data.delegation)
         data.delegation = redacted(*data.delegation, scrub);
     scrubFindings(data.findings, scrub);
+    // They have a section of their own, from which names can be left out.
+    std::erase_if(data.remarks, [](const std::string& remark) { return remark.starts_with("skipped "); });
     scrub(data.remarks);
 }
 

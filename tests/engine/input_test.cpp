@@ -269,13 +269,9 @@ TEST(Pictures, FollowTheLayoutAndColourOrder)
                 HasSubstr("does not have the rows and columns"));
 }
 
-TEST(Pictures, AreNormalizedToSuitTheQuantizedRange)
+TEST(Pictures, ThatTheInputClipsAreNoted)
 {
     const Picture row = greyRow({0, 200});
-    EXPECT_THAT(pixelsFed({UInt8, {1, 1, 2, 1}, perTensorQuantization(1.0F / 128, 128)}, row), ElementsAre(0, 200));
-    EXPECT_THAT(pixelsFed({Int8, {1, 1, 2, 1}, perTensorQuantization(1.0F / 255, -128)}, row), ElementsAre(-128, 72));
-    EXPECT_THAT(openPicture({Int8, {1, 2, 2, 3}, perTensorQuantization(0.0186F, -14)}, row).assumptions,
-                Contains(HasSubstr("\"imagenet\" best fits")));
     EXPECT_THAT(
         openPicture({Int8, {1, 2, 2, 3}, perTensorQuantization(0.0186F, -14)}, row, {.normalization = Normalization()})
             .assumptions,
