@@ -84,7 +84,10 @@ void addShapesOfInput(const std::shared_ptr<Model>& model, const Settings& setti
         return;
     for (const auto& [id, shape] : shapes)
         model->graphs[entry].tensors[id.tensor].shape = shape;
-    const Result<Sample> sample = attempt([&] { return loadInputs(model, settings).load(0); });
+    // Any normalization gives the same shapes, and inferring one would need them.
+    Settings plain = settings;
+    plain.set("normalize", {"raw"});
+    const Result<Sample> sample = attempt([&] { return loadInputs(model, plain).load(0); });
     for (std::size_t position = 0; sample && position < sample->tensors.size(); ++position)
         shapes[{entry, graph.inputs.at(position)}] = sample->tensors[position].shape();
 }
