@@ -111,11 +111,6 @@ std::vector<Candidate> contendersAmong(std::vector<Candidate> candidates, const 
     weighResponses(candidates, clues.contrast);
     weighRanges(candidates, clues.calibrated);
     std::ranges::stable_sort(candidates, {}, &Candidate::cost);
-    if (getenv("GUESS"))
-        for (auto& c : candidates)
-            fprintf(stderr, "G %-32s cost=%.1f depth=%zu spread=%.2f sat=%.2f unev=%.3f ex=%.2f short=%.2f\n",
-                    flagsFor(c.form).c_str(), c.cost, c.response.depth, std::log2(c.response.spread),
-                    c.response.saturatedShare, c.response.unevenness, c.response.excessBits, c.response.shortfallBits);
     const double limit = candidates.front().cost + margin;
     std::erase_if(candidates, [&](const Candidate& candidate) { return candidate.cost >= limit; });
     return candidates;
