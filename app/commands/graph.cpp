@@ -43,16 +43,21 @@ ExitStatus drawGraph(const Settings& settings, const Console& console)
             "--colour-by time needs a run in the window: export the graph from there");
     const ModelPtr model = openModel(settings);
     const std::optional<std::int64_t> only = settings.integer("graph", 0, std::ssize(model->graphs) - 1);
-    SceneRequest request{.model = model,
-                         .graph = static_cast<int>(only.value_or(0)),
-                         .delegation = delegationToDraw(*model, settings, console),
-                         .folding = {chosenFoldRule(settings, {.layers = false})}};
+    SceneRequest request{.model = model, .delegation = delegationToDraw(*model, settings, console)};
+    const FoldRule rule = chosenFoldRule(settings, {.layers = false});
+    std::map<int, Folding> foldings = chosenFoldExceptions(settings);
+    const auto sceneOf = [&](int graph) {
+        request.graph = graph;
+        request.folding = foldings[graph];
+        request.folding.rule = rule;
+        return buildScene(request, console.progress.stop);
+    };
     picture.measurements.comparison = comparisonToDraw(model, settings, console);
-    picture.scene = buildScene(request, console.progress.stop);
+    picture.scene = sceneOf(static_cast<int>(only.value_or(0)));
     auto nodes = std::ssize(picture.scene->graph().nodes);
-    for (request.graph = 1; !only && request.graph < std::ssize(model->graphs); ++request.graph) {
-        picture.subgraphs.push_back(buildScene(request, console.progress.stop));
-        nodes += std::ssize(model->graphs[request.graph].nodes);
+    for (int graph = 1; !only && graph < std::ssize(model->graphs); ++graph) {
+        picture.subgraphs.push_back(sceneOf(graph));
+        nodes += std::ssize(model->graphs[graph].nodes);
     }
     for (const std::string& note : {picture.scene->notice, writeGraph(picture, output)}) {
         if (!note.empty())

@@ -6,6 +6,7 @@
 #include "app/session/run_settings.h"
 #include "app/session/tensor_settings.h"
 #include "app/workspace/describe_tensor.h"
+#include "app/workspace/layout_settings.h"
 #include "model/base/file_guard.h"
 #include "model/base/text.h"
 #include "views/tensor/save_tensor.h"
@@ -37,7 +38,7 @@ Tensor valuesOf(const ModelPtr& model, TensorId id, const Settings& settings, co
     return values;
 }
 
-DeviceBuffer chosenBuffer(const TensorSubject& subject, const Model& model, const Settings& settings)
+DeviceBuffer chosenBuffer(const TensorSubject& subject, const Model& model, TensorId id, const Settings& settings)
 {
     if (settings.differsIn(layoutOptions(), {})) {
         require(!settings.has("layout"), "--layout cannot be combined with flags that spell a layout out");
@@ -46,6 +47,8 @@ DeviceBuffer chosenBuffer(const TensorSubject& subject, const Model& model, cons
         require(!format.inferLinePitch, "--line-pitch auto needs a file to look at; give a number");
         return {LayoutKind::Custom, format.layout};
     }
+    if (const auto own = ownBufferOf(settings, id, subject.buffers); own && !settings.has("layout"))
+        return *own;
     const std::string name = settings.text("layout", nameOf(subject.buffers.front().kind));
     const auto found =
         std::ranges::find(subject.buffers, name, [](const DeviceBuffer& buffer) { return nameOf(buffer.kind); });
@@ -178,7 +181,7 @@ ExitStatus showTensor(const Settings& settings, const Console& console)
             compareModel(model, loadInputs(model, settings), settings, console.progress));
     const TensorSubject subject = describeTensor(*model, id, sources, console.progress.stop);
     require(!subject.buffers.empty(), "{}: {}", subject.name, subject.absence);
-    const DeviceBuffer buffer = chosenBuffer(subject, *model, settings);
+    const DeviceBuffer buffer = chosenBuffer(subject, *model, id, settings);
     const TidlParams params = tidlParamsOf(subject.spec, subject.origin, buffer, subject.observedRange());
     if (sources.artifacts && subject.buffers.front().kind != LayoutKind::Recorded)
         console.note(fmt::format("the artifacts record no buffer of this size for {}", subject.name));

@@ -1,8 +1,8 @@
 #include "app/commands/commands.h"
 #include "app/session/tensor_settings.h"
+#include "engine/tensors/tensor_subject.h"
 #include "model/base/file_guard.h"
 #include "model/files/npy.h"
-#include "views/tensor/tensor_subject.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,7 +1,7 @@
 #include "app/session/version.h"
 #include "app/window/areas.h"
 #include "app/window/launch.h"
-#include "app/window/recent_files.h"
+#include "app/window/parts/recent_files.h"
 #include "app/window/shell.h"
 #include "app/workspace/samples.h"
 #include "app/workspace/workspace.h"

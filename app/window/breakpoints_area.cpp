@@ -1,6 +1,6 @@
 #include "app/session/run_settings.h"
 #include "app/window/areas.h"
-#include "app/window/option_list.h"
+#include "app/window/parts/option_list.h"
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"

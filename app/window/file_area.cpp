@@ -1,6 +1,6 @@
 #include "app/session/named_files.h"
 #include "app/window/areas.h"
-#include "app/window/recent_files.h"
+#include "app/window/parts/recent_files.h"
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"

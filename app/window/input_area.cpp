@@ -1,6 +1,6 @@
 #include "app/session/input_settings.h"
 #include "app/window/areas.h"
-#include "app/window/input_editor.h"
+#include "app/window/parts/input_editor.h"
 #include "app/window/shell.h"
 #include "app/workspace/workspace.h"
 #include "engine/input/input_kind.h"

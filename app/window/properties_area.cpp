@@ -1,5 +1,5 @@
 #include "app/window/areas.h"
-#include "app/window/follow_link.h"
+#include "app/window/parts/follow_link.h"
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"

@@ -1,6 +1,6 @@
 #include "app/session/run_settings.h"
 #include "app/window/areas.h"
-#include "app/window/recent_files.h"
+#include "app/window/parts/recent_files.h"
 #include "app/window/shell.h"
 #include "app/workspace/bundle.h"
 #include "app/workspace/debugger.h"

@@ -270,12 +270,6 @@ void Shell::setPanelTitle(QWidget* panel, const QString& title)
         tabs->setTabText(tabs->indexOf(panel), title);
 }
 
-QAction* Shell::addCommand(Menu, const QString& text, const QKeySequence&, std::function<void()> act)
-{
-    return on(std::ranges::find_if(actionTable(), [&](auto& entry) { return text == entry.text; })->name,
-              std::move(act));
-}
-
 QAction* Shell::action(std::string_view name) const
 {
     require(m_actions.contains(name), "the table of actions has no \"{}\"", name);

@@ -21,7 +21,6 @@ class Chooser;
 class Job;
 class Workspace;
 
-enum class Menu : std::uint8_t { File };
 enum class Side : std::uint8_t { Left, Right, BottomLeft, BottomRight };
 
 /// Something that can be done with a file that is dropped on the window, opened, or named on the command line.
@@ -57,7 +56,6 @@ public:
 
     /// These take names from `actionTable`. What `act` throws is shown as a failure.
     QAction* on(std::string_view name, std::function<void()> act);
-    QAction* addCommand(Menu, const QString& text, const QKeySequence&, std::function<void()> act);
     QAction* action(std::string_view name) const;
     /// For a menu whose items come and go: `fill` gets it empty each time that it opens.
     QAction* fillMenu(std::string_view name, std::function<void(QMenu&)> fill);

@@ -1,5 +1,5 @@
 #include "app/window/areas.h"
-#include "app/window/option_list.h"
+#include "app/window/parts/option_list.h"
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"

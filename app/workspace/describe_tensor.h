@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/tensors/tensor_subject.h"
 #include "model/tidl/tidl_artifacts.h"
-#include "views/tensor/tensor_subject.h"
 
 namespace layerscope {
 

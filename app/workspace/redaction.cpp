@@ -12,7 +12,8 @@ namespace layerscope {
 namespace {
 
 /// Options that only steer the window, or whose text the report shows elsewhere.
-constexpr std::string_view notRepeated[] = {"note", "watch", "break", "inspect", "colour-by", "fold"};
+constexpr std::string_view notRepeated[] = {"note",      "watch", "break",       "inspect",
+                                            "colour-by", "fold",  "fold-except", "own-layout"};
 /// Options whose values are names from the model.
 constexpr std::string_view holdingNames[] = {"dim", "input-shape", "signature", "feed-back"};
 

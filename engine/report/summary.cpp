@@ -70,20 +70,10 @@ LayerError layerError(const Measurements& measurements, const Row& row, const Ro
     return layer;
 }
 
-std::vector<ClassScore> topClasses(const Tensor& stored, const std::vector<std::string>& labels)
+/// None unless the tensor holds scores of classes.
+std::vector<double> scoresIn(const Tensor& stored)
 {
-    if (!holdsClassScores(stored))
-        return {};
-    const Tensor real = realValues(stored);
-    const std::span<const float> scores = real.values<float>();
-    std::vector<std::int64_t> classes(scores.size());
-    std::iota(classes.begin(), classes.end(), 0);
-    std::erase_if(classes, [&](std::int64_t index) { return std::isnan(scores[index]); });
-    std::ranges::stable_sort(classes, std::greater(), [&](std::int64_t index) { return scores[index]; });
-    std::vector<ClassScore> top;
-    for (const std::int64_t index : std::span(classes).first(std::min(topCount, classes.size())))
-        top.push_back({index, labels.size() == scores.size() ? labels[index] : "", scores[index]});
-    return top;
+    return holdsClassScores(stored) ? toDoubles(realValues(stored)) : std::vector<double>();
 }
 
 std::vector<OutputError> outputErrors(const Measurements& measurements)
@@ -208,9 +198,21 @@ void showObservation(Comparison& comparison, const Observation& shown, const Inp
     comparison.values = traceOf(plan, shown.values, false);
     for (OutputError& output : comparison.outputs) {
         const int measured = measuredOutput(plan, output.tensor);
-        output.top = topClasses(shown.values[measured], inputs.labels);
-        output.referenceTop = topClasses(comparison.reference->find(measured), inputs.labels);
+        output.top = topClasses(scoresIn(shown.values[measured]), inputs.labels);
+        output.referenceTop = topClasses(scoresIn(comparison.reference->find(measured)), inputs.labels);
     }
+}
+
+std::vector<ClassScore> topClasses(std::span<const double> scores, const std::vector<std::string>& labels)
+{
+    std::vector<std::int64_t> classes(scores.size());
+    std::iota(classes.begin(), classes.end(), 0);
+    std::erase_if(classes, [&](std::int64_t index) { return std::isnan(scores[index]); });
+    std::ranges::stable_sort(classes, std::greater(), [&](std::int64_t index) { return scores[index]; });
+    std::vector<ClassScore> top;
+    for (const std::int64_t index : std::span(classes).first(std::min(topCount, classes.size())))
+        top.push_back({index, labels.size() == scores.size() ? labels[index] : "", scores[index]});
+    return top;
 }
 
 } // namespace layerscope

@@ -10,4 +10,7 @@ Comparison summarize(const Measurements& measurements, const InputSet& inputs);
 /// Puts one input's tensors and best classes into a comparison.
 void showObservation(Comparison& comparison, const Observation& shown, const InputSet& inputs);
 
+/// The five best, without NaN. They have labels only if there is one for each score.
+std::vector<ClassScore> topClasses(std::span<const double> scores, const std::vector<std::string>& labels);
+
 } // namespace layerscope

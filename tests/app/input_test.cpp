@@ -1,5 +1,5 @@
 #include "app/session/input_settings.h"
-#include "app/window/input_editor.h"
+#include "app/window/parts/input_editor.h"
 #include "model/base/json.h"
 #include "model/files/npy.h"
 #include "model/formats/read_model.h"

@@ -1,9 +1,9 @@
 #include "views/plots/histogram_plot.h"
 
+#include "engine/tensors/tensor_subject.h"
 #include "model/base/text.h"
 #include "views/common/qt_text.h"
 #include "views/plots/plot_style.h"
-#include "views/tensor/tensor_subject.h"
 
 #include <qcustomplot.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/tensors/tensor_subject.h"
 #include "views/report/document.h"
-#include "views/tensor/tensor_subject.h"
 
 #include <stop_token>
 

@@ -3,7 +3,7 @@
 #include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
 #include "engine/report/baseline.h"
-#include "views/tensor/tensor_subject.h"
+#include "engine/tensors/tensor_subject.h"
 
 #include <set>
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/tensors/tensor_subject.h"
 #include "views/common/theme.h"
-#include "views/tensor/tensor_subject.h"
 
 #include <QImage>
 

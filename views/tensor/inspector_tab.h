@@ -1,6 +1,6 @@
 #pragma once
 
-#include "views/tensor/tensor_subject.h"
+#include "engine/tensors/tensor_subject.h"
 
 #include <QWidget>
 

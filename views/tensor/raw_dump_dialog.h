@@ -1,8 +1,8 @@
 #pragma once
 
+#include "engine/tensors/tensor_subject.h"
 #include "model/base/error.h"
 #include "model/files/raw_dump.h"
-#include "views/tensor/tensor_subject.h"
 
 #include <QDialog>
 

@@ -1,4 +1,4 @@
-#include "app/window/option_list.h"
+#include "app/window/parts/option_list.h"
 
 #include "app/workspace/workspace.h"
 #include "views/panels/editable_list.h"

@@ -1,4 +1,4 @@
-#include "app/window/input_editor.h"
+#include "app/window/parts/input_editor.h"
 
 #include "app/session/input_settings.h"
 #include "app/session/run_settings.h"

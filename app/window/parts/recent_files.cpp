@@ -1,4 +1,4 @@
-#include "app/window/recent_files.h"
+#include "app/window/parts/recent_files.h"
 
 #include "views/common/qt_text.h"
 
