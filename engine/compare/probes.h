@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/compare/plan.h"
+#include "engine/compare/comparer.h"
 
 namespace layerscope {
 

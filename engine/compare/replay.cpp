@@ -9,16 +9,22 @@ namespace layerscope {
 namespace {
 
 /// A dump may have a QDQ layer's value after its QuantizeLinear, after its DequantizeLinear, or before both.
-Tensor findOutput(const Graph& graph, const Trace& trace, const LayerOutput& output)
+Tensor findOutput(const ComparisonPlan& plan, const Trace& trace, const LayerOutput& output, const RunKey& run)
 {
-    if (Tensor measured = trace.find(output.measured); measured || output.measured == output.tensor)
+    const Graph& graph = plan.graph();
+    const auto find = [&](int tensor) {
+        const TensorId id = plan.inlining().tensorIds[tensor];
+        return trace.find({id.graph, id.tensor, run.iterations});
+    };
+    if (Tensor measured = find(output.measured); measured || output.measured == output.tensor)
         return measured;
     for (const int consumer : graph.tensors[output.measured].consumers) {
-        const Node& node = graph.nodes[consumer];
-        if (node.op == "DequantizeLinear" && !node.outputs.empty() && trace.find(node.outputs.front()))
-            return trace.find(node.outputs.front());
+        const std::vector<int>& results = graph.nodes[consumer].outputs;
+        if (!results.empty() && results[0] != noIndex && codesBehind(graph, results[0]) != results[0] &&
+            find(results[0]))
+            return find(results[0]);
     }
-    return trace.find(output.tensor);
+    return find(output.tensor);
 }
 
 /// A shape that shows another layout is transposed. Codes get the model's scale unless they bring their own, and real
@@ -39,6 +45,7 @@ Tensor interpreted(const Edits& edits, int tensor, Tensor value)
     return value;
 }
 
+/// Codes whose scale is worked out while running come without one, and get the one that they have in the replay.
 Tensor withScaleOf(const Tensor& device, const Tensor& host)
 {
     const bool lacksScale = device && host && !device.quantization() && host.quantization() &&
@@ -59,6 +66,56 @@ Tensor inPlaceOf(const Tensor& device, const Tensor& host, const Edits& edits, i
     return storeAs(realValues(shaped), host.spec(), tiesOf(edits.model->format));
 }
 
+/// Replays, taking the values of subgraphs from `trace` if there is one.
+Recording replay(const ComparisonPlan& plan, PassRunner& runner, const Sample& sample, Tensors device,
+                 const Trace* trace)
+{
+    const auto deviceRuns = std::make_shared<BodyRuns>(plan.inlining());
+    const auto replayedRuns = std::make_shared<BodyRuns>(plan.inlining());
+    Tensors replayed(device.size());
+    const auto takeFromDevice = [&](int tensor, Pass& pass) {
+        replayed[tensor] = pass.values[tensor];
+        if (device[tensor]) {
+            pass.values[tensor] = inPlaceOf(device[tensor], replayed[tensor], plan.subject, tensor);
+            device[tensor] = withScaleOf(device[tensor], replayed[tensor]);
+        }
+    };
+    // A trace does not tell apart the runs that several nodes make of one subgraph.
+    const auto hasOneCaller = [&](int graph) { return plan.inlining().bodies[graph].callers.size() <= 1; };
+    const auto afterNode = [&](int node, Pass& pass) {
+        const std::vector<LayerOutput>& measured = plan.layers.of(node).outputs;
+        for (const int tensor : plan.graph().nodes[node].outputs) {
+            if (tensor == noIndex)
+                continue;
+            if (pass.place.graph() != 0) {
+                const auto output = std::ranges::find(measured, tensor, &LayerOutput::measured);
+                const bool isKnown = trace && output != measured.end() && !plan.subject.isFixed[tensor] &&
+                                     std::ranges::all_of(pass.place.graphs, hasOneCaller);
+                device[tensor] =
+                    isKnown ? interpreted(plan.subject, tensor, findOutput(plan, *trace, *output, pass.place.key))
+                            : Tensor();
+            }
+            takeFromDevice(tensor, pass);
+        }
+    };
+    const auto afterBody = [&](const Pass& pass) {
+        deviceRuns->add(pass.place, device);
+        replayedRuns->add(pass.place, replayed);
+    };
+
+    Pass pass = runner.begin(sample);
+    pass.watcher = {afterNode, afterBody};
+    for (const int input : plan.graph().inputs)
+        takeFromDevice(input, pass);
+    for (const int node : plan.inlining().bodies.front().order)
+        runner.runNode(node, pass);
+    return {.values = std::move(device),
+            .replayed = std::move(replayed),
+            .failure = pass.failure,
+            .bodyRuns = deviceRuns,
+            .replayedBodyRuns = replayedRuns};
+}
+
 } // namespace
 
 Tensors deviceValues(const ComparisonPlan& plan, const Trace& trace)
@@ -69,7 +126,7 @@ Tensors deviceValues(const ComparisonPlan& plan, const Trace& trace)
         values[input] = interpreted(plan.subject, input, trace.find(input));
     for (const Row& row : plan.rows) {
         if (const int measured = row.output.measured; !plan.subject.isFixed[measured])
-            values[measured] = interpreted(plan.subject, measured, findOutput(graph, trace, row.output));
+            values[measured] = interpreted(plan.subject, measured, findOutput(plan, trace, row.output, {}));
     }
     require(
         std::ranges::any_of(plan.rows, [&](const Row& row) { return static_cast<bool>(values[row.output.measured]); }),
@@ -77,32 +134,14 @@ Tensors deviceValues(const ComparisonPlan& plan, const Trace& trace)
     return values;
 }
 
-Tensors replay(PassRunner& runner, const Layers& layers, const Sample& sample, const Tensors& device)
+Recording replayValues(const ComparisonPlan& plan, PassRunner& runner, const Sample& sample, Tensors device)
 {
-    const Graph& graph = runner.edits().graph();
-    Pass run = runner.begin(sample);
-    Tensors replayed(device.size());
-    const auto takeFromDevice = [&](int tensor) {
-        if (tensor == noIndex)
-            return;
-        replayed[tensor] = run.values[tensor];
-        if (device[tensor])
-            run.values[tensor] = inPlaceOf(device[tensor], run.values[tensor], runner.edits(), tensor);
-    };
-    std::ranges::for_each(graph.inputs, takeFromDevice);
-    for (const Layer& layer : layers.all) {
-        for (const int node : layer.nodes) {
-            runner.runNode(node, run);
-            std::ranges::for_each(graph.nodes[node].outputs, takeFromDevice);
-        }
-    }
-    return replayed;
+    return replay(plan, runner, sample, std::move(device), nullptr);
 }
 
-Tensors withScalesOf(Tensors device, const Tensors& replayed)
+Recording replayTrace(const ComparisonPlan& plan, PassRunner& runner, const Sample& sample, const Trace& trace)
 {
-    std::ranges::transform(device, replayed, device.begin(), withScaleOf);
-    return device;
+    return replay(plan, runner, sample, deviceValues(plan, trace), &trace);
 }
 
 std::set<int> fedByUnknownInputs(const ComparisonPlan& plan, const Tensors& device)

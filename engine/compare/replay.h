@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/compare/plan.h"
+#include "engine/compare/source.h"
 
 #include <set>
 
@@ -11,12 +11,11 @@ namespace layerscope {
 /// Throws if it has no layer's output, or codes whose scale is not known.
 Tensors deviceValues(const ComparisonPlan& plan, const Trace& trace);
 
-/// What each layer computes from the device's values, by measured tensor. Where the device's are missing, the
-/// engine's own result is passed on. Throws if one of the device's has another size than the engine's.
-Tensors replay(PassRunner& runner, const Layers& layers, const Sample& sample, const Tensors& device);
-
-/// Codes whose scale is worked out while running come without one, and get the one that they have in the replay.
-Tensors withScalesOf(Tensors device, const Tensors& replayed);
+/// Runs each layer on the device's values of the main graph. Where they are missing, the engine's own result is passed
+/// on. Throws if one of the device's has another size than the engine's.
+Recording replayValues(const ComparisonPlan& plan, PassRunner& runner, const Sample& sample, Tensors device);
+/// The same with all that the trace has, in each run of each subgraph too.
+Recording replayTrace(const ComparisonPlan& plan, PassRunner& runner, const Sample& sample, const Trace& trace);
 
 /// The plan's unknown inputs, and what is computed from them with none of the device's tensors in between.
 std::set<int> fedByUnknownInputs(const ComparisonPlan& plan, const Tensors& device);

@@ -65,41 +65,39 @@ void splitByCause(RowTally& tally, const Tensor& reference, const Tensor& unroun
         rounding += byRounding * byRounding;
     }
     tally.clipped = clipped;
+    tally.isSplitByCause = true;
     tally.clippingNoise = clipping;
     tally.weightNoise = weights;
     tally.roundingNoise = rounding;
 }
 
 void tallyOwn(RowTally& tally, const ComparisonPlan& plan, const Observation& observation, int measured,
-              const Tensor& unrounded)
+              const OwnResult& own)
 {
-    const Tensor reference = realValues(observation.reference[measured]);
-    if (!unrounded || unrounded.count() != reference.count())
+    tally.own = errorsOfChannels(own.expected, own.given, tally.channelAxis);
+    if (!own.unrounded)
         return;
-    const Storage& storage = plan.subject.storage[measured];
-    const Tensor own = restored(plan.subject.stored(measured, unrounded));
-    tally.own = errorsOfChannels(reference, own, tally.channelAxis);
-    tally.ownSlices = errorsOfSlices(plan, observation.reference, measured, own);
+    tally.ownSlices = errorsOfSlices(plan, observation.reference, measured, own.given);
     // The 1 of a softmax or a sigmoid is a step beyond its range, which is not what is meant by clipping.
     const int node = plan.layers.of(plan.graph().tensors[measured].producer).node;
     const bool squashes = roleOf(plan.subject.shadow->main().nodes[node]) == Role::Squashes;
-    splitByCause(tally, reference, unrounded, own, storage, squashes ? 1.0F : 0.5F);
+    splitByCause(tally, own.expected, own.unrounded, own.given, plan.subject.storage[measured], squashes ? 1.0F : 0.5F);
 }
 
-RowTally tallyRow(const ComparisonPlan& plan, const Observation& observation, int measured, const Tensor& unrounded)
+RowTally tallyRow(const ComparisonPlan& plan, const Observation& observation, int measured, const OwnResult& own)
 {
     const Tensor& stored = observation.values[measured];
-    const bool isOnDevice = plan.kind == ComparisonKind::Device;
+
     RowTally tally{.isLevelUsed = levelsUsedBy(stored)};
-    if (!stored || !plan.isPaired(measured) || (!holdsReals(stored) && !(isOnDevice && isInteger(stored.type()))))
+    if (!stored || !plan.isPaired(measured) || (!holdsReals(stored) && !own.expected))
         return tally;
     if (storageOf(stored).hasSteps())
         tally.step = stored.quantization()->scale();
     const Tensor value = restored(stored);
     const Tensor& like = observation.reference[measured] ? observation.reference[measured] : value;
     tally.channelAxis = activationChannelAxis(plan.subject.model->format, like.rank());
-    if (isOnDevice && observation.replayed[measured] && observation.replayed[measured].rank() == like.rank())
-        tally.own = errorsOfChannels(realValues(observation.replayed[measured]), value, tally.channelAxis);
+    if (own.expected && own.expected.rank() == like.rank())
+        tallyOwn(tally, plan, observation, measured, own);
     if (!observation.reference[measured])
         return tally;
 
@@ -107,34 +105,22 @@ RowTally tallyRow(const ComparisonPlan& plan, const Observation& observation, in
     tally.total = errorsOfChannels(reference, value, tally.channelAxis);
     tally.totalSlices = errorsOfSlices(plan, observation.reference, measured, value);
     tally.extremes = extremesOf(reference);
-    if (!isOnDevice)
-        tallyOwn(tally, plan, observation, measured, unrounded);
-    return tally;
-}
 
-/// What such a layer read in one run of a loop is not among the values that are kept.
-bool readsState(const Graph& graph, const Layer& layer)
-{
-    return std::ranges::any_of(graph.nodes[layer.node].inputs, [&](int input) {
-        return input != noIndex &&
-               (graph.tensors[input].isVariable || graph.tensors[input].type == ElementType::Resource);
-    });
+    return tally;
 }
 
 /// Adds the layers of the graph that the observation is in.
 void tallyLayers(Tally& tally, const ComparisonPlan& plan, Comparer& comparer, const Observation& observation)
 {
     const int graph = observation.place.graph();
-    Pass fed = comparer.feed(observation);
+    Pass fed = referencePass(plan, observation);
     for (const std::size_t index : plan.inlining().bodies[graph].layers) {
         const Layer& layer = plan.layers.all[index];
-        const bool isolates =
-            plan.hasFigures && plan.kind != ComparisonKind::Device && (graph == 0 || !readsState(plan.graph(), layer));
-        const Tensors unrounded = isolates ? comparer.isolate(layer, fed) : Tensors(layer.outputs.size());
+        const std::vector<OwnResult> own = comparer.subject().ownResults(layer, observation, fed);
         const auto first = std::ranges::lower_bound(plan.rows, index, {}, &Row::layer) - plan.rows.begin();
         for (std::size_t position = 0; position < layer.outputs.size(); ++position)
             tally.rows[first + position] +=
-                tallyRow(plan, observation, layer.outputs[position].measured, unrounded[position]);
+                tallyRow(plan, observation, layer.outputs[position].measured, own[position]);
     }
 }
 
@@ -175,6 +161,7 @@ RowTally& RowTally::operator+=(const RowTally& other)
     weightNoise += other.weightNoise;
     roundingNoise += other.roundingNoise;
     clipped += other.clipped;
+    isSplitByCause = isSplitByCause || other.isSplitByCause;
     extremes.include(other.extremes);
     isLevelUsed.resize(std::max(isLevelUsed.size(), other.isLevelUsed.size()));
     for (std::size_t level = 0; level < other.isLevelUsed.size(); ++level)

@@ -14,6 +14,8 @@ struct RowTally {
     PartSums totalSlices;
     PartSums ownSlices;
     /// The own error by cause, as sums of squares. The three overlap, so they need not add up to it.
+    /// Of a recorded run, the causes are not known.
+    bool isSplitByCause = false;
     double clippingNoise = 0;
     double weightNoise = 0;
     double roundingNoise = 0;

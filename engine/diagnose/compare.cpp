@@ -19,15 +19,6 @@ constexpr std::size_t mostSuspects = 12;
 /// Three inputs are kept whole, and more only where that is needed to see each branch taken.
 constexpr std::size_t mostKeptInputs = 8;
 
-ComparisonKind kindOf(const ComparisonRequest& request)
-{
-    if (request.device)
-        return ComparisonKind::Device;
-    if (request.twin)
-        return ComparisonKind::ReferenceModel;
-    return request.scheme ? ComparisonKind::Simulation : ComparisonKind::FloatShadow;
-}
-
 /// Throws the first input's error if none can be read.
 std::pair<std::size_t, Sample> firstUsable(const InputSet& inputs, const Progress& progress)
 {
@@ -42,6 +33,7 @@ std::pair<std::size_t, Sample> firstUsable(const InputSet& inputs, const Progres
 /// Where the user gave no input and the trace has one, it is that one.
 Sample deviceSample(const ComparisonRequest& request, const InputSet& inputs)
 {
+    require(request.whatIfs.empty(), "a change cannot be tried on a device's trace");
     const Graph& graph = request.model->main();
     Sample sample = inputs.load(request.shownInput);
     for (const std::size_t position : inputs.noiseInputs) {
@@ -58,31 +50,60 @@ Sample deviceSample(const ComparisonRequest& request, const InputSet& inputs)
     return sample;
 }
 
+void setAgainstDevice(ComparisonPlan& plan, const ComparisonRequest& request)
+{
+    plan.kind = ComparisonKind::Device;
+    plan.subjectSource = subjectOnDevice;
+    plan.referenceSource = request.referenceDevice ? referenceOnDevice : referenceOnHost;
+    plan.device = request.device;
+    plan.referenceDevice = request.referenceDevice;
+    plan.hasCounterpart.assign(plan.hasCounterpart.size(), true);
+    std::erase_if(plan.unknownInputs, [&](int input) { return static_cast<bool>(request.device->find(input)); });
+}
+
+void setAgainstTwin(ComparisonPlan& plan, const ComparisonRequest& request, const Sample& sample,
+                    const Progress& progress)
+{
+    progress.report("Pairing layers", 0);
+    plan.kind = ComparisonKind::ReferenceModel;
+    plan.referenceSource = referenceTwin;
+    plan.reference = asShipped(*request.twin, request.execution);
+    PassRunner model(plan.subject, progress.stop);
+    PassRunner twin(plan.reference, progress.stop);
+    plan.pairing = naming(request.against, [&] { return pairLayers(model, plan.layers, twin, sample); });
+    for (int tensor = 0; tensor < std::ssize(plan.hasCounterpart); ++tensor)
+        plan.hasCounterpart[tensor] = plan.pairing.partners.contains(tensor);
+}
+
+/// The one place that chooses the two sources.
 ComparisonPlan makePlan(const ComparisonRequest& request, const InputSet& inputs, const Sample& sample,
                         const Progress& progress)
 {
-    ComparisonPlan plan{.kind = kindOf(request),
-                        .subject = asShipped(*request.model, request.execution),
-                        .device = request.device,
-                        .referenceDevice = request.referenceDevice};
+    ComparisonPlan plan{.subjectSource = subjectOnEngine,
+                        .referenceSource = referenceInFloat,
+                        .subject = asShipped(*request.model, request.execution)};
+    plan.reference = inFloat(plan.subject);
     plan.layers = plan.inlining().layers;
     for (std::size_t layer = 0; layer < plan.layers.all.size(); ++layer) {
         for (const LayerOutput& output : plan.layers.all[layer].outputs)
             plan.rows.push_back({layer, output});
     }
-    for (const std::size_t position : inputs.noiseInputs) {
-        if (const int input = plan.graph().inputs[position]; plan.device && !plan.device->find(input))
-            plan.unknownInputs.push_back(input);
-    }
-    plan.reference = request.twin ? asShipped(*request.twin, request.execution) : inFloat(plan.subject);
-    plan.hasFigures = plan.kind != ComparisonKind::FloatShadow || hasReducedPrecision(*plan.subject.model);
-    if (request.scheme)
+    plan.hasCounterpart = plan.subject.isUnitless;
+    plan.hasCounterpart.flip();
+    for (const std::size_t position : inputs.noiseInputs)
+        plan.unknownInputs.push_back(plan.graph().inputs[position]);
+
+    if (request.device) {
+        setAgainstDevice(plan, request);
+    } else if (request.twin) {
+        setAgainstTwin(plan, request, sample, progress);
+    } else if (request.scheme) {
+        plan.kind = ComparisonKind::Simulation;
         plan.subject = simulate(plan.subject, *request.scheme, request.calibrationInputs.value_or(inputs), progress);
-    if (request.twin) {
-        progress.report("Pairing layers", 0);
-        PassRunner model(plan.subject, progress.stop);
-        PassRunner twin(plan.reference, progress.stop);
-        plan.pairing = naming(request.against, [&] { return pairLayers(model, plan.layers, twin, sample); });
+        plan.referenceHasOriginalWeights = true;
+    } else if (!hasReducedPrecision(*plan.subject.model)) {
+        plan.hasFigures = false;
+        plan.referenceSource = noReference;
     }
     return plan;
 }
@@ -91,8 +112,7 @@ EditBasis basisOf(const Measurements& measurements)
 {
     const ComparisonPlan& plan = measurements.plan;
     EditBasis basis{.floatWeights = plan.pairing.weights};
-    if (plan.device)
-        return basis;
+
     for (std::size_t row = 0; row < plan.rows.size(); ++row)
         basis.ranges[plan.rows[row].output.measured] = measurements.tally.rows[row].extremes;
     for (const Layer& layer : plan.layers.all) {
@@ -100,18 +120,21 @@ EditBasis basisOf(const Measurements& measurements)
         if (!stored)
             continue;
         basis.storedWeights[layer.node] = *stored;
-        if (plan.kind == ComparisonKind::Simulation) {
-            if (const auto original = realWeights(plan.reference, measurements.first().referenceRun, layer.node))
+        if (plan.referenceHasOriginalWeights) {
+            if (const auto original =
+                    realWeights(plan.reference, measurements.first().referenceRun.ownValues, layer.node))
                 basis.floatWeights[layer.node] = *original;
         }
     }
     return basis;
 }
 
-/// Takes one request from its plan to its measurements. It stays in place, because the comparer refers to the plan.
+/// Takes one request to its measurements. It stays in place, because the comparer refers to the plan.
 class Measurer {
 public:
-    Measurer(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress);
+    /// With `onlyEdits`, it stops once the what-ifs are made.
+    Measurer(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress,
+             bool onlyEdits = false);
 
     const Measurements& measurements() const { return m_measurements; }
     Comparison figures() const;
@@ -124,26 +147,28 @@ private:
     const InputSet& m_inputs;
     const Progress& m_progress;
     Measurements m_measurements;
+    /// A trace is of one input.
+    bool m_isOfOneInput;
     std::optional<Comparer> m_comparer;
 };
 
-Measurer::Measurer(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress)
-    : m_request(request), m_inputs(inputs), m_progress(progress)
+Measurer::Measurer(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress, bool onlyEdits)
+    : m_request(request), m_inputs(inputs), m_progress(progress), m_isOfOneInput(request.device != nullptr)
 {
-    require(!request.device || request.whatIfs.empty(), "a change cannot be tried on a device's trace");
     const auto [index, sample] =
-        request.device ? std::pair(request.shownInput, deviceSample(request, inputs)) : firstUsable(inputs, progress);
+        m_isOfOneInput ? std::pair(request.shownInput, deviceSample(request, inputs)) : firstUsable(inputs, progress);
     m_measurements.firstInput = index;
     m_measurements.isNoise = inputs.isNoise;
     m_measurements.plan = makePlan(request, inputs, sample, progress);
-    measure(sample, request.whatIfs.empty());
-    if (request.whatIfs.empty())
-        return;
-
-    m_measurements.outputDbBefore = m_measurements.tally.output.sqnrDb();
-    for (const WhatIf& whatIf : request.whatIfs)
-        applyWhatIf(m_measurements.plan.subject, m_measurements.plan.layers, m_measurements.basis, whatIf);
-    measure(sample, true);
+    if (!request.whatIfs.empty()) {
+        checkWhatIfs(m_measurements.plan.inlining(), request.whatIfs);
+        measure(sample, false);
+        m_measurements.outputDbBefore = m_measurements.tally.output.sqnrDb();
+        for (const WhatIf& whatIf : request.whatIfs)
+            applyWhatIf(m_measurements.plan.subject, m_measurements.plan.layers, m_measurements.basis, whatIf);
+    }
+    if (!onlyEdits)
+        measure(sample, true);
 }
 
 std::optional<Observation> Measurer::observe(std::size_t input)
@@ -162,14 +187,16 @@ void Measurer::measure(const Sample& first, bool isFinal)
     m_measurements.observations = {m_comparer->observe(first)};
     plan.probes = findProbes(plan, m_measurements.first().reference);
     m_measurements.tally = tallyOf(plan, *m_comparer, m_measurements.first(), m_measurements.firstInput);
-    if (count > 1 && !plan.device) {
+    if (m_isOfOneInput)
+        return;
+    if (count > 1) {
         if (isFinal && m_request.early)
             m_request.early(figures());
         m_measurements.tally += tallyInputs(plan, m_inputs, m_measurements.firstInput, m_progress);
     }
     if (!m_measurements.outputDbBefore)
         m_measurements.basis = basisOf(m_measurements);
-    if (!isFinal || plan.device)
+    if (!isFinal)
         return;
 
     std::set kept{count / 2, count - 1};
@@ -189,15 +216,19 @@ Comparison Measurer::figures() const
 {
     Comparison comparison = summarize(m_measurements, m_inputs);
     comparison.against = m_request.against;
+    comparison.valuesDifferFromModel = m_isOfOneInput;
     comparison.notes.insert(comparison.notes.begin(), m_request.notes.begin(), m_request.notes.end());
-    comparison.valuesDifferFromModel = m_request.scheme || m_request.device || !m_request.whatIfs.empty();
     for (const WhatIf& whatIf : m_request.whatIfs)
         comparison.whatIfs.push_back(whatIf.text());
-    if (m_request.device && m_inputs.names.size() > 1)
+    if (m_isOfOneInput && m_inputs.names.size() > 1)
         comparison.notes.push_back(
             fmt::format("A trace is of one input; it was compared on {}.", m_inputs.names[comparison.shownInput]));
-    if (m_request.device)
+    if (m_isOfOneInput)
         comparison.inputNames[comparison.shownInput] = m_measurements.first().sample.name;
+    for (const UnreadableFile& file : m_request.calibrationInputs.value_or(InputSet()).unreadable) {
+        comparison.skippedInputs.push_back(file.message);
+        comparison.notes.push_back("Skipped in calibrating: " + file.message);
+    }
     comparison.isComplete = false;
     return comparison;
 }
@@ -214,13 +245,17 @@ Comparison compare(const ComparisonRequest& request, const InputSet& inputs, con
     if (request.early)
         request.early(comparison);
 
-    const std::vector<Suspect> suspects =
-        request.device ? std::vector<Suspect>() : findSuspects(measurer.measurements(), mostSuspects, progress);
+    const std::vector<Suspect> suspects = findSuspects(measurer.measurements(), mostSuspects, progress);
     for (const Suspect& suspect : suspects)
         comparison.layers[suspect.row].soloDb = suspect.soloDb;
     comparison.findings = diagnose(measurer.measurements(), suspects, progress);
     comparison.isComplete = true;
     return comparison;
+}
+
+Edits editsFor(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress)
+{
+    return Measurer(request, inputs, progress, true).measurements().plan.subject;
 }
 
 Comparison withInputShown(Comparison comparison, const InputSet& inputs, std::size_t input, const std::stop_token& stop)

@@ -33,6 +33,9 @@ struct ComparisonRequest {
 /// reported in the result.
 Comparison compare(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress = {});
 
+/// The model as the request has it measured: simulated, and with its what-ifs made.
+Edits editsFor(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress = {});
+
 /// The same figures and findings, with the tensors and best classes of another input. Not for a device's trace.
 Comparison withInputShown(Comparison comparison, const InputSet& inputs, std::size_t input,
                           const std::stop_token& stop = {});

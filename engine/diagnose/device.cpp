@@ -327,11 +327,12 @@ std::pair<std::int64_t, std::int64_t> mismatches(const Measurements& measurement
     Edits edits = plan.subject;
     edits.execution.arithmetic = arithmetic;
     PassRunner runner(std::move(edits), progress.stop);
-    const Tensors replayed = replay(runner, plan.layers, observation.sample, observation.values);
+    const Tensors replayed = replayValues(plan, runner, observation.sample, observation.values).replayed;
     std::pair<std::int64_t, std::int64_t> counts;
     for (const Row& row : plan.rows) {
         const int measured = row.output.measured;
-        if (!replayed[measured] || !observation.replayed[measured] || !tolerance(measurements, row))
+        if (plan.graphOf(row) != 0 || !replayed[measured] || !observation.replayed[measured] ||
+            !tolerance(measurements, row))
             continue;
         counts.first += differingElements(replayed[measured], observation.values[measured]);
         counts.second += replayed[measured].count();

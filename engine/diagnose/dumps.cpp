@@ -11,7 +11,7 @@ Findings checkDumps(const Measurements& measurements, const Progress& /*progress
     const ComparisonPlan& plan = measurements.plan;
     if (!plan.referenceDevice)
         return {};
-    const Tensors others = deviceValues(plan, *plan.referenceDevice);
+    const Tensors& others = measurements.first().referenceRun.values;
     int compared = 0;
     for (const Row& row : plan.rows) {
         const Tensor& value = measurements.first().values[row.output.measured];

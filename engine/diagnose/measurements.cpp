@@ -114,8 +114,8 @@ std::vector<std::size_t> rowsWorthTesting(const Measurements& measurements, std:
     std::vector<std::pair<double, std::size_t>> ranked;
     for (std::size_t row = 0; row < tallies.size(); ++row) {
         const bool isFixed = plan.subject.isFixed[plan.rows[row].output.measured];
-        if (sumOf(tallies[row].own).noise != 0 && !isFixed && !repeatsItsSource(measurements, row) &&
-            !callers.contains(plan.layerOf(plan.rows[row]).node))
+        if (tallies[row].isSplitByCause && sumOf(tallies[row].own).noise != 0 && !isFixed &&
+            !repeatsItsSource(measurements, row) && !callers.contains(plan.layerOf(plan.rows[row]).node))
             ranked.emplace_back(ownDbOf(tallies[row]), row);
     }
     std::ranges::sort(ranked);

@@ -48,6 +48,7 @@ public:
     PassRunner(Edits edits, std::stop_token stop) : m_edits(std::move(edits)), m_stop(std::move(stop)) {}
 
     const Edits& edits() const { return m_edits; }
+    const std::stop_token& stop() const { return m_stop; }
 
     /// Nothing has run yet: the sample's tensors are in place, in the storage that the edits give them.
     Pass begin(const Sample& sample) const;

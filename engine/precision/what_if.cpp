@@ -231,6 +231,14 @@ void excludeFromQuantization(Edits& edits, const Layers& layers, const EditBasis
     }
 }
 
+void checkWhatIfs(const Inlining& inlining, const std::vector<WhatIf>& whatIfs)
+{
+    for (const WhatIf& whatIf : whatIfs) {
+        for (const NodeId id : whatIf.nodes)
+            naming(fmt::format("cannot try \"{}\"", whatIf.text()), [&] { inlining.nodeAt(id); });
+    }
+}
+
 void applyWhatIf(Edits& edits, const Layers& layers, const EditBasis& basis, const WhatIf& whatIf)
 {
     const std::string subject = fmt::format("cannot try \"{}\"", whatIf.text());

@@ -45,6 +45,9 @@ std::vector<int> tensorsSharingScale(const Edits& edits, const Layers& layers, i
 /// quantized layer reads it.
 void excludeFromQuantization(Edits& edits, const Layers& layers, const EditBasis& basis, const std::set<int>& nodes);
 
+/// Throws unless the model runs every node that they name.
+void checkWhatIfs(const Inlining& inlining, const std::vector<WhatIf>& whatIfs);
+
 /// Throws, saying why, if the change cannot be made to one of its layers.
 void applyWhatIf(Edits& edits, const Layers& layers, const EditBasis& basis, const WhatIf& whatIf);
 

@@ -1,6 +1,7 @@
 #include "engine/runtime/interpreter.h"
 
 #include "engine/runtime/clipping.h"
+#include "engine/runtime/emulation.h"
 #include "engine/runtime/node_errors.h"
 #include "engine/runtime/replacement.h"
 #include "engine/runtime/scope.h"
@@ -184,7 +185,8 @@ std::optional<Step> Interpreter::continueCall(Tensors previous)
             if (const std::optional<BodyRun> body = level.call->next(std::move(previous))) {
                 checkCallLimits(static_cast<int>(m_stack.size()) - 1, ++m_bodiesRun);
                 ++level.bodiesBegun;
-                enter(body->graph, bodyValues(model(), id, level.operands, *body), body->iteration);
+                enter(body->graph, bodyValues(model(), id, level.operands, handedOver(model(), id, *body)),
+                      body->iteration);
                 return std::nullopt;
             }
             NodeResult result{level.call->results()};

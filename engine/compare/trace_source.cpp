@@ -1,0 +1,93 @@
+#include "engine/compare/engine_source.h"
+#include "engine/compare/replay.h"
+
+namespace layerscope {
+namespace {
+
+/// Values that a device recorded.
+class TraceSource : public Source {
+public:
+    TraceSource(const ComparisonPlan& plan, PassRunner& model, const Trace& trace)
+        : m_plan(plan), m_model(model), m_trace(trace)
+    {
+    }
+
+    Recording run(const Observation& observation) override
+    {
+        Recording recording = replayTrace(m_plan, m_model, observation.sample, m_trace);
+        for (const int tensor : fedByUnknownInputs(m_plan, recording.values))
+            recording.replayed[tensor] = {};
+        return recording;
+    }
+
+    bool showRun(Recording& recording, const Observation& observation) override
+    {
+        const RunPlace& place = observation.place;
+        return recording.bodyRuns->restore(place.graph(), place.key, recording.values) &&
+               recording.replayedBodyRuns->restore(place.graph(), place.key, recording.replayed);
+    }
+
+    std::vector<OwnResult> ownResults(const Layer& layer, const Observation& observation, Pass& /*fed*/) override
+    {
+        std::vector<OwnResult> results;
+        for (const LayerOutput& output : layer.outputs) {
+            const Tensor& value = observation.values[output.measured];
+            const Tensor& replayed = observation.replayed[output.measured];
+            const bool isNumeric = holdsReals(value) || (value && isInteger(value.type()));
+            results.push_back(isNumeric && replayed ? OwnResult{realValues(replayed), restored(value)} : OwnResult());
+        }
+        return results;
+    }
+
+    Tensors runWith(const Observation& /*observation*/, const Row& /*row*/, const Replacement& /*with*/) override
+    {
+        return {};
+    }
+
+private:
+    const ComparisonPlan& m_plan;
+    PassRunner& m_model;
+    const Trace& m_trace;
+};
+
+/// The device never saw the noise that stands in for an unknown input, so the host starts from its first tensors.
+class HostSource : public EngineSource {
+public:
+    using EngineSource::EngineSource;
+
+    Recording run(const Observation& observation) override
+    {
+        const std::set<int> unknown = fedByUnknownInputs(plan(), observation.values);
+        if (unknown.empty())
+            return EngineSource::run(observation);
+        Tensors firstOnDevice(observation.values.size());
+        for (const int tensor : unknown)
+            firstOnDevice[tensor] = observation.values[tensor];
+        Recording recording = replayValues(plan(), model(), observation.sample, firstOnDevice);
+        for (const int tensor : unknown)
+            recording.replayed[tensor] = {};
+        return {.values = recording.replayed,
+                .ownValues = recording.replayed,
+                .failure = recording.failure,
+                .bodyRuns = recording.replayedBodyRuns};
+    }
+};
+
+} // namespace
+
+std::unique_ptr<Source> subjectOnDevice(const ComparisonPlan& plan, PassRunner& model)
+{
+    return std::make_unique<TraceSource>(plan, model, *plan.device);
+}
+
+std::unique_ptr<Source> referenceOnDevice(const ComparisonPlan& plan, PassRunner& model)
+{
+    return std::make_unique<TraceSource>(plan, model, *plan.referenceDevice);
+}
+
+std::unique_ptr<Source> referenceOnHost(const ComparisonPlan& plan, PassRunner& model)
+{
+    return std::make_unique<HostSource>(plan, model);
+}
+
+} // namespace layerscope

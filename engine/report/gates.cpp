@@ -1,0 +1,88 @@
+#include "engine/report/gates.h"
+
+#include "engine/compare/plan.h"
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+std::string noiseText(const Graph& graph, const std::vector<int>& inputs)
+{
+    if (inputs.size() == graph.inputs.size())
+        return "the model was run on noise; give real inputs with --input";
+    const std::string name = tensorLabel(graph, inputs.front());
+    return fmt::format("the input \"{}\" was filled with noise; give it with --input {}=FILE", name, name);
+}
+
+std::string skippedText(const std::vector<std::string>& messages)
+{
+    return fmt::format("{} could not be used: {}", plural(std::ssize(messages), "input"), fmt::join(messages, "; "));
+}
+
+void requireEveryOutput(const Graph& graph, const Comparison& comparison)
+{
+    require(comparison.hasFigures, "the model computes in float, and was compared with nothing; give --reference, "
+                                   "--simulate or --trace");
+    for (const OutputError& output : comparison.outputs) {
+        const TensorInfo& info = graph.tensors[output.tensor];
+        require(output.total || !(isFloat(info.type) || info.quantization), "the output \"{}\" has no figure",
+                tensorLabel(graph, output.tensor));
+    }
+    require(std::ranges::any_of(comparison.outputs, [](const OutputError& output) { return output.total.has_value(); }),
+            "no output holds real values, so none has an SQNR");
+}
+
+} // namespace
+
+std::string whyUncheckable(const Model& model, const InputSet& inputs, bool hasTrace)
+{
+    std::vector<std::string> unreadable;
+    for (const UnreadableFile& file : inputs.unreadable)
+        unreadable.push_back(file.message);
+    std::vector<int> noise;
+    for (const std::size_t position : inputs.noiseInputs)
+        noise.push_back(model.main().inputs.at(position));
+    if (!unreadable.empty())
+        return skippedText(unreadable);
+    return noise.empty() || hasTrace ? "" : noiseText(model.main(), noise);
+}
+
+std::string whyUncheckable(const Model& model, const Comparison& comparison)
+{
+    if (!comparison.skippedInputs.empty())
+        return skippedText(comparison.skippedInputs);
+    if (!comparison.plan->unknownInputs.empty())
+        return noiseText(model.main(), comparison.plan->unknownInputs);
+    if (const auto unknown = std::ranges::find(comparison.findings, "input-unknown", &Finding::kind);
+        unknown != comparison.findings.end())
+        return "the verdict depends on how the pictures are prepared. " + unknown->remedy;
+    const auto isMeasured = [](const LayerError& layer) { return layer.total || layer.own; };
+    return comparison.hasFigures && std::ranges::none_of(comparison.layers, isMeasured) ? "no layer has a figure" : "";
+}
+
+std::vector<std::string> failedGates(const Gates& gates, const Model& model, const Comparison& comparison)
+{
+    std::vector<std::string> failures;
+    if (!gates.any())
+        return failures;
+    const std::string why = whyUncheckable(model, comparison);
+    require(why.empty(), "{} could not be checked: {}", gates.failOn ? "--fail-on" : "--fail-below", why);
+    if (gates.leastDb)
+        naming("--fail-below could not be checked", [&] { requireEveryOutput(model.main(), comparison); });
+    for (const OutputError& output : comparison.outputs) {
+        if (gates.leastDb && output.total && !(output.total->sqnrDb >= *gates.leastDb)) {
+            failures.push_back(fmt::format("--fail-below {}: output {} is at {}", *gates.leastDb,
+                                           tensorLabel(model.main(), output.tensor),
+                                           decibelText(output.total->sqnrDb)));
+        }
+    }
+    if (gates.failOn && !comparison.findings.empty() && comparison.findings.front().severity <= *gates.failOn)
+        failures.push_back(fmt::format("--fail-on {}: {}", nameOf(*gates.failOn), comparison.findings.front().title));
+    return failures;
+}
+
+} // namespace layerscope
