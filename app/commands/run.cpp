@@ -4,6 +4,7 @@
 #include "app/session/input_settings.h"
 #include "app/session/open_model.h"
 #include "app/session/run_settings.h"
+#include "engine/report/comparison_json.h"
 #include "engine/tensors/statistics.h"
 #include "model/base/text.h"
 #include "model/files/trace_folder.h"
@@ -141,6 +142,7 @@ ExitStatus runAndPrint(const Settings& settings, const Console& console)
         run.proceed({}, {});
     };
     Json document{{"outputs", Json::array()}, {"stopped_at", nullptr}, {"run_ms", nullptr}};
+    document["preprocessing"] = preprocessingJson(*model, inputs.pictures);
     const Graph& graph = model->graphs[entryGraph(*model, settings)];
     const Tensors outputs = run.interpreter().outputs();
     for (std::size_t i = 0; i < outputs.size(); ++i) {

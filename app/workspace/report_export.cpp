@@ -3,6 +3,7 @@
 #include "app/session/comparison_settings.h"
 #include "app/session/delegation_settings.h"
 #include "app/session/engine_settings.h"
+#include "app/session/input_settings.h"
 #include "app/session/notes.h"
 #include "app/session/reproducer_settings.h"
 #include "app/session/run_settings.h"
@@ -12,6 +13,7 @@
 #include "app/workspace/describe_tensor.h"
 #include "app/workspace/redaction.h"
 #include "engine/delegation/summary.h"
+#include "engine/preprocessing/verdict.h"
 #include "engine/reproducer/reproducer.h"
 #include "model/base/text.h"
 
@@ -76,6 +78,8 @@ Findings allFindings(const ReportSubject& subject, bool withDelegation)
 /// Those that the findings blame, or else the layer that adds the most error.
 std::vector<const LayerError*> suspectLayers(const Comparison& comparison)
 {
+    if (isInputUnknown(comparison.findings))
+        return {};
     std::vector<const LayerError*> layers;
     for (const Finding& finding : comparison.findings) {
         const auto layer = std::ranges::find(comparison.layers, finding.nodeId(), &LayerError::nodeId);
@@ -188,7 +192,10 @@ ReportData gather(const ReportSubject& subject, const MeasuredFiles& measured, c
                     .omitted = omittedParts(settings)};
     data.findings = allFindings(subject, data.shows("delegation"));
     addStateBefore(data, subject, progress);
-    data.commandLine = commandLineFor(settings, data.shows("names"));
+    // Where no form of the pictures could be chosen, pinning one would give another verdict.
+    const bool pins = subject.inputs && subject.comparison && !isInputUnknown(subject.comparison->findings);
+    data.commandLine =
+        commandLineFor(pins ? withPreprocessingPinned(settings, *subject.inputs) : settings, data.shows("names"));
     if (subject.inputs && subject.comparison)
         data.remarks = subject.inputs->assumptions;
     for (const auto& [node, text] :

@@ -149,14 +149,14 @@ Blocks findings(const ReportData& data, const Drawing& /*drawing*/)
     return blocks;
 }
 
-Blocks baseline(const BaselineChanges& changes)
+Blocks baseline(const Model& model, const BaselineChanges& changes)
 {
     Blocks blocks{Paragraph{fmt::format("{} fell by more than {} dB, and {} left the delegate.",
                                         plural(std::ssize(changes.worse), "figure"), changes.toleranceDb,
                                         plural(std::ssize(changes.undelegated), "node"))}};
     Table worse{{"#", "Operator", "Tensor", "SQNR", "Before", "Now"}};
     for (const WorseLayer& layer : changes.worse) {
-        worse.rows.push_back({integerCell(layer.node),
+        worse.rows.push_back({nodeCell(model, layer.nodeId()),
                               {layer.op},
                               {layer.tensor},
                               {layer.figure},
@@ -165,7 +165,7 @@ Blocks baseline(const BaselineChanges& changes)
     }
     Table left{{"#", "Operator", "Why it left the delegate"}};
     for (const UndelegatedNode& node : changes.undelegated)
-        left.rows.push_back({integerCell(node.node), {node.op}, {node.reason}});
+        left.rows.push_back({nodeCell(model, node.nodeId()), {node.op}, {node.reason}});
     blocks.insert(blocks.end(), {std::move(worse), std::move(left)});
     addRemarks(changes.notes, blocks);
     return blocks;
@@ -346,7 +346,7 @@ Document describe(const ReportData& data, bool withFigures, const std::stop_toke
         if (const ReportPart& part = reportParts()[index]; data.shows(part.name))
             addSection(document, part.name, part.title, sections[index](data, {withFigures, stop}));
         if (index == 0 && data.changes)
-            addSection(document, "baseline", "Against the baseline", baseline(*data.changes));
+            addSection(document, "baseline", "Against the baseline", baseline(*data.model, *data.changes));
         if (index == 0)
             addSection(document, "skipped", "Skipped inputs", skippedInputs(data));
     }
