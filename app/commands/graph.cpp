@@ -4,6 +4,7 @@
 #include "app/session/input_settings.h"
 #include "app/session/open_model.h"
 #include "app/workspace/graph_settings.h"
+#include "engine/report/assumptions.h"
 #include "model/base/text.h"
 #include "views/graph/graph_export.h"
 
@@ -30,8 +31,9 @@ std::shared_ptr<const Comparison> comparisonToDraw(const ModelPtr& model, const 
     if (!showsError && !settings.differsIn(comparisonOptions(), {}))
         return nullptr;
     const InputSet inputs = loadInputs(model, settings);
-    console.notes(inputs.assumptions);
-    return std::make_shared<const Comparison>(compareModel(model, inputs, settings, console.progress));
+    auto comparison = std::make_shared<const Comparison>(compareModel(model, inputs, settings, console.progress));
+    console.notes(assumptionsBehind(*comparison, inputs));
+    return comparison;
 }
 
 ExitStatus drawGraph(const Settings& settings, const Console& console)

@@ -4,6 +4,7 @@
 #include "app/session/input_settings.h"
 #include "app/session/open_model.h"
 #include "app/workspace/report_export.h"
+#include "engine/report/assumptions.h"
 #include "engine/tensors/error_sums.h"
 #include "model/base/file_guard.h"
 #include "model/graph/node_numbers.h"
@@ -55,7 +56,8 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
     requireWritable(output);
     std::optional<Error> failure;
     const ReportSubject subject = examine(settings, format, console, failure);
-    std::vector<std::string> notes = subject.inputs->assumptions;
+    std::vector<std::string> notes =
+        subject.comparison ? assumptionsBehind(*subject.comparison, *subject.inputs) : subject.inputs->assumptions;
     ReportExport report(subject, format, console.progress);
     report.drawPlots();
     writeFile(output, report.bytes(console.progress, notes));

@@ -14,6 +14,7 @@
 #include "app/workspace/redaction.h"
 #include "engine/delegation/summary.h"
 #include "engine/preprocessing/verdict.h"
+#include "engine/report/assumptions.h"
 #include "engine/reproducer/reproducer.h"
 #include "model/base/text.h"
 
@@ -197,7 +198,7 @@ ReportData gather(const ReportSubject& subject, const MeasuredFiles& measured, c
     data.commandLine =
         commandLineFor(pins ? withPreprocessingPinned(settings, *subject.inputs) : settings, data.shows("names"));
     if (subject.inputs && subject.comparison)
-        data.remarks = subject.inputs->assumptions;
+        data.remarks = assumptionsBehind(*subject.comparison, *subject.inputs);
     for (const auto& [node, text] :
          data.shows("notes") ? notesOf(*subject.model, settings) : std::map<NodeId, std::string>())
         data.notes.push_back({node, text});
