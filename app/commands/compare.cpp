@@ -6,6 +6,7 @@
 #include "engine/report/assumptions.h"
 #include "engine/report/comparison_json.h"
 #include "engine/report/converter_options.h"
+#include "engine/report/gates.h"
 #include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
 #include "model/graph/node_numbers.h"
@@ -87,8 +88,8 @@ void printFindings(const Findings& findings, const Console& console)
         console.print("  " + finding.message);
         if (!finding.remedy.empty())
             console.print("  " + finding.remedy);
-        if (!finding.whatIf.empty())
-            console.print("  See it with --try " + finding.whatIf);
+        if (finding.whatIf)
+            console.print("  See it with --try " + finding.whatIf->text());
     }
 }
 
@@ -108,34 +109,14 @@ void printSuggestion(const MixedPrecision& choice, const Console& console)
     }
 }
 
-/// Says on stderr which check failed.
-bool passesChecks(const Graph& graph, const Comparison& comparison, std::optional<double> leastDb,
-                  std::optional<Severity> failOn, const Console& console)
-{
-    std::vector<std::string> failures;
-    const auto isMeasured = [](const OutputError& output) { return output.total.has_value(); };
-    if (leastDb && (!comparison.hasFigures || std::ranges::none_of(comparison.outputs, isMeasured)))
-        failures.emplace_back("--fail-below: no output was compared with anything");
-    for (const OutputError& output : comparison.outputs) {
-        if (leastDb && output.total && !(output.total->sqnrDb >= *leastDb)) {
-            failures.push_back(fmt::format("--fail-below {}: output {} is at {}", *leastDb,
-                                           tensorLabel(graph, output.tensor), sqnrText(output.total)));
-        }
-    }
-    if (failOn && !comparison.findings.empty() && comparison.findings.front().severity <= *failOn)
-        failures.push_back(fmt::format("--fail-on {}: {}", nameOf(*failOn), comparison.findings.front().title));
-    for (const std::string& failure : failures)
-        console.note(failure);
-    return failures.empty();
-}
-
 ExitStatus compareAndPrint(const Settings& settings, const Console& console)
 {
-    const std::optional<double> leastDb = settings.number("fail-below");
-    const std::optional<Severity> failOn = severityToFailOn(settings);
+    const Gates gates{settings.number("fail-below"), severityToFailOn(settings)};
     const std::optional<MixedPrecisionGoal> goal = goalOf(settings);
     const ModelPtr model = openModel(settings);
     const InputSet inputs = loadInputs(model, settings);
+    if (const std::string why = whyUncheckable(*model, inputs, settings.has("trace")); gates.any() && !why.empty())
+        fail("{} could not be checked: {}", gates.option(), why);
     const Comparison comparison = compareModel(model, inputs, settings, console.progress);
     std::optional<MixedPrecision> suggestion;
     if (goal && !comparison.failure)
@@ -166,8 +147,9 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
     }
     if (comparison.failure)
         throw Error(*comparison.failure);
-    return passesChecks(model->main(), comparison, leastDb, failOn, console) ? ExitStatus::Done
-                                                                             : ExitStatus::CheckFailed;
+    const std::vector<std::string> failures = failedGates(gates, *model, comparison);
+    console.notes(failures);
+    return failures.empty() ? ExitStatus::Done : ExitStatus::CheckFailed;
 }
 
 } // namespace

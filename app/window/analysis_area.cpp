@@ -50,8 +50,7 @@ std::vector<FindingsPage::Step> nextSteps(Shell& shell, const Comparison& compar
                                      [&shell] { shell.action("mixed-precision")->trigger(); }};
     if (!comparison.hasFigures)
         return {{"Simulate int8", [&shell] { compareWith(shell.workspace(), "simulate", "int8"); }}, suggest};
-    const bool simulatesInt8 = comparison.kind == ComparisonKind::Simulation &&
-                               shell.workspace().settings().text("simulate").starts_with("int8");
+    const bool simulatesInt8 = shell.workspace().settings().text("simulate").starts_with("int8");
     const bool isSensitive = !comparison.findings.empty() && comparison.findings.front().kind == "sensitive-model";
     if (comparison.whatIfs.empty() && (simulatesInt8 || isSensitive))
         return {suggest};
@@ -69,7 +68,7 @@ void addFindingsPanel(Shell& shell, ComparisonJob& job)
             page.hint = comparison->hasFigures ? "No finding: no layer does serious damage." : "No NaN or infinity.";
             page.notes = comparison->notes;
             page.nextSteps = nextSteps(shell, *comparison);
-            page.offersReproducers = comparison->kind == ComparisonKind::Device;
+            page.offersReproducers = traitsOf(comparison->kind).isRecorded;
             if (comparison->failure) {
                 page.hint = "No finding in the layers that ran.";
                 page.notes.insert(page.notes.begin(), "Compared only in part: " + comparison->failure->message());

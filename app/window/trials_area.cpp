@@ -73,11 +73,11 @@ void addTrialsArea(Shell& shell)
     shell.on("try-first", [&shell, &workspace] {
         const Findings findings = workspace.findings();
         const auto first =
-            std::ranges::find_if(findings, [](const Finding& finding) { return !finding.whatIf.empty(); });
+            std::ranges::find_if(findings, [](const Finding& finding) { return finding.whatIf.has_value(); });
         if (first == findings.end())
             shell.showNotice("No finding has a remedy that can be tried. A layer's menu has changes for any layer.");
         else
-            tryChange(workspace, first->whatIf);
+            tryChange(workspace, first->whatIf.value().text());
     });
     shell.fillMenu("try", [&workspace](QMenu& menu) { fillChanges(menu, workspace, workspace.selection().nodeId()); });
     shell.addLayerMenuItems(

@@ -88,7 +88,24 @@ struct OutputError {
     std::optional<double> top1Agreement;
 };
 
-enum class ComparisonKind : std::uint8_t { FloatShadow, ReferenceModel, Simulation, Device };
+enum class ComparisonKind : std::uint8_t { FloatShadow, ReferenceModel, Simulation, Device, TwoDumps };
+
+struct ComparisonTraits {
+    /// In JSON.
+    std::string_view key;
+    /// The side that is measured, and the side that is not this model on this engine.
+    std::string_view subject = "this model";
+    std::string_view other = "reference";
+    /// The subject is a trace: of one input, and not to be run again.
+    bool isRecorded = false;
+};
+
+inline ComparisonTraits traitsOf(ComparisonKind kind)
+{
+    constexpr ComparisonTraits device{"device", "device", "device", true};
+    constexpr ComparisonTraits all[] = {{"float"}, {"reference"}, {"simulation"}, device, device};
+    return all[static_cast<std::size_t>(kind)];
+}
 
 struct Comparison {
     ComparisonKind kind = ComparisonKind::FloatShadow;
@@ -100,8 +117,7 @@ struct Comparison {
     /// The other side's values for the shown input, under this model's `measured` tensors and in their shapes.
     /// Those of a loop are of its last iteration, but are kept without its number.
     std::shared_ptr<const Trace> reference;
-    /// This side's values for the shown input, likewise. With a simulation, a device or a what-if they are not what
-    /// the debugger computes, and `valuesDifferFromModel` is set.
+    /// This side's values for the shown input, likewise.
     std::shared_ptr<const Trace> values;
     bool valuesDifferFromModel = false;
 

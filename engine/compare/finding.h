@@ -1,6 +1,7 @@
 #pragma once
 
-#include "model/graph/model.h"
+#include "engine/precision/change.h"
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -35,8 +36,8 @@ struct Finding {
     std::string message;
     std::string remedy;
     BestView view = BestView::Graph;
-    /// The remedy as a value of `--try`, if it can be tried.
-    std::string whatIf;
+    /// The remedy, if it can be tried.
+    std::optional<WhatIf> whatIf;
 
     NodeId nodeId() const { return {graph, node}; }
 };

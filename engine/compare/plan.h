@@ -41,6 +41,8 @@ struct ComparisonPlan {
 
     /// False for a float model that is compared only with itself, and so needs just one run.
     bool hasFigures = true;
+    /// What this kind of comparison cannot show.
+    std::vector<std::string> notes;
     /// The subject's weights were rounded from those of the reference.
     bool referenceHasOriginalWeights = false;
 

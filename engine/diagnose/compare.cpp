@@ -1,9 +1,10 @@
 #include "engine/diagnose/compare.h"
 
 #include "engine/diagnose/diagnoses.h"
+#include "engine/diagnose/summary.h"
+#include "engine/diagnose/thresholds.h"
 #include "engine/input/feed.h"
 #include "engine/precision/float_shadow.h"
-#include "engine/report/summary.h"
 
 #include <fmt/format.h>
 
@@ -13,11 +14,6 @@
 
 namespace layerscope {
 namespace {
-
-/// Each costs a part of a float run, which keeps the whole diagnosis linear in the model's depth.
-constexpr std::size_t mostSuspects = 12;
-/// Three inputs are kept whole, and more only where that is needed to see each branch taken.
-constexpr std::size_t mostKeptInputs = 8;
 
 /// Throws the first input's error if none can be read.
 std::pair<std::size_t, Sample> firstUsable(const InputSet& inputs, const Progress& progress)
@@ -52,9 +48,11 @@ Sample deviceSample(const ComparisonRequest& request, const InputSet& inputs)
 
 void setAgainstDevice(ComparisonPlan& plan, const ComparisonRequest& request)
 {
-    plan.kind = ComparisonKind::Device;
+
     plan.subjectSource = subjectOnDevice;
-    plan.referenceSource = request.referenceDevice ? referenceOnDevice : referenceOnHost;
+    std::tie(plan.kind, plan.referenceSource) = request.referenceDevice
+                                                    ? std::pair(ComparisonKind::TwoDumps, &referenceOnDevice)
+                                                    : std::pair(ComparisonKind::Device, &referenceOnHost);
     plan.device = request.device;
     plan.referenceDevice = request.referenceDevice;
     plan.hasCounterpart.assign(plan.hasCounterpart.size(), true);
@@ -101,7 +99,12 @@ ComparisonPlan makePlan(const ComparisonRequest& request, const InputSet& inputs
         plan.kind = ComparisonKind::Simulation;
         plan.subject = simulate(plan.subject, *request.scheme, request.calibrationInputs.value_or(inputs), progress);
         plan.referenceHasOriginalWeights = true;
-    } else if (!hasReducedPrecision(*plan.subject.model)) {
+    } else if (hasReducedPrecision(*plan.subject.model)) {
+        plan.notes = {"The reference has this model's own weights, so it cannot show what quantizing them cost. A "
+                      "float twin can."};
+    } else {
+        plan.notes = {"This model computes in float, so there is nothing to compare it with; it was only checked for "
+                      "NaN and infinity. Give a reference model, a simulation or a device's trace."};
         plan.hasFigures = false;
         plan.referenceSource = noReference;
     }
@@ -201,7 +204,7 @@ void Measurer::measure(const Sample& first, bool isFinal)
 
     std::set kept{count / 2, count - 1};
     for (const auto& [graph, body] : m_measurements.tally.bodies) {
-        if (body.input && kept.size() < mostKeptInputs)
+        if (body.input && kept.size() < thresholds::mostKeptInputs)
             kept.insert(*body.input);
     }
     for (const std::size_t input : kept) {
@@ -220,11 +223,12 @@ Comparison Measurer::figures() const
     comparison.notes.insert(comparison.notes.begin(), m_request.notes.begin(), m_request.notes.end());
     for (const WhatIf& whatIf : m_request.whatIfs)
         comparison.whatIfs.push_back(whatIf.text());
-    if (m_isOfOneInput && m_inputs.names.size() > 1)
-        comparison.notes.push_back(
-            fmt::format("A trace is of one input; it was compared on {}.", m_inputs.names[comparison.shownInput]));
-    if (m_isOfOneInput)
-        comparison.inputNames[comparison.shownInput] = m_measurements.first().sample.name;
+    if (m_isOfOneInput) {
+        std::string& name = comparison.inputNames[comparison.shownInput];
+        if (m_inputs.names.size() > 1)
+            comparison.notes.push_back(fmt::format("A trace is of one input; it was compared on {}.", name));
+        name = m_measurements.first().sample.name;
+    }
     for (const UnreadableFile& file : m_request.calibrationInputs.value_or(InputSet()).unreadable) {
         comparison.skippedInputs.push_back(file.message);
         comparison.notes.push_back("Skipped in calibrating: " + file.message);
@@ -245,7 +249,7 @@ Comparison compare(const ComparisonRequest& request, const InputSet& inputs, con
     if (request.early)
         request.early(comparison);
 
-    const std::vector<Suspect> suspects = findSuspects(measurer.measurements(), mostSuspects, progress);
+    const std::vector<Suspect> suspects = findSuspects(measurer.measurements(), thresholds::mostSuspects, progress);
     for (const Suspect& suspect : suspects)
         comparison.layers[suspect.row].soloDb = suspect.soloDb;
     comparison.findings = diagnose(measurer.measurements(), suspects, progress);
@@ -268,7 +272,7 @@ Comparison withInputShown(Comparison comparison, const InputSet& inputs, std::si
 std::vector<Change> possibleChanges(const Comparison& comparison, NodeId node)
 {
     const auto layer = std::ranges::find(comparison.layers, node, &LayerError::nodeId);
-    if (comparison.kind == ComparisonKind::Device || layer == comparison.layers.end() || !layer->own)
+    if (traitsOf(comparison.kind).isRecorded || layer == comparison.layers.end() || !layer->own)
         return {};
     const ComparisonPlan& plan = *comparison.plan;
     const Storage& storage = plan.subject.storage[plan.rows[layer - comparison.layers.begin()].output.measured];

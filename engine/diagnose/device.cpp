@@ -1,6 +1,7 @@
 #include "engine/compare/alignment.h"
 #include "engine/compare/replay.h"
 #include "engine/diagnose/diagnoses.h"
+#include "engine/diagnose/thresholds.h"
 #include "engine/precision/roles.h"
 #include "model/base/text.h"
 
@@ -12,21 +13,6 @@
 
 namespace layerscope {
 namespace {
-
-/// Correct kernels differ by one step of an 8-bit type, and by a dozen of a 16-bit one.
-constexpr double toleratedSteps = 2;
-constexpr double toleratedWideSteps = 32;
-/// Where steps do not apply, a layer departs if it is this far below the median layer, within these bounds.
-constexpr double outlierDb = 20;
-constexpr double alwaysDepartsDb = 12;
-constexpr double neverDepartsDb = 40;
-/// Two kernels that each round a layer's input to 8 bits, in their own ways, differ by less than this many times the
-/// noise of the coarsest such rounding.
-constexpr double toleratedInputNoise = 4;
-/// A guess at the cause must explain the device's values this well, and this much better than no guess does.
-constexpr double explainedDb = 25;
-constexpr double clearlyBetterDb = 10;
-constexpr std::size_t mostDepartures = 3;
 
 /// Whether the trace has everything that the layer reads, or else drift from earlier layers is in its error.
 bool isFedByDevice(const Measurements& measurements, const Row& row)
@@ -50,9 +36,10 @@ double departureLimitDb(const Measurements& measurements)
     }
     std::ranges::sort(figures);
     // A few figures may all be of faulty layers, the others being exact.
-    const bool hasTypical = figures.size() > mostDepartures;
-    return hasTypical ? std::clamp(figures[figures.size() / 2] - outlierDb, alwaysDepartsDb, neverDepartsDb)
-                      : explainedDb;
+    const bool hasTypical = figures.size() > thresholds::mostDepartures;
+    return hasTypical ? std::clamp(figures[figures.size() / 2] - thresholds::outlierDb, thresholds::alwaysDepartsDb,
+                                   thresholds::neverDepartsDb)
+                      : thresholds::explainedDb;
 }
 
 /// The error that a correct kernel may have, if the device holds the tensor as the model does.
@@ -62,7 +49,8 @@ std::optional<double> tolerance(const Measurements& measurements, const Row& row
     const Storage& storage = measurements.plan.subject.storage[row.output.measured];
     if (!storage.hasSteps() || storageOf(value) != storage || !isFedByDevice(measurements, row))
         return {};
-    return storage.quantization->scale() * ((bitsOf(storage.type) > 8 ? toleratedWideSteps : toleratedSteps) + 0.5);
+    return storage.quantization->scale() *
+           ((bitsOf(storage.type) > 8 ? thresholds::toleratedWideSteps : thresholds::toleratedSteps) + 0.5);
 }
 
 /// For each tensor, whether it leads to an output of the model or to its state.
@@ -147,8 +135,8 @@ std::vector<std::size_t> departingRows(const Measurements& measurements, const P
         if (!(own.sqnrDb() < limitDb))
             return false;
         if (!isFedByDevice(measurements, row) || runsQuantizedLayers(plan, row))
-            return own.sqnrDb() < alwaysDepartsDb;
-        return own.noise > toleratedInputNoise * inputRoundingNoise(measurements, row, inFloat);
+            return own.sqnrDb() < thresholds::alwaysDepartsDb;
+        return own.noise > thresholds::toleratedInputNoise * inputRoundingNoise(measurements, row, inFloat);
     };
     std::vector<std::size_t> rows;
     for (std::size_t index = 0; index < plan.rows.size(); ++index) {
@@ -168,7 +156,8 @@ struct Cause {
 std::optional<Cause> transposition(const Tensor& expected, const Tensor& device)
 {
     const std::size_t rank = expected.rank();
-    const double neededDb = std::max(explainedDb, errorBetween(expected, device).sqnrDb() + clearlyBetterDb);
+    const double neededDb =
+        std::max(thresholds::explainedDb, errorBetween(expected, device).sqnrDb() + thresholds::clearlyBetterDb);
     for (std::size_t first = 0; first < rank; ++first) {
         for (std::size_t second = 0; second < rank; ++second) {
             const Permutation order = movingOneAxis(rank, first, second);
@@ -205,8 +194,9 @@ std::optional<Cause> channelFactors(const Tensor& expected, const Tensor& device
         if (channel.signal > 0)
             gains.include({channel.gain(), channel.gain()});
     }
-    const bool hasEnoughValues = channels.front().count >= 8;
-    if (!hasEnoughValues || gains.empty() || residual * std::pow(10, outlierDb / 10) > sumOf(channels).noise)
+    const bool hasEnoughValues = channels.front().count >= thresholds::leastValuesForAFactor;
+    if (!hasEnoughValues || gains.empty() ||
+        residual * std::pow(10, thresholds::outlierDb / 10) > sumOf(channels).noise)
         return {};
     const bool isUniform = gains.width() < gains.reach() / 20;
     return Cause{"device-scale",
@@ -256,9 +246,8 @@ std::optional<Finding> uncheckedLayers(const Measurements& measurements)
                    .title = "The first layers were not checked",
                    .message =
                        fmt::format("The trace lacks the input \"{}\" and none was given, which leaves {} "
-                                   "unchecked.{}",
-                                   tensorLabel(plan.graph(), plan.unknownInputs.front()), plural(unchecked, "tensor"),
-                                   plan.referenceDevice ? "" : " Total errors count from there on."),
+                                   "unchecked. The engine starts from the trace's first tensors.",
+                                   tensorLabel(plan.graph(), plan.unknownInputs.front()), plural(unchecked, "tensor")),
                    .remedy = "Choose the input that the device was given."};
 }
 
@@ -302,7 +291,7 @@ std::optional<Finding> otherInput(const Measurements& measurements)
             continue;
         const double db =
             errorBetween(realValues(observation.replayed[input]), realValues(observation.values[input])).sqnrDb();
-        if (db < explainedDb) {
+        if (db < thresholds::explainedDb) {
             return Finding{.severity = Severity::Error,
                            .kind = "other-input",
                            .tensor = input,
@@ -387,20 +376,19 @@ std::optional<Finding> fittingArithmetic(const Measurements& measurements, const
 
 Findings checkDevice(const Measurements& measurements, const Progress& progress)
 {
-    if (!measurements.plan.device)
-        return {};
+
     Findings findings;
     if (std::optional<Finding> finding = otherInput(measurements))
         findings.push_back(std::move(*finding));
     if (std::optional<Finding> finding = uncheckedLayers(measurements))
         findings.push_back(std::move(*finding));
     const std::vector<std::size_t> rows = departingRows(measurements, progress);
-    for (const std::size_t row : std::span(rows).first(std::min(rows.size(), mostDepartures)))
+    for (const std::size_t row : std::span(rows).first(std::min(rows.size(), thresholds::mostDepartures)))
         findings.push_back(departure(measurements, row, row == rows.front()));
 
     const auto isCompared = [](const RowTally& tally) { return !tally.own.empty(); };
     const auto compared = static_cast<std::size_t>(std::ranges::count_if(measurements.tally.rows, isCompared));
-    if (rows.size() > mostDepartures && rows.size() * 2 > compared && findings.back().kind == "device") {
+    if (rows.size() > thresholds::mostDepartures && rows.size() * 2 > compared && findings.back().kind == "device") {
         return {{.severity = Severity::Error,
                  .kind = "other-model",
                  .node = measurements.plan.layerOf(measurements.plan.rows[rows.front()]).node,

@@ -1,5 +1,6 @@
 #include "engine/diagnose/diagnoses.h"
 
+#include "engine/diagnose/thresholds.h"
 #include "engine/precision/roles.h"
 
 #include <fmt/format.h>
@@ -10,19 +11,25 @@
 namespace layerscope {
 namespace {
 
-/// In the order of their findings. An error of the input explains all that follows from it.
-constexpr std::array checks = {
-    // clang-format off
-    checkInputRange,
-    checkInputForm,
-    checkNonFinite,
-    checkDumps,
-    checkDevice,
-    checkBiasOverflow,
-    checkFlattenedChannels,
-    checkPairSaturation,
-    // clang-format on
+struct Check {
+    Findings (*run)(const Measurements&, const Progress&);
+    /// The comparisons that it has something to say about; all of them if there are none.
+    std::vector<ComparisonKind> kinds;
 };
+
+/// In the order of their findings. An error of the input explains all that follows from it.
+std::vector<Check> checks()
+{
+    using enum ComparisonKind;
+    return {{checkInputRange},
+            {checkInputForm, {ReferenceModel, Device}},
+            {checkNonFinite},
+            {checkDumps, {TwoDumps}},
+            {checkDevice, {Device, TwoDumps}},
+            {checkBiasOverflow},
+            {checkFlattenedChannels},
+            {checkPairSaturation, {FloatShadow, ReferenceModel, Device, TwoDumps}}};
+}
 
 /// The first that answers names the cause.
 constexpr std::array explanations = {
@@ -37,24 +44,6 @@ constexpr std::array explanations = {
     explainRounding,
     // clang-format on
 };
-
-/// For the mean of a layer's own and solo SQNR.
-constexpr double damageDb = 22;
-constexpr double noteworthyDb = 28;
-/// A layer that leaves the output better than this does no damage, however poor its own figure.
-constexpr double harmlessSoloDb = 35;
-/// A plain mistake is an error at a better score too, if it makes most of the output's error, and mending it gains this
-/// much in an output that was not already this good.
-constexpr double dominanceDb = 5;
-constexpr double provingGainDb = 5;
-constexpr double cleanOutputDb = 45;
-/// An output is lost below this, whatever its layers' figures. Published 8-bit models keep 18 dB and more.
-constexpr double lostOutputDb = 10;
-constexpr std::size_t mostNotes = 2;
-constexpr std::size_t cascadeLength = 3;
-/// Each costs a run.
-constexpr std::size_t mostTrials = 4;
-constexpr double worthwhileGainDb = 1;
 
 bool isError(const Finding& finding)
 {
@@ -107,14 +96,15 @@ public:
     }
 
     /// An error if the change cannot be made, and nothing if its effect is not known.
-    Result<std::optional<double>> afterDb(const std::string& text)
+    Result<std::optional<double>> afterDb(const WhatIf& whatIf)
     {
+        const std::string text = whatIf.text();
         if (const auto known = m_results.find(text); known != m_results.end())
             return known->second;
-        if (m_results.size() == mostTrials || !m_beforeDb)
+        if (m_results.size() == thresholds::mostTrials || !m_beforeDb)
             return {};
-        m_progress.report("Trying remedies", static_cast<double>(m_results.size()) / mostTrials);
-        const WhatIf whatIf = parseWhatIf(text);
+        m_progress.report("Trying remedies", static_cast<double>(m_results.size()) / thresholds::mostTrials);
+
         m_results[text] =
             attempt([&] { return m_measurements.keptOutputDb(m_measurements.subjectWith(whatIf), m_progress.stop); });
         throwIfCancelled(m_progress.stop);
@@ -130,13 +120,14 @@ private:
 
 bool isDamage(const Suspect& suspect, const Finding& finding, Trials& trials)
 {
-    if (suspect.scoreDb() < damageDb && suspect.soloDb < harmlessSoloDb)
+    if (suspect.scoreDb() < thresholds::damageDb && suspect.soloDb < thresholds::harmlessSoloDb)
         return true;
-    const double beforeDb = trials.beforeDb().value_or(cleanOutputDb);
-    if (finding.severity != Severity::Warning || beforeDb >= cleanOutputDb || suspect.soloDb > beforeDb + dominanceDb)
+    const double beforeDb = trials.beforeDb().value_or(thresholds::cleanOutputDb);
+    if (finding.severity != Severity::Warning || beforeDb >= thresholds::cleanOutputDb ||
+        suspect.soloDb > beforeDb + thresholds::dominanceDb)
         return false;
-    const Result<std::optional<double>> afterDb = trials.afterDb(finding.whatIf);
-    return afterDb && *afterDb >= beforeDb + provingGainDb;
+    const Result<std::optional<double>> afterDb = trials.afterDb(finding.whatIf.value());
+    return afterDb && *afterDb >= beforeDb + thresholds::provingGainDb;
 }
 
 Findings explainSuspects(const Measurements& measurements, std::span<const Suspect> suspects, Trials& trials)
@@ -150,7 +141,8 @@ Findings explainSuspects(const Measurements& measurements, std::span<const Suspe
         if (!finding || blamedScales.contains(owner))
             continue;
         finding->severity = isDamage(suspect, *finding, trials) ? Severity::Error : Severity::Note;
-        if (finding->severity == Severity::Note && (suspect.scoreDb() >= noteworthyDb || ++notes > mostNotes))
+        if (finding->severity == Severity::Note &&
+            (suspect.scoreDb() >= thresholds::noteworthyDb || ++notes > thresholds::mostNotes))
             continue;
         if (owner != finding->node && finding->kind != "concat-range")
             finding->message += fmt::format(" It takes its scale from {}.", measurements.plan.numberOf(owner));
@@ -165,7 +157,8 @@ Findings explainSuspects(const Measurements& measurements, std::span<const Suspe
 void putEarliestClippingFirst(Findings& findings, const Layers& layers)
 {
     const std::span errors(findings.begin(), std::ranges::find_if_not(findings, isError));
-    if (errors.size() < cascadeLength || std::ranges::count(errors, "clipping", &Finding::kind) < std::ssize(errors))
+    if (errors.size() < thresholds::cascadeLength ||
+        std::ranges::count(errors, "clipping", &Finding::kind) < std::ssize(errors))
         return;
     std::ranges::sort(errors, {}, [&](const Finding& finding) { return layers.indexOfNode[finding.node]; });
     errors.front().message +=
@@ -178,9 +171,7 @@ void putEarliestClippingFirst(Findings& findings, const Layers& layers)
 void joinRemedies(Findings& findings, const ComparisonPlan& plan)
 {
     std::map<std::pair<std::string, Change>, std::vector<int>> nodes;
-    const auto keyOf = [](const Finding& finding) {
-        return std::pair(finding.kind, parseWhatIf(finding.whatIf).change);
-    };
+    const auto keyOf = [](const Finding& finding) { return std::pair(finding.kind, finding.whatIf.value().change); };
     for (const Finding& finding : findings) {
         if (isError(finding))
             nodes[keyOf(finding)].push_back(finding.node);
@@ -190,7 +181,7 @@ void joinRemedies(Findings& findings, const ComparisonPlan& plan)
             continue;
         WhatIf joined = plan.whatIf(keyOf(finding).second, nodes[keyOf(finding)]);
         std::ranges::sort(joined.nodes);
-        finding.whatIf = joined.text();
+        finding.whatIf = joined;
     }
 }
 
@@ -198,16 +189,17 @@ void joinRemedies(Findings& findings, const ComparisonPlan& plan)
 void tryRemedies(Findings& findings, Trials& trials)
 {
     for (Finding& finding : findings) {
-        const Result<std::optional<double>> afterDb = trials.afterDb(finding.whatIf);
+        const WhatIf whatIf = finding.whatIf.value();
+        const Result<std::optional<double>> afterDb = trials.afterDb(whatIf);
         if (!afterDb)
-            finding.whatIf.clear();
+            finding.whatIf.reset();
         if (!afterDb || !*afterDb)
             continue;
-        const std::vector<NodeId> nodes = parseWhatIf(finding.whatIf).nodes;
-        const std::string where = nodes.size() > 1 ? " at " + nodesText(nodes) : "";
+
+        const std::string where = whatIf.nodes.size() > 1 ? " at " + nodesText(whatIf.nodes) : "";
         const std::string before = decibelText(*trials.beforeDb());
         const std::string after = decibelText(**afterDb) + trials.scopeText();
-        finding.remedy += **afterDb >= *trials.beforeDb() + worthwhileGainDb
+        finding.remedy += **afterDb >= *trials.beforeDb() + thresholds::worthwhileGainDb
                               ? fmt::format(" Trying it{} lifts the output from {} to {}.", where, before, after)
                               : fmt::format(" Trying it{} gains nothing here: {}, from {}.", where, after, before);
     }
@@ -216,8 +208,8 @@ void tryRemedies(Findings& findings, Trials& trials)
 /// For when no layer is an error: a sensitive model loses its output to small errors too.
 std::optional<Finding> lostOutput(const Measurements& measurements, std::span<const Suspect> suspects)
 {
-    const double outputDb = measurements.tally.output.sqnrDb().value_or(lostOutputDb);
-    if (outputDb >= lostOutputDb || suspects.empty() || measurements.isNoise)
+    const double outputDb = measurements.tally.output.sqnrDb().value_or(thresholds::lostOutputDb);
+    if (outputDb >= thresholds::lostOutputDb || suspects.empty() || measurements.isNoise)
         return {};
     const Suspect& costliest = *std::ranges::min_element(suspects, {}, &Suspect::soloDb);
     const Row& row = measurements.plan.rows[costliest.row];
@@ -275,7 +267,7 @@ Finding SuspectLayer::finding(std::string kind, BestView view, Change change) co
             .node = node,
             .tensor = measured,
             .view = view,
-            .whatIf = measurements.plan.whatIf(change, {node}).text()};
+            .whatIf = measurements.plan.whatIf(change, {node})};
 }
 
 std::string channelsText(const std::vector<std::size_t>& channels)
@@ -292,10 +284,12 @@ std::string channelsText(const std::vector<std::size_t>& channels)
 Findings diagnose(const Measurements& measurements, std::span<const Suspect> suspects, const Progress& progress)
 {
     Findings findings;
-    for (const auto check : checks) {
+    for (const Check& check : checks()) {
+        if (!check.kinds.empty() && std::ranges::count(check.kinds, measurements.plan.kind) == 0)
+            continue;
         progress.report("Diagnosing", 0);
         const bool isExplained = std::ranges::any_of(findings, isError);
-        for (Finding& finding : check(measurements, progress)) {
+        for (Finding& finding : check.run(measurements, progress)) {
             if (!isExplained || !isError(finding))
                 findings.push_back(std::move(finding));
         }
@@ -317,8 +311,13 @@ Findings diagnose(const Measurements& measurements, std::span<const Suspect> sus
         if (std::optional<Finding> finding = lostOutput(measurements, suspects))
             findings.push_back(std::move(*finding));
     }
-    if (measurements.isNoise && !measurements.plan.device)
+    if (traitsOf(measurements.plan.kind).isRecorded) {
+        // What a device did stands whatever the input was, and cannot be done again with a change.
+        for (Finding& finding : findings)
+            finding.whatIf.reset();
+    } else if (measurements.isNoise) {
         discountNoise(findings);
+    }
     for (Finding& finding : findings)
         useTheFilesIndices(finding, measurements.plan);
     std::ranges::stable_sort(findings, {}, &Finding::severity);

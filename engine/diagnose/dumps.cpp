@@ -9,8 +9,7 @@ namespace layerscope {
 Findings checkDumps(const Measurements& measurements, const Progress& /*progress*/)
 {
     const ComparisonPlan& plan = measurements.plan;
-    if (!plan.referenceDevice)
-        return {};
+
     const Tensors& others = measurements.first().referenceRun.values;
     int compared = 0;
     for (const Row& row : plan.rows) {

@@ -1,4 +1,5 @@
 #include "engine/diagnose/diagnoses.h"
+#include "engine/diagnose/thresholds.h"
 #include "engine/input/input_kind.h"
 #include "engine/kernels/movement/strided_copy.h"
 #include "engine/precision/roles.h"
@@ -12,18 +13,6 @@
 
 namespace layerscope {
 namespace {
-
-/// Photographs span over two thirds of their range and have at most a tenth of their values at its ends.
-constexpr double leastSpan = 1.0 / 8;
-constexpr double mostOutside = 0.3;
-constexpr std::int64_t smallestImageSide = 24;
-/// A picture read in the wrong layout is this many times rougher than in its own.
-constexpr double scrambledRoughness = 2.5;
-/// Another form of the input fits if it reaches this SQNR, and gains this much.
-constexpr double fittingDb = 20;
-constexpr double fittingGainDb = 12;
-/// Between the input and the first layer that computes.
-constexpr int mostLeadingLayers = 6;
 
 /// real = pixel × scale + offset, for pixels from 0 to 255.
 struct PixelScaling {
@@ -60,8 +49,8 @@ std::vector<PictureInput> picturesOf(const Measurements& measurements)
             measurements.plan.graph().tensors[inputs[position]].consumers.empty())
             continue;
         const int axis = shape[3] <= 4 ? 3 : 1;
-        if ((shape[axis] == 1 || shape[axis] == 3) && shape[2] >= smallestImageSide &&
-            shape[4 - axis] >= smallestImageSide)
+        if ((shape[axis] == 1 || shape[axis] == 3) && shape[2] >= thresholds::smallestImageSide &&
+            shape[4 - axis] >= thresholds::smallestImageSide)
             pictures.push_back({inputs[position], position, axis});
     }
     return pictures;
@@ -81,7 +70,7 @@ Finding inputFinding(const ComparisonPlan& plan, const PictureInput& picture, st
 Storage entryStorage(const ComparisonPlan& plan, int tensor)
 {
     const Graph& graph = plan.subject.shadow->main();
-    for (int passed = 0; passed < mostLeadingLayers; ++passed) {
+    for (int passed = 0; passed < thresholds::mostLeadingLayers; ++passed) {
         if (plan.subject.storage[tensor].hasSteps() || graph.tensors[tensor].consumers.size() != 1)
             break;
         const Node& reader = graph.nodes[graph.tensors[tensor].consumers.front()];
@@ -117,14 +106,14 @@ std::string misfitOf(const Sample& sample, const PictureInput& picture, const St
     const double above = shareWhere([&](float value) { return value > range.highest + margin; });
     double below = shareWhere([&](float value) { return value < range.lowest - margin; });
     // Digits and spectrograms are mostly black.
-    if (asCodes && real.shape()[picture.channelAxis] == 1 && above < mostOutside / 10)
+    if (asCodes && real.shape()[picture.channelAxis] == 1 && above < thresholds::mostOutside / 10)
         below = 0;
-    if (above + below > mostOutside && asCodes)
+    if (above + below > thresholds::mostOutside && asCodes)
         return fmt::format("{} of its values sit on the ends of that range", percentText(above + below));
-    if (above + below > mostOutside)
+    if (above + below > thresholds::mostOutside)
         return fmt::format("its values span {}, and {} of them are clipped", intervalText(values),
                            percentText(above + below));
-    if (values.width() > 0 && values.width() < leastSpan * range.width())
+    if (values.width() > 0 && values.width() < thresholds::leastSpan * range.width())
         return fmt::format("its values span only {}", intervalText(values));
     return {};
 }
@@ -160,7 +149,8 @@ std::optional<Finding> scrambledLayout(const Measurements& measurements, const P
     const double asGiven = roughness(real, picture.channelAxis);
     const double otherwise = roughness(readInOtherLayout(real, picture.channelAxis), 4 - picture.channelAxis);
     // A NaN or an infinity in the picture makes both figures meaningless.
-    if (real.shape()[picture.channelAxis] != 3 || !std::isfinite(asGiven) || asGiven <= scrambledRoughness * otherwise)
+    if (real.shape()[picture.channelAxis] != 3 || !std::isfinite(asGiven) ||
+        asGiven <= thresholds::scrambledRoughness * otherwise)
         return {};
     const std::string_view expected = picture.channelAxis == 3 ? "NHWC" : "NCHW";
     const std::string_view found = picture.channelAxis == 3 ? "NCHW" : "NHWC";
@@ -193,7 +183,8 @@ std::vector<InputForm> otherFormsOf(const Tensor& real, int channelAxis)
     for (const PixelScaling& from : pixelScalings) {
         const Interval held{from.range().lowest - from.range().width() / 6,
                             from.range().highest + from.range().width() / 6};
-        if (values.lowest < held.lowest || values.highest > held.highest || values.width() < leastSpan * held.width())
+        if (values.lowest < held.lowest || values.highest > held.highest ||
+            values.width() < thresholds::leastSpan * held.width())
             continue;
         for (const PixelScaling& to : pixelScalings) {
             Tensor rescaled = real.clone();
@@ -211,7 +202,7 @@ std::optional<std::size_t> firstComputingRow(const Measurements& measurements)
 {
     const ComparisonPlan& plan = measurements.plan;
     int passed = 0;
-    for (std::size_t index = 0; index < plan.rows.size() && passed < mostLeadingLayers; ++index) {
+    for (std::size_t index = 0; index < plan.rows.size() && passed < thresholds::mostLeadingLayers; ++index) {
         if (plan.subject.isFixed[plan.rows[index].output.measured])
             continue;
         if (roleOf(plan.operatorOf(plan.rows[index])) == Role::Weighted &&
@@ -235,7 +226,8 @@ double agreementDb(const Measurements& measurements, PassRunner& runner, const R
             runner.runUnrounded(node, pass);
     }
     const int measured = row.output.measured;
-    const Tensor& other = plan.device ? observation.values[measured] : observation.reference[measured];
+    const Tensor& other =
+        traitsOf(plan.kind).isRecorded ? observation.values[measured] : observation.reference[measured];
     if (!pass.values[measured])
         return 0;
     const Interval range = plan.subject.storage[measured].range();
@@ -266,7 +258,7 @@ Findings checkInputRange(const Measurements& measurements, const Progress& /*pro
                   "the others, and calibrate again; or, if the range is meant, normalize the pixels to it."
                 : fmt::format("Normalize the pixels to {}, which fits the model.", fitting);
         // A device that is given the same input is still to be judged on it.
-        finding.severity = measurements.plan.device ? Severity::Warning : Severity::Error;
+        finding.severity = traitsOf(measurements.plan.kind).isRecorded ? Severity::Warning : Severity::Error;
         findings.push_back(std::move(finding));
     }
     return findings;
@@ -276,8 +268,8 @@ Findings checkInputForm(const Measurements& measurements, const Progress& progre
 {
     const ComparisonPlan& plan = measurements.plan;
     const std::optional<std::size_t> row = firstComputingRow(measurements);
-    const bool hasOtherSide = plan.kind == ComparisonKind::ReferenceModel || (plan.device && !plan.referenceDevice);
-    if (!hasOtherSide || !row || sumOf(measurements.tally.rows[*row].total).sqnrDb() >= fittingDb)
+    const std::string_view other = traitsOf(plan.kind).other;
+    if (!row || sumOf(measurements.tally.rows[*row].total).sqnrDb() >= thresholds::fittingDb)
         return {};
     PassRunner runner(plan.subject, progress.stop);
     for (const PictureInput& picture : picturesOf(measurements)) {
@@ -285,14 +277,13 @@ Findings checkInputForm(const Measurements& measurements, const Progress& progre
         const double asGiven = agreementDb(measurements, runner, plan.rows[*row], picture, real);
         for (const InputForm& form : otherFormsOf(real, picture.channelAxis)) {
             const double db = agreementDb(measurements, runner, plan.rows[*row], picture, form.real);
-            if (!(db >= std::max(fittingDb, asGiven + fittingGainDb)))
+            if (!(db >= std::max(thresholds::fittingDb, asGiven + thresholds::fittingGainDb)))
                 continue;
-            Finding finding = inputFinding(plan, picture, form.kind,
-                                           plan.device ? "The device was given another form of the input"
-                                                       : "The two models take different forms of the input");
-            finding.message = fmt::format("#{} agrees with the {} to {} as it is, and to {} if this model is given the "
+            Finding finding =
+                inputFinding(plan, picture, form.kind, fmt::format("The {} takes another form of the input", other));
+            finding.message = fmt::format("{} agrees with the {} to {} as it is, and to {} if this model is given the "
                                           "picture with {}.",
-                                          plan.layerOf(plan.rows[*row]).node, plan.device ? "device" : "reference",
+                                          plan.numberOf(plan.layerOf(plan.rows[*row]).node), other,
                                           decibelText(asGiven), decibelText(db), form.description);
             finding.remedy = "Make the preprocessing the same on both sides, then compare again.";
             return {finding};

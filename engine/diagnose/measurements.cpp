@@ -1,5 +1,6 @@
 #include "engine/diagnose/measurements.h"
 
+#include "engine/diagnose/thresholds.h"
 #include "engine/kernels/workers.h"
 #include "engine/precision/roles.h"
 
@@ -11,9 +12,6 @@
 
 namespace layerscope {
 namespace {
-
-/// One slice has to be served this much worse than another for the sharing to be at fault.
-constexpr double crushingDb = 18;
 
 double ownDbOf(const RowTally& tally)
 {
@@ -240,7 +238,9 @@ std::optional<std::size_t> crushedSlice(const RowTally& tally)
         if (!worst || slice.sqnrDb() < tally.ownSlices[*worst].sqnrDb())
             worst = index;
     }
-    return worst && 10 * std::log10(strongest / power(tally.ownSlices[*worst])) >= crushingDb ? worst : std::nullopt;
+    return worst && 10 * std::log10(strongest / power(tally.ownSlices[*worst])) >= thresholds::crushingDb
+               ? worst
+               : std::nullopt;
 }
 
 } // namespace layerscope

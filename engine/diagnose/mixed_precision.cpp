@@ -1,6 +1,7 @@
 #include "engine/diagnose/mixed_precision.h"
 
 #include "engine/diagnose/measurements.h"
+#include "engine/diagnose/thresholds.h"
 #include "engine/precision/roles.h"
 #include "engine/runtime/cost.h"
 #include "model/base/text.h"
@@ -14,14 +15,6 @@
 
 namespace layerscope {
 namespace {
-
-constexpr std::size_t mostCandidates = 96;
-/// Dropping layers one by one costs a run each.
-constexpr std::size_t mostToPrune = 24;
-/// Where the target is out of reach, layers that gain less than this together are not worth raising.
-constexpr double negligibleDb = 0.5;
-/// Each ends with a run of every input.
-constexpr int mostRounds = 4;
 
 RaisedLayer namesOf(const ComparisonPlan& plan, int node)
 {
@@ -47,7 +40,7 @@ RaisedLayer namesOf(const ComparisonPlan& plan, int node)
 /// The layers that cost the output most come first.
 std::vector<int> rankedNodes(const Measurements& measurements, const Progress& progress)
 {
-    std::vector<Suspect> suspects = findSuspects(measurements, mostCandidates, progress);
+    std::vector<Suspect> suspects = findSuspects(measurements, thresholds::mostCandidates, progress);
     std::ranges::stable_sort(suspects, {}, &Suspect::soloDb);
     std::vector<int> nodes;
     for (const Suspect& suspect : suspects) {
@@ -70,7 +63,8 @@ public:
     {
         const auto [known, isNew] = m_tried.try_emplace(nodes);
         if (isNew) {
-            m_progress.report("Trying layers", std::min(1.0, static_cast<double>(m_tried.size()) / mostToPrune));
+            m_progress.report("Trying layers",
+                              std::min(1.0, static_cast<double>(m_tried.size()) / thresholds::mostToPrune));
             const Edits raised = m_measurements.subjectWith(m_measurements.plan.whatIf(m_raise, nodes));
             known->second = m_measurements.keptOutputDb(raised, m_progress.stop).value_or(-HUGE_VAL);
         }
@@ -87,7 +81,7 @@ public:
             else
                 tooFew = middle;
         }
-        for (std::size_t position = nodes.size() <= mostToPrune ? nodes.size() : 0; position-- > 0;) {
+        for (std::size_t position = nodes.size() <= thresholds::mostToPrune ? nodes.size() : 0; position-- > 0;) {
             std::vector<int> fewer = nodes;
             fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(position));
             if (dbWith(fewer) >= aim)
@@ -167,14 +161,14 @@ MixedPrecision chooseLayersToRaise(const Measurements& measurements, const Input
     // The search sees only the kept inputs, so its aim is corrected by how they differ from all of them.
     double aim = goal.targetDb;
     std::vector<int> nodes;
-    for (int round = 0; round < mostRounds && !choice.reachesTarget(); ++round) {
+    for (int round = 0; round < thresholds::mostRounds && !choice.reachesTarget(); ++round) {
         const bool isBeyondReach = aim > best;
-        nodes = trials.fewestReaching(ranked, isBeyondReach ? best - negligibleDb : aim);
+        nodes = trials.fewestReaching(ranked, isBeyondReach ? best - thresholds::negligibleDb : aim);
         const double kept = trials.dbWith(nodes);
         choice.afterDb = usable == measurements.observations.size() ? kept : dbOfAllInputs(goal.raise, nodes);
         if (isBeyondReach)
             break;
-        aim = kept + (goal.targetDb - choice.afterDb) + round * negligibleDb;
+        aim = kept + (goal.targetDb - choice.afterDb) + round * thresholds::negligibleDb;
     }
     std::ranges::sort(nodes, {}, [&](int node) { return plan.layers.indexOfNode[node]; });
     for (const int node : nodes)

@@ -51,7 +51,8 @@ Finding nonFiniteFinding(const ComparisonPlan& plan, const Observation& observat
                                ? fmt::format(" The reference reaches {:.3g}, and float16 ends at 65504.", reach)
                                : " The reference's are finite, so a sum inside the layer passed 65504.";
         finding.remedy = "Keep this layer and those that read it in float32, or scale its values down.";
-        finding.whatIf = plan.device || isInput ? "" : plan.whatIf(Change::Float, {node}).text();
+        if (!isInput)
+            finding.whatIf = plan.whatIf(Change::Float, {node});
     }
     return finding;
 }

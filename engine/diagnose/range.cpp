@@ -1,4 +1,5 @@
 #include "engine/diagnose/diagnoses.h"
+#include "engine/diagnose/thresholds.h"
 #include "model/base/text.h"
 
 #include <fmt/format.h>
@@ -7,12 +8,6 @@
 
 namespace layerscope {
 namespace {
-
-/// A range this many times as wide as the values wastes a bit and a half.
-constexpr double wastefulFactor = 3;
-/// One input may well need only a third of a calibrated range, or half as much again. These are past such chance.
-constexpr double plainlyTooWide = 6;
-constexpr double plainlyTooNarrow = 2;
 
 Interval neededRange(const SuspectLayer& blamed)
 {
@@ -42,7 +37,7 @@ std::optional<Finding> explainClipping(const SuspectLayer& blamed)
     const bool isAtTop = tally.extremes.highest - range.highest >= range.lowest - tally.extremes.lowest;
     const double share = static_cast<double>(tally.clipped) / static_cast<double>(sumOf(tally.own).count);
     Finding finding = blamed.finding("clipping", BestView::Histogram, Change::Recalibrate);
-    if (neededRange(blamed).width() >= plainlyTooNarrow * range.width())
+    if (neededRange(blamed).width() >= thresholds::plainlyTooNarrow * range.width())
         finding.severity = Severity::Warning;
     finding.title = fmt::format("{} clips {} of its values", blamed.number(), percentText(share));
     finding.message =
@@ -57,11 +52,11 @@ std::optional<Finding> explainCoarseScale(const SuspectLayer& blamed)
 {
     const Interval needed = neededRange(blamed);
     const Interval range = blamed.storage.range();
-    if (!blamed.storage.hasSteps() || range.width() < wastefulFactor * needed.width())
+    if (!blamed.storage.hasSteps() || range.width() < thresholds::wastefulFactor * needed.width())
         return {};
     const std::vector<bool>& levels = blamed.tally.isLevelUsed;
     Finding finding = blamed.finding("coarse-scale", BestView::Histogram, Change::Recalibrate);
-    if (range.width() >= plainlyTooWide * needed.width())
+    if (range.width() >= thresholds::plainlyTooWide * needed.width())
         finding.severity = Severity::Warning;
     finding.title =
         fmt::format("{} uses {} of {} levels", blamed.number(), std::ranges::count(levels, true), levels.size());

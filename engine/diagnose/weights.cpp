@@ -1,4 +1,5 @@
 #include "engine/diagnose/diagnoses.h"
+#include "engine/diagnose/thresholds.h"
 #include "model/base/text.h"
 
 #include <fmt/format.h>
@@ -9,14 +10,6 @@
 namespace layerscope {
 namespace {
 
-/// Weights that are this alike in shape differ only by a factor.
-constexpr double proportionalCosine = 0.98;
-constexpr double toleratedGain = 1.1;
-/// A channel whose largest weight is within this many steps of zero has lost its shape.
-constexpr double flatSteps = 4;
-/// Weights that are this much better than the layer's own figure do not explain it.
-constexpr double unexplainedDb = 25;
-
 /// The channels that a shared scale leaves only a few steps, though they are not zero. Empty if there is no such scale.
 std::vector<std::size_t> flattenedChannels(const Weights& stored, const Tensor& real)
 {
@@ -25,7 +18,7 @@ std::vector<std::size_t> flattenedChannels(const Weights& stored, const Tensor& 
         return channels;
     const std::vector<double> reaches = channelReaches(real, stored.channelAxis);
     for (std::size_t channel = 0; channel < reaches.size(); ++channel) {
-        if (reaches[channel] > 0 && reaches[channel] <= flatSteps * stored.values.quantization()->scale())
+        if (reaches[channel] > 0 && reaches[channel] <= thresholds::flatSteps * stored.values.quantization()->scale())
             channels.push_back(channel);
     }
     return channels;
@@ -37,7 +30,7 @@ std::string flatteningText(const Weights& stored, const Tensor& real, std::size_
     const auto widest = std::ranges::max_element(reaches);
     return fmt::format("Its weights have one scale, set by channel {}, which reaches {:.3g}. That leaves {} of its {} "
                        "channels {} steps or fewer.",
-                       widest - reaches.begin(), *widest, flattened, reaches.size(), flatSteps);
+                       widest - reaches.begin(), *widest, flattened, reaches.size(), thresholds::flatSteps);
 }
 
 constexpr std::string_view flatteningRemedy = "Quantize the weights per channel, or equalize the channels first.";
@@ -66,13 +59,13 @@ std::optional<Finding> explainWeightScale(const SuspectLayer& blamed)
     double noise = 0;
     for (std::size_t index = 0; index < channels.size(); ++index) {
         const ErrorSums& channel = channels[index];
-        if (channel.signal > 0 && channel.cosine() >= proportionalCosine &&
-            std::abs(std::log(channel.gain())) > std::log(toleratedGain)) {
+        if (channel.signal > 0 && channel.cosine() >= thresholds::proportionalCosine &&
+            std::abs(std::log(channel.gain())) > std::log(thresholds::toleratedGain)) {
             scaled.push_back(index);
             noise += channel.noise;
         }
     }
-    if (scaled.empty() || noise < sumOf(channels).noise * 0.9)
+    if (scaled.empty() || noise < sumOf(channels).noise * thresholds::scaledNoiseShare)
         return {};
 
     const bool isWhole = scaled.size() * 2 > channels.size();
@@ -111,11 +104,10 @@ std::optional<Finding> explainWeights(const SuspectLayer& blamed)
         return {};
     const auto weights = bothWeights(blamed);
     const double db = weights ? errorBetween(weights->second.values, realValues(weights->first.values)).sqnrDb() : 0;
-    if (weights && db < blamed.suspect.ownDb + unexplainedDb) {
+    if (weights && db < blamed.suspect.ownDb + thresholds::unexplainedDb) {
         Finding finding = blamed.finding("weights", BestView::Scatter, Change::Float);
         finding.title = fmt::format("{} loses accuracy in its weights", blamed.number());
-        constexpr double mereRoundingDb = 35;
-        const bool isRounding = db >= mereRoundingDb;
+        const bool isRounding = db >= thresholds::mereRoundingDb;
         finding.message =
             fmt::format("They agree with the reference's to {}{}.", isRounding ? "" : "only ", decibelText(db));
         finding.remedy =
@@ -143,7 +135,7 @@ Findings checkFlattenedChannels(const Measurements& measurements, const Progress
             continue;
         const Tensor real = realValues(stored->values);
         const std::vector<std::size_t> flattened = flattenedChannels(*stored, real);
-        if (std::ssize(flattened) * 3 <= real.shape()[stored->channelAxis])
+        if (std::ssize(flattened) * thresholds::channelsPerFlatOne <= real.shape()[stored->channelAxis])
             continue;
         findings.push_back({.severity = Severity::Warning,
                             .kind = "flattened-channels",

@@ -11,12 +11,6 @@
 namespace layerscope {
 namespace {
 
-std::string_view nameOf(ComparisonKind kind)
-{
-    constexpr std::string_view names[] = {"float", "reference", "simulation", "device"};
-    return names[static_cast<std::size_t>(kind)];
-}
-
 Json orNull(const std::optional<double>& number)
 {
     return number ? Json(*number) : Json();
@@ -133,7 +127,7 @@ Json comparisonJson(const Model& model, const Comparison& comparison, ChannelDet
     Json outputs = Json::array();
     for (const OutputError& output : comparison.outputs)
         outputs.push_back(outputJson(model.main(), output));
-    return {{"kind", nameOf(comparison.kind)},
+    return {{"kind", traitsOf(comparison.kind).key},
             {"against", comparison.against},
             {"inputs", comparison.inputNames.size()},
             {"inputs_used", comparison.inputsUsed},
@@ -160,7 +154,7 @@ Json findingsJson(const Findings& findings)
                         {"title", finding.title},
                         {"message", finding.message},
                         {"remedy", finding.remedy},
-                        {"try", finding.whatIf.empty() ? Json() : Json(finding.whatIf)}});
+                        {"try", finding.whatIf ? Json(finding.whatIf->text()) : Json()}});
     }
     return list;
 }

@@ -70,7 +70,7 @@ std::vector<std::string> failedGates(const Gates& gates, const Model& model, con
     if (!gates.any())
         return failures;
     const std::string why = whyUncheckable(model, comparison);
-    require(why.empty(), "{} could not be checked: {}", gates.failOn ? "--fail-on" : "--fail-below", why);
+    require(why.empty(), "{} could not be checked: {}", gates.option(), why);
     if (gates.leastDb)
         naming("--fail-below could not be checked", [&] { requireEveryOutput(model.main(), comparison); });
     for (const OutputError& output : comparison.outputs) {

@@ -12,6 +12,7 @@ struct Gates {
     std::optional<Severity> failOn;
 
     bool any() const { return leastDb || failOn; }
+    std::string_view option() const { return failOn ? "--fail-on" : "--fail-below"; }
 };
 
 /// Why no gate can be passed with these inputs, whatever is measured; empty if one can. A trace may bring its own.

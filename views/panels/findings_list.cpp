@@ -162,11 +162,12 @@ QWidget* FindingsList::findingCard(const Finding& finding, bool offersReproducer
     heading->setSpacing(8);
     heading->addWidget(title, 1);
     heading->addWidget(tag);
-    if (!finding.whatIf.empty()) {
+    if (finding.whatIf) {
         QPushButton* tryIt =
-            smallButton("Try it", qs("Try " + wordsFor({finding.whatIf}) + ". The file is not changed."));
+            smallButton("Try it", qs("Try " + wordsFor({finding.whatIf->text()}) + ". The file is not changed."));
         tryIt->setDefault(finding.severity == Severity::Error);
-        connect(tryIt, &QPushButton::clicked, this, [this, whatIf = finding.whatIf] { emit tryRequested(whatIf); });
+        connect(tryIt, &QPushButton::clicked, this,
+                [this, whatIf = finding.whatIf->text()] { emit tryRequested(whatIf); });
         heading->addWidget(tryIt);
     }
     if (offersReproducer && finding.severity == Severity::Error && finding.node >= 0) {

@@ -96,7 +96,8 @@ void addOutput(QVBoxLayout& layout, const Graph& graph, const OutputError& outpu
         return;
     auto* sides = new QHBoxLayout;
     sides->setSpacing(14);
-    const QString side = comparison.kind == ComparisonKind::Device ? "Device" : "This model";
+    QString side = qs(traitsOf(comparison.kind).subject);
+    side[0] = side[0].toUpper();
     sides->addWidget(
         new ClassBars(side + ", on " + qs(comparison.inputNames[comparison.shownInput]), output.top, &Theme::accent));
     if (comparison.hasFigures && !output.referenceTop.empty())

@@ -109,9 +109,9 @@ void addLabel(QCustomPlot& plot, QPointF position, const QString& text, const QC
 void drawOwn(QCustomPlot& plot, const Bars& bars, const Comparison& comparison, const Theme& colours)
 {
     const QCPRange range = plot.yAxis->range();
-    const bool isDevice = comparison.kind == ComparisonKind::Device;
+
     QCPBars* plain =
-        addBars(plot, colours.neutral, isDevice ? "own (on the device's inputs)" : "own (fed the reference's inputs)");
+        addBars(plot, colours.neutral, qs(fmt::format("own (fed the {}'s inputs)", traitsOf(comparison.kind).other)));
     QCPBars* exact = addBars(plot, blend(colours.panel, colours.neutral, 0.35));
     QCPBars* errors = addBars(plot, colours.error);
     QCPBars* warnings = addBars(plot, colours.warning);

@@ -239,7 +239,7 @@ void LayerErrorView::drawScatter()
     }
     plot.xAxis->setLabel(m_scatter.nonFinite > 0 ? QString("reference (%1 not finite)").arg(m_scatter.nonFinite)
                                                  : "reference");
-    plot.yAxis->setLabel(m_comparison->kind == ComparisonKind::Device ? "device" : "this model");
+    plot.yAxis->setLabel(qs(traitsOf(m_comparison->kind).subject));
     QString picked;
     if (m_point >= 0) {
         const ScatterPoint& point = m_scatter.points[m_point];

@@ -1,4 +1,4 @@
-#include "engine/report/summary.h"
+#include "engine/diagnose/summary.h"
 
 #include "model/base/text.h"
 
@@ -12,7 +12,6 @@ namespace layerscope {
 namespace {
 
 constexpr std::size_t topCount = 5;
-constexpr std::size_t mostSkippedNamed = 10;
 
 std::vector<PartError> partErrors(const PartSums& total, const PartSums& own)
 {
@@ -37,7 +36,8 @@ bool isUnpaired(const Measurements& measurements, const Row& row)
     const int measured = row.output.measured;
     const Tensor& value = measurements.first().values[measured];
     return !plan.subject.isFixed[measured] && !plan.subject.isUnitless[measured] &&
-           (plan.device ? !value && plan.graphOf(row) == 0 : holdsReals(value) && !plan.isPaired(measured));
+           (value ? holdsReals(value) && !plan.isPaired(measured)
+                  : plan.graphOf(row) == 0 && !measurements.first().failure);
 }
 
 LayerError layerError(const Measurements& measurements, const Row& row, const RowTally& tally)
@@ -62,7 +62,7 @@ LayerError layerError(const Measurements& measurements, const Row& row, const Ro
                      .isUnpaired = isUnpaired(measurements, row)};
     if (tally.step && layer.own) {
         layer.ownSteps = layer.own->maxAbs / *tally.step;
-        if (plan.kind != ComparisonKind::Device)
+        if (tally.isSplitByCause)
             layer.clippedShare = static_cast<double>(tally.clipped) / static_cast<double>(own.count);
     }
     if (const auto partner = plan.pairing.partners.find(row.output.measured); partner != plan.pairing.partners.end())
@@ -131,18 +131,11 @@ void noteCoverage(std::vector<std::string>& notes, const Measurements& measureme
     const std::int64_t unpaired =
         std::ranges::count_if(plan.rows, [&](const Row& row) { return isUnpaired(measurements, row); });
     if (unpaired > 0) {
-        notes.push_back(fmt::format("{} of {} tensors have no counterpart in the {}, and so no figures.", unpaired,
-                                    plan.rows.size(), plan.device ? "trace" : "reference"));
+        notes.push_back(fmt::format("{} of {} tensors have no counterpart from the {}, and so no figures.", unpaired,
+                                    plan.rows.size(), traitsOf(plan.kind).other));
     }
-    if (plan.kind == ComparisonKind::FloatShadow) {
-        notes.emplace_back(
-            plan.hasFigures
-                ? "The reference has this model's own weights, so it cannot show what quantizing them "
-                  "cost. A float twin can."
-                : "This model computes in float, so there is nothing to compare it with; it was only "
-                  "checked for NaN and infinity. Give a reference model, a simulation or a device's trace.");
-    }
-    if (plan.hasFigures && !plan.device)
+    notes.insert(notes.end(), plan.notes.begin(), plan.notes.end());
+    if (plan.hasFigures)
         noteSubgraphs(notes, measurements);
     const auto hasState = [](const TensorInfo& tensor) {
         return tensor.isVariable || tensor.type == ElementType::Resource;
@@ -155,12 +148,8 @@ std::vector<std::string> notesOn(const Measurements& measurements)
 {
     std::vector<std::string> notes;
     noteCoverage(notes, measurements);
-    const auto& skipped = measurements.tally.skipped;
-    std::size_t named = 0;
-    for (auto entry = skipped.begin(); entry != skipped.end() && named < mostSkippedNamed; ++entry, ++named)
-        notes.push_back("Skipped " + entry->second);
-    if (skipped.size() > named)
-        notes.push_back(fmt::format("Skipped {} more.", skipped.size() - named));
+    for (const auto& [input, why] : measurements.tally.skipped)
+        notes.push_back("Skipped " + why);
     return notes;
 }
 
