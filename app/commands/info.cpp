@@ -1,7 +1,6 @@
 #include "app/commands/commands.h"
 #include "app/session/open_model.h"
 #include "engine/operators/registry.h"
-#include "engine/runtime/calls.h"
 #include "engine/runtime/cost.h"
 #include "model/base/text.h"
 
@@ -16,8 +15,7 @@ namespace {
 
 bool hasKernel(const Model& model, const Node& node)
 {
-    return node.notUnderstood.empty() && (node.callsFunction || findOperator(model.format, node) != nullptr ||
-                                          std::ranges::count(runtimeOperators(model.format), node.op) > 0);
+    return node.notUnderstood.empty() && (node.callsFunction || findOperator(model.format, node) != nullptr);
 }
 
 Json tensorJson(const Graph& graph, int index)

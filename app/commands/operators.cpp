@@ -1,41 +1,28 @@
 #include "app/commands/commands.h"
 #include "engine/operators/registry.h"
-#include "engine/runtime/calls.h"
 #include "model/base/text.h"
+#include "model/formats/formats.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <map>
 #include <ostream>
-#include <set>
 
 namespace layerscope {
 namespace {
-
-std::set<std::string> operatorNames(Format format)
-{
-    std::set<std::string> names;
-    for (const std::string_view name : runtimeOperators(format))
-        names.emplace(name);
-    for (const OpDefinition& definition : allOperators()) {
-        if (definition.format == format)
-            names.emplace(definition.name);
-    }
-    return names;
-}
 
 void printMarkdown(const Console& console)
 {
     console.out << "# Operators\n\n<!-- Made by scripts/update-docs from the engine's registry. -->\n\n"
                    "Every model opens and is drawn. These are the operators that the engine also runs; for any other,\n"
                    "[supply its outputs](debugger.md#nodes-that-cannot-run).\n";
-    for (const Format format : {Format::TfLite, Format::Onnx}) {
-        const std::set<std::string> names = operatorNames(format);
-        std::map<char, std::vector<std::string>> byInitial;
-        for (const std::string& name : names)
+    for (const ModelFormat* format : modelFormats()) {
+        std::map<char, std::vector<std::string_view>> byInitial;
+        for (const auto& [name, definition] : operatorsOf(format))
             byInitial[name.front()].push_back(name);
-        console.out << fmt::format("\n## {} ({})\n\n| | Operators |\n|---|---|\n", nameOf(format), names.size());
+        console.out << fmt::format("\n## {} ({})\n\n| | Operators |\n|---|---|\n", nameOf(format),
+                                   operatorsOf(format).size());
         for (const auto& [initial, row] : byInitial)
             console.out << fmt::format("| {} | `{}` |\n", initial, fmt::join(row, "`, `"));
     }
@@ -49,10 +36,10 @@ ExitStatus listOperators(const Settings& settings, const Console& console)
     }
     Json document;
     std::vector<std::vector<std::string>> rows{{"Format", "Operator"}};
-    for (const Format format : {Format::TfLite, Format::Onnx}) {
-        for (const std::string& name : operatorNames(format)) {
+    for (const ModelFormat* format : modelFormats()) {
+        for (const auto& [name, definition] : operatorsOf(format)) {
             document[lowercase(nameOf(format))].push_back(name);
-            rows.push_back({std::string(nameOf(format)), name});
+            rows.push_back({std::string(nameOf(format)), std::string(name)});
         }
     }
     if (settings.has("json"))

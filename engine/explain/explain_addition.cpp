@@ -1,6 +1,6 @@
 #include "engine/explain/working.h"
 #include "engine/kernels/elementwise/code_math.h"
-#include "engine/operators/product.h"
+#include "engine/operators/shared/product.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>

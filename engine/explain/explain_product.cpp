@@ -1,6 +1,7 @@
 #include "engine/explain/working.h"
 #include "engine/kernels/products/tiles.h"
-#include "engine/operators/product.h"
+#include "engine/operators/registry.h"
+#include "engine/operators/shared/product.h"
 #include "model/base/text.h"
 #include "model/tensor/convert.h"
 
@@ -183,12 +184,13 @@ private:
 
 bool explainProduct(const NodeValues& values, std::int64_t element, Explanation& explanation)
 {
-    std::optional<Product> product = describeProduct(values.node);
-    if (!product)
+    const OpDefinition* definition = findOperator(&values.node.format(), values.node.node());
+    if (!definition || !definition->describe)
         return false;
-    require(element < elementCount(product->output.shape), "its inputs give the shape {}, which lacks this element",
-            shapeText(product->output.shape));
-    ProductExplainer(values, std::move(*product), element, explanation).explain();
+    Product product = definition->describe(values.node);
+    require(element < elementCount(product.output.shape), "its inputs give the shape {}, which lacks this element",
+            shapeText(product.output.shape));
+    ProductExplainer(values, std::move(product), element, explanation).explain();
     return true;
 }
 

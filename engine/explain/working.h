@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/explain/explanation.h"
-#include "engine/operators/checks.h"
+#include "engine/operators/shared/checks.h"
 #include "model/tensor/convert.h"
 
 namespace layerscope {

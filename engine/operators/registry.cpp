@@ -1,8 +1,11 @@
 #include "engine/operators/registry.h"
 
-#include "engine/operators/families.h"
+#include "engine/operators/onnx/tables.h"
+#include "engine/operators/tflite/tables.h"
 #include "model/base/limits.h"
 #include "model/base/text.h"
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -11,39 +14,21 @@
 namespace layerscope {
 namespace {
 
-// clang-format off
-constexpr OpTable (*families[])() = {
-    constantOperators,
-    unaryOperators,
-    binaryOperators,
-    conversionOperators,
-    reductionOperators,
-    softmaxOperators,
-    normalizationOperators,
-    productOperators,
-    poolOperators,
-    einsumOperators,
-    patchOperators,
-    shapeOperators,
-    slicingOperators,
-    rearrangingOperators,
-    indexingOperators,
-    resizeOperators,
-    samplingOperators,
-    diagonalOperators,
-    searchingOperators,
-    detectionOperators,
-    signalOperators,
-    tfLiteRecurrentOperators,
-    onnxRecurrentOperators,
-    attentionOperators,
-    fusedAttentionOperators,
-};
-// clang-format on
-
-auto sortKey(const OpDefinition& definition)
+Operators byName(const std::vector<OpTable>& parts)
 {
-    return std::pair(nameOf(definition.format), definition.name);
+    Operators operators;
+    for (const OpTable part : parts) {
+        for (const OpDefinition& definition : part)
+            operators.emplace(definition.name, definition);
+    }
+    return operators;
+}
+
+std::map<const ModelFormat*, Operators>& tables()
+{
+    static std::map<const ModelFormat*, Operators> all{{&tfLiteFormat, byName(tfl::operatorTables())},
+                                                       {&onnxFormat, byName(onnx::operatorTables())}};
+    return all;
 }
 
 /// Shape inference prepares nodes for shapes that no tensor could have, and operators multiply sizes freely.
@@ -127,11 +112,11 @@ void completeOutputs(const Model& model, NodeId id, std::vector<TensorSpec>& spe
         const TensorInfo& declared = graph.tensors[outputs[position]];
         TensorSpec& spec = specs[position];
         byteSizeOf(spec);
-        if (model.format == Format::TfLite) {
+        if (model.format->declaresTensors) {
             require(spec.type == declared.type, "output {} is declared {}, but the inputs give {}", position,
                     nameOf(declared.type), nameOf(spec.type));
         }
-        if (spec.type == declared.type && (declared.quantization || model.format == Format::TfLite))
+        if (spec.type == declared.type && (declared.quantization || model.format->declaresTensors))
             spec.quantization = declared.quantization;
     }
 }
@@ -143,24 +128,22 @@ bool isHalf(ElementType type)
     return type == ElementType::Float16 || type == ElementType::BFloat16;
 }
 
-const std::vector<OpDefinition>& allOperators()
+void setOperators(const ModelFormat* format, OpTable table)
 {
-    static const std::vector<OpDefinition> all = [] {
-        std::vector<OpDefinition> definitions;
-        for (const auto family : families)
-            std::ranges::copy(family(), std::back_inserter(definitions));
-        std::ranges::sort(definitions, {}, sortKey);
-        return definitions;
-    }();
-    return all;
+    tables()[format] = byName({table});
 }
 
-const OpDefinition* findOperator(Format format, const Node& node)
+const Operators& operatorsOf(const ModelFormat* format)
 {
-    const std::string name = node.qualifiedOp();
-    const auto key = std::pair(nameOf(format), std::string_view(name));
-    const auto found = std::ranges::lower_bound(allOperators(), key, {}, sortKey);
-    return found != allOperators().end() && sortKey(*found) == key ? &*found : nullptr;
+    static const Operators none;
+    const auto found = tables().find(format);
+    return found == tables().end() ? none : found->second;
+}
+
+const OpDefinition* findOperator(const ModelFormat* format, const Node& node)
+{
+    const auto found = operatorsOf(format).find(node.qualifiedOp());
+    return found == operatorsOf(format).end() ? nullptr : &found->second;
 }
 
 void requireUnderstood(const Node& node)
@@ -177,6 +160,8 @@ PreparedNode prepareNode(const Model& model, NodeId id, std::span<const Operand>
              node.domain.empty() ? "" : "custom or compiled ");
     }
     requireUnderstood(node);
+    require(definition->prepare != nullptr, "it has {} subgraphs, which do not fit its operator",
+            node.subgraphs.size());
     const Arity arity = definition->inputs;
     require(node.inputs.size() >= arity.least, "it has {} inputs, expected at least {}", node.inputs.size(),
             arity.least);

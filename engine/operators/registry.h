@@ -1,17 +1,22 @@
 #pragma once
 
-#include "engine/operators/operator.h"
+#include "engine/operators/shared/operator.h"
+
+#include <map>
 
 namespace layerscope {
 
 /// Float16 or bfloat16, which most operators see widened; see `Halves`.
 bool isHalf(ElementType type);
 
-/// Sorted by format, then name. Control flow and variables are not here: the runtime carries them out.
-const std::vector<OpDefinition>& allOperators();
+using Operators = std::map<std::string_view, OpDefinition>;
+
+const Operators& operatorsOf(const ModelFormat* format);
+/// For a format that a program or a test has added to `modelFormats`. Call it before any model is run.
+void setOperators(const ModelFormat* format, OpTable table);
 
 /// Null if there is none.
-const OpDefinition* findOperator(Format format, const Node& node);
+const OpDefinition* findOperator(const ModelFormat* format, const Node& node);
 
 struct PreparedNode {
     Kernel kernel;

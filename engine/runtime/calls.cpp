@@ -6,7 +6,6 @@
 #include "model/tensor/convert.h"
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
 namespace layerscope {
@@ -249,32 +248,32 @@ std::unique_ptr<Call> beginCall(const Model& model, NodeId id, std::span<const T
     requireUnderstood(node);
     Tensors inputs = slice(operands, 0, node.inputs.size());
     const int first = node.subgraphs[0];
-    if (node.callsFunction || node.op == "STABLEHLO_COMPOSITE")
+    if (node.facts.kind == OpKind::Call)
         return std::make_unique<SingleCall>(BodyRun{first, std::move(inputs)});
-    if (node.op == "CALL_ONCE") {
+    if (node.facts.kind == OpKind::CallOnce) {
         const bool isFirstTime = state.initialized.insert(first).second;
         return std::make_unique<SingleCall>(isFirstTime ? std::optional(BodyRun{first}) : std::nullopt);
     }
-    if ((node.op == "IF" || node.op == "If") && node.subgraphs.size() == 2) {
+    if (node.facts.kind == OpKind::If && node.subgraphs.size() == 2) {
         const int branch = node.subgraphs[isTrue(slice(inputs, 0, 1)[0]) ? 0 : 1];
         return std::make_unique<SingleCall>(BodyRun{branch, slice(inputs, 1, inputs.size() - 1)});
     }
-    if (node.op == "WHILE" && node.subgraphs.size() == 2) {
+    if (node.facts.kind == OpKind::While && node.subgraphs.size() == 2) {
         require(first != node.subgraphs[1], "its condition and its body are the same subgraph");
         return std::make_unique<WhileCall>(node, std::move(inputs));
     }
-    if (node.op == "Loop") {
+    if (node.facts.kind == OpKind::Loop) {
         inputs.resize(std::max<std::size_t>(inputs.size(), 2));
         return std::make_unique<LoopCall>(model, node, inputs);
     }
-    return node.op == "Scan" ? beginScan(model, node, inputs) : nullptr;
+    return node.facts.kind == OpKind::Scan ? beginScan(model, node, inputs) : nullptr;
 }
 
 std::optional<std::size_t> firstArgumentOf(const Node& node)
 {
-    if (node.callsFunction || node.op == "STABLEHLO_COMPOSITE")
+    if (node.facts.kind == OpKind::Call)
         return 0;
-    return node.op == "IF" || node.op == "If" ? std::optional<std::size_t>(1) : std::nullopt;
+    return node.facts.kind == OpKind::If ? std::optional<std::size_t>(1) : std::nullopt;
 }
 
 Tensors bodyValues(const Model& model, NodeId caller, std::span<const Tensor> operands, const BodyRun& body)
@@ -291,16 +290,6 @@ Tensors bodyValues(const Model& model, NodeId caller, std::span<const Tensor> op
         values.at(capture.inner) = slice(operands, node.inputs.size() + position, 1)[0];
     }
     return values;
-}
-
-std::span<const std::string_view> runtimeOperators(Format format)
-{
-    static constexpr auto tflite = std::to_array<std::string_view>(
-        {"ASSIGN_VARIABLE", "CALL_ONCE", "IF", "READ_VARIABLE", "STABLEHLO_COMPOSITE", "VAR_HANDLE", "WHILE"});
-    static constexpr auto onnx = std::to_array<std::string_view>({"If", "Loop", "Scan"});
-    if (format == Format::TfLite)
-        return tflite;
-    return onnx;
 }
 
 } // namespace layerscope

@@ -39,11 +39,8 @@ std::optional<std::size_t> firstArgumentOf(const Node& node);
 /// The values that a body starts from: its inputs, and what it captures from the calling node's operands.
 Tensors bodyValues(const Model& model, NodeId caller, std::span<const Tensor> operands, const BodyRun& body);
 
-/// Carries out VAR_HANDLE, READ_VARIABLE and ASSIGN_VARIABLE; nothing for any other node.
+/// Carries out the nodes that name, read and assign variables; nothing for any other node.
 std::optional<Tensors> runVariableNode(const Model& model, NodeId id, std::span<const Tensor> operands,
                                        RecurrentState& state);
-
-/// The operators that the runtime carries out itself.
-std::span<const std::string_view> runtimeOperators(Format format);
 
 } // namespace layerscope

@@ -2,6 +2,8 @@
 
 #include "model/base/error.h"
 #include "model/graph/model_format.h"
+#include "model/graph/node_numbers.h"
+#include "model/graph/writing.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -75,13 +77,60 @@ Tensor noiseLike(const Tensor& stored, std::uint32_t seed)
     return convert(Tensor::of(stored.shape(), values), stored.type());
 }
 
+/// The model as its file has it. Throws if `model` has changed in a way that no file can hold.
+Model originalOf(const Model& model)
+{
+    require(model.file != nullptr, "only a model that was read from a file can be written");
+    require(model.format->write != nullptr, "{} models cannot be written", model.format->name);
+    Model original = model.format->read(model.file);
+    const auto nodeCount = [](const Graph& graph) { return graph.nodes.size(); };
+    require(std::ranges::equal(model.graphs, original.graphs, {}, nodeCount, nodeCount),
+            "a model with added or removed nodes cannot be written");
+    for (int graph = 0; graph < std::ssize(model.graphs); ++graph) {
+        for (int index = 0; index < std::ssize(model.graphs[graph].nodes); ++index) {
+            const Node& node = model.graphs[graph].nodes[index];
+            if (node.emulation || node.op != original.graphs[graph].nodes[index].op)
+                fail("node {} has been replaced or is emulated, and cannot be written",
+                     layerLabel(model, {graph, index}));
+        }
+    }
+    return original;
+}
+
 } // namespace
 
 std::string writeModel(const Model& model, const Cut& cut, const Disguise& disguise)
 {
-    require(model.file != nullptr, "only a model that was read from a file can be written");
-    require(model.format->write != nullptr, "{} models cannot be written", model.format->name);
-    return model.format->write(model, cut, disguise);
+    const Model original = originalOf(model);
+    return model.format->write({model, original, &cut, disguise});
+}
+
+void saveModel(const Model& model, const Path& path, std::int64_t largestInside)
+{
+    const Model original = originalOf(model);
+    std::int64_t weights = 0;
+    for (const Graph& graph : model.graphs) {
+        for (const TensorInfo& tensor : graph.tensors)
+            weights = checkedSum(weights, tensor.constant ? tensor.byteSize() : 0);
+    }
+    if (weights <= largestInside || !model.format->allowsWeightFile) {
+        writeFile(path, model.format->write({model, original}));
+        return;
+    }
+
+    const Path weightFile = Path(path) += ".data";
+    std::string bytes;
+    std::string all;
+    const auto add = [&](std::string_view part) {
+        // Runtimes map weights into memory if they start on a page.
+        constexpr std::int64_t page = 4096;
+        all.resize(roundUp(std::ssize(all), page));
+        all += part;
+        return all.size() - part.size();
+    };
+    bytes = model.format->write({model, original, nullptr, {}, add, pathText(weightFile.filename())});
+    writeFile(weightFile, all);
+    writeFile(path, bytes);
 }
 
 Disguise scrambling(const ModelPtr& model)

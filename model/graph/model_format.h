@@ -8,8 +8,7 @@
 
 namespace layerscope {
 
-struct Cut;
-struct Disguise;
+struct Writing;
 
 /// All that one kind of model file means. Code outside the format's folders asks this, and never which format it is.
 struct ModelFormat {
@@ -25,6 +24,8 @@ struct ModelFormat {
     bool declaresTensors = false;
     /// Runtimes know a tensor by its index, as names may be missing or repeated. Otherwise they know it by its name.
     bool numbersTensors = false;
+    /// Weights may be kept in a file beside the model.
+    bool allowsWeightFile = false;
     /// What a node's `version` is called.
     std::string_view versionWord = "version";
 
@@ -35,8 +36,8 @@ struct ModelFormat {
     /// May throw for an attribute of the wrong kind, and must then have set the kind already. `connect` calls it.
     void (*describe)(const Graph& graph, const Node& node, OpFacts& facts) = nullptr;
 
-    /// The rest is optional. Use `writeModel`.
-    std::string (*write)(const Model& model, const Cut& cut, const Disguise& disguise) = nullptr;
+    /// The rest is optional. Gives the file's bytes; use `writeModel` or `saveModel`.
+    std::string (*write)(const Writing& writing) = nullptr;
 };
 
 } // namespace layerscope

@@ -30,6 +30,8 @@ std::vector<CodedTensor> codedTensorsOf(const Node& node)
         return {{node.input(0), 1, attributes.integer("axis", 1), attributes.integer("block_size")}};
     if (node.op == "QGemm")
         return {{node.input(0), 1}, {node.input(3), 4, attributes.flag("transB") ? 0 : 1}, {output, 7}};
+    if (node.op == "DynamicQuantizeMatMul")
+        return {{node.input(1), 2, -1}};
     if (node.op == "QLinearMatMul")
         return {{node.input(0), 1, -2}, {node.input(3), 4, -1}, {output, 6, -2}};
     if (!node.op.starts_with("QLinear"))
@@ -141,6 +143,44 @@ void deriveIn(Model& model, Graph& graph, const std::vector<Constant>& outerCons
 }
 
 } // namespace
+
+void storeQuantization(Graph& graph, int tensor)
+{
+    const TensorInfo codes = graph.tensors[tensor];
+    require(codes.quantization != nullptr, "\"{}\" has lost its scale, but nodes still use one",
+            tensorLabel(graph, tensor));
+    const Quantization& quantization = *codes.quantization;
+    Shape shape = quantization.isPerTensor() ? Shape() : Shape{std::ssize(quantization.scales)};
+    if (quantization.blockSize > 0) {
+        shape = codes.spec().shape;
+        std::int64_t& blocks = shape[unsignedAxis(shape.size(), quantization.axis)];
+        blocks = divideUp(blocks, quantization.blockSize);
+    }
+    const auto add = [&](std::string_view role, const Tensor& value) {
+        graph.tensors.push_back({.name = fmt::format("{}_{}_{}", codes.name, role, graph.tensors.size()),
+                                 .type = value.type(),
+                                 .shape = shape,
+                                 .constant = Constant(value)});
+        return static_cast<int>(graph.tensors.size()) - 1;
+    };
+    for (Node& node : graph.nodes) {
+        for (const CodedTensor& coded : node.callsFunction ? std::vector<CodedTensor>() : codedTensorsOf(node)) {
+            if (coded.tensor != tensor || node.input(coded.scalePosition) == noIndex)
+                continue;
+            const ElementType scaleType = graph.tensors[node.input(coded.scalePosition)].type;
+            node.inputs.resize(std::max(node.inputs.size(), coded.scalePosition + 2));
+            node.inputs[coded.scalePosition] = add("scale", convert(Tensor::of(shape, quantization.scales), scaleType));
+            node.inputs[coded.scalePosition + 1] =
+                add("zero_point", convert(Tensor::of(shape, quantization.zeroPoints), codes.type));
+            if (node.facts.scales == OpScales::OfTensors && !quantization.isPerTensor())
+                node.attributes.set("axis", std::int64_t{quantization.axis});
+            if (quantization.blockSize > 0 || node.attributes.has("block_size"))
+                node.attributes.set("block_size", quantization.blockSize);
+            if (node.facts.quantizes() && node.attributes.has("output_dtype"))
+                node.attributes.set("output_dtype", std::int64_t{onnxDataTypeOf(codes.type)});
+        }
+    }
+}
 
 void deriveQuantization(Model& model)
 {

@@ -20,6 +20,7 @@ constexpr ModelFormat onnxFormat{
     .name = "ONNX",
     .axisOrder = AxisOrder::Nchw,
     .ties = Ties::ToEven,
+    .allowsWeightFile = true,
     .versionWord = "opset",
     .recognizes = startsLikeOnnx,
     .read = readOnnx,

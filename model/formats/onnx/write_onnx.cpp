@@ -1,6 +1,9 @@
 #include "model/formats/onnx/write_onnx.h"
 
 #include "model/base/error.h"
+#include "model/base/text.h"
+#include "model/formats/onnx/derive_quantization.h"
+#include "model/formats/onnx/privacy.h"
 #include "model/formats/onnx/proto_model.h"
 #include "model/formats/onnx/read_onnx.h"
 #include "model/tensor/packed.h"
@@ -12,207 +15,149 @@ namespace layerscope {
 namespace onnx {
 namespace {
 
-void store(const Tensor& value, TensorProto& target)
+/// The kinds have ONNX's numbers.
+void store(const AttributeValue& value, AttributeProto& target)
 {
-    std::string name = target.name();
+    const std::string name = target.name();
     target.Clear();
-    target.set_name(std::move(name));
-    target.mutable_dims()->Add(value.shape().begin(), value.shape().end());
-    target.set_data_type(onnxDataTypeOf(value.type()));
-    target.set_raw_data(packedBytes(value));
-}
-
-void dropNotes(GraphProto& graph);
-
-/// Exporters fill descriptions and metadata with source paths. Fields that onnx.proto leaves out are of that kind.
-template <class Message>
-void dropOwnNotes(Message& message)
-{
-    if constexpr (requires { message.clear_doc_string(); })
-        message.clear_doc_string();
-    message.mutable_unknown_fields()->clear();
-}
-
-void dropNotes(AttributeProto& attribute)
-{
-    attribute.clear_doc_string();
-    if (attribute.has_t())
-        dropOwnNotes(*attribute.mutable_t());
-    if (attribute.has_g())
-        dropNotes(*attribute.mutable_g());
-    std::ranges::for_each(*attribute.mutable_tensors(), dropOwnNotes<TensorProto>);
-    for (GraphProto& graph : *attribute.mutable_graphs())
-        dropNotes(graph);
-}
-
-template <class Body>
-void dropNotesOfBody(Body& body)
-{
-    dropOwnNotes(body);
-    std::ranges::for_each(*body.mutable_value_info(), dropOwnNotes<ValueInfoProto>);
-    for (NodeProto& node : *body.mutable_node()) {
-        dropOwnNotes(node);
-        for (AttributeProto& attribute : *node.mutable_attribute())
-            dropNotes(attribute);
+    target.set_name(name);
+    if (const auto* number = std::get_if<double>(&value)) {
+        target.set_type(1);
+        target.set_f(static_cast<float>(*number));
+    } else if (const auto* whole = std::get_if<std::int64_t>(&value)) {
+        target.set_type(2);
+        target.set_i(*whole);
+    } else {
+        fail("its attribute {} has been changed, and only single numbers can be written", printable(name));
     }
 }
 
-void dropNotes(GraphProto& graph)
+/// With new constants for the scales that have changed.
+Model withStoredScales(const Writing& writing)
 {
-    dropNotesOfBody(graph);
-    std::ranges::for_each(*graph.mutable_input(), dropOwnNotes<ValueInfoProto>);
-    std::ranges::for_each(*graph.mutable_output(), dropOwnNotes<ValueInfoProto>);
-    std::ranges::for_each(*graph.mutable_initializer(), dropOwnNotes<TensorProto>);
-}
-
-void dropNotes(ModelProto& model)
-{
-    dropNotes(*model.mutable_graph());
-    for (FunctionProto& function : *model.mutable_functions()) {
-        dropNotesOfBody(function);
-        for (AttributeProto& fallback : *function.mutable_attribute_proto())
-            dropNotes(fallback);
-    }
-}
-
-/// Replaces every name by a number.
-class Anonymizer {
-public:
-    void apply(ModelProto& model)
-    {
-        for (const FunctionProto& function : model.functions())
-            m_functions.emplace(function.domain(), function.name());
-        apply(*model.mutable_graph());
-        for (FunctionProto& function : *model.mutable_functions()) {
-            rename(*function.mutable_name());
-            renameAll(*function.mutable_input());
-            renameAll(*function.mutable_output());
-            function.clear_value_info();
-            applyToNodes(function);
+    Model model = writing.model;
+    for (int graph = 0; graph < std::ssize(model.graphs); ++graph) {
+        for (int tensor = 0; tensor < std::ssize(writing.model.graphs[graph].tensors); ++tensor) {
+            const TensorInfo& info = writing.model.graphs[graph].tensors[tensor];
+            const TensorInfo* before = writing.originalOf({graph, tensor});
+            const bool hasCodes = info.quantization || (before && before->quantization);
+            if (hasCodes && (!writing.keepsScales({graph, tensor}) ||
+                             (before->type != info.type && before->type != ElementType::Unknown)))
+                storeQuantization(model.graphs[graph], tensor);
         }
     }
-
-private:
-    void rename(std::string& name)
-    {
-        if (!name.empty())
-            name = fmt::format("n{}", m_names.try_emplace(name, m_names.size()).first->second);
-    }
-
-    void renameAll(google::protobuf::RepeatedPtrField<std::string>& names)
-    {
-        for (std::string& name : names)
-            rename(name);
-    }
-
-    template <class Body>
-    void applyToNodes(Body& body)
-    {
-        for (NodeProto& node : *body.mutable_node()) {
-            node.clear_name();
-            if (m_functions.contains({node.domain(), node.op_type()}))
-                rename(*node.mutable_op_type());
-            renameAll(*node.mutable_input());
-            renameAll(*node.mutable_output());
-            for (AttributeProto& attribute : *node.mutable_attribute()) {
-                if (attribute.has_t())
-                    attribute.mutable_t()->clear_name();
-                if (attribute.has_g())
-                    apply(*attribute.mutable_g());
-            }
-        }
-    }
-
-    void apply(GraphProto& graph)
-    {
-        rename(*graph.mutable_name());
-        graph.clear_value_info();
-        for (auto* values : {graph.mutable_input(), graph.mutable_output()}) {
-            for (ValueInfoProto& value : *values) {
-                rename(*value.mutable_name());
-                if (!value.type().tensor_type().has_shape())
-                    continue;
-                for (DimensionProto& dimension :
-                     *value.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim())
-                    dimension.clear_dim_param();
-            }
-        }
-        for (TensorProto& weight : *graph.mutable_initializer())
-            rename(*weight.mutable_name());
-        applyToNodes(graph);
-    }
-
-    std::set<std::pair<std::string, std::string>> m_functions;
-    std::map<std::string, std::size_t> m_names;
-};
+    return model;
+}
 
 class Writer {
 public:
-    Writer(const Model& model, const Cut& cut, const Disguise& disguise)
-        : m_model(model), m_cut(cut), m_disguise(disguise), m_proto(model.file)
+    explicit Writer(const Writing& writing)
+        : m_writing(writing), m_model(withStoredScales(writing)), m_proto(writing.model.file)
     {
     }
 
     std::string write()
     {
-        require(m_cut.graph == 0, "only nodes of the main graph can be written; choose the node that calls this graph");
-        const ModelProto& source = m_proto.root();
+        if (m_writing.cut)
+            copyCut(*m_writing.cut);
+        else
+            copyWhole();
         // From version 4 on, initializers need not be listed as inputs.
-        m_written.set_ir_version(std::max<std::int64_t>(source.ir_version(), 4));
-        m_written.set_producer_name("Layerscope");
-        *m_written.mutable_opset_import() = source.opset_import();
-        if (source.opset_import().empty())
+        m_written.set_ir_version(std::max<std::int64_t>(m_proto.root().ir_version(), 4));
+        if (m_written.opset_import().empty())
             m_written.add_opset_import()->set_version(1);
-
-        GraphProto& graph = *m_written.mutable_graph();
-        graph.set_name(source.graph().name().empty() ? "main" : source.graph().name());
-        for (const int node : m_cut.nodes)
-            completeNode(*graph.add_node() = source.graph().node(node), {0, node});
-        addWeights(graph);
-        for (const int input : m_cut.inputs)
-            describe(input, *graph.add_input());
-        for (const int output : m_cut.outputs)
-            describe(output, *graph.add_output());
-
-        dropNotes(m_written);
-        if (m_disguise.replacesNames)
-            Anonymizer().apply(m_written);
+        if (m_writing.disguise.replacesNames)
+            replaceNames(m_written);
         require(std::in_range<int>(m_written.ByteSizeLong()),
                 "the weights of these nodes are over the limit of 2 GiB; choose fewer");
         return m_written.SerializeAsString();
     }
 
 private:
-    void addWeight(GraphProto& graph, TensorId id, const Tensor& value) const
+    void copyWhole()
     {
-        TensorProto& weight = *graph.add_initializer();
-        weight.set_name(m_model.graphs[id.graph].tensors[id.tensor].name);
-        store(m_disguise.valueOf(id, value), weight);
+        m_written = m_proto.root();
+        m_written.clear_functions();
+        completeGraph(*m_written.mutable_graph(), 0);
     }
 
-    void addWeights(GraphProto& written) const
+    void copyCut(const Cut& cut)
+    {
+        require(cut.graph == 0, "only nodes of the main graph can be written; choose the node that calls this graph");
+        const ModelProto& source = m_proto.root();
+        m_written.set_producer_name("Layerscope");
+        *m_written.mutable_opset_import() = source.opset_import();
+        GraphProto& graph = *m_written.mutable_graph();
+        graph.set_name(source.graph().name().empty() ? "main" : source.graph().name());
+        for (const int node : cut.nodes)
+            completeNode(*graph.add_node() = source.graph().node(node), {0, node});
+        addWeights(graph, cut);
+        for (const int input : cut.inputs)
+            describe(input, *graph.add_input());
+        for (const int output : cut.outputs)
+            describe(output, *graph.add_output());
+        dropNotes(m_written);
+    }
+
+    /// Keeps the target's name, description and metadata.
+    void storeValues(const Tensor& value, TensorProto& target) const
+    {
+        TensorProto stored;
+        stored.set_name(target.name());
+        stored.mutable_unknown_fields()->swap(*target.mutable_unknown_fields());
+        stored.mutable_dims()->Add(value.shape().begin(), value.shape().end());
+        stored.set_data_type(onnxDataTypeOf(value.type()));
+        // Shapes and axes stay inside, where a runtime's shape inference can read them.
+        constexpr std::int64_t smallestOutside = 1024;
+        if (m_writing.addToWeightFile && value.byteSize() >= smallestOutside) {
+            const std::string offset = std::to_string(m_writing.addToWeightFile(packedBytes(value)));
+            stored.set_data_location(1);
+            for (const auto& [key, text] : {std::pair("location", m_writing.weightFileName),
+                                            {"offset", offset},
+                                            {"length", std::to_string(packedSizeOf(value.spec()))}}) {
+                EntryProto& entry = *stored.add_external_data();
+                entry.set_key(key);
+                entry.set_value(text);
+            }
+        } else {
+            stored.set_raw_data(packedBytes(value));
+        }
+        target = std::move(stored);
+    }
+
+    void storeConstant(TensorId id, TensorProto& target) const
+    {
+        storeValues(m_writing.disguise.valueOf(id, m_model.graphs[id.graph].tensors[id.tensor].constant.passingValue()),
+                    target);
+    }
+
+    void addWeights(GraphProto& written, const Cut& cut) const
     {
         const Graph& graph = m_model.main();
-        const std::set<int> nodes(m_cut.nodes.begin(), m_cut.nodes.end());
-        std::set<int> weights;
-        for (const int node : m_cut.nodes) {
+        const std::set<int> nodes(cut.nodes.begin(), cut.nodes.end());
+        std::set<int> weights(cut.frozen.begin(), cut.frozen.end());
+        for (const int node : cut.nodes) {
             for (const int operand : graph.nodes[node].operands()) {
                 if (operand != noIndex && graph.tensors[operand].constant &&
                     !nodes.contains(graph.tensors[operand].producer))
                     weights.insert(operand);
             }
         }
-        for (const int weight : weights)
-            addWeight(written, {0, weight}, graph.tensors[weight].constant.value());
-        for (const int frozen : m_cut.frozen)
-            addWeight(written, {0, frozen}, m_cut.values.at(frozen));
+        for (const int weight : weights) {
+            TensorProto& target = *written.add_initializer();
+            target.set_name(graph.tensors[weight].name);
+            if (graph.tensors[weight].constant)
+                storeConstant({0, weight}, target);
+            else
+                storeValues(m_writing.disguise.valueOf({0, weight}, cut.values.at(weight)), target);
+        }
     }
 
     void describe(int tensor, ValueInfoProto& target) const
     {
         const TensorInfo& info = m_model.main().tensors[tensor];
-        const auto value = m_cut.values.find(tensor);
-        const bool hasValue = value != m_cut.values.end();
+        const auto value = m_writing.cut->values.find(tensor);
+        const bool hasValue = value != m_writing.cut->values.end();
         target.set_name(info.name);
         const int dataType = onnxDataTypeOf(hasValue ? value->second.type() : info.type);
         if (dataType == 0)
@@ -229,30 +174,53 @@ private:
         }
     }
 
+    void applyChanges(NodeProto& copy, NodeId id) const
+    {
+        const Graph& graph = m_model.graphs[id.graph];
+        const Node& node = graph.nodes[id.node];
+        const Node& before = m_writing.original.graphs[id.graph].nodes[id.node];
+        const auto rename = [&](const std::vector<int>& now, const std::vector<int>& old, auto& names) {
+            if (now == old)
+                return;
+            names.Clear();
+            for (const int tensor : now)
+                names.Add(tensor == noIndex ? std::string() : std::string(graph.tensors[tensor].name));
+        };
+        rename(node.inputs, before.inputs, *copy.mutable_input());
+        rename(node.outputs, before.outputs, *copy.mutable_output());
+        for (const Attribute& attribute : changedAttributes(node.attributes, before.attributes)) {
+            const auto stored = std::ranges::find(*copy.mutable_attribute(), attribute.name, &AttributeProto::name);
+            AttributeProto& target = stored == copy.mutable_attribute()->end() ? *copy.add_attribute() : *stored;
+            target.set_name(attribute.name);
+            naming("node " + nodeLabel(graph, id.node), [&] { store(attribute.value, target); });
+        }
+    }
+
     /// Makes a copied node independent of other files, and adds the function that it calls.
     void completeNode(NodeProto& copy, NodeId id)
     {
         const Graph& graph = m_model.graphs[id.graph];
         const Node& node = graph.nodes[id.node];
+        applyChanges(copy, id);
         if (node.callsFunction)
             addFunction(copy, node.subgraphs.front());
         // The reader has put the "then" branch first.
         std::size_t nextSubgraph = std::ranges::count(copy.attribute(), "then_branch", &AttributeProto::name);
         for (AttributeProto& attribute : *copy.mutable_attribute()) {
-            const int output = node.outputs.empty() ? noIndex : node.outputs.front();
+            const int output = node.output();
             if (attribute.has_g() && !node.callsFunction) {
                 completeGraph(*attribute.mutable_g(),
                               node.subgraphs.at(attribute.name() == "then_branch" ? 0 : nextSubgraph++));
             } else if (output != noIndex && graph.tensors[output].constant && attribute.ref_attr_name().empty() &&
                        graph.tensors[output].type != ElementType::String) {
                 constexpr int tensorKind = 4;
-                attribute.Clear();
+                if (!attribute.has_t())
+                    attribute.Clear();
                 attribute.set_name("value");
                 attribute.set_type(tensorKind);
-                store(m_disguise.valueOf({id.graph, output}, graph.tensors[output].constant.value()),
-                      *attribute.mutable_t());
+                storeConstant({id.graph, output}, *attribute.mutable_t());
             } else if (isExternal(attribute.t())) {
-                store(m_proto.decode(attribute.t()), *attribute.mutable_t());
+                storeValues(m_proto.decode(attribute.t()), *attribute.mutable_t());
             }
         }
     }
@@ -260,19 +228,33 @@ private:
     void completeGraph(GraphProto& copy, int index)
     {
         const Graph& graph = m_model.graphs[index];
-        copy.clear_initializer();
+        std::map<std::string, TensorProto*> listed;
+        for (TensorProto& weight : *copy.mutable_initializer())
+            listed[weight.name()] = &weight;
         copy.clear_sparse_initializer();
-        std::set<std::string> weights;
+        std::map<std::string_view, int> byName;
         for (int tensor = 0; tensor < std::ssize(graph.tensors); ++tensor) {
-            if (const TensorInfo& info = graph.tensors[tensor]; info.constant && info.producer == noIndex) {
-                addWeight(copy, {index, tensor}, info.constant.value());
-                weights.insert(info.name);
+            const TensorInfo& info = graph.tensors[tensor];
+            byName[info.name] = tensor;
+            if (!info.constant || info.producer != noIndex || sizeOf(info.type) == 0)
+                continue;
+            TensorProto& weight = listed.contains(info.name) ? *listed[info.name] : *copy.add_initializer();
+            weight.set_name(info.name);
+            storeConstant({index, tensor}, weight);
+        }
+
+        // Where weights had to be listed as inputs too, they were not meant to be fed.
+        const auto isWeight = [&](const ValueInfoProto& input) { return listed.contains(input.name()); };
+        if (auto& inputs = *copy.mutable_input(); index > 0 || m_proto.root().ir_version() < 4)
+            inputs.erase(std::remove_if(inputs.begin(), inputs.end(), isWeight), inputs.end());
+        for (auto* values : {copy.mutable_input(), copy.mutable_output(), copy.mutable_value_info()}) {
+            for (ValueInfoProto& value : *values) {
+                const auto found = byName.find(value.name());
+                const int type = found == byName.end() ? 0 : onnxDataTypeOf(graph.tensors[found->second].type);
+                if (type != 0 && value.type().has_tensor_type())
+                    value.mutable_type()->mutable_tensor_type()->set_elem_type(type);
             }
         }
-        auto& inputs = *copy.mutable_input();
-        inputs.erase(std::remove_if(inputs.begin(), inputs.end(),
-                                    [&](const ValueInfoProto& input) { return weights.contains(input.name()); }),
-                     inputs.end());
         for (int node = 0; node < copy.node_size(); ++node)
             completeNode(*copy.mutable_node(node), {index, node});
     }
@@ -280,28 +262,36 @@ private:
     void addFunction(const NodeProto& call, int body)
     {
         const FunctionProto* function = m_proto.functionCalledBy(call);
-        if (!m_functions.insert(function).second)
+        const bool isNew = !m_functions.contains(function);
+        // A disguise and a weight file give each call other bytes.
+        if (!isNew && (m_writing.disguise.replaceConstant || m_writing.addToWeightFile))
             return;
         FunctionProto copy = *function;
         for (int node = 0; node < copy.node_size(); ++node)
             completeNode(*copy.mutable_node(node), {body, node});
-        *m_written.add_functions() = std::move(copy);
+        const std::string bytes = copy.SerializeAsString();
+        require(m_functions.try_emplace(function, bytes).first->second == bytes &&
+                    m_model.graphs[body].tensors.size() == m_writing.original.graphs[body].tensors.size(),
+                "the function \"{}\" has been changed for one call, which cannot be written",
+                printable(function->name()));
+        if (isNew)
+            *m_written.add_functions() = std::move(copy);
     }
 
-    const Model& m_model;
-    const Cut& m_cut;
-    const Disguise& m_disguise;
+    const Writing& m_writing;
+    Model m_model;
     ProtoModel m_proto;
     ModelProto m_written;
-    std::set<const FunctionProto*> m_functions;
+    /// For each function that has been written, its bytes.
+    std::map<const FunctionProto*, std::string> m_functions;
 };
 
 } // namespace
 } // namespace onnx
 
-std::string writeOnnx(const Model& model, const Cut& cut, const Disguise& disguise)
+std::string writeOnnx(const Writing& writing)
 {
-    return onnx::Writer(model, cut, disguise).write();
+    return onnx::Writer(writing).write();
 }
 
 } // namespace layerscope

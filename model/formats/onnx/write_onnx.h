@@ -1,10 +1,9 @@
 #pragma once
 
-#include "model/graph/cut.h"
+#include "model/graph/writing.h"
 
 namespace layerscope {
 
-/// Use `writeModel`.
-std::string writeOnnx(const Model& model, const Cut& cut, const Disguise& disguise);
+std::string writeOnnx(const Writing& writing);
 
 } // namespace layerscope

@@ -10,6 +10,12 @@ namespace {
 
 constexpr std::uint64_t largestFlatBuffer = FLATBUFFERS_MAX_BUFFER_SIZE - 1;
 
+using enum ElementType;
+// In the order of TensorType.
+constexpr ElementType types[] = {Float32,   Float16, Int32,    UInt8,      Int64,  String,       Bool,      Int16,
+                                 Complex64, Int8,    Float64,  Complex128, UInt64, Resource,     Variant,   UInt32,
+                                 UInt16,    Int4,    BFloat16, Int2,       UInt4,  Float8E4M3FN, Float8E5M2};
+
 /// Follows a FlatBuffer's offsets on disk, where its accessors cannot go.
 struct DiskWalker {
     const ModelFile& file;
@@ -76,6 +82,19 @@ std::shared_ptr<std::byte> readAround(const ModelFile& file, const std::vector<B
 }
 
 } // namespace
+
+ElementType elementTypeOf(TensorType type)
+{
+    const auto index = static_cast<std::uint8_t>(type);
+    return index < std::size(types) ? types[index] : Unknown;
+}
+
+TensorType tensorTypeOf(ElementType type)
+{
+    const auto* found = std::ranges::find(types, type);
+    require(found != std::end(types), "TFLite has no type {}", nameOf(type));
+    return static_cast<TensorType>(found - types);
+}
 
 FlatModel::FlatModel(ModelFilePtr file) : m_file(std::move(file))
 {

@@ -7,6 +7,11 @@
 
 namespace layerscope::tfl {
 
+/// Unknown for a type that is newer than the schema.
+ElementType elementTypeOf(TensorType type);
+/// Throws for a type that TFLite lacks.
+TensorType tensorTypeOf(ElementType type);
+
 /// A file's verified FlatBuffer. Weights may be absent from it: find them with `rangeOf` and read them from the file.
 class FlatModel {
 public:

@@ -20,17 +20,6 @@ using tfl::listOf;
 using tfl::tablesOf;
 using tfl::textOf;
 
-ElementType elementTypeOf(tfl::TensorType type)
-{
-    using enum ElementType;
-    // In the order of TensorType.
-    constexpr ElementType types[] = {Float32,   Float16, Int32,    UInt8,      Int64,  String,       Bool,      Int16,
-                                     Complex64, Int8,    Float64,  Complex128, UInt64, Resource,     Variant,   UInt32,
-                                     UInt16,    Int4,    BFloat16, Int2,       UInt4,  Float8E4M3FN, Float8E5M2};
-    const auto index = static_cast<std::uint8_t>(type);
-    return index < std::size(types) ? types[index] : Unknown;
-}
-
 Shape readShape(const flatbuffers::Vector<std::int32_t>* sizes)
 {
     require(countOf(sizes) <= limits::rank, "rank {} is over the limit of {}", countOf(sizes), limits::rank);
@@ -186,7 +175,7 @@ private:
     TensorInfo readTensor(const tfl::Tensor& stored) const
     {
         TensorInfo tensor{.name = textOf(stored.name()),
-                          .type = elementTypeOf(stored.type()),
+                          .type = tfl::elementTypeOf(stored.type()),
                           .shape = readShape(stored.shape()),
                           .isVariable = stored.is_variable(),
                           .isStoredSparse = stored.sparsity() != nullptr};

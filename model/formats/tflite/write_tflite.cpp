@@ -4,6 +4,9 @@
 #include "model/base/text.h"
 #include "model/formats/tflite/flat_model.h"
 #include "model/formats/tflite/options.h"
+#include "model/formats/tflite/packed_files.h"
+#include "model/formats/tflite/scales.h"
+#include "model/tensor/convert.h"
 #include "model/tensor/packed.h"
 
 #include <algorithm>
@@ -35,6 +38,13 @@ public:
         return indices;
     }
 
+    /// Lets the first `count` old indices stay as they are.
+    void keep(std::size_t count)
+    {
+        for (std::size_t index = 0; index < count; ++index)
+            (*this)(static_cast<int>(index));
+    }
+
     /// Calls `write` with each old index, also those that `write` itself asks for.
     template <class Write>
     auto writeEach(Write write)
@@ -52,29 +62,60 @@ private:
 
 class Writer {
 public:
-    Writer(const Model& model, const Cut& cut, const Disguise& disguise)
-        : m_model(model), m_cut(cut), m_disguise(disguise), m_flat(model.file)
+    explicit Writer(const Writing& writing)
+        : m_writing(writing), m_disguise(writing.disguise), m_model(writing.model), m_flat(writing.model.file)
     {
     }
 
     std::string write()
     {
+        const tfl::Model& root = m_flat.root();
+        const Cut* cut = m_writing.cut;
         m_buffers.push_back(tfl::CreateBuffer(m_builder));
-        m_graphs(m_cut.graph);
+        if (cut)
+            m_graphs(cut->graph);
+        else
+            m_graphs.keep(m_model.graphs.size());
         const auto graphs =
-            m_graphs.writeEach([&](int graph) { return writeGraph(graph == m_cut.graph ? m_cut : whole(graph)); });
-        const auto codes = m_codes.writeEach([&](int index) {
-            const tfl::OperatorCode& code = *m_flat.root().operator_codes()->Get(index);
-            return tfl::CreateOperatorCodeDirect(m_builder, code.deprecated_builtin_code(),
-                                                 code.custom_code() ? code.custom_code()->c_str() : nullptr,
-                                                 code.version(), code.builtin_code());
-        });
-        tfl::FinishModelBuffer(m_builder, tfl::CreateModelDirect(m_builder, m_flat.root().version(), &codes, &graphs,
-                                                                 "Extracted by Layerscope", &m_buffers));
-        return {reinterpret_cast<const char*>(m_builder.GetBufferPointer()), m_builder.GetSize()};
+            m_graphs.writeEach([&](int graph) { return writeGraph(cut && graph == cut->graph ? *cut : whole(graph)); });
+        const auto codes =
+            m_codes.writeEach([&](int index) { return copy("OperatorCode", *root.operator_codes()->Get(index)); });
+
+        // A cut has no signatures, and none of the metadata, which may hold source paths.
+        std::vector<Offset<tfl::Metadata>> metadata;
+        std::vector<Offset<tfl::SignatureDef>> signatures;
+        std::vector<int> oldMetadata;
+        if (!cut) {
+            for (const tfl::Metadata* entry : tfl::tablesOf(root.metadata()))
+                metadata.push_back(tfl::CreateMetadataDirect(m_builder, tfl::textOf(entry->name()).c_str(),
+                                                             copyBuffer(entry->buffer())));
+            for (const int buffer : listOf<int>(root.metadata_buffer()))
+                oldMetadata.push_back(static_cast<int>(copyBuffer(buffer)));
+            for (const tfl::SignatureDef* signature : tfl::tablesOf(root.signature_defs()))
+                signatures.push_back(copy("SignatureDef", *signature));
+        }
+        const std::string description = cut ? "Extracted by Layerscope" : tfl::textOf(root.description());
+        tfl::FinishModelBuffer(m_builder,
+                               tfl::CreateModelDirect(m_builder, root.version(), &codes, &graphs, description.c_str(),
+                                                      &m_buffers, unlessEmpty(oldMetadata), unlessEmpty(metadata),
+                                                      unlessEmpty(signatures)));
+        std::string bytes(reinterpret_cast<const char*>(m_builder.GetBufferPointer()), m_builder.GetSize());
+        if (!cut)
+            tfl::appendPackedFiles(m_flat.file(), bytes);
+        return bytes;
     }
 
 private:
+    /// For a table that holds no index which could change.
+    template <class Table>
+    Offset<Table> copy(const std::string& name, const Table& stored)
+    {
+        const reflection::Object& type = *tfl::schema().objects()->LookupByKey(("layerscope.tfl." + name).c_str());
+        return flatbuffers::CopyTable(m_builder, tfl::schema(), type,
+                                      reinterpret_cast<const flatbuffers::Table&>(stored))
+            .o;
+    }
+
     Cut whole(int index) const
     {
         const Graph& graph = m_model.graphs[index];
@@ -96,18 +137,23 @@ private:
         const tfl::SubGraph& stored = *m_flat.root().subgraphs()->Get(cut.graph);
         const Graph& graph = m_model.graphs[cut.graph];
         Renumbering tensors;
+        tensors.keep(m_writing.cut ? 0 : graph.tensors.size());
         const std::vector<int> inputs = tensors(cut.inputs);
         std::vector<Offset<tfl::Operator>> operators;
-        for (const int node : cut.nodes) {
-            naming("node " + nodeLabel(graph, node), [&] {
-                operators.push_back(writeOperator(*stored.operators()->Get(node), graph.nodes[node], tensors));
+        for (const int index : cut.nodes) {
+            naming("node " + nodeLabel(graph, index), [&] {
+                const Node& node = graph.nodes[index];
+                require(changedAttributes(node.attributes, m_writing.original.graphs[cut.graph].nodes[index].attributes)
+                            .empty(),
+                        "its options have been changed, and cannot be written");
+                operators.push_back(writeOperator(*stored.operators()->Get(index), node, tensors));
             });
         }
         const std::vector<int> outputs = tensors(cut.outputs);
-        const auto written = tensors.writeEach(
-            [&](int tensor) { return writeTensor(*stored.tensors()->Get(tensor), cut, tensor, tensors); });
+        const auto written = tensors.writeEach([&](int tensor) { return writeTensor(cut, tensor, tensors); });
         return tfl::CreateSubGraphDirect(m_builder, &written, &inputs, &outputs, &operators,
-                                         shownName(graph.name).c_str());
+                                         shownName(graph.name).c_str(),
+                                         m_writing.cut ? noIndex : stored.debug_metadata_index());
     }
 
     Offset<tfl::Operator> writeOperator(const tfl::Operator& stored, const Node& node, Renumbering& tensors)
@@ -134,7 +180,8 @@ private:
         return tfl::CreateOperatorDirect(m_builder, m_codes(static_cast<int>(stored.opcode_index())), &inputs, &outputs,
                                          stored.builtin_options_type(), options, unlessEmpty(custom),
                                          stored.custom_options_format(), unlessEmpty(mutating),
-                                         unlessEmpty(intermediates), 0, 0, stored.builtin_options_2_type(), options2);
+                                         unlessEmpty(intermediates), 0, 0, stored.builtin_options_2_type(), options2,
+                                         m_writing.cut ? noIndex : stored.debug_metadata_index());
     }
 
     Offset<void> copyUnionMember(const char* unionName, int tag, const void* table)
@@ -163,48 +210,75 @@ private:
         return copy.Union();
     }
 
-    Offset<tfl::Tensor> writeTensor(const tfl::Tensor& stored, const Cut& cut, int index, Renumbering& tensors)
+    Offset<tfl::Tensor> writeTensor(const Cut& cut, int index, Renumbering& tensors)
     {
-        const TensorInfo& info = m_model.graphs[cut.graph].tensors[index];
-        std::vector<int> shape = listOf<int>(stored.shape());
-        std::vector<int> signature = listOf<int>(stored.shape_signature());
-        const auto value = cut.values.find(index);
-        if (value != cut.values.end()) {
-            shape.assign(value->second.shape().begin(), value->second.shape().end());
-            signature.clear();
-        }
-
         const TensorId id{cut.graph, index};
-        std::uint32_t buffer = 0;
+        TensorInfo info = m_model.graphs[cut.graph].tensors[index];
+        const TensorInfo* before = m_writing.originalOf(id);
+        const tfl::Tensor* stored = before ? m_flat.root().subgraphs()->Get(cut.graph)->tensors()->Get(index) : nullptr;
+        const auto value = cut.values.find(index);
         if (std::ranges::count(cut.frozen, index) > 0)
-            buffer = addBuffer(packedBytes(m_disguise.valueOf(id, cut.values.at(index))));
-        else if (info.constant)
-            buffer = copyBuffer(stored, id);
-        const auto quantization = stored.quantization() ? writeQuantization(*stored.quantization(), info, tensors) : 0;
-        const auto sparsity = stored.sparsity() ? writeSparsity(*stored.sparsity()) : 0;
-        return tfl::CreateTensorDirect(m_builder, &shape, stored.type(), buffer, shownName(info.name).c_str(),
-                                       quantization, stored.is_variable(), sparsity, unlessEmpty(signature),
-                                       stored.has_rank() || value != cut.values.end());
+            info.constant = Constant(cut.values.at(index));
+        // The scales of a blockwise tensor have no reader, and are not weights.
+        const bool isDisguised = m_disguise.replaceConstant && sizeOf(info.type) > 0 && !info.consumers.empty();
+        if (info.constant && isDisguised && !info.isStoredSparse)
+            info.constant = Constant(m_disguise.valueOf(id, info.constant.passingValue()));
+        if (stored && stored->type() == tfl::TensorType::INT2 && before->type == info.type &&
+            info.type == ElementType::Int4)
+            info = tfl::asCentredWeights(info);
+
+        Shape shape = info.shape.value_or(Shape());
+        std::vector<int> signature;
+        if (value != cut.values.end()) {
+            shape = value->second.shape();
+        } else if (stored && !info.constant) {
+            shape = listOf<std::int64_t>(stored->shape());
+            signature = listOf<int>(stored->shape_signature());
+        }
+        const std::vector<int> sizes(shape.begin(), shape.end());
+        std::vector<Offset<tfl::VariantSubType>> variants;
+        for (const tfl::VariantSubType* variant : tfl::tablesOf(stored ? stored->variant_tensors() : nullptr))
+            variants.push_back(copy("VariantSubType", *variant));
+
+        const std::uint32_t buffer = info.constant ? writeConstant(info, id, stored, isDisguised) : 0;
+        const bool keepsScales = stored && stored->quantization() && m_writing.keepsScales(id);
+        const auto scales =
+            keepsScales ? copyScales(*stored->quantization(), info, tensors) : writeScales(info, cut.graph, tensors);
+        const auto sparsity = stored && stored->sparsity() ? writeSparsity(*stored->sparsity()) : 0;
+        const tfl::TensorType type =
+            stored && info.type == ElementType::Unknown ? stored->type() : tfl::tensorTypeOf(info.type);
+        return tfl::CreateTensorDirect(
+            m_builder, &sizes, type, buffer, shownName(info.name).c_str(), scales, info.isVariable, sparsity,
+            unlessEmpty(signature), !stored || stored->has_rank() || value != cut.values.end(), unlessEmpty(variants));
     }
 
-    std::uint32_t copyBuffer(const tfl::Tensor& stored, TensorId id)
+    std::uint32_t writeConstant(const TensorInfo& info, TensorId id, const tfl::Tensor* stored, bool isDisguised)
     {
-        const TensorInfo& info = m_model.graphs[id.graph].tensors[id.tensor];
-        const ByteRange range = m_flat.rangeOfBuffer(stored.buffer());
-        requireRoomFor(range.size);
-        // Nothing reads the scales of a blockwise tensor as an operand, and they are not weights.
-        const bool isCopied = !m_disguise.replaceConstant || sizeOf(info.type) == 0 || info.consumers.empty();
-        if (isCopied && stored.external_buffer() == 0) {
-            const auto [entry, isNew] = m_sharedBuffers.try_emplace(stored.buffer());
-            if (isNew)
-                entry->second = addBuffer(m_flat.file().read(range));
-            return entry->second;
+        requireRoomFor(info.byteSize());
+        const ByteRange range = stored ? m_flat.rangeOfBuffer(stored->buffer()) : ByteRange();
+        if (stored && sizeOf(info.type) == 0)
+            return copyBuffer(stored->buffer());
+        const Tensor values = info.constant.passingValue();
+        if (!stored || !stored->sparsity()) {
+            const std::string bytes = packedBytes(values);
+            const bool isAsStored = stored && bytes.size() == range.size && bytes == m_flat.file().read(range);
+            return isAsStored ? copyBuffer(stored->buffer()) : addBuffer(bytes);
         }
-        // Loading a constant that is kept in another file refuses it.
-        if (!stored.sparsity() || stored.external_buffer() != 0)
-            return addBuffer(packedBytes(m_disguise.valueOf(id, info.constant.value())));
+        require(values == m_writing.originalOf(id)->constant.passingValue(),
+                "\"{}\" is sparse and has been changed, which cannot be written", printable(info.name));
+        if (!isDisguised)
+            return copyBuffer(stored->buffer());
         const auto count = static_cast<std::int64_t>(range.size * 8 / bitsOf(info.type));
         return addBuffer(packedBytes(m_disguise.valueOf(id, m_flat.file().readTensor({info.type, {count}}, range))));
+    }
+
+    /// A buffer that was shared stays so.
+    std::uint32_t copyBuffer(std::uint32_t stored)
+    {
+        const auto [entry, isNew] = m_sharedBuffers.try_emplace(stored);
+        if (isNew)
+            entry->second = addBuffer(m_flat.file().read(m_flat.rangeOfBuffer(stored)));
+        return entry->second;
     }
 
     std::uint32_t addBuffer(const std::string& bytes)
@@ -221,24 +295,52 @@ private:
     {
         constexpr std::int64_t mostBytes = std::int64_t{1900} << 20;
         require(m_builder.GetSize() + bytes <= mostBytes,
-                "the weights of these nodes are over the limit of {}; choose fewer", bytesText(mostBytes));
+                "the weights to write are over the limit of {} for a TFLite file", bytesText(mostBytes));
     }
 
-    Offset<tfl::QuantizationParameters> writeQuantization(const tfl::QuantizationParameters& stored,
-                                                          const TensorInfo& info, Renumbering& tensors)
+    Offset<tfl::QuantizationParameters> writeScales(const TensorInfo& info, int graph, Renumbering& tensors)
+    {
+        if (!info.quantization)
+            return {};
+        const Quantization& quantization = *info.quantization;
+        if (quantization.blockSize == 0) {
+            return tfl::CreateQuantizationParametersDirect(m_builder, nullptr, nullptr, &quantization.scales,
+                                                           &quantization.zeroPoints, tfl::QuantizationDetails::NONE, 0,
+                                                           quantization.axis);
+        }
+        Shape shape = info.spec().shape;
+        require(unsignedAxis(shape.size(), quantization.axis) + 1 == shape.size() &&
+                    std::ranges::all_of(quantization.zeroPoints, std::logical_not()),
+                "\"{}\" has blocks along an inner axis or with zero points, which cannot be written",
+                printable(info.name));
+        shape.back() = divideUp(shape.back(), quantization.blockSize);
+        // LiteRT reads the scales of blocks as float16.
+        const Tensor scales = convert(Tensor::of(shape, quantization.scales), ElementType::Float16);
+        std::vector<TensorInfo>& all = m_model.graphs[graph].tensors;
+        all.push_back(
+            {.name = info.name + "_scales", .type = scales.type(), .shape = shape, .constant = Constant(scales)});
+        const auto details = tfl::CreateBlockwiseQuantization(m_builder, tensors(static_cast<int>(all.size()) - 1),
+                                                              noIndex, static_cast<int>(quantization.blockSize));
+        return tfl::CreateQuantizationParameters(m_builder, 0, 0, 0, 0, tfl::QuantizationDetails::BlockwiseQuantization,
+                                                 details.Union());
+    }
+
+    Offset<tfl::QuantizationParameters> copyScales(const tfl::QuantizationParameters& stored, const TensorInfo& info,
+                                                   Renumbering& tensors)
     {
         Offset<void> details;
-        if (const tfl::BlockwiseQuantization* blockwise = stored.details_as_BlockwiseQuantization()) {
-            const int scales = tensors(blockwise->scales());
-            const std::vector<int> block = listOf<int>(blockwise->block_shape());
-            details = tfl::CreateBlockwiseQuantizationDirect(m_builder, scales,
-                                                             tensors(std::max(blockwise->zero_points(), noIndex)),
-                                                             blockwise->block_size(), unlessEmpty(block))
+        const auto copyDetails = [&](const auto& kind, const std::vector<int>& layout, auto create) {
+            const int scales = tensors(kind.scales());
+            details = create(m_builder, scales, tensors(std::max(kind.zero_points(), noIndex)), kind.block_size(),
+                             unlessEmpty(layout))
                           .Union();
-        } else {
-            require(stored.details_type() == tfl::QuantizationDetails::NONE,
-                    "\"{}\" has a kind of quantization that cannot be written", printable(info.name));
-        }
+        };
+        require(stored.details_type() == tfl::QuantizationDetails::NONE || info.quantization,
+                "\"{}\" has a kind of quantization that cannot be written", printable(info.name));
+        if (const auto* blocks = stored.details_as_BlockwiseQuantization())
+            copyDetails(*blocks, listOf<int>(blocks->block_shape()), tfl::CreateBlockwiseQuantizationDirect);
+        else if (const auto* axes = stored.details_as_MultiAxisQuantization())
+            copyDetails(*axes, listOf<int>(axes->quantized_dimensions()), tfl::CreateMultiAxisQuantizationDirect);
         const std::vector<float> lowest = listOf<float>(stored.min());
         const std::vector<float> highest = listOf<float>(stored.max());
         const std::vector<float> scales = listOf<float>(stored.scale());
@@ -273,9 +375,10 @@ private:
         return values.empty() ? nullptr : &values;
     }
 
-    const Model& m_model;
-    const Cut& m_cut;
+    const Writing& m_writing;
     const Disguise& m_disguise;
+    /// It gains a tensor for each set of blockwise scales that has changed.
+    Model m_model;
     tfl::FlatModel m_flat;
     flatbuffers::FlatBufferBuilder m_builder;
     Renumbering m_graphs;
@@ -287,9 +390,9 @@ private:
 
 } // namespace
 
-std::string writeTfLite(const Model& model, const Cut& cut, const Disguise& disguise)
+std::string writeTfLite(const Writing& writing)
 {
-    return Writer(model, cut, disguise).write();
+    return Writer(writing).write();
 }
 
 } // namespace layerscope
