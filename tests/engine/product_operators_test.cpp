@@ -107,8 +107,8 @@ TEST(ProductOperators, BlockwiseWeightsHaveAScaleForEachBlock)
     const auto blocks = std::make_shared<const Quantization>(Quantization{{1, 10, 100, 1000}, {0, 0, 0, 0}, 1, 2});
     const Tensor weights =
         convert(Tensor::of<std::int8_t>({2, 4}, {1, 2, 3, 4, -8, 7, 0, 1}), Int4).withQuantization(blocks);
-    EXPECT_THAT(toDoubles(tflite("FULLY_CONNECTED", {floats({1, 4}, {255, 255, 255, 254.9}), weights})),
-                ElementsAre(73 * 255, 900 * 255));
+    EXPECT_THAT(toDoubles(tflite("FULLY_CONNECTED", {floats({1, 4}, {127, 127, 127, 126.9}), weights})),
+                ElementsAre(73 * 127, 900 * 127));
 }
 
 TEST(ProductOperators, MatMulNBitsUnpacksLowNibblesFirst)
@@ -123,6 +123,14 @@ TEST(ProductOperators, MatMulNBitsUnpacksLowNibblesFirst)
     EXPECT_THAT(toDoubles(onnx("com.microsoft.MatMulNBits", inputs, attributes)), ElementsAre(21 - 500));
     inputs.push_back(Tensor::of<std::uint8_t>({1}, {0x28}));
     EXPECT_THAT(toDoubles(onnx("com.microsoft.MatMulNBits", inputs, attributes)), ElementsAre(21 + 100));
+
+    // At accuracy level 4 the first block of the input has a step of 1, so its 0.6 counts as 1.
+    input[0] = 0.6F;
+    input[1] = input[16] = 127;
+    inputs[0] = floats({1, 17}, input);
+    Attributes rounding = attributes;
+    rounding.set("accuracy_level", 4);
+    EXPECT_THAT(toDoubles(onnx("com.microsoft.MatMulNBits", inputs, rounding)), ElementsAre(1 + 254 + 12700));
 }
 
 TEST(ProductOperators, MatMulIntegerTakesZeroPointsByRowAndColumn)

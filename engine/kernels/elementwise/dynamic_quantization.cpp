@@ -69,4 +69,20 @@ DynamicCodes quantizeDynamically(std::span<const float> values, std::int64_t run
     return result;
 }
 
+Tensor roundedInBlocks(const Tensor& values, std::int64_t depth, std::int64_t block, ElementType type,
+                       const std::function<float(float)>& scaleOf)
+{
+    const auto highestCode = static_cast<float>(codeRangeOf(type).highest);
+    Tensor rounded = values.clone();
+    for (std::int64_t first = 0; first < values.count();) {
+        const std::span<float> part = rounded.writable<float>().subspan(first, std::min(block, depth - first % depth));
+        const auto [lowest, highest] = rangeWithZero(part);
+        const float scale = lowest < highest ? scaleOf(std::max(-lowest, highest)) : 1;
+        for (float& value : part)
+            value = std::clamp(std::nearbyint(value / scale), -highestCode - 1, highestCode) * scale;
+        first += std::ssize(part);
+    }
+    return rounded;
+}
+
 } // namespace layerscope

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <vector>
+#include <functional>
 
 namespace layerscope {
 
@@ -26,5 +27,10 @@ struct DynamicCodes {
 
 /// Cuts the values into `runs` equal runs, and quantizes each by its own range.
 DynamicCodes quantizeDynamically(std::span<const float> values, std::int64_t runs, DynamicScheme scheme);
+
+/// Rounds to signed codes of `type`, halves to even, and gives the floats that they stand for. Each `block` values of a
+/// row of `depth` have a scale of their own, which `scaleOf` makes from their largest magnitude.
+Tensor roundedInBlocks(const Tensor& values, std::int64_t depth, std::int64_t block, ElementType type,
+                       const std::function<float(float)>& scaleOf);
 
 } // namespace layerscope

@@ -370,6 +370,14 @@ Product describeMatMulNBits(const NodeView& node)
     addBias(product, node, Bias, {Float32});
     product.decodeWeights = blocked;
     product.weightParameters = {Scales, ZeroPoints, BlockIndices};
+    // At this level ONNX Runtime rounds the input to 8 bits, unless the weights are of a form that its kernel lacks.
+    const bool hasIntegerKernel = blocked.bits >= 4 && blocked.blockSize <= 256 && !node.hasInput(BlockIndices) &&
+                                  (!node.hasInput(ZeroPoints) || node.input(ZeroPoints).type == UInt8);
+    if (attributes.integer("accuracy_level") == 4 && hasIntegerKernel) {
+        product.roundInput = [blocked](const Tensor& input) {
+            return roundedInBlocks(input, blocked.depth, blocked.blockSize, Int8, [](float largest) { return largest / 127; });
+        };
+    }
     return product;
 }
 

@@ -58,15 +58,8 @@ std::function<Tensor(const Tensor&)> inputRoundingOfSpec(const NodeView& node, s
     const auto reach = static_cast<float>(7 + node.attributes().number("quant_spec.act_dilation"));
     require(depth % block == 0, "its rows have {} values, but its quant_spec needs a multiple of {}", depth, block);
     return [=](const Tensor& input) {
-        Tensor rounded = input.clone();
-        for (std::int64_t first = 0; first < input.count(); first += block) {
-            const std::span<float> values = rounded.writable<float>().subspan(first, block);
-            const float largest = std::abs(std::ranges::max(values, {}, [](float x) { return std::abs(x); }));
-            const float scale = largest > 0 ? std::exp2(std::ceil(std::log2(largest / reach))) : 1;
-            for (float& value : values)
-                value = std::clamp(std::nearbyint(value / scale), -8.0F, 7.0F) * scale;
-        }
-        return rounded;
+        return roundedInBlocks(input, depth, block, Int4,
+                               [=](float largest) { return std::exp2(std::ceil(std::log2(largest / reach))); });
     };
 }
 
@@ -85,7 +78,7 @@ void useFloats(Product& product, const NodeView& node, Habits habits)
     } else if (weightQuantization(weights).blockSize > 0 && node.node().op == "FULLY_CONNECTED") {
         product.roundInput = [=](const Tensor& input) {
             return Tensor::of(input.shape(),
-                              roundedToCodes(input.values<float>(), input.count() / depth, DynamicScheme::Asymmetric));
+                              roundedToCodes(input.values<float>(), input.count() / depth, habits.hybrid));
         };
     }
     // Sums with several scales are made in floats, from the values that the codes stand for.
