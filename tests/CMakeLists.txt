@@ -39,6 +39,10 @@ target_link_libraries(thread_tests PRIVATE test_support Qt6::Test)
 add_executable(canvas_frames benchmarks/canvas_frames.cpp)
 target_link_libraries(canvas_frames PRIVATE layerscope_app)
 
+# Nor is this: scripts/check_rewrite.py runs it.
+add_executable(rewrite_model tools/rewrite_model.cpp)
+target_link_libraries(rewrite_model PRIVATE layerscope_model)
+
 add_test(NAME core COMMAND core_tests --gtest_brief=1)
 add_test(NAME ui COMMAND ui_tests --gtest_brief=1)
 set_tests_properties(core ui PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)

@@ -46,12 +46,13 @@ struct Candidate {
 /// Whether a converter may fold the node into the layer before it.
 bool isFoldable(const Edits& edits, const Node& node)
 {
-    const std::string family = familyOf(node);
+    const OpKind kind = node.facts.kind;
     const bool hasConstant =
         std::ranges::any_of(node.inputs, [&](int input) { return input != noIndex && edits.isFixed[input]; });
     const bool rescales = node.input(0) != noIndex && edits.isUnitless[node.input(0)];
-    return family == "clamp" || family == "batchnormalization" ||
-           ((hasConstant || rescales) && (family == "add" || family == "sub" || family == "mul" || family == "div"));
+    return kind == OpKind::Clamp || kind == OpKind::BatchNormalization ||
+           ((hasConstant || rescales) &&
+            (kind == OpKind::Add || kind == OpKind::Multiply || familyOf(node) == "sub" || familyOf(node) == "div"));
 }
 
 bool hasBias(const Node& node)
@@ -230,11 +231,11 @@ bool Matcher::endsWhereTheLayerDoes(const Trail& trail, const Node& node, int me
 {
     const Graph& twin = m_twin.graph();
     const std::vector<int>& readers = twin.tensors[trail.tensor].consumers;
-    const auto quantizes = [&](int reader) { return twin.nodes[reader].op == "QuantizeLinear"; };
+    const auto quantizes = [&](int reader) { return twin.nodes[reader].facts.kind == OpKind::QuantizeStep; };
     if (!holdsReals(m_twinValues[trail.tensor]) || (!readers.empty() && std::ranges::all_of(readers, quantizes)))
         return false;
-    const bool activates = node.attributes.text("fused_activation_function", "NONE") != "NONE" ||
-                           m_model.edits().activations[measured] != Interval::everything();
+    const bool activates =
+        !node.facts.activation.fusedName.empty() || m_model.edits().activations[measured] != Interval::everything();
     const Node* reader = soleReader(m_twin, trail.tensor);
     const Node* ownReader = soleReader(m_model.edits(), measured);
     const bool clampsNext = reader && roleOf(*reader) == Role::Clamps;

@@ -50,7 +50,7 @@ struct MixedPrecision {
     double afterDb = 0;
     std::size_t inputsTried = 0;
     /// Of the model whose names the layers have.
-    Format format = Format::TfLite;
+    const ModelFormat* format = nullptr;
     /// A converter's option gives either 16 bits or float, whichever the search was for.
     double in16BitsDb = 0;
     FloatLayers inFloat;

@@ -1,5 +1,6 @@
 #include "engine/explain/working.h"
 #include "engine/kernels/elementwise/code_math.h"
+#include "engine/operators/shared/elementwise.h"
 #include "engine/operators/shared/product.h"
 #include "model/tensor/convert.h"
 
@@ -101,16 +102,16 @@ private:
 
 bool explainAddition(const NodeValues& values, const Shape& output, std::int64_t element, Explanation& explanation)
 {
-    const std::string& op = values.node.node().op;
-    AdditionExplainer explainer(values, output, element, explanation);
-    if (op == "QLinearAdd")
-        explainer.explainQLinear();
-    else if (op == "ADD" && values.node.input(0).quantization && sizeOf(values.node.input(0).type) <= 2)
-        explainer.explainCodes();
-    else if (op == "ADD" || op == "Add")
-        explainer.explainFloats();
-    else
+    const OpFacts& facts = values.node.node().facts;
+    if (facts.kind != OpKind::Add)
         return false;
+    AdditionExplainer explainer(values, output, element, explanation);
+    if (facts.scales == OpScales::AmongInputs)
+        explainer.explainQLinear();
+    else if (worksOnCodes(values.node))
+        explainer.explainCodes();
+    else
+        explainer.explainFloats();
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include "engine/runtime/emulation.h"
 #include "engine/runtime/fitting.h"
 #include "model/base/text.h"
+#include "model/graph/model_format.h"
 #include "model/tensor/axes.h"
 #include "model/tensor/convert.h"
 
@@ -21,10 +22,10 @@ namespace {
 constexpr std::size_t longestTail = 8;
 
 /// ONNX spells out as nodes what TFLite does inside the operator before them.
-bool finishesItsInput(const Node& node)
+bool finishesItsInput(const ModelFormat& format, const Node& node)
 {
-    return (node.emulation && roleOf(node) == Role::Converts) || node.op == "QuantizeLinear" ||
-           node.op == "DequantizeLinear" || node.op == "Relu" || node.op == "Clip";
+    return (node.emulation && roleOf(node) == Role::Converts) || node.facts.kind == OpKind::QuantizeStep ||
+           node.facts.kind == OpKind::DequantizeStep || (node.facts.kind == OpKind::Clamp && !format.declaresTensors);
 }
 
 class Explainer {
@@ -48,7 +49,7 @@ public:
         std::vector<int> tail;
         int start = tensor;
         for (int node = producerOf(start);
-             node != noIndex && finishesItsInput(m_graph.nodes[node]) && tail.size() < longestTail;
+             node != noIndex && finishesItsInput(*m_model.format, m_graph.nodes[node]) && tail.size() < longestTail;
              node = producerOf(start)) {
             tail.push_back(node);
             start = m_graph.nodes[node].input(0);
@@ -129,8 +130,7 @@ private:
         if (storageOf(result).hasSteps()) {
             const CodeRange codes = codeRangeOf(result.type());
             m_working.quantize(value, result.quantization()->scale(),
-                               {result.quantization()->zeroPoint(), codes.lowest, codes.highest},
-                               tiesOf(m_model.format));
+                               {result.quantization()->zeroPoint(), codes.lowest, codes.highest}, m_model.format->ties);
         } else if (emulation.truncates) {
             m_working.note("Truncate to bfloat16",
                            std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & 0xFFFF0000),
@@ -178,13 +178,10 @@ private:
 
     FloatRange limitsOf(const Node& node) const
     {
-        if (node.op == "Relu")
-            return {.lowest = 0};
-        const auto limit = [&](std::size_t position, std::string_view attribute, float fallback) {
-            return static_cast<float>(node.input(position) != noIndex ? parameterOf(node, position, {})
-                                                                      : node.attributes.number(attribute, fallback));
+        const auto limit = [&](std::size_t position, float fixed) {
+            return node.input(position) == noIndex ? fixed : static_cast<float>(parameterOf(node, position, {}));
         };
-        return {limit(1, "min", FloatRange().lowest), limit(2, "max", FloatRange().highest)};
+        return {limit(1, node.facts.activation.lowest), limit(2, node.facts.activation.highest)};
     }
 
     void explainFinish(const Node& node)
@@ -195,13 +192,13 @@ private:
             return;
         }
         const double value = m_working.last();
-        if (node.op == "Relu" || node.op == "Clip") {
+        if (node.facts.kind == OpKind::Clamp) {
             m_working.activate(static_cast<float>(value), limitsOf(node));
             return;
         }
         const auto scale = static_cast<float>(parameterOf(node, 1, output.shape()));
         const double zeroPoint = parameterOf(node, 2, output.shape());
-        if (node.op == "DequantizeLinear") {
+        if (node.facts.kind == OpKind::DequantizeStep) {
             m_working.dequantize("Dequantize", value, zeroPoint, scale);
             roundTo(output.type());
             return;

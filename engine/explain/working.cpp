@@ -129,7 +129,7 @@ void Working::activate(float value, FloatRange range)
 Tensor NodeValues::codesBehind(std::size_t position) const
 {
     const int input = node.node().input(position);
-    const int codes = sourceThrough(node.graph(), input, {"DequantizeLinear"});
+    const int codes = sourceThrough(node.graph(), input, {OpKind::DequantizeStep});
     return codes == input ? Tensor() : valueOf(codes);
 }
 

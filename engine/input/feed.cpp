@@ -3,6 +3,7 @@
 #include "engine/runtime/fitting.h"
 #include "model/base/error.h"
 #include "model/files/npy.h"
+#include "model/graph/model_format.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -72,7 +73,7 @@ void feedArray(Sample& sample, const Model& model, const Graph& graph, int tenso
         fail("an array of shape {} does not fit {}", shapeText(array.shape()), inputLabel(graph, tensor));
 
     const Tensor given = array.reshaped(*shape);
-    const Tensor fed = asInputType(given, input, tiesOf(model.format));
+    const Tensor fed = asInputType(given, input, model.format->ties);
     if (!fed) {
         fail("an array of {} {} does not fit {}; save it as {}{}", nameOf(array.type()), shapeText(array.shape()),
              inputLabel(graph, tensor), nameOf(npyTypeFor(input.type)), input.quantization ? " or as floats" : "");

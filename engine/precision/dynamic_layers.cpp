@@ -9,20 +9,18 @@
 namespace layerscope {
 namespace {
 
-constexpr std::string_view quantizer = "DynamicQuantizeLinear";
-
-int producerIf(const Graph& graph, int tensor, std::string_view op)
+int producerIf(const Graph& graph, int tensor, OpKind kind)
 {
     const int producer = tensor == noIndex ? noIndex : graph.tensors[tensor].producer;
-    return producer != noIndex && graph.nodes[producer].op == op ? producer : noIndex;
+    return producer != noIndex && graph.nodes[producer].facts.kind == kind ? producer : noIndex;
 }
 
-int soleReaderIf(const Graph& graph, int node, std::string_view op)
+int soleReaderIf(const Graph& graph, int node, OpKind kind)
 {
     if (node == noIndex || graph.nodes[node].outputs.empty() || graph.nodes[node].outputs[0] == noIndex)
         return noIndex;
     const std::vector<int>& readers = graph.tensors[graph.nodes[node].outputs[0]].consumers;
-    return readers.size() == 1 && graph.nodes[readers[0]].op == op ? readers[0] : noIndex;
+    return readers.size() == 1 && graph.nodes[readers[0]].facts.kind == kind ? readers[0] : noIndex;
 }
 
 /// Empty if the product is not part of such a layer.
@@ -30,13 +28,14 @@ std::vector<int> layerAround(const Graph& graph, int product)
 {
     const Node& node = graph.nodes[product];
     const auto isConstant = [&](int tensor) { return tensor != noIndex && graph.tensors[tensor].constant; };
-    const int cast = soleReaderIf(graph, product, "Cast");
-    const int rescale = soleReaderIf(graph, cast, "Mul");
+    const int cast = soleReaderIf(graph, product, OpKind::Cast);
+    const int rescale = soleReaderIf(graph, cast, OpKind::Multiply);
     if (rescale == noIndex || !isConstant(node.input(1)) || (node.input(3) != noIndex && !isConstant(node.input(3))))
         return {};
     const Node& last = graph.nodes[rescale];
-    const int scales = std::max(producerIf(graph, last.input(0), "Mul"), producerIf(graph, last.input(1), "Mul"));
-    const int quantize = producerIf(graph, node.input(0), quantizer);
+    const int scales = std::max(producerIf(graph, last.input(0), OpKind::Multiply),
+                                producerIf(graph, last.input(1), OpKind::Multiply));
+    const int quantize = producerIf(graph, node.input(0), OpKind::DynamicQuantize);
     const auto writes = [&](int member, std::size_t count) {
         return member != noIndex && graph.nodes[member].outputs.size() == count &&
                std::ranges::count(graph.nodes[member].outputs, noIndex) == 0;
@@ -46,9 +45,9 @@ std::vector<int> layerAround(const Graph& graph, int product)
     return {quantize, scales, product, cast, rescale};
 }
 
-void widenProduct(Graph& graph, Node& node)
+void takeOffZeroPoint(Graph& graph, const Node& node)
 {
-    const bool isConvolution = node.op == "ConvInteger";
+    const bool isConvolution = node.facts.kind == OpKind::Convolution;
     TensorInfo& weights = graph.tensors[node.input(1)];
     Quantization offset{.zeroPoints = {0}};
     if (node.input(3) != noIndex)
@@ -58,8 +57,6 @@ void widenProduct(Graph& graph, Node& node)
     offset.scales.assign(offset.zeroPoints.size(), 1);
     offset.axis = isConvolution ? 0 : static_cast<int>(weights.shape.value_or(Shape{1}).size()) - 1;
     weights.quantization = std::make_shared<const Quantization>(std::move(offset));
-    node.op = isConvolution ? "Conv" : "MatMul";
-    node.inputs.resize(2);
 }
 
 } // namespace
@@ -69,7 +66,7 @@ DynamicLayers findDynamicLayers(const Graph& graph)
     DynamicLayers layers;
     std::set<int> members;
     for (const int node : graph.order) {
-        if (graph.nodes[node].op != "ConvInteger" && graph.nodes[node].op != "MatMulInteger")
+        if (graph.nodes[node].facts.scales != OpScales::Later)
             continue;
         if (const std::vector<int> layer = layerAround(graph, node); !layer.empty()) {
             members.insert(layer.begin(), layer.end());
@@ -86,16 +83,16 @@ DynamicLayers findDynamicLayers(const Graph& graph)
     return layers;
 }
 
-void widenDynamicLayers(Graph& graph, const DynamicLayers& layers)
+void widenDynamicLayers(Graph& graph, const DynamicLayers& layers, const std::function<void(Node&)>& useFloatForm)
 {
     for (const auto& [last, layer] : layers) {
-        widenProduct(graph, graph.nodes[layer[2]]);
+        takeOffZeroPoint(graph, graph.nodes[layer[2]]);
+        useFloatForm(graph.nodes[layer[2]]);
         Node& quantize = graph.nodes[layer.front()];
-        if (quantize.op != quantizer)
+        if (quantize.facts.kind != OpKind::DynamicQuantize)
             continue;
         graph.tensors[quantize.outputs[1]].constant = Constant(Tensor::of<float>({}, {1}));
-        quantize.op = "Identity";
-        quantize.outputs.resize(1);
+        useFloatForm(quantize);
     }
 }
 

@@ -16,6 +16,6 @@ DynamicLayers findDynamicLayers(const Graph& graph);
 
 /// Makes the layers float: the input passes as it is, with a scale of 1. The weights are left as codes with a
 /// quantization that takes off their zero point.
-void widenDynamicLayers(Graph& graph, const DynamicLayers& layers);
+void widenDynamicLayers(Graph& graph, const DynamicLayers& layers, const std::function<void(Node&)>& useFloatForm);
 
 } // namespace layerscope

@@ -4,6 +4,7 @@
 #include "engine/precision/roles.h"
 #include "engine/runtime/emulation.h"
 #include "engine/runtime/fitting.h"
+#include "model/graph/model_format.h"
 
 #include <algorithm>
 
@@ -16,7 +17,7 @@ std::optional<Weights> weightsVia(const Edits& edits, int index, const std::func
     if (const auto replaced = edits.weights.find(index); replaced != edits.weights.end())
         return replaced->second;
     const Node& node = edits.shadow->main().nodes[index];
-    if (roleOf(node) != Role::Weighted || edits.graph().nodes[index].op.ends_with("Integer"))
+    if (roleOf(node) != Role::Weighted || edits.graph().nodes[index].facts.scales == OpScales::Later)
         return {};
     const WeightSlots slots = weightSlotsOf(node);
     const auto constantAt = [&](std::size_t position) {
@@ -34,7 +35,7 @@ std::optional<Weights> weightsVia(const Edits& edits, int index, const std::func
 
 Tensor Edits::stored(int tensor, const Tensor& real) const
 {
-    return store(real, storage[tensor], tiesOf(model->format));
+    return store(real, storage[tensor], model->format->ties);
 }
 
 Tensors Edits::inputsFor(const Sample& sample) const

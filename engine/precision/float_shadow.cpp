@@ -3,6 +3,7 @@
 #include "engine/precision/dynamic_layers.h"
 #include "engine/precision/roles.h"
 #include "engine/runtime/emulation.h"
+#include "model/graph/model_format.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,59 +11,10 @@
 namespace layerscope {
 namespace {
 
-constexpr std::int64_t onnxFloat = 1;
-constexpr std::int64_t onnxFloat16 = 10;
-constexpr std::int64_t onnxBFloat16 = 16;
-constexpr int floatOpset = 13;
-
-struct FloatForm {
-    std::string_view integerOp;
-    std::string_view floatOp;
-    /// The positions of the inputs that are values, not scales or zero points.
-    std::vector<std::size_t> operands;
-};
-
-const FloatForm* floatFormOf(const Node& node)
-{
-    static const FloatForm forms[] = {
-        {"QLinearConv", "Conv", {0, 3, 8}},
-        {"QLinearMatMul", "MatMul", {0, 3}},
-        {"QGemm", "Gemm", {0, 3, 6}},
-        {"QLinearAdd", "Add", {0, 3}},
-        {"QLinearMul", "Mul", {0, 3}},
-        {"QLinearSigmoid", "Sigmoid", {0}},
-        {"QLinearLeakyRelu", "LeakyRelu", {0}},
-        {"QLinearSoftmax", "Softmax", {0}},
-        {"QLinearAveragePool", "AveragePool", {0}},
-        {"QLinearGlobalAveragePool", "GlobalAveragePool", {0}},
-        {"QLinearConcat", "Concat", {}},
-    };
-    const auto* found = std::ranges::find(forms, node.op, &FloatForm::integerOp);
-    return found == std::end(forms) || node.attributes.flag("channels_last") ? nullptr : found;
-}
-
-void useFloatForm(Node& node, const FloatForm& form)
-{
-    std::vector<int> inputs;
-    for (const std::size_t position : form.operands) {
-        if (node.input(position) != noIndex)
-            inputs.push_back(node.input(position));
-    }
-    // The output's scale and zero point come first, then each input with its own two.
-    for (std::size_t position = 2; form.floatOp == "Concat" && position < node.inputs.size(); position += 3)
-        inputs.push_back(node.inputs[position]);
-    if (form.floatOp == "Gemm")
-        node.attributes.set("beta", node.attributes.number("alpha", 1));
-    node.inputs = std::move(inputs);
-    node.op = form.floatOp;
-    node.domain.clear();
-    node.version = static_cast<int>(node.attributes.integer("opset", floatOpset));
-}
-
 /// An integer kernel adds its bias to the raw sum, whatever scale the file states for it.
 void giveBiasItsTrueScale(Graph& graph, const Node& node)
 {
-    const WeightSlots slots = weightSlotsOf(node);
+    const OpFacts& slots = node.facts;
     if (node.input(slots.data) == noIndex || node.input(slots.weights) == noIndex || node.input(slots.bias) == noIndex)
         return;
     const QuantizationPtr data = graph.tensors[node.input(slots.data)].quantization;
@@ -77,8 +29,8 @@ void giveBiasItsTrueScale(Graph& graph, const Node& node)
     bias.quantization = std::make_shared<const Quantization>(std::move(product));
 }
 
-/// ONNX weights stay codes where a DequantizeLinear of their own makes floats of them.
-std::vector<bool> findTensorsToWiden(const Graph& graph, Format format)
+/// Weights stay codes where a node that is handed their scale makes floats of them.
+std::vector<bool> findTensorsToWiden(const Graph& graph, const ModelFormat& format)
 {
     const std::vector<bool> isFixed = findFixedTensors(graph);
     std::vector<bool> widens;
@@ -87,43 +39,35 @@ std::vector<bool> findTensorsToWiden(const Graph& graph, Format format)
             const Role role = roleOf(graph.nodes[consumer]);
             return role == Role::Converts || role == Role::Moves;
         });
-        const bool staysCodes = format == Format::Onnx && isFixed[widens.size()] && tensor.quantization && readAsCodes;
+        const bool staysCodes = !format.declaresTensors && isFixed[widens.size()] && tensor.quantization && readAsCodes;
         widens.push_back(!storageOf(tensor).isExact() && !staysCodes);
     }
     return widens;
 }
 
-void widenNode(Node& node, const std::vector<bool>& widens, Format format)
+void widenGraph(Graph& graph, const ModelFormat& format)
 {
-    const auto isWidened = [&](int tensor) { return tensor != noIndex && widens[tensor]; };
-    const bool quantizes = (node.op == "QuantizeLinear" || node.op == "QUANTIZE") && !node.outputs.empty() &&
-                           isWidened(node.outputs.front());
-    const bool dequantizes = (node.op == "DequantizeLinear" || node.op == "DEQUANTIZE") && isWidened(node.input(0));
-    if (quantizes || dequantizes) {
-        node = {.op = format == Format::TfLite ? "CAST" : "Identity",
-                .name = node.name,
-                .version = format == Format::TfLite ? 1 : floatOpset,
-                .inputs = {node.input(0)},
-                .outputs = node.outputs};
-    } else if (node.op == "Cast") {
-        if (const std::int64_t to = node.attributes.integer("to"); to == onnxFloat16 || to == onnxBFloat16)
-            node.attributes.set("to", onnxFloat);
-    }
-    node.intermediates.clear();
-}
-
-void widenGraph(Graph& graph, Format format)
-{
-    widenDynamicLayers(graph, findDynamicLayers(graph));
+    const auto useFloatForm = [&](Node& node) {
+        if (format.useFloatForm)
+            format.useFloatForm(graph, node);
+        describeNode(format, graph, node);
+    };
+    widenDynamicLayers(graph, findDynamicLayers(graph), useFloatForm);
     for (Node& node : graph.nodes) {
-        if (const FloatForm* form = floatFormOf(node))
-            useFloatForm(node, *form);
-        if (roleOf(node) == Role::Weighted && !node.op.ends_with("Integer"))
+        if (node.facts.scales == OpScales::AmongInputs || node.facts.scales == OpScales::OfWeights)
+            useFloatForm(node);
+        if (node.facts.isProduct() && node.facts.scales == OpScales::OfTensors)
             giveBiasItsTrueScale(graph, node);
     }
+
     const std::vector<bool> widens = findTensorsToWiden(graph, format);
-    for (Node& node : graph.nodes)
-        widenNode(node, widens, format);
+    const auto isWidened = [&](int tensor) { return tensor != noIndex && widens[tensor]; };
+    for (Node& node : graph.nodes) {
+        if ((node.facts.quantizes() && isWidened(node.output())) ||
+            (node.facts.dequantizes() && isWidened(node.input(0))) || node.facts.kind == OpKind::Cast)
+            useFloatForm(node);
+        node.intermediates.clear();
+    }
     for (std::size_t tensor = 0; tensor < widens.size(); ++tensor) {
         if (widens[tensor])
             widen(graph.tensors[tensor]);
@@ -161,7 +105,7 @@ ModelPtr floatShadow(const Model& model)
 {
     Model shadow = model;
     for (Graph& graph : shadow.graphs)
-        widenGraph(graph, shadow.format);
+        widenGraph(graph, *shadow.format);
     connect(shadow);
     return std::make_shared<const Model>(std::move(shadow));
 }
@@ -178,7 +122,8 @@ std::vector<Interval> impliedActivations(const Graph& graph)
         const Node& producer = graph.nodes[tensor.producer];
         const bool quantizesAnInput =
             roleOf(producer) == Role::Converts && std::ranges::count(graph.inputs, producer.input(0)) > 0;
-        const bool isSaid = producer.attributes.text("fused_activation_function") == "RELU6";
+        const bool isSaid =
+            !producer.facts.activation.fusedName.empty() && producer.facts.activation.highest == relu6Limit;
         if (quantizesAnInput || isSaid || roleOf(producer) == Role::Moves)
             continue;
         limits[index].lowest = 0;
@@ -200,7 +145,8 @@ bool hasReducedPrecision(const Model& model)
             if (!storageOf(tensor).isExact() && (!isFixed[index] || entersAKernel))
                 return true;
         }
-        return !findDynamicLayers(graph).empty();
+        const auto hasCodedWeights = [](const Node& node) { return node.facts.scales == OpScales::OfWeights; };
+        return std::ranges::any_of(graph.nodes, hasCodedWeights) || !findDynamicLayers(graph).empty();
     });
 }
 

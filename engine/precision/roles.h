@@ -34,7 +34,7 @@ inline bool passesScaleOn(Role role)
     return role == Role::Moves || role == Role::Concatenates || role == Role::AveragePools;
 }
 
-/// One name for the operators that do the same in either format.
+/// Equal for operators that do the same, in any format.
 std::string familyOf(const Node& node);
 
 /// Where a weighted operator of a float model takes what.
@@ -49,7 +49,7 @@ struct WeightSlots {
 WeightSlots weightSlotsOf(const Node& node);
 
 /// The axis of an activation's channels.
-int activationChannelAxis(Format format, std::size_t rank);
+int activationChannelAxis(const ModelFormat* format, std::size_t rank);
 
 /// For each tensor, whether it is a constant or computed from constants alone.
 std::vector<bool> findFixedTensors(const Graph& graph);
@@ -59,7 +59,8 @@ enum class Past : std::uint8_t { Conversions, SharedScales };
 /// that pass its scale on, which are listed too.
 std::vector<int> readersOf(const Graph& graph, int tensor, Past past);
 
-/// The first input of the tensor's producer if that is one of these operators, or else `tensor` itself.
+/// The first input of the tensor's producer if that is of one of these kinds, or else `tensor` itself.
+int sourceThrough(const Graph& graph, int tensor, std::initializer_list<OpKind> kinds);
 int sourceThrough(const Graph& graph, int tensor, std::initializer_list<std::string_view> operators);
 /// The tensor whose codes `tensor` dequantizes, or else `tensor` itself.
 int codesBehind(const Graph& graph, int tensor);

@@ -80,7 +80,7 @@ bool isFoldedIntoItsReader(const Graph& graph, int tensor)
     if (info.producer == noIndex || info.consumers.size() != 1 || std::ranges::count(graph.outputs, tensor) > 0)
         return false;
     const Node& reader = graph.nodes[info.consumers.front()];
-    return roleOf(reader) == Role::Clamps || reader.op == "BatchNormalization";
+    return roleOf(reader) == Role::Clamps || reader.facts.kind == OpKind::BatchNormalization;
 }
 
 void quantizeActivations(Edits& edits, const std::map<int, Interval>& ranges, const Scheme& scheme)

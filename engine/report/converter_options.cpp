@@ -3,6 +3,7 @@
 #include "engine/tensors/error_sums.h"
 #include "model/base/json.h"
 #include "model/base/text.h"
+#include "model/graph/model_format.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -91,15 +92,15 @@ std::vector<ConverterOption> converterOptions(const MixedPrecision& choice)
     const std::vector<std::string> floatTensors = namesWithReaders(choice, &LayerNames::tensor);
     const std::vector<std::string> floatNodes = namesWithReaders(choice, &LayerNames::node);
     const std::string commaSeparated = pythonString(fmt::format("{}", fmt::join(tensors, ", ")));
-    const bool isOnnx = choice.format == Format::Onnx;
+    const auto isOwn = [&](std::string_view option) { return choice.format->floatListOption == option; };
     return {
         {"output_feature_16bit_names_list", "TIDL", tensors,
          "\"advanced_options:output_feature_16bit_names_list\": " + commaSeparated, effectsIn16Bits(choice, tensors),
          !tensors.empty()},
         {"nodes_to_exclude", "ONNX Runtime", floatNodes, "nodes_to_exclude=" + pythonList(floatNodes),
-         effectsInFloat(choice), isOnnx && !floatNodes.empty()},
+         effectsInFloat(choice), isOwn("nodes_to_exclude") && !floatNodes.empty()},
         {"denylisted_nodes", "TensorFlow Lite", floatTensors, "denylisted_nodes=" + pythonList(floatTensors),
-         effectsInFloat(choice), !isOnnx && !floatTensors.empty()},
+         effectsInFloat(choice), isOwn("denylisted_nodes") && !floatTensors.empty()},
     };
 }
 

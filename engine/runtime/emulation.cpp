@@ -2,6 +2,7 @@
 
 #include "engine/runtime/calls.h"
 #include "engine/runtime/fitting.h"
+#include "model/graph/model_format.h"
 
 namespace layerscope {
 
@@ -56,7 +57,7 @@ BodyRun handedOver(const Model& model, NodeId caller, BodyRun run)
     for (std::size_t position = 0; position < std::min(run.inputs.size(), graph.inputs.size()); ++position) {
         const TensorInfo& declared = graph.tensors[graph.inputs[position]];
         Tensor& value = run.inputs[position];
-        value = emulation ? roundedTo(declared, value, *emulation, tiesOf(model.format), clipped)
+        value = emulation ? roundedTo(declared, value, *emulation, model.format->ties, clipped)
                           : asDeclared(value, declared);
     }
     return run;

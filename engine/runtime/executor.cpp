@@ -5,6 +5,7 @@
 #include "engine/runtime/emulation.h"
 #include "engine/runtime/fitting.h"
 #include "engine/runtime/node_errors.h"
+#include "model/graph/model_format.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -108,7 +109,7 @@ void Executor::completeResult(NodeId id, NodeResult& result) const
         if (output == noIndex) {
             value = {};
         } else if (emulation) {
-            value = roundedTo(graph.tensors[output], value, *emulation, tiesOf(m_model->format), result.clipped);
+            value = roundedTo(graph.tensors[output], value, *emulation, m_model->format->ties, result.clipped);
             emulation = Emulation{.truncates = emulation->truncates};
         } else {
             value = asDeclared(value, graph.tensors[output]);

@@ -8,7 +8,7 @@
 namespace layerscope {
 
 /// How the format's own quantizing operator rounds halves.
-inline Ties tiesOf(Format format)
+inline Ties tiesOf(const ModelFormat* format)
 {
     return format == Format::TfLite ? Ties::AwayFromZero : Ties::ToEven;
 }

@@ -2,6 +2,7 @@
 
 #include "engine/runtime/fitting.h"
 #include "model/base/error.h"
+#include "model/graph/model_format.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -37,7 +38,7 @@ Tensor fittedTo(const Model& model, TensorId id, const Tensor& array, const Tens
     const bool isReal = isFloat(array.type()) || array.quantization();
     require(isReal && (wanted.quantization || isFloat(wanted.type)), "the array is {}, but \"{}\" is {}",
             nameOf(array.type()), tensorLabel(graph, id.tensor), nameOf(wanted.type));
-    return storeAs(realValues(array), wanted, tiesOf(model.format));
+    return storeAs(realValues(array), wanted, model.format->ties);
 }
 
 Tensor withElement(const Tensor& tensor, std::int64_t element, double real)

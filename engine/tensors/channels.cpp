@@ -8,10 +8,6 @@
 namespace layerscope {
 namespace {
 
-constexpr std::int64_t colours = 3;
-/// Larger than any common kernel.
-constexpr std::int64_t smallestImage = 16;
-
 bool slicesShareAScale(const Tensor& tensor, std::size_t axis)
 {
     if (!tensor.quantization() || tensor.quantization()->isPerTensor())
@@ -20,16 +16,6 @@ bool slicesShareAScale(const Tensor& tensor, std::size_t axis)
 }
 
 } // namespace
-
-AxisOrder axisOrderOf(Format format, const Shape& shape)
-{
-    if (shape.size() < 4)
-        return AxisOrder::Nchw;
-    const bool isLarge = shape.size() == 4 && shape[2] >= smallestImage;
-    if (format == Format::TfLite)
-        return isLarge && shape[1] == colours && shape[3] == shape[2] ? AxisOrder::Nchw : AxisOrder::Nhwc;
-    return isLarge && shape[3] == colours && shape[1] >= smallestImage ? AxisOrder::Nhwc : AxisOrder::Nchw;
-}
 
 std::optional<std::size_t> channelAxisOf(const TensorSpec& spec, AxisOrder order)
 {

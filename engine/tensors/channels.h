@@ -3,6 +3,7 @@
 #include "engine/tensors/error_sums.h"
 #include "engine/tensors/statistics.h"
 #include "model/graph/model.h"
+#include "model/graph/model_format.h"
 #include "model/tensor/axes.h"
 
 #include <optional>
@@ -10,9 +11,6 @@
 #include <vector>
 
 namespace layerscope {
-
-/// The format's custom, unless the shape is plainly that of an image in the other order.
-AxisOrder axisOrderOf(Format format, const Shape& shape);
 
 /// The axis of a tensor's own scales if it has several, or else that of its channels. None for a scalar or a vector.
 std::optional<std::size_t> channelAxisOf(const TensorSpec& spec, AxisOrder order);

@@ -16,57 +16,26 @@ using Field = TidlField;
 /// A quantization pair never has more nodes between a tensor and its real consumer.
 constexpr int conversionDepth = 2;
 
-bool isAnyOf(const Node& node, std::initializer_list<std::string_view> operators)
-{
-    return std::ranges::find(operators, node.op) != operators.end();
-}
-
 bool isLinearConversion(const Node& node)
 {
-    return isAnyOf(node, {"QuantizeLinear", "DequantizeLinear"}) && !node.outputs.empty() && node.input(0) != noIndex;
-}
-
-/// A window's size and dilation, each as rows then columns.
-struct Window {
-    Shape size;
-    Shape dilation{1, 1};
-};
-
-Shape weightShape(const Graph& graph, const Node& node, std::size_t position)
-{
-    const int weights = node.input(position);
-    return weights == noIndex ? Shape() : graph.tensors[weights].shape.value_or(Shape());
-}
-
-/// For a convolution or pool that pads so as to keep its input's size.
-Window sameWindowOf(const Graph& graph, const Node& node)
-{
-    const Attributes& options = node.attributes;
-    if (options.text("padding") == "SAME" && isAnyOf(node, {"MAX_POOL_2D", "AVERAGE_POOL_2D", "L2_POOL_2D"}))
-        return {{options.integer("filter_height", 1), options.integer("filter_width", 1)}};
-    const Shape weights = weightShape(graph, node, node.op == "QLinearConv" ? 3 : 1);
-    if (options.text("padding") == "SAME" && weights.size() == 4)
-        return {{weights[1], weights[2]},
-                {options.integer("dilation_h_factor", 1), options.integer("dilation_w_factor", 1)}};
-    if (!options.text("auto_pad").starts_with("SAME"))
-        return {};
-    return {options.integers("kernel_shape", weights.size() == 4 ? Shape{weights[2], weights[3]} : Shape()),
-            options.integers("dilations", {1, 1})};
+    return (node.facts.kind == OpKind::QuantizeStep || node.facts.kind == OpKind::DequantizeStep) &&
+           !node.outputs.empty() && node.input(0) != noIndex;
 }
 
 /// The rows and columns that a node reads beyond its first input.
-Shape reachOf(const Graph& graph, const Node& node)
+Shape reachOf(const Node& node)
 {
-    if (!isAnyOf(node, {"CONV_2D", "DEPTHWISE_CONV_2D", "MAX_POOL_2D", "AVERAGE_POOL_2D", "L2_POOL_2D", "Conv",
-                        "QLinearConv", "ConvInteger", "MaxPool", "AveragePool", "LpPool", "QLinearAveragePool"}))
+    const WindowFacts& window = node.facts.window;
+    const Shape dilations = window.dilations.empty() ? Shape{1, 1} : window.dilations;
+    if (node.facts.kind == OpKind::TransposedConvolution)
         return {0, 0};
-    if (const Window window = sameWindowOf(graph, node); window.size.size() == 2 && window.dilation.size() == 2) {
+    if (window.padsToSameSize && window.kernel.size() == 2 && dilations.size() == 2) {
         const auto half = [&](int axis) {
-            return checkedSum(checkedProduct(window.size[axis] - 1, window.dilation[axis]), 1) / 2;
+            return checkedSum(checkedProduct(window.kernel[axis] - 1, dilations[axis]), 1) / 2;
         };
         return {half(0), half(1)};
     }
-    const Shape pads = node.attributes.integers("pads");
+    const Shape& pads = window.pads;
     return pads.size() == 4 ? Shape{std::max(pads[0], pads[2]), std::max(pads[1], pads[3])} : Shape{0, 0};
 }
 
@@ -78,7 +47,7 @@ Shape widestReach(const Graph& graph, int tensor, int depth)
         if (node.input(0) != tensor)
             continue;
         const bool passesOn = isLinearConversion(node) && node.outputs[0] != noIndex && depth < conversionDepth;
-        const Shape reach = passesOn ? widestReach(graph, node.outputs[0], depth + 1) : reachOf(graph, node);
+        const Shape reach = passesOn ? widestReach(graph, node.outputs[0], depth + 1) : reachOf(node);
         widest = {std::max(widest[0], reach[0]), std::max(widest[1], reach[1])};
     }
     return widest;
@@ -148,14 +117,14 @@ std::string_view provenanceOf(LayoutKind kind)
 
 int beforeQuantization(const Graph& graph, int tensor)
 {
-    return sourceThrough(graph, tensor, {"QuantizeLinear"});
+    return sourceThrough(graph, tensor, {OpKind::QuantizeStep});
 }
 
 int storedTensorOf(const Graph& graph, int tensor)
 {
     const int codes = codesBehind(graph, tensor);
     // A TFLite DEQUANTIZE of computed codes is a layer of its own.
-    return graph.tensors[codes].constant ? codes : sourceThrough(graph, tensor, {"DequantizeLinear"});
+    return graph.tensors[codes].constant ? codes : sourceThrough(graph, tensor, {OpKind::DequantizeStep});
 }
 
 std::vector<DeviceBuffer> deviceBuffersOf(const Model& model, TensorId id, const TensorSpec& spec,

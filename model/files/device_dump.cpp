@@ -5,6 +5,7 @@
 #include "model/files/npy.h"
 #include "model/files/tidl_trace.h"
 #include "model/files/trace_folder.h"
+#include "model/graph/model_format.h"
 
 #include <re2/re2.h>
 
@@ -64,7 +65,7 @@ public:
         // An ONNX file does not number its tensors.
         static const RE2 numbered(R"((?:t|tensor_?|#)?0*(\d{1,9}))");
         int index = noIndex;
-        const bool isIndex = m_model.format == Format::TfLite && RE2::FullMatch(name, numbered, &index);
+        const bool isIndex = m_model.format->numbersTensors && RE2::FullMatch(name, numbered, &index);
         return isIndex && index < std::ssize(m_model.main().tensors) ? index : noIndex;
     }
 

@@ -95,9 +95,8 @@ void connect(Model& model)
         naming("a graph's outputs", [&] { checkIndices(graph.outputs, 0, graph.tensors.size(), "tensor"); });
         linkTensors(model, graph);
         orderNodes(graph);
-        // An attribute of the wrong kind is the engine's to report; the node is drawn all the same.
         for (Node& node : graph.nodes)
-            std::ignore = attempt([&] { model.format->describe(graph, node, node.facts = {}); });
+            describeNode(*model.format, graph, node);
     }
 }
 

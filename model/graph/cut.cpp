@@ -25,7 +25,7 @@ void addVariableSetup(const Graph& graph, std::set<int>& nodes)
         }
     }
     for (int node = 0; node < std::ssize(graph.nodes) && !handles.empty(); ++node) {
-        if (graph.nodes[node].op == "CALL_ONCE")
+        if (graph.nodes[node].facts.kind == OpKind::CallOnce)
             nodes.insert(node);
     }
     nodes.merge(handles);

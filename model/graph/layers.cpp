@@ -9,12 +9,12 @@ namespace {
 
 bool isQuantize(const Node& node)
 {
-    return node.op == "QuantizeLinear";
+    return node.facts.kind == OpKind::QuantizeStep;
 }
 
 bool isDequantize(const Node& node)
 {
-    return node.op == "DequantizeLinear";
+    return node.facts.kind == OpKind::DequantizeStep;
 }
 
 int producerOfFirstInput(const Graph& graph, const Node& node)
@@ -28,7 +28,7 @@ std::vector<bool> findWeightNodes(const Graph& graph)
     std::vector<bool> isWeight(graph.nodes.size());
     for (const int index : graph.order) {
         const Node& node = graph.nodes[index];
-        if (node.op == "Constant") {
+        if (node.facts.kind == OpKind::Constant) {
             isWeight[index] = true;
         } else if ((isQuantize(node) || isDequantize(node)) && node.input(0) != noIndex) {
             const TensorInfo& source = graph.tensors[node.input(0)];

@@ -28,6 +28,10 @@ struct ModelFormat {
     bool allowsWeightFile = false;
     /// What a node's `version` is called.
     std::string_view versionWord = "version";
+    /// The target whose delegate the format's runtime applies unless it is told otherwise. May be empty.
+    std::string_view defaultTarget;
+    /// The option of the format's quantizer that lists the layers to leave in float.
+    std::string_view floatListOption;
 
     /// By the file's first bytes.
     bool (*recognizes)(std::string_view start) = nullptr;
@@ -36,8 +40,18 @@ struct ModelFormat {
     /// May throw for an attribute of the wrong kind, and must then have set the kind already. `connect` calls it.
     void (*describe)(const Graph& graph, const Node& node, OpFacts& facts) = nullptr;
 
-    /// The rest is optional. Gives the file's bytes; use `writeModel` or `saveModel`.
+    /// The rest is optional.
+    /// Rewrites a node that takes or gives codes or half floats, so that it does the same on float32 values.
+    void (*useFloatForm)(const Graph& graph, Node& node) = nullptr;
+    /// Gives the file's bytes; use `writeModel` or `saveModel`.
     std::string (*write)(const Writing& writing) = nullptr;
 };
+
+/// Fills in the node's facts. An attribute of the wrong kind is left for the engine to report.
+void describeNode(const ModelFormat& format, const Graph& graph, Node& node);
+
+/// The format's usual order, unless the shape is plainly that of an image in the other one. It takes less to tell that
+/// of a tensor which is known to hold a picture.
+AxisOrder axisOrderOf(const ModelFormat* format, const Shape& shape, bool holdsPicture = false);
 
 } // namespace layerscope

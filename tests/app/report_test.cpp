@@ -4,6 +4,7 @@
 #include "app/workspace/report_export.h"
 #include "model/base/text.h"
 #include "model/files/zip_archive.h"
+#include "model/formats/onnx/format.h"
 #include "tests/app/run_program.h"
 #include "tests/app/window_fixture.h"
 #include "tests/support/model_builder.h"
@@ -112,7 +113,7 @@ TEST(Report, NamesValuesAndSectionsCanBeLeftOut)
 
 TEST(Report, NamesFromAModelStayText)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     builder.output(builder.apply("<script>op", {builder.input({ElementType::Float32, {1}})}));
     builder.graph().tensors.back().name = "=cmd|' /c calc'!A0 <img src=x> [a](b) @someone";
     const auto written = [&](ReportFormat format) {
@@ -128,7 +129,7 @@ TEST(Report, NamesFromAModelStayText)
 TEST(Report, ALargeGraphIsAlsoShownCloseUpAtItsFirstFinding)
 {
     const auto reportOn = [](int layers) {
-        ModelBuilder builder(Format::Onnx);
+        ModelBuilder builder(&onnxFormat);
         int last = builder.input({ElementType::Float32, {1}});
         for (int layer = 0; layer < layers; ++layer)
             last = builder.apply("Relu", {last});

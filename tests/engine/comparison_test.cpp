@@ -7,7 +7,9 @@
 #include "engine/runtime/shape_inference.h"
 #include "model/files/npy.h"
 #include "model/files/trace_folder.h"
+#include "model/formats/onnx/format.h"
 #include "model/formats/read_model.h"
+#include "model/formats/tflite/format.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
 
@@ -192,7 +194,7 @@ TEST(Comparison, NamesChannelsThatOneScaleFlattens)
 
 TEST(Comparison, OfManyLayersThatClipTheEarliestComesFirst)
 {
-    ModelBuilder builder(Format::TfLite, 1);
+    ModelBuilder builder(&tfLiteFormat, 1);
     int value = builder.input({ElementType::Int8, {2}, perTensorQuantization(0.01F, 0)});
     for (int layer = 0; layer < 3; ++layer)
         value = builder.apply("ADD", {value, value});
@@ -205,7 +207,7 @@ TEST(Comparison, OfManyLayersThatClipTheEarliestComesFirst)
 TEST(Comparison, ACoarseScaleWithAPassableScoreIsProvedByItsRemedy)
 {
     const auto withOutputScale = [](float scale) {
-        ModelBuilder builder(Format::TfLite, 1);
+        ModelBuilder builder(&tfLiteFormat, 1);
         const int input = builder.input({ElementType::Int8, {4096}, perTensorQuantization(1.0F / 127, 0)});
         const int output = builder.tensor(ElementType::Int8, perTensorQuantization(scale, 0));
         builder.node("ADD", {input, input}, {output});
@@ -222,7 +224,7 @@ TEST(Comparison, ACoarseScaleWithAPassableScoreIsProvedByItsRemedy)
 TEST(Comparison, NamesAConcatenationThatCrushesItsScores)
 {
     const QuantizationPtr wide = perTensorQuantization(2.5, -128);
-    ModelBuilder builder(Format::TfLite, 1);
+    ModelBuilder builder(&tfLiteFormat, 1);
     const int scores = builder.input({ElementType::Int8, {1, 4}, perTensorQuantization(1.0F / 255, -128)});
     const int boxes = builder.constant(Tensor::of<std::int8_t>({1, 2}, {100, 20}, wide));
     const int rescaled = builder.tensor(ElementType::Int8, wide);
@@ -238,7 +240,7 @@ TEST(Comparison, NamesAConcatenationThatCrushesItsScores)
 
 TEST(Comparison, AConcatenationWithAnOmittedInputHasNoSlices)
 {
-    ModelBuilder builder(Format::TfLite, 1);
+    ModelBuilder builder(&tfLiteFormat, 1);
     const int input = builder.input({ElementType::Float32, {2}});
     const int joined = builder.tensor();
     builder.node("CONCATENATION", {noIndex, input}, {joined}, {{"axis", std::int64_t{0}}});
@@ -375,7 +377,7 @@ TEST(Simulation, MoreBitsGiveLessError)
 
 TEST(Simulation, ClipsWhenCalibratedOnOtherInputs)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     builder.output(builder.apply("Exp", {builder.input({ElementType::Float32, {2}})}));
     const ModelPtr model = builder.build();
     const InputSet small = inputsOf(*model, {Tensor::of<float>({2}, {0, 1})});
@@ -388,7 +390,7 @@ TEST(Simulation, ClipsWhenCalibratedOnOtherInputs)
 TEST(Simulation, AnOutputThatIsLostToSmallErrorsIsAnError)
 {
     // The difference of two close values keeps little but their rounding.
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int input = builder.input({ElementType::Float32, {500}});
     builder.output(builder.apply("Sub", {builder.apply("Sin", {input}), builder.apply("Tanh", {input})}));
     const ModelPtr model = builder.build();
@@ -402,7 +404,7 @@ TEST(Simulation, AnOutputThatIsLostToSmallErrorsIsAnError)
 
 TEST(Comparison, MeasuresADynamicallyQuantizedLayerAtItsEnd)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int codes = builder.tensor(ElementType::UInt8);
     const int scale = builder.tensor();
     const int zeroPoint = builder.tensor(ElementType::UInt8);
@@ -428,7 +430,7 @@ TEST(Comparison, MeasuresADynamicallyQuantizedLayerAtItsEnd)
 
 TEST(Simulation, FindsTheFirstNanAndAFloat16Overflow)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int input = builder.input({ElementType::Float32, {2}});
     builder.output(builder.apply("Mul", {builder.apply("Exp", {input}), builder.apply("Sqrt", {input})}));
     const ModelPtr model = builder.build();

@@ -1,6 +1,8 @@
 #include "engine/runtime/interpreter.h"
 #include "engine/runtime/shape_inference.h"
+#include "model/formats/onnx/format.h"
 #include "model/formats/read_model.h"
+#include "model/formats/tflite/format.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
@@ -24,7 +26,7 @@ Tensor scalar(float value)
 /// while (x < limit) x = (x + step) + 0; then −x.
 ModelPtr whileModel(float limit, float step)
 {
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     const int looped = builder.apply("WHILE", {builder.input({float32})});
     builder.graph().nodes.back().subgraphs = {1, 2};
     builder.output(builder.apply("NEG", {looped}));
@@ -92,7 +94,7 @@ TEST(ControlFlow, AnEndlessLoopIsRefusedAtTheStatedLimit)
 
 TEST(ControlFlow, ASubgraphThatCallsItselfIsRefused)
 {
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     builder.output(builder.apply("IF", {builder.input({float32}), 0}));
     builder.graph().nodes.back().subgraphs = {0, 0};
     EXPECT_THAT(refusalOf([&] { runModel(builder.build(), Tensors{scalar(1)}); }), HasSubstr("deeper than the limit"));
@@ -102,7 +104,7 @@ TEST(ControlFlow, ASubgraphThatCallsItselfIsRefused)
 
 TEST(ControlFlow, ALoopCarriesStacksAndCaptures)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int trips = builder.constant(Tensor::of<std::int64_t>({}, {3}));
     const int start = builder.input({float32});
     const int increment = builder.input({float32});
@@ -129,7 +131,7 @@ TEST(ControlFlow, ALoopCarriesStacksAndCaptures)
 
 TEST(ControlFlow, SteppingBackRestoresAVariable)
 {
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     const auto handle = [&builder] {
         const int tensor = builder.tensor(ElementType::Resource);
         builder.node("VAR_HANDLE", {}, {tensor}, {{"shared_name", "total"}});
@@ -161,7 +163,7 @@ TEST(ControlFlow, SteppingBackRestoresAVariable)
 
 TEST(ShapeInference, ComputedShapesAreFollowedAndOpenSizesStayOpen)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int input = builder.input({float32, {openDimension, 6, 4}});
     const int shape = builder.tensor(ElementType::Unknown);
     builder.node("Shape", {input}, {shape}, {{"end", std::int64_t{1}}});

@@ -1,4 +1,6 @@
 #include "engine/runtime/executor.h"
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
 
@@ -64,12 +66,12 @@ struct Call {
 
 Call onnx(const std::string& op, const Tensors& inputs, const Attributes& attributes = {}, int opset = 21)
 {
-    return {Format::Onnx, op, inputs, attributes, {Unknown}, opset};
+    return {&onnxFormat, op, inputs, attributes, {Unknown}, opset};
 }
 
 Call tflite(const std::string& op, const Tensors& inputs, const TensorSpec& output, const Attributes& attributes = {})
 {
-    return {Format::TfLite, op, inputs, attributes, output};
+    return {&tfLiteFormat, op, inputs, attributes, output};
 }
 
 TEST(Elementwise, RefusesBadShapesAxesAndTypes)

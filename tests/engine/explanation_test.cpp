@@ -2,7 +2,9 @@
 
 #include "engine/runtime/executor.h"
 #include "model/files/npy.h"
+#include "model/formats/onnx/format.h"
 #include "model/formats/read_model.h"
+#include "model/formats/tflite/format.h"
 #include "tests/engine/draws.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
@@ -69,7 +71,7 @@ std::vector<std::string> stepsOf(const Explanation& explanation)
 /// A 1×3 kernel over a 1×2 image, padded.
 Finished smallConvolution()
 {
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     const Tensor input = Tensor::of<std::int8_t>({1, 1, 2, 1}, {13, 103}, perTensorQuantization(0.5, 3));
     const std::vector<int> inputs{
         builder.input(input.spec()),
@@ -165,7 +167,7 @@ TEST(Explanation, ArrivesForEveryVariantInTheCorpus)
         Tensors inputs;
         while (inputs.size() < model->main().inputs.size())
             inputs.push_back(readNpy(folder / fmt::format("input_{}.npy", inputs.size())));
-        if (model->format == Format::Onnx && model->main().nodes.front().op == "Add" && isInteger(inputs[0].type()))
+        if (model->format == &onnxFormat && model->main().nodes.front().op == "Add" && isInteger(inputs[0].type()))
             continue;
         for (const Arithmetic arithmetic : {Arithmetic(), everyDeviation})
             EXPECT_THAT(Finished(model, inputs, arithmetic).checkArrivals(8), testing::Not(testing::IsEmpty()))

@@ -4,6 +4,7 @@
 #include "engine/runtime/step_order.h"
 #include "model/files/npy.h"
 #include "model/files/trace_folder.h"
+#include "model/formats/onnx/format.h"
 #include "model/formats/read_model.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
@@ -67,7 +68,7 @@ void wander(Interpreter& interpreter, unsigned seed)
 /// x, then x + 1 again and again.
 ModelPtr chainOfAdds(int nodes, std::int64_t elements)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     int last = builder.input({ElementType::Float32, {elements}});
     const int one = builder.constant(Tensor::of<float>({}, {1}));
     for (int node = 0; node < nodes; ++node)
@@ -176,7 +177,7 @@ TEST(Interpreter, AChangeMarksWhatIsStaleFlowsOnAndCanBeUndone)
 
 TEST(Interpreter, ANodeThatCannotRunIsNamedAndItsOutputCanBeSupplied)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int before = builder.apply("Neg", {builder.input({ElementType::Float32, {1}})});
     const int unknown = builder.apply("vendor.Magic", {before});
     builder.output(builder.apply("Neg", {unknown}));
@@ -206,7 +207,7 @@ TEST(Interpreter, AReplayFeedsEachNodeFromTheTrace)
 
 TEST(Interpreter, ACycleIsReportedAndNotRun)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int looped = builder.tensor();
     builder.node("Neg", {builder.apply("Neg", {looped})}, {looped});
     EXPECT_THAT(refusalOf([&] { const Interpreter interpreter(builder.build(), {}); }), HasSubstr("cycle"));
@@ -214,7 +215,7 @@ TEST(Interpreter, ACycleIsReportedAndNotRun)
 
 TEST(Interpreter, LiveMemoryCountsATensorUntilItsLastReader)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int input = builder.input({ElementType::Float32, {10}});
     builder.output(builder.apply("Add", {builder.apply("Neg", {builder.apply("Neg", {input})}), input}));
     for (TensorInfo& tensor : builder.graph().tensors)

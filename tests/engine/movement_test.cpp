@@ -1,4 +1,6 @@
 #include "engine/runtime/executor.h"
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
 #include "model/tensor/convert.h"
 #include "tests/model/counting.h"
 #include "tests/support/model_builder.h"
@@ -32,7 +34,7 @@ Tensor floats(const std::vector<float>& numbers)
 
 Tensor onnx(const std::string& op, const Tensors& inputs, Attributes attributes = {}, int opset = 21)
 {
-    ModelBuilder builder(Format::Onnx, opset);
+    ModelBuilder builder(&onnxFormat, opset);
     std::vector<int> from;
     for (const Tensor& input : inputs)
         from.push_back(input ? builder.constant(input) : noIndex);
@@ -42,7 +44,7 @@ Tensor onnx(const std::string& op, const Tensors& inputs, Attributes attributes 
 
 Tensor tfLite(const std::string& op, const Tensors& inputs, Attributes attributes = {})
 {
-    return runNode(Format::TfLite, op, inputs, std::move(attributes), {inputs.front().spec()}).front();
+    return runNode(&tfLiteFormat, op, inputs, std::move(attributes), {inputs.front().spec()}).front();
 }
 
 TEST(Movement, ReshapeSharesItsValues)
@@ -63,7 +65,7 @@ TEST(Movement, OlderOpsetsGiveAttributesForInputs)
     EXPECT_THAT(toIntegers(onnx("TopK", {row}, {{"k", 2}}, 9)), ElementsAre(4, 3));
     EXPECT_EQ(onnx("Squeeze", {row}, {{"axes", Shape{0}}}, 11).shape(), (Shape{4}));
     EXPECT_EQ(onnx("Unsqueeze", {row}, {{"axes", Shape{3, 0}}}, 11).shape(), (Shape{1, 1, 4, 1}));
-    EXPECT_THAT(toIntegers(runNode(Format::Onnx, "Split", {row}, {{"axis", 1}, {"split", Shape{1, 3}}}, {{}, {}})[1]),
+    EXPECT_THAT(toIntegers(runNode(&onnxFormat, "Split", {row}, {{"axis", 1}, {"split", Shape{1, 3}}}, {{}, {}})[1]),
                 ElementsAre(2, 3, 4));
 }
 
@@ -126,7 +128,7 @@ TEST(Movement, QLinearConcatRoundsToEvenAndSaturates)
 TEST(Movement, TopKPutsNanFirstAndKeepsTheOrderOfTies)
 {
     const Tensor input = floats({0.0F, -1, std::nanf(""), -0.0F, 2});
-    EXPECT_THAT(toIntegers(runNode(Format::Onnx, "TopK", {input, list({5})}, {}, {{}, {}})[1]),
+    EXPECT_THAT(toIntegers(runNode(&onnxFormat, "TopK", {input, list({5})}, {}, {{}, {}})[1]),
                 ElementsAre(2, 4, 0, 3, 1));
 }
 
@@ -153,7 +155,7 @@ TEST(Movement, DetectionListsSeveralClassesForABoxAndZeroesSpareRows)
     const Tensor anchors = floats({0.5, 0.5, 1, 1, 0.5, 0.5, 1, 1}).reshaped({2, 4});
     const Tensor scores = floats({0, 0.25, 0.75, 0, 0.5, 0.125}).reshaped({1, 2, 3});
     const Tensors found =
-        runNode(Format::TfLite, "TFLite_Detection_PostProcess", {Tensor::zeros({Float32, {1, 2, 4}}), scores, anchors},
+        runNode(&tfLiteFormat, "TFLite_Detection_PostProcess", {Tensor::zeros({Float32, {1, 2, 4}}), scores, anchors},
                 {{"num_classes", 2},
                  {"max_detections", 2},
                  {"max_classes_per_detection", 2},

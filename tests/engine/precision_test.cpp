@@ -5,6 +5,7 @@
 #include "engine/precision/what_if.h"
 #include "engine/tensors/error_sums.h"
 #include "engine/tensors/scatter.h"
+#include "model/formats/onnx/format.h"
 #include "tests/support/model_builder.h"
 
 #include <gmock/gmock.h>
@@ -124,7 +125,7 @@ TEST(Scheme, IsParsedOrRefusedWithWhatThereIs)
 
 ModelPtr dynamicLayer(const std::vector<std::uint8_t>& weightZeroPoints, bool hasOutput)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int codes = builder.tensor(ElementType::UInt8);
     const int scale = builder.tensor();
     const int zeroPoint = builder.tensor(ElementType::UInt8);
@@ -138,6 +139,32 @@ ModelPtr dynamicLayer(const std::vector<std::uint8_t>& weightZeroPoints, bool ha
     builder.node("Cast", {sums}, {widened}, {{"to", std::int64_t{1}}});
     builder.node("Mul", {widened, scales}, hasOutput ? std::vector<int>{builder.tensor()} : std::vector<int>());
     return builder.build();
+}
+
+TEST(Simulation, QuantizesTheWeightsOfEveryKindOfProduct)
+{
+    for (const char* op : {"MatMul", "com.microsoft.FusedMatMul", "com.microsoft.FusedGemm"}) {
+        ModelBuilder builder(&onnxFormat);
+        const Tensor input = Tensor::of<float>({1, 2}, {1, 2});
+        const Tensor weights = Tensor::of<float>({2, 3}, {1, 2, 3, 4, 5, 6});
+        builder.output(builder.apply(op, {builder.input(input.spec()), builder.constant(weights)}));
+        const InputSet inputs{.names = {"only"}, .load = [&](std::size_t) { return Sample{{input}, {input}}; }};
+        const Edits edits = simulate(asShipped(*builder.build(), {}), parseScheme("int8"), inputs, {});
+        ASSERT_EQ(edits.weights.size(), 1) << op;
+        EXPECT_EQ(edits.weights.at(0).values.type(), ElementType::Int8) << op;
+        EXPECT_EQ(edits.weights.at(0).values.quantization()->scales.size(), 3) << op;
+    }
+}
+
+TEST(FloatShadow, WeightsOfFourBitsAreAReducedPrecision)
+{
+    ModelBuilder builder(&onnxFormat);
+    builder.apply("com.microsoft.MatMulNBits",
+                  {builder.input({ElementType::Float32, {1, 16}}),
+                   builder.constant(Tensor::zeros({ElementType::UInt8, {1, 1, 8}})), builder.constant(floats({1}))},
+                  {{"K", 16}, {"N", 1}, {"block_size", 16}, {"accuracy_level", 4}});
+    EXPECT_TRUE(hasReducedPrecision(*builder.build()));
+    EXPECT_EQ(floatShadow(*builder.build())->main().nodes[0].attributes.integer("accuracy_level"), 0);
 }
 
 TEST(DynamicLayers, ADamagedOneIsPassedOverOrRefused)

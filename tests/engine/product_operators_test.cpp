@@ -1,4 +1,6 @@
 #include "engine/runtime/executor.h"
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
 #include "tests/engine/draws.h"
 #include "tests/support/model_builder.h"
 
@@ -23,12 +25,12 @@ Tensor zeros(Shape shape, ElementType type = Float32)
 
 Tensor onnx(const std::string& op, const Tensors& inputs, Attributes attributes = {})
 {
-    return runNode(Format::Onnx, op, inputs, std::move(attributes)).front();
+    return runNode(&onnxFormat, op, inputs, std::move(attributes)).front();
 }
 
 Tensor tflite(const std::string& op, const Tensors& inputs, Attributes attributes = {})
 {
-    return runNode(Format::TfLite, op, inputs, std::move(attributes)).front();
+    return runNode(&tfLiteFormat, op, inputs, std::move(attributes)).front();
 }
 
 Attributes strides(std::int64_t stride, const std::string& padding = "VALID")
@@ -43,7 +45,7 @@ NodeResult fullyConnected(const std::vector<std::int8_t>& input, const std::vect
     const std::int64_t depth = std::ssize(input);
     const Tensors operands{Tensor::of({1, depth}, input, perTensorQuantization(1, 0)),
                            Tensor::of({std::ssize(weights) / depth, depth}, weights, perTensorQuantization(factor, 0))};
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     builder.apply("FULLY_CONNECTED", {builder.input(operands[0].spec()), builder.input(operands[1].spec())});
     RecurrentState state;
     return Executor(builder.build(), {arithmetic}).run({0, 0}, operands, state);
@@ -70,7 +72,7 @@ TEST(ProductOperators, CountWhatTheyClip)
 
 TEST(ProductOperators, PackAgainWhenTheWeightsChange)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     builder.apply("MatMul", {builder.input({Float32, {1}}), builder.input({Float32, {1}})});
     Executor executor(builder.build());
     RecurrentState state;
@@ -206,7 +208,7 @@ TEST(PoolOperators, TfLiteAveragesRawCodesAwayFromZero)
     attributes.set("filter_height", 1);
     attributes.set("filter_width", 2);
     const Tensor input = Tensor::of<std::int8_t>({1, 1, 5, 1}, {1, 2, -1, -2, 9}, quantization);
-    EXPECT_THAT(toIntegers(runNode(Format::TfLite, "AVERAGE_POOL_2D", {input}, attributes, {input.spec()})[0]),
+    EXPECT_THAT(toIntegers(runNode(&tfLiteFormat, "AVERAGE_POOL_2D", {input}, attributes, {input.spec()})[0]),
                 ElementsAre(2, -2, 9));
 }
 
@@ -222,7 +224,7 @@ TEST(PoolOperators, OnnxCountsPaddingButNotTheOverhangOfCeilMode)
 TEST(PoolOperators, MaxUnpoolPutsBackWhatMaxPoolFound)
 {
     const Attributes attributes{{"kernel_shape", Shape{2, 2}}, {"strides", Shape{2, 2}}};
-    const Tensors found = runNode(Format::Onnx, "MaxPool", {floats({1, 2, 2, 2}, {1, 9, 3, 4, 5, 6, 8, 7})}, attributes,
+    const Tensors found = runNode(&onnxFormat, "MaxPool", {floats({1, 2, 2, 2}, {1, 9, 3, 4, 5, 6, 8, 7})}, attributes,
                                   {{Float32}, {Int64}});
     EXPECT_THAT(toIntegers(found[1]), ElementsAre(1, 6));
     EXPECT_THAT(toDoubles(onnx("MaxUnpool", found, attributes)), ElementsAre(0, 9, 0, 0, 0, 0, 8, 0));

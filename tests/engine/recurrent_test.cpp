@@ -1,5 +1,7 @@
 #include "engine/kernels/movement/strided_copy.h"
 #include "engine/runtime/executor.h"
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
 #include "model/tensor/convert.h"
 #include "tests/engine/draws.h"
 #include "tests/support/model_builder.h"
@@ -28,7 +30,7 @@ Tensor part(const Tensor& tensor, std::size_t axis, std::int64_t first, std::int
 
 Tensors onnx(const std::string& op, const Tensors& inputs, Attributes attributes = {}, std::size_t outputs = 2)
 {
-    return runNode(Format::Onnx, op, inputs, std::move(attributes), std::vector<TensorSpec>(outputs));
+    return runNode(&onnxFormat, op, inputs, std::move(attributes), std::vector<TensorSpec>(outputs));
 }
 
 auto closeTo(const Tensor& expected)
@@ -62,7 +64,7 @@ TEST_F(Recurrent, RnnKeepsItsStateBetweenRuns)
 {
     const auto matrix = [](float value) { return Tensor::of<float>({1, 1}, {value}); };
     for (const ElementType type : {Float32, Float16}) {
-        ModelBuilder builder(Format::TfLite);
+        ModelBuilder builder(&tfLiteFormat);
         const auto weight = [&](float value) { return builder.constant(convert(matrix(value), type)); };
         builder.apply("RNN", {builder.input({Float32, {1, 1}}), weight(1), weight(2),
                               builder.constant(matrix(0).reshaped({1})), variable(builder, {Float32, {1, 1}})});
@@ -74,7 +76,7 @@ TEST_F(Recurrent, IntegerSvdfForgetsWhatLeavesItsMemory)
 {
     const QuantizationPtr unit = perTensorQuantization(1, 0);
     const auto code = [&](std::int8_t value) { return Tensor::of<std::int8_t>({1, 1}, {value}, unit); };
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     builder.apply("SVDF",
                   {builder.input(code(0).spec()), builder.constant(code(2)),
                    builder.constant(Tensor::of<std::int16_t>({1, 2}, {10, 1}, unit)), noIndex,
@@ -144,7 +146,7 @@ TEST_F(Recurrent, RefusesWhatDoesNotFit)
                 HasSubstr("cannot be cut into 2 heads"));
     const Tensors constantState{draw.floats({1, 3}), draw.floats({2, 3}), draw.floats({2, 2}), draw.floats({2}),
                                 draw.floats({1, 2})};
-    EXPECT_THAT(refusalOf([&] { runNode(Format::TfLite, "RNN", constantState); }),
+    EXPECT_THAT(refusalOf([&] { runNode(&tfLiteFormat, "RNN", constantState); }),
                 HasSubstr("input 4 is not a variable"));
 }
 

@@ -1,6 +1,7 @@
 #include "engine/input/open_inputs.h"
 #include "engine/reproducer/reproducer.h"
 #include "model/formats/read_model.h"
+#include "model/formats/tflite/format.h"
 #include "model/graph/model_file.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
@@ -161,7 +162,7 @@ TEST(Reproducer, KeepsStateLoopsAndSparseWeightsOfRealModels)
 
 TEST(Reproducer, RefusesStateThatAnotherNodeHasWritten)
 {
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     const int input = builder.input({ElementType::Float32, {1}});
     const int handle = builder.tensor(ElementType::Resource);
     builder.node("VAR_HANDLE", {}, {handle});

@@ -1,5 +1,7 @@
 #include "engine/diagnose/compare.h"
 #include "engine/input/feed.h"
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
 #include "tests/support/model_builder.h"
 
 #include <gmock/gmock.h>
@@ -46,7 +48,7 @@ int negated(ModelBuilder& builder, int input, std::optional<float> scale)
 /// Takes its first branch, where the scale is.
 ModelPtr onnxChoice(std::optional<float> scale)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int input = builder.input({float32, {valueCount}});
     const int condition = builder.constant(convert(Tensor::of<std::uint8_t>({}, {1}), ElementType::Bool));
     const int chosen = builder.tensor();
@@ -66,7 +68,7 @@ ModelPtr onnxChoice(std::optional<float> scale)
 /// Three iterations of `body`.
 ModelPtr onnxLoop(const std::function<int(ModelBuilder&, int)>& body)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int result = builder.tensor();
     const std::vector inputs{builder.constant(Tensor::of<std::int64_t>({}, {3})), noIndex,
                              builder.input({float32, {valueCount}})};
@@ -88,7 +90,7 @@ ModelPtr onnxLoop(std::optional<float> scale)
 ModelPtr tfLiteChoice(float scale)
 {
     const TensorSpec codes{int8, {valueCount}, perTensorQuantization(fittingScale, 0)};
-    ModelBuilder builder(Format::TfLite, 1);
+    ModelBuilder builder(&tfLiteFormat, 1);
     const int condition = builder.constant(convert(Tensor::of<std::uint8_t>({}, {1}), ElementType::Bool));
     const int chosen = builder.tensor();
     builder.node("IF", {condition, builder.input(codes)}, {chosen}).subgraphs = {1, 2};

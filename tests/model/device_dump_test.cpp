@@ -1,6 +1,7 @@
 #include "model/files/device_dump.h"
 #include "model/files/npy.h"
 #include "model/files/zip_archive.h"
+#include "model/formats/tflite/format.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
@@ -17,7 +18,7 @@ class DeviceDumpTest : public testing::Test {
 protected:
     DeviceDumpTest()
     {
-        ModelBuilder builder(Format::TfLite, 1);
+        ModelBuilder builder(&tfLiteFormat, 1);
         for (const char* name : {"block/conv:0", "block/relu", "head"})
             builder.graph().tensors[builder.input(codes.spec())].name = name;
         model = builder.build();

@@ -4,7 +4,7 @@
 
 namespace layerscope::test {
 
-ModelBuilder::ModelBuilder(Format format, int version) : m_version(version)
+ModelBuilder::ModelBuilder(const ModelFormat* format, int version) : m_version(version)
 {
     m_model.format = format;
     m_model.graphs.emplace_back();
@@ -72,7 +72,7 @@ ModelPtr ModelBuilder::build() const
     return model;
 }
 
-Tensors runNode(Format format, const std::string& op, const Tensors& inputs, Attributes attributes,
+Tensors runNode(const ModelFormat* format, const std::string& op, const Tensors& inputs, Attributes attributes,
                 const std::vector<TensorSpec>& outputs)
 {
     ModelBuilder builder(format);

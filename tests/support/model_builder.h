@@ -10,7 +10,7 @@ namespace layerscope::test {
 /// Builds a model in memory. The methods that add a tensor return its index.
 class ModelBuilder {
 public:
-    explicit ModelBuilder(Format format, int version = 21);
+    explicit ModelBuilder(const ModelFormat* format, int version = 21);
 
     int input(const TensorSpec& spec);
     int constant(const Tensor& value);
@@ -34,7 +34,7 @@ private:
 };
 
 /// Runs one node on these inputs (no value for an omitted one). TFLite outputs need their type and quantization.
-Tensors runNode(Format format, const std::string& op, const Tensors& inputs, Attributes attributes = {},
+Tensors runNode(const ModelFormat* format, const std::string& op, const Tensors& inputs, Attributes attributes = {},
                 const std::vector<TensorSpec>& outputs = {{ElementType::Float32}});
 
 /// The message of what `work` throws, or "" if it does not.

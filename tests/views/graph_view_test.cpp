@@ -1,5 +1,6 @@
 #include "app/session/open_model.h"
 #include "app/workspace/debugger.h"
+#include "model/formats/onnx/format.h"
 #include "tests/app/window_fixture.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
@@ -162,7 +163,7 @@ TEST_F(GraphViewTest, KeysMoveAlongWiresAndHistoryGoesBack)
 
 TEST_F(GraphViewTest, SidewaysKeysChangeBranchAndTracingDimsTheOther)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int input = builder.input({ElementType::Float32, {1}});
     const int left = builder.apply("Relu", {input});
     builder.output(builder.apply("Add", {left, builder.apply("Tanh", {input})}));
@@ -200,7 +201,7 @@ TEST_F(GraphViewTest, FoldingKeepsTheSelectedNodeInPlace)
 
 TEST_F(GraphViewTest, AClickFollowsAStub)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int first = builder.apply("Relu", {builder.input({ElementType::Float32, {1}})});
     int last = first;
     for (int node = 1; node < 90; ++node)
@@ -215,7 +216,7 @@ TEST_F(GraphViewTest, AClickFollowsAStub)
 
 TEST_F(GraphViewTest, EntersASubgraphAndLeavesByTheBreadcrumb)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     builder.node("Loop", {builder.input({ElementType::Int64, {}})}, {builder.tensor()}).subgraphs = {1};
     builder.beginSubgraph();
     builder.output(builder.apply("Relu", {builder.input({ElementType::Float32, {1}})}));
@@ -259,7 +260,7 @@ TEST_F(GraphViewTest, DescribesTheSelectedCardToScreenReaders)
 
 TEST_F(GraphViewTest, OneBadLayerStaysVisibleAmongThousands)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     int last = builder.input({ElementType::Float32, {1}});
     for (int node = 0; node < 5000; ++node)
         last = builder.apply("Relu", {last});

@@ -1,4 +1,5 @@
 #include "engine/compare/comparison.h"
+#include "model/formats/onnx/format.h"
 #include "tests/support/model_builder.h"
 #include "views/common/job.h"
 #include "views/common/keyboard.h"
@@ -38,7 +39,7 @@ using testing::HasSubstr;
 
 ModelPtr chainOf(int nodes, const char* path = "chain.onnx")
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     int last = builder.input({ElementType::Float32, {1}});
     for (int node = 0; node < nodes; ++node)
         last = builder.apply("Tanh", {last});

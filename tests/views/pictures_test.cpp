@@ -1,3 +1,4 @@
+#include "model/formats/onnx/format.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
 #include "views/common/pictures.h"
@@ -37,7 +38,7 @@ TEST(Pictures, AnSvgHasNoForbiddenCharacterAndCanNameOtherFonts)
 
 TEST(Pictures, AStoppedExportWritesNoFile)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     builder.output(builder.apply("Relu", {builder.input({ElementType::Float32, {1}})}));
     const GraphPicture picture{buildScene({builder.build()})};
     const ScratchFolder folder;

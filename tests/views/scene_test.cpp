@@ -1,5 +1,7 @@
 #include "app/session/open_model.h"
 #include "model/base/text.h"
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
 #include "tests/app/run_program.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
@@ -43,7 +45,7 @@ std::vector<std::string> textsIn(const std::string& svg)
 
 ModelPtr chainOf(int nodes)
 {
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     int last = builder.input({ElementType::Float32, {1, 256}});
     for (int node = 0; node < nodes; ++node) {
         last = builder.apply("RELU", {last});
@@ -88,7 +90,7 @@ TEST(Scene, FoldsQdqLayersUnlessToldNotTo)
 
 TEST(Scene, DrawsTheDequantizingOfASharedWeightInsideItsReaders)
 {
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     const int input = builder.input({ElementType::Float32, {8}});
     const int weight = builder.apply("DEQUANTIZE", {builder.constant(Tensor::zeros({ElementType::Float16, {8}}))});
     builder.graph().tensors[weight].shape = Shape{8};
@@ -122,13 +124,13 @@ TEST(Scene, ShowsPartitionsWhatCrossesThemAndWhy)
 
 TEST(Scene, DrawsAnEmptyGraph)
 {
-    EXPECT_THAT(textsIn(graphSvg({buildScene({ModelBuilder(Format::Onnx).build()})})),
+    EXPECT_THAT(textsIn(graphSvg({buildScene({ModelBuilder(&onnxFormat).build()})})),
                 ElementsAre("This graph has no nodes."));
 }
 
 TEST(Scene, DrawsAndReportsACycleBesideOutOfOrderAndDisconnectedNodes)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const std::array t{builder.tensor(), builder.tensor(), builder.tensor(), builder.tensor(), builder.tensor()};
     builder.node("Relu", {t[1]}, {t[0]});
     builder.node("Tanh", {t[0]}, {t[1]});

@@ -47,7 +47,7 @@ std::vector<bool> findWeightMakers(const Graph& graph)
     };
     for (const int index : graph.order) {
         const Node& node = graph.nodes[index];
-        makesWeights[index] = (!node.inputs.empty() || node.op == "Constant") && node.subgraphs.empty() &&
+        makesWeights[index] = (!node.inputs.empty() || node.facts.kind == OpKind::Constant) && node.subgraphs.empty() &&
                               !isResult[index] && firstConsumer(graph, node) != noIndex &&
                               std::ranges::all_of(node.inputs, isWeight);
     }

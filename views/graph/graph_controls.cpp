@@ -22,7 +22,7 @@ std::string_view roleOf(const Node& caller, int graph)
     if (caller.subgraphs.size() != 2)
         return "body";
     const bool isFirst = caller.subgraphs.front() == graph;
-    if (lowercase(caller.op).ends_with("while"))
+    if (caller.facts.kind == OpKind::While)
         return isFirst ? "condition" : "body";
     return isFirst ? "then" : "else";
 }

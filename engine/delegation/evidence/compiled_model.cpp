@@ -1,6 +1,7 @@
 #include "engine/delegation/evidence/evidence.h"
 #include "engine/delegation/evidence/record.h"
 #include "model/base/text.h"
+#include "model/formats/tflite/format.h"
 
 #include <algorithm>
 #include <array>
@@ -79,7 +80,7 @@ std::string fingerprintOf(const TensorInfo& tensor)
 /// Lays one graph of a compiled model over the graph that it was made from.
 class CompiledGraphMatcher {
 public:
-    CompiledGraphMatcher(const Graph& original, const Graph& compiled, Format format)
+    CompiledGraphMatcher(const Graph& original, const Graph& compiled, const ModelFormat* format)
         : m_original(original), m_compiled(compiled), m_format(format), m_isTaken(original.nodes.size()),
           m_verdicts(original.nodes.size(), evidence::unplaced("no node of the compiled model accounts for it"))
     {
@@ -126,7 +127,7 @@ private:
         const int twin = twinOf(tensor);
         require(twin != noIndex, "it is from another model: the original has no tensor \"{}\"", info.name);
         const TensorInfo& original = m_original.tensors[twin];
-        const bool isComparable = m_format == Format::TfLite && info.hasFixedShape() && original.hasFixedShape();
+        const bool isComparable = m_format == &tfLiteFormat && info.hasFixedShape() && original.hasFixedShape();
         require(!isComparable || fingerprintOf(info) == fingerprintOf(original),
                 "it is from another model: its tensor \"{}\" is {}, and the original's {}", info.name,
                 fingerprintOf(info), fingerprintOf(original));

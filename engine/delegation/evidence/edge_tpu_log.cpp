@@ -1,5 +1,6 @@
 #include "engine/delegation/evidence/record.h"
 #include "model/base/text.h"
+#include "model/formats/tflite/format.h"
 
 #include <re2/re2.h>
 
@@ -112,7 +113,7 @@ std::optional<Delegation> readEdgeTpuLog(const Model& model, const Lines& lines)
     };
     if (!mentions(heading))
         return std::nullopt;
-    requireFormat(model, Format::TfLite);
+    requireFormat(model, &tfLiteFormat);
     const Graph& graph = model.main();
     const std::map<std::string, EdgeTpuRows> table = parseEdgeTpuRows(lines);
     std::vector<Verdict> verdicts(graph.nodes.size(), unplaced("the log has no row for it"));

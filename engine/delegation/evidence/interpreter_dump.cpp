@@ -1,5 +1,6 @@
 #include "engine/delegation/evidence/record.h"
 #include "model/base/text.h"
+#include "model/formats/tflite/format.h"
 
 #include <re2/re2.h>
 
@@ -173,7 +174,7 @@ std::optional<Delegation> readInterpreterDump(const Model& model, const Lines& l
     const std::map<int, DumpedGraph> dumps = parseDumps(lines);
     if (dumps.empty())
         return std::nullopt;
-    requireFormat(model, Format::TfLite);
+    requireFormat(model, &tfLiteFormat);
     Delegation record = emptyRecord(model, "Interpreter dump");
     for (const auto& [index, dump] : dumps) {
         require(index >= 0 && index < std::ssize(model.graphs),

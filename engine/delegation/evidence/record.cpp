@@ -24,7 +24,7 @@ Lines linesOf(std::string_view bytes)
     return lines;
 }
 
-void requireFormat(const Model& model, Format format)
+void requireFormat(const Model& model, const ModelFormat* format)
 {
     require(model.format == format, "it is from another model: it describes a {} model, and this one is {}",
             nameOf(format), nameOf(model.format));

@@ -26,7 +26,7 @@ Delegation readCompiledModel(const Model& original, const Model& compiled);
 /// A text file's lines, without colour codes and trailing space.
 Lines linesOf(std::string_view bytes);
 
-void requireFormat(const Model& model, Format format);
+void requireFormat(const Model& model, const ModelFormat* format);
 /// These two hold what the evidence says against the graph.
 void requireNodeCount(const Graph& graph, std::int64_t count);
 void requireOperator(const Graph& graph, int node, std::string_view op);

@@ -1,6 +1,7 @@
 #include "engine/delegation/evidence/record.h"
 #include "model/base/encoding.h"
 #include "model/base/text.h"
+#include "model/formats/onnx/format.h"
 
 #include <re2/re2.h>
 
@@ -101,7 +102,7 @@ std::map<int, int> matchNodes(const Model& model, const std::map<int, TidlNode>&
     const Graph& graph = model.main();
     const int own = static_cast<int>(graph.nodes.size());
     std::map<int, int> matches;
-    if (model.format == Format::Onnx) {
+    if (model.format == &onnxFormat) {
         const NodesByName byName = indexByName(graph);
         for (const auto& [index, node] : described) {
             if (const auto found = byName.find(node.name); found != byName.end())
@@ -186,7 +187,7 @@ std::optional<Delegation> readTidlLog(const Model& model, const Lines& lines)
         return std::nullopt;
     const int all = counts["C7x"] + counts["CPU"];
     const bool isSameSize = all == std::ssize(graph.nodes);
-    require(isSameSize || (model.format == Format::Onnx && all < std::ssize(graph.nodes)),
+    require(isSameSize || (model.format == &onnxFormat && all < std::ssize(graph.nodes)),
             "it is from another model: it counts {}, and the model has {}", plural(all, "node"), graph.nodes.size());
     const bool namesAll = counts["CPU"] == std::ssize(reasons);
     std::vector<Verdict> verdicts(graph.nodes.size(),

@@ -1,5 +1,6 @@
 #include "model/formats/onnx/format.h"
 
+#include "model/formats/onnx/float_form.h"
 #include "model/formats/onnx/operator_facts.h"
 #include "model/formats/onnx/read_onnx.h"
 #include "model/formats/onnx/write_onnx.h"
@@ -22,9 +23,11 @@ constexpr ModelFormat onnxFormat{
     .ties = Ties::ToEven,
     .allowsWeightFile = true,
     .versionWord = "opset",
+    .floatListOption = "nodes_to_exclude",
     .recognizes = startsLikeOnnx,
     .read = readOnnx,
     .describe = onnx::describeOperator,
+    .useFloatForm = onnx::useFloatForm,
     .write = writeOnnx,
 };
 

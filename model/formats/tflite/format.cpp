@@ -5,6 +5,16 @@
 #include "model/formats/tflite/write_tflite.h"
 
 namespace layerscope {
+namespace {
+
+/// Other operators follow the types of their tensors.
+void useFloatForm(const Graph& /*graph*/, Node& node)
+{
+    if (node.facts.quantizes() || node.facts.dequantizes())
+        node = {.op = "CAST", .inputs = {node.input(0)}, .outputs = node.outputs};
+}
+
+} // namespace
 
 constexpr ModelFormat tfLiteFormat{
     .name = "TFLite",
@@ -12,9 +22,12 @@ constexpr ModelFormat tfLiteFormat{
     .ties = Ties::AwayFromZero,
     .declaresTensors = true,
     .numbersTensors = true,
+    .defaultTarget = "xnnpack",
+    .floatListOption = "denylisted_nodes",
     .recognizes = [](std::string_view start) { return start.size() > 4 && start.substr(4).starts_with("TFL3"); },
     .read = readTfLite,
     .describe = tfl::describeOperator,
+    .useFloatForm = useFloatForm,
     .write = writeTfLite,
 };
 

@@ -1,0 +1,112 @@
+#include "engine/input/feed.h"
+#include "engine/runtime/executor.h"
+#include "model/formats/read_model.h"
+#include "model/formats/write_model.h"
+#include "model/tensor/convert.h"
+#include "tests/support/model_builder.h"
+#include "tests/support/onnx_bytes.h"
+#include "tests/support/paths.h"
+
+#include <gmock/gmock.h>
+
+namespace layerscope::test {
+namespace {
+
+using testing::HasSubstr;
+
+class SaveModel : public testing::Test {
+protected:
+    Model savedAndRead(const Model& model, std::int64_t largestInside = 1 << 30) const
+    {
+        const Path path = m_folder / plainFileName(model.format);
+        saveModel(model, path, largestInside);
+        return readModel(path);
+    }
+
+    static Tensors outputsOf(const Model& model)
+    {
+        Tensors inputs;
+        for (const int input : model.main().inputs)
+            inputs.push_back(noiseFor(model.main().tensors[input], 1));
+        const Tensors values = runModel(std::make_shared<const Model>(model), inputs);
+        Tensors outputs;
+        for (const int output : model.main().outputs)
+            outputs.push_back(values[output]);
+        return outputs;
+    }
+
+    static std::vector<std::string> notesOf(const Model& model)
+    {
+        std::vector<std::string> notes = model.hints.labels;
+        for (const Property& property : model.properties)
+            notes.push_back(property.name + ": " + property.value);
+        for (const Signature& signature : model.signatures)
+            notes.push_back(fmt::format("{} {} {}", signature.key, signature.graph, signature.outputs.at(0).index));
+        return notes;
+    }
+
+    ScratchFolder m_folder;
+};
+
+TEST_F(SaveModel, KeepsOutputsSignaturesAndMetadata)
+{
+    writeFile(m_folder / "branches.onnx", onnx_bytes::nestedBranches());
+    writeFile(m_folder / "calls.onnx", onnx_bytes::twoCalls());
+    for (const Path& path : {samplePath("shapes_int8.tflite"), samplePath("shapes_qdq.onnx"),
+                             m_folder / "branches.onnx", m_folder / "calls.onnx"}) {
+        const Model model = readModel(path);
+        const Model again = savedAndRead(model);
+        EXPECT_EQ(outputsOf(again), outputsOf(model)) << path;
+        EXPECT_EQ(notesOf(again), notesOf(model)) << path;
+    }
+}
+
+TEST_F(SaveModel, KeepsPackedFiles)
+{
+    SKIP_WITHOUT_CORPUS();
+    const Model model = readModel(corpusPath("tflite/ssd-mobilenet-uint8/model.tflite"));
+    EXPECT_EQ(notesOf(savedAndRead(model)), notesOf(model));
+}
+
+TEST_F(SaveModel, PutsLargeWeightsBesideTheModel)
+{
+    const Model model = readModel(samplePath("shapes_float.onnx"));
+    const Model again = savedAndRead(model, 1000);
+    EXPECT_GT(fileSize(m_folder / "model.onnx.data"), 4 * again.fileSize);
+    EXPECT_EQ(outputsOf(again), outputsOf(model));
+}
+
+TEST_F(SaveModel, WritesChangedScalesAndWeights)
+{
+    for (const char* name : {"shapes_int8.tflite", "shapes_qdq.onnx"}) {
+        Model model = readModel(samplePath(name));
+        std::vector<TensorInfo>& tensors = model.graphs[0].tensors;
+        TensorInfo& weights = *std::ranges::find_if(tensors, [](const TensorInfo& tensor) {
+            return tensor.constant && tensor.quantization && tensor.shape->size() == 4;
+        });
+        TensorInfo& computed = *std::ranges::find_if(tensors, [](const TensorInfo& tensor) {
+            return tensor.producer != noIndex && !tensor.constant && tensor.quantization;
+        });
+        weights.constant = Constant(noiseFor(weights, 2));
+        weights.quantization = perTensorQuantization(0.125F, 0);
+        computed.quantization = perTensorQuantization(0.25F, 3);
+
+        const Model again = savedAndRead(model);
+        const auto reread = [&](const TensorInfo& tensor) {
+            return again.main().tensors[findTensor(again.main(), tensor.name)];
+        };
+        EXPECT_EQ(reread(weights).constant.value(), weights.constant.value()) << name;
+        EXPECT_EQ(*reread(weights).quantization, *weights.quantization) << name;
+        EXPECT_EQ(*reread(computed).quantization, *computed.quantization) << name;
+    }
+}
+
+TEST_F(SaveModel, RefusesANodeThatNoFileCanHold)
+{
+    Model model = readModel(samplePath("shapes_int8.tflite"));
+    model.graphs[0].nodes[0].emulation = Emulation();
+    EXPECT_THAT(refusalOf([&] { savedAndRead(model); }), HasSubstr("node #0"));
+}
+
+} // namespace
+} // namespace layerscope::test
