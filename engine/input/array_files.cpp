@@ -5,7 +5,7 @@
 #include "model/files/csv.h"
 #include "model/files/npy.h"
 #include "model/files/zip_archive.h"
-#include "model/formats/onnx/read_onnx.h"
+#include "model/formats/read_model.h"
 #include "model/tensor/convert.h"
 #include "model/tensor/packed.h"
 
@@ -180,7 +180,7 @@ FileSamples read(const Path& file, const InputSlot& slot)
         if (extension == ".npy")
             return unstacked(parseNpy(bytes, input.type), input);
         if (extension == ".pb")
-            return unstacked(parseOnnxTensor(bytes).value, input);
+            return unstacked(parseTensorMessage(bytes).value, input);
         return extension == ".bin" || extension == ".raw" ? readRaw(bytes, input) : readCsv(bytes, input);
     });
 }

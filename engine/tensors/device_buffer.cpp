@@ -170,17 +170,15 @@ TensorOrigin originOf(const Graph& graph, int tensor)
     if (!output || producer == noIndex)
         return origin;
     const Node& node = graph.nodes[producer];
-    const bool listsScales = isAnyOf(node, {"QLinearConv", "QLinearMatMul"});
-    if (!listsScales && !isAnyOf(node, {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL", "Conv",
-                                        "ConvTranspose", "Gemm", "MatMul"}))
+    if (!node.facts.isProduct())
         return origin;
     const auto quantizationAt = [&](std::size_t position) {
         return node.input(position) == noIndex
                    ? nullptr
                    : graph.tensors[storedTensorOf(graph, node.input(position))].quantization;
     };
-    const QuantizationPtr input = quantizationAt(0);
-    const QuantizationPtr weights = quantizationAt(listsScales ? 3 : 1);
+    const QuantizationPtr input = quantizationAt(node.facts.data);
+    const QuantizationPtr weights = quantizationAt(node.facts.weights);
     if (!input || !weights)
         return origin;
     for (const double scale : weights->scales)

@@ -4,6 +4,7 @@
 #include "model/base/text.h"
 #include "model/formats/formats.h"
 #include "model/formats/onnx/format.h"
+#include "model/formats/onnx/read_onnx.h"
 #include "model/graph/model_file.h"
 
 #include <fmt/format.h>
@@ -100,6 +101,11 @@ bool looksLikeModel(const Path& path)
     const std::string start = attempt([&] { return readFileStart(path, telltaleBytes); }).value_or("");
     // A tensor in a .pb file can start just as a model does.
     return formatOf(start) != nullptr && (extension != ".pb" || formatOf(start) != &onnxFormat);
+}
+
+NamedTensor parseTensorMessage(std::string_view bytes)
+{
+    return parseOnnxTensor(bytes);
 }
 
 } // namespace layerscope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/graph/model.h"
+#include "model/tensor/named_tensor.h"
 
 namespace layerscope {
 
@@ -11,5 +12,8 @@ Model readModel(const std::shared_ptr<const ModelFile>& file);
 
 /// By its first bytes, or else by its extension, so that a damaged model is still reported as one. Never throws.
 bool looksLikeModel(const Path& path);
+
+/// A .pb file of one tensor, as ONNX's test data sets have them. It can feed a model of any format.
+NamedTensor parseTensorMessage(std::string_view bytes);
 
 } // namespace layerscope

@@ -108,11 +108,11 @@ TEST_F(ToyFormat, IsComparedWithItsSimulationAndWithATwin)
     };
     const Json simulated = lastLayer("--simulate", "int8");
     EXPECT_EQ(simulated["op"], "blend");
-    EXPECT_GT(simulated["accumulated"]["sqnr_db"].get<double>(), 30);
+    EXPECT_GT(simulated["total"]["sqnr_db"].get<double>(), 30);
 
     // The twin's last weights are a tenth larger, so the difference is an eleventh of its output.
     writeFile(m_folder / "twin.toy", "TOY blend 1 -2 0.5 0.25 rectify blend 0.33 0.77 -0.99 1.1");
-    EXPECT_NEAR(lastLayer("--reference", m_folder / "twin.toy")["accumulated"]["sqnr_db"].get<double>(), 20.83, 0.01);
+    EXPECT_NEAR(lastLayer("--reference", m_folder / "twin.toy")["total"]["sqnr_db"].get<double>(), 20.83, 0.01);
 }
 
 } // namespace

@@ -148,7 +148,7 @@ TEST(Simulation, QuantizesTheWeightsOfEveryKindOfProduct)
         const Tensor input = Tensor::of<float>({1, 2}, {1, 2});
         const Tensor weights = Tensor::of<float>({2, 3}, {1, 2, 3, 4, 5, 6});
         builder.output(builder.apply(op, {builder.input(input.spec()), builder.constant(weights)}));
-        const InputSet inputs{.names = {"only"}, .load = [&](std::size_t) { return Sample{{input}, {input}}; }};
+        const InputSet inputs{.names = {"only"}, .load = [&](std::size_t) { return Sample{"only", {input}, {input}}; }};
         const Edits edits = simulate(asShipped(*builder.build(), {}), parseScheme("int8"), inputs, {});
         ASSERT_EQ(edits.weights.size(), 1) << op;
         EXPECT_EQ(edits.weights.at(0).values.type(), ElementType::Int8) << op;

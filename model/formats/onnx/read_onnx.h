@@ -9,7 +9,7 @@ namespace layerscope {
 /// The graphs, not yet connected. Use `readModel`.
 Model readOnnx(const ModelFilePtr& file);
 
-/// A .pb file of one TensorProto, as ONNX's test data sets have them.
+/// One TensorProto.
 NamedTensor parseOnnxTensor(std::string_view bytes);
 
 /// For the numbers in attributes such as `to` and `output_dtype`. Unknown for one that is newer than Layerscope.
