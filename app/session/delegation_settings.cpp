@@ -3,6 +3,7 @@
 #include "engine/delegation/evidence/evidence.h"
 #include "model/base/json.h"
 #include "model/base/text.h"
+#include "model/graph/model_format.h"
 #include "views/common/built_in.h"
 
 #include <QDir>
@@ -116,7 +117,7 @@ Settings::Values valuesOf(const std::set<NodeId>& nodes)
 }
 
 /// The built-in targets whose kernels the record names, in its order; none if it names any other.
-std::vector<std::string> targetsBehind(const Delegation& record, Format format)
+std::vector<std::string> targetsBehind(const Delegation& record, const ModelFormat* format)
 {
     std::vector<std::string> names;
     for (const Partition& partition : record.graphs.front().partitions) {
@@ -207,7 +208,7 @@ std::string profileText(const std::string& target)
 std::vector<std::string> targetNames(const Model& model, const Settings& settings)
 {
     std::vector<std::string> names = settings.list("target");
-    if (names.empty() && model.format == Format::TfLite && !isCompiled(model))
+    if (names.empty() && model.format->defaultTarget == "xnnpack" && !isCompiled(model))
         names.emplace_back("xnnpack");
     std::erase(names, "none");
     return names;

@@ -4,7 +4,6 @@
 #include "model/base/error.h"
 #include "model/base/file_guard.h"
 #include "model/files/trace_folder.h"
-#include "model/formats/onnx/external_files.h"
 #include "model/formats/read_model.h"
 #include "model/graph/model_file.h"
 

@@ -244,7 +244,7 @@ std::vector<int> nodesToReproduce(const Graph& graph, const Layer& layer)
     std::vector<int> nodes = layer.nodes;
     for (const int input : graph.nodes[layer.node].inputs) {
         const int producer = input == noIndex ? noIndex : graph.tensors[input].producer;
-        if (producer != noIndex && graph.nodes[producer].op == "DequantizeLinear" &&
+        if (producer != noIndex && graph.nodes[producer].facts.kind == OpKind::DequantizeStep &&
             std::ranges::count(nodes, producer) == 0)
             nodes.push_back(producer);
     }

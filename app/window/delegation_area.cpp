@@ -6,6 +6,7 @@
 #include "engine/delegation/evidence/evidence.h"
 #include "model/base/encoding.h"
 #include "model/formats/read_model.h"
+#include "model/graph/model_format.h"
 #include "views/common/chooser.h"
 #include "views/common/job.h"
 #include "views/common/menus.h"
@@ -207,7 +208,7 @@ private:
             addChoice(menu, "The model's compiled nodes", !isRecorded && !settings().has("target"),
                       [this] { predictFor({}); });
         addChoice(menu, "None", !m_workspace.delegation(), [this] { predictFor({"none"}); });
-        if (!isRecorded && m_model->format == Format::TfLite && !chosen.empty() && chosen[0] != "xnnpack") {
+        if (!isRecorded && m_model->format->defaultTarget == "xnnpack" && !chosen.empty() && chosen[0] != "xnnpack") {
             menu.addSeparator();
             addChoice(menu, "Then XNNPACK on the rest", std::ranges::count(chosen, "xnnpack") > 0,
                       [this] { m_workspace.toggleOption("target", "xnnpack"); });

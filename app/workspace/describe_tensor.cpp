@@ -23,15 +23,15 @@ std::pair<int, int> firstUseOf(const Graph& graph, int tensor)
     return {node, tensor};
 }
 
-/// A weight's channels are those of the output that it makes.
-bool hasOutputChannelsFirst(const Graph& graph, int tensor)
+/// A weight's channels are those of the output that it makes. Nothing for any other tensor.
+std::optional<std::size_t> weightChannelAxis(const Graph& graph, int tensor, std::size_t rank)
 {
-    if (!isWeight(graph, tensor) || graph.tensors[tensor].consumers.empty())
-        return false;
-    constexpr std::string_view operators[] = {"CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED",
-                                              "Conv",    "ConvInteger",    "QLinearConv"};
-    const Node& node = graph.nodes[firstUseOf(graph, tensor).first];
-    return std::ranges::count(operators, node.op) > 0 || (node.op == "Gemm" && node.attributes.flag("transB"));
+    if (rank < 2 || !isWeight(graph, tensor) || graph.tensors[tensor].consumers.empty())
+        return std::nullopt;
+    const auto [user, operand] = firstUseOf(graph, tensor);
+    const Node& node = graph.nodes[user];
+    return node.input(node.facts.weights) == operand ? std::optional(unsignedAxis(rank, node.facts.channelAxis))
+                                                     : std::nullopt;
 }
 
 std::string roleOf(const Model& model, TensorId id)
@@ -88,11 +88,8 @@ std::string operandName(const Graph& graph, int node, std::size_t position)
             return fmt::format("State {}", position);
         return std::ranges::count_if(operands, isData) == 1 ? "Input" : fmt::format("Input {}", position);
     }
-    constexpr std::string_view weighted[] = {
-        "CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "FULLY_CONNECTED", "BATCH_MATMUL",
-        "Conv",    "ConvTranspose",     "Gemm",    "MatMul"};
-    if (std::ranges::count(weighted, user.op) > 0 && (position == 1 || position == 2))
-        return position == 1 ? "Weights" : "Bias";
+    if (position == user.facts.weights || position == user.facts.bias)
+        return position == user.facts.weights ? "Weights" : "Bias";
     return fmt::format("Constant {}", position);
 }
 
@@ -115,8 +112,9 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
     if (values && holdsNumbers(values.type())) {
         TensorSummary summary =
             summarizeWithoutChannels(values, reference, axisOrderOf(model.format, values.shape()), stop);
-        if (summary.channelAxis && !isQuantizedPerAxis(values.spec()) && hasOutputChannelsFirst(graph, id.tensor))
-            summary.channelAxis = 0;
+        if (const auto axis = weightChannelAxis(graph, id.tensor, values.rank());
+            axis && !isQuantizedPerAxis(values.spec()))
+            summary.channelAxis = axis;
         if (sources.measuresChannels)
             measureChannels(summary, stop);
         subject.summary = std::make_shared<const TensorSummary>(std::move(summary));

@@ -6,7 +6,7 @@
 #include "engine/delegation/evidence/evidence.h"
 #include "model/base/file_guard.h"
 #include "model/files/trace_folder.h"
-#include "model/formats/onnx/external_files.h"
+#include "model/formats/read_model.h"
 #include "model/graph/model_file.h"
 #include <algorithm>
 

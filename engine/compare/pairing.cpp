@@ -52,12 +52,12 @@ bool isFoldable(const Edits& edits, const Node& node)
     const bool rescales = node.input(0) != noIndex && edits.isUnitless[node.input(0)];
     return kind == OpKind::Clamp || kind == OpKind::BatchNormalization ||
            ((hasConstant || rescales) &&
-            (kind == OpKind::Add || kind == OpKind::Multiply || familyOf(node) == "sub" || familyOf(node) == "div"));
+            (kind == OpKind::Add || kind == OpKind::Multiply || kind == OpKind::Subtract || kind == OpKind::Divide));
 }
 
 bool hasBias(const Node& node)
 {
-    return roleOf(node) == Role::Weighted && node.input(weightSlotsOf(node).bias) != noIndex;
+    return roleOf(node) == Role::Weighted && node.input(node.facts.bias) != noIndex;
 }
 
 /// The one node that computes with a tensor, conversions aside; null if there are none or several.

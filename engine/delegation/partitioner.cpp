@@ -1,6 +1,8 @@
 #include "engine/delegation/partitioner.h"
 
 #include "model/base/text.h"
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
 
 #include <fmt/format.h>
 
@@ -195,7 +197,7 @@ std::vector<int> nodeIndicesOf(const Graph& graph, const Plan& plan)
 /// One delegate's turn.
 class Claim {
 public:
-    Claim(const Graph& graph, Format format, const Plan& plan, const Offer& offer)
+    Claim(const Graph& graph, const ModelFormat* format, const Plan& plan, const Offer& offer)
         : m_graph(graph), m_format(format), m_plan(plan), m_offer(offer), m_verdicts(offer.verdicts)
     {
     }
@@ -204,7 +206,7 @@ public:
     Plan apply(const std::vector<int>& leaders, std::vector<Partition>& partitions)
     {
         followLeaders(leaders);
-        if (m_format == Format::TfLite)
+        if (m_format == &tfLiteFormat)
             holdBackSharedWeights();
         applyLimits(split());
         Plan next;
@@ -260,7 +262,7 @@ private:
         std::vector<bool> isSupported;
         for (const Step& step : m_plan)
             isSupported.push_back(step.partition == noIndex && !isRefused(step.nodes.front()));
-        return (m_format == Format::TfLite ? splitAsTfLite : splitAsOnnxRuntime)({m_graph, m_plan}, isSupported);
+        return (m_format == &tfLiteFormat ? splitAsTfLite : splitAsOnnxRuntime)({m_graph, m_plan}, isSupported);
     }
 
     std::vector<int> nodesOf(const Subset& subset) const
@@ -327,7 +329,7 @@ private:
     }
 
     const Graph& m_graph;
-    Format m_format;
+    const ModelFormat* m_format;
     const Plan& m_plan;
     const Offer& m_offer;
     std::vector<Verdict> m_verdicts;
@@ -425,9 +427,9 @@ std::vector<int> ignoringReaders(const Graph& graph, const Offer& offer)
 
 } // namespace
 
-std::vector<int> leadersOf(const Graph& graph, Format format, const Offer& offer)
+std::vector<int> leadersOf(const Graph& graph, const ModelFormat* format, const Offer& offer)
 {
-    std::vector<int> leaders = format == Format::Onnx && !offer.isRecord ? unitLeaders(graph) : eachAlone(graph);
+    std::vector<int> leaders = format == &onnxFormat && !offer.isRecord ? unitLeaders(graph) : eachAlone(graph);
     if (offer.ignoresShapeInput.empty() || graph.nodesInCycles > 0)
         return leaders;
     const std::vector<int> readers = ignoringReaders(graph, offer);
@@ -436,7 +438,7 @@ std::vector<int> leadersOf(const Graph& graph, Format format, const Offer& offer
     return leaders;
 }
 
-GraphDelegation partition(const Graph& graph, Format format, std::span<const Offer> offers)
+GraphDelegation partition(const Graph& graph, const ModelFormat* format, std::span<const Offer> offers)
 {
     const std::vector<int> leaders = leadersOf(graph, format, offers.front());
     Plan plan = planOf(leaders);

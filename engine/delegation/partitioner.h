@@ -43,7 +43,7 @@ struct Offer {
 };
 
 /// Applies the delegates in order, each to what the earlier ones left, as TFLite or ONNX Runtime does.
-GraphDelegation partition(const Graph& graph, Format format, std::span<const Offer> offers);
+GraphDelegation partition(const Graph& graph, const ModelFormat* format, std::span<const Offer> offers);
 
 /// Completes partitions of which only the names and nodes are known; no node may be in two. The verdicts explain
 /// the other nodes. Without a plan, it orders the nodes as their data allows.
@@ -53,6 +53,6 @@ GraphDelegation assemble(const Graph& graph, std::vector<Partition> partitions, 
 /// For each node, the one that it is placed with; most stand for themselves. ONNX Runtime places a DequantizeLinear or
 /// Constant with its reader and a QuantizeLinear with its producer. A node whose result only serves as a shape that the
 /// offer ignores goes with the node that would have read it.
-std::vector<int> leadersOf(const Graph& graph, Format format, const Offer& offer);
+std::vector<int> leadersOf(const Graph& graph, const ModelFormat* format, const Offer& offer);
 
 } // namespace layerscope

@@ -31,7 +31,7 @@ Findings checkPairSaturation(const Measurements& measurements, const Progress& /
     for (const Layer& layer : plan.layers.all) {
         const std::optional<Weights> stored = measurements.storedWeightsOf(layer.node);
         const Node& node = plan.subject.shadow->main().nodes[layer.node];
-        const int data = node.input(weightSlotsOf(node).data);
+        const int data = node.input(node.facts.data);
         if (stored && data != noIndex &&
             plan.subject.storage[codesBehind(plan.graph(), data)].type == ElementType::UInt8 && canSaturate(*stored))
             nodes.push_back(layer.node);

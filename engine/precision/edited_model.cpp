@@ -95,7 +95,7 @@ private:
     {
         const Node& node = m_edits.shadow->main().nodes[index];
         const auto replaced = m_edits.weights.find(index);
-        const WeightSlots slots = replaced == m_edits.weights.end() ? WeightSlots() : weightSlotsOf(node);
+        const OpFacts& slots = node.facts;
         std::vector<int> inputs;
         for (int tensor : node.inputs) {
             if (const auto before = m_beforeQuantizer.find(tensor); before != m_beforeQuantizer.end())

@@ -19,7 +19,7 @@ std::optional<Weights> weightsVia(const Edits& edits, int index, const std::func
     const Node& node = edits.shadow->main().nodes[index];
     if (roleOf(node) != Role::Weighted || edits.graph().nodes[index].facts.scales == OpScales::Later)
         return {};
-    const WeightSlots slots = weightSlotsOf(node);
+    const OpFacts& slots = node.facts;
     const auto constantAt = [&](std::size_t position) {
         const int tensor = node.input(position);
         return tensor != noIndex && edits.isFixed[tensor] ? fetch(tensor) : Tensor();

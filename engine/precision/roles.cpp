@@ -53,11 +53,6 @@ std::string familyOf(const Node& node)
     return name;
 }
 
-WeightSlots weightSlotsOf(const Node& node)
-{
-    return {node.facts.data, node.facts.weights, node.facts.bias, node.facts.channelAxis};
-}
-
 int activationChannelAxis(const ModelFormat* format, std::size_t rank)
 {
     return format->axisOrder == AxisOrder::Nchw && rank >= 4 ? 1 : std::max(static_cast<int>(rank) - 1, 0);
@@ -110,13 +105,6 @@ int sourceThrough(const Graph& graph, int tensor, std::initializer_list<OpKind> 
         return tensor;
     const Node& node = graph.nodes[producer];
     return std::ranges::count(kinds, node.facts.kind) > 0 && node.input(0) != noIndex ? node.input(0) : tensor;
-}
-
-int sourceThrough(const Graph& graph, int tensor, std::initializer_list<std::string_view> operators)
-{
-    const int producer = graph.tensors[tensor].producer;
-    const bool isListed = producer != noIndex && std::ranges::count(operators, graph.nodes[producer].op) > 0;
-    return isListed ? sourceThrough(graph, tensor, {graph.nodes[producer].facts.kind}) : tensor;
 }
 
 int codesBehind(const Graph& graph, int tensor)

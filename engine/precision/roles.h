@@ -37,17 +37,6 @@ inline bool passesScaleOn(Role role)
 /// Equal for operators that do the same, in any format.
 std::string familyOf(const Node& node);
 
-/// Where a weighted operator of a float model takes what.
-struct WeightSlots {
-    std::size_t data = 0;
-    std::size_t weights = 1;
-    std::size_t bias = 2;
-    /// The weights' axis of output channels; a negative one counts from the end.
-    int channelAxis = 0;
-};
-
-WeightSlots weightSlotsOf(const Node& node);
-
 /// The axis of an activation's channels.
 int activationChannelAxis(const ModelFormat* format, std::size_t rank);
 
@@ -61,7 +50,6 @@ std::vector<int> readersOf(const Graph& graph, int tensor, Past past);
 
 /// The first input of the tensor's producer if that is of one of these kinds, or else `tensor` itself.
 int sourceThrough(const Graph& graph, int tensor, std::initializer_list<OpKind> kinds);
-int sourceThrough(const Graph& graph, int tensor, std::initializer_list<std::string_view> operators);
 /// The tensor whose codes `tensor` dequantizes, or else `tensor` itself.
 int codesBehind(const Graph& graph, int tensor);
 

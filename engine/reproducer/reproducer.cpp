@@ -8,6 +8,7 @@
 #include "model/formats/read_model.h"
 #include "model/formats/write_model.h"
 #include "model/graph/model_file.h"
+#include "model/graph/model_format.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -26,7 +27,7 @@ Tensor deviceValue(const Model& model, const ReproducerRequest& request, int ten
     if (!recorded || info.type == ElementType::Unknown ||
         recorded.spec() == TensorSpec{info.type, recorded.shape(), info.quantization})
         return recorded;
-    return storeAs(realValues(recorded), {info.type, recorded.shape(), info.quantization}, tiesOf(model.format));
+    return storeAs(realValues(recorded), {info.type, recorded.shape(), info.quantization}, model.format->ties);
 }
 
 /// Gives how many of the inputs are the device's.
@@ -82,8 +83,7 @@ std::string variableOf(const Graph& graph, int tensor)
     const TensorInfo& info = graph.tensors[tensor];
     if (info.type != ElementType::Resource || info.producer == noIndex)
         return info.isVariable ? fmt::format("#{}", tensor) : "";
-    const Attributes& handle = graph.nodes[info.producer].attributes;
-    return handle.text("container") + '/' + handle.text("shared_name");
+    return graph.nodes[info.producer].facts.variable;
 }
 
 /// The written model starts from fresh state, which is only right if no node left out has written that state first.
@@ -100,12 +100,12 @@ bool checkState(const Graph& graph, const Cut& cut)
             if (variable.empty())
                 continue;
             if (!chosen.contains(index)) {
-                if (node.op != "READ_VARIABLE")
+                if (node.facts.kind != OpKind::ReadVariable)
                     outsideWriters[variable] = index;
                 continue;
             }
             hasState = true;
-            if (node.op == "ASSIGN_VARIABLE")
+            if (node.facts.kind == OpKind::AssignVariable)
                 outsideWriters.erase(variable);
             if (const auto writer = outsideWriters.find(variable); writer != outsideWriters.end()) {
                 fail("node {} reads recurrent state that node {} has written; add that node to those extracted",
@@ -177,7 +177,7 @@ std::vector<int> smallestPiece(const Model& model, TensorId tensor, const Trace&
     };
     return nodesComputing(graph, tensor.tensor, [&](int operand) {
         // A runtime only fuses a layer into an integer kernel if its DequantizeLinear nodes are there.
-        const int codes = sourceThrough(graph, operand, {"DequantizeLinear"});
+        const int codes = sourceThrough(graph, operand, {OpKind::DequantizeStep});
         const bool hasCodes = codes != operand && (graph.tensors[codes].constant || isRecorded(codes));
         return isRecorded(operand) && !hasCodes;
     });

@@ -28,6 +28,11 @@ void requireReplaceable(const std::vector<Path>& paths);
 /// Throws what `writeFile` would, so that a mistake shows before the long work.
 void requireWritable(const Path& path);
 
+/// Hands each part of a file, in order, to the function that it is given.
+using FileParts = std::function<void(const std::function<void(std::string_view)>&)>;
+/// As `writeFile`, for more bytes than memory holds at once.
+void writeFileInParts(const Path& path, const FileParts& parts);
+
 /// As `writeFile`, for a document that is saved over the version that was read.
 void rewriteFile(const Path& path, std::string_view bytes);
 

@@ -69,22 +69,34 @@ std::error_code problemOf(const std::ofstream& file)
 }
 
 /// The mode is set before the first byte is there to be seen.
-std::error_code put(const Path& path, std::string_view bytes, fs::perms mode = fs::perms::unknown)
+std::error_code put(const Path& path, const FileParts& parts, fs::perms mode = fs::perms::unknown)
 {
-    if (heldSignal != 0)
-        return std::make_error_code(std::errc::interrupted);
+    const auto requireNoSignal = [&] {
+        if (heldSignal != 0)
+            requireSuccess(path, std::make_error_code(std::errc::interrupted));
+    };
+    requireNoSignal();
     std::ofstream file(path, std::ios::binary);
     if (std::error_code withoutModes; file && mode != fs::perms::unknown)
         fs::permissions(path, mode, withoutModes);
-    for (std::size_t at = 0; file && at < bytes.size(); at += chunkBytes) {
-        if (heldSignal != 0)
-            return std::make_error_code(std::errc::interrupted);
-        const std::string_view chunk = bytes.substr(at, chunkBytes);
-        file.write(chunk.data(), std::ssize(chunk));
-    }
-    if (file)
-        file.close();
+    std::error_code problem = problemOf(file);
+    parts([&](std::string_view bytes) {
+        for (std::size_t at = 0; !problem && at < bytes.size(); at += chunkBytes) {
+            requireNoSignal();
+            const std::string_view chunk = bytes.substr(at, chunkBytes);
+            file.write(chunk.data(), std::ssize(chunk));
+            problem = problemOf(file);
+        }
+    });
+    if (problem)
+        return problem;
+    file.close();
     return problemOf(file);
+}
+
+FileParts inOnePart(std::string_view bytes)
+{
+    return [bytes](const auto& add) { add(bytes); };
 }
 
 /// Where its links lead.
@@ -95,18 +107,18 @@ Path targetOf(const Path& path)
     return problem ? path : target;
 }
 
-void replace(const Path& path, std::string_view bytes)
+void replace(const Path& path, const FileParts& parts)
 {
     std::error_code problem;
     const fs::file_status old = status(path, problem);
     // Renaming over a device or a pipe would replace it instead of writing to it.
     if (is_other(old)) {
-        requireSuccess(path, put(path, bytes));
+        requireSuccess(path, put(path, parts));
         return;
     }
     const Path target = targetOf(path);
     const Draft draft(target);
-    requireSuccess(path, put(draft.path(), bytes, old.permissions()));
+    requireSuccess(path, put(draft.path(), parts, old.permissions()));
     fs::rename(draft.path(), target, problem);
     requireSuccess(path, problem);
 }
@@ -115,13 +127,18 @@ void replace(const Path& path, std::string_view bytes)
 
 void writeFile(const Path& path, std::string_view bytes)
 {
+    writeFileInParts(path, inOnePart(bytes));
+}
+
+void writeFileInParts(const Path& path, const FileParts& parts)
+{
     requireReplaceable({path});
-    replace(path, bytes);
+    replace(path, parts);
 }
 
 void rewriteFile(const Path& path, std::string_view bytes)
 {
-    replace(path, bytes);
+    replace(path, inOnePart(bytes));
     noteRewritten(path);
 }
 
@@ -135,7 +152,7 @@ void requireWritable(const Path& path)
     if (is_other(path, ignored))
         return;
     const Draft trial(targetOf(path));
-    requireSuccess(path, put(trial.path(), {}));
+    requireSuccess(path, put(trial.path(), inOnePart({})));
 }
 
 void removeDraftsOn(int signal)

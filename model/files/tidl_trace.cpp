@@ -3,6 +3,7 @@
 #include "model/base/error.h"
 #include "model/base/text.h"
 #include "model/files/raw_dump.h"
+#include "model/graph/model_format.h"
 #include "model/tensor/convert.h"
 #include "model/tidl/tidl_artifacts.h"
 
@@ -47,11 +48,12 @@ struct LayerFiles {
     Path floats;
 };
 
-/// TIDL writes planes. A TFLite tensor of that size has its channels last.
-Tensor readPlanes(const Path& file, ElementType type, const ImageSize& size, const TensorInfo& info, Format format)
+/// TIDL writes planes. A tensor of that size has its channels last, if its format does.
+Tensor readPlanes(const Path& file, ElementType type, const ImageSize& size, const TensorInfo& info,
+                  const ModelFormat* format)
 {
     const Shape interleaved = imageShape(size, AxisOrder::Nhwc);
-    const AxisOrder order = format == Format::TfLite && info.shape == interleaved ? AxisOrder::Nhwc : AxisOrder::Nchw;
+    const AxisOrder order = info.shape == interleaved ? format->axisOrder : AxisOrder::Nchw;
     return readRawDump(file, {{.type = type, .shape = imageShape(size, order), .shapeOrder = order}}).tensor;
 }
 
@@ -76,7 +78,7 @@ Tensor fittedTo(const Tensor& codes, const Tensor& floats)
 }
 
 /// No value if there are only codes, and nothing gives their scale.
-Tensor readLayer(const LayerFiles& files, const TidlBuffer& buffer, const TensorInfo& info, Format format)
+Tensor readLayer(const LayerFiles& files, const TidlBuffer& buffer, const TensorInfo& info, const ModelFormat* format)
 {
     const auto read = [&](const Path& file, ElementType type) {
         return readPlanes(file, type, files.name.size, info, format);

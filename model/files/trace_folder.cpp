@@ -5,6 +5,7 @@
 #include "model/base/text.h"
 #include "model/files/npy.h"
 #include "model/files/raw_dump.h"
+#include "model/graph/model_format.h"
 #include "model/tensor/convert.h"
 
 #include <nlohmann/json.hpp>
@@ -117,9 +118,9 @@ private:
     int tensorOf(const Json& entry, int graph)
     {
         const std::vector<TensorInfo>& tensors = m_model.graphs[graph].tensors;
-        const bool isTfLite = m_model.format == Format::TfLite;
+        const bool goesByIndex = m_model.format->numbersTensors;
         require(member(entry, "index") || member(entry, "name"), "it has neither \"index\" nor \"name\"");
-        if (member(entry, "index") && (isTfLite || !member(entry, "name")))
+        if (member(entry, "index") && (goesByIndex || !member(entry, "name")))
             return indexAt(entry, "index", tensors.size());
 
         std::unordered_map<std::string_view, int>& byName = m_tensorsByName[graph];
@@ -129,7 +130,7 @@ private:
         }
         const std::string name = textAt(entry, "name");
         const auto found = byName.find(name);
-        require(found != byName.end() || !isTfLite, "the model has no tensor named \"{}\"", printable(name));
+        require(found != byName.end() || !goesByIndex, "the model has no tensor named \"{}\"", printable(name));
         return found == byName.end() ? noIndex : found->second;
     }
 

@@ -103,6 +103,14 @@ bool looksLikeModel(const Path& path)
     return formatOf(start) != nullptr && (extension != ".pb" || formatOf(start) != &onnxFormat);
 }
 
+std::vector<Path> weightFilesOf(const ModelFilePtr& file)
+{
+    // As in `readByContent`, a file that no format recognizes may still be ONNX.
+    const ModelFormat* recognized = formatOf(file->read({0, std::min(telltaleBytes, file->size())}));
+    const ModelFormat& format = recognized ? *recognized : onnxFormat;
+    return format.weightFiles ? format.weightFiles(file) : std::vector<Path>();
+}
+
 NamedTensor parseTensorMessage(std::string_view bytes)
 {
     return parseOnnxTensor(bytes);

@@ -1,6 +1,7 @@
 #include "model/formats/write_model.h"
 
 #include "model/base/error.h"
+#include "model/base/file_guard.h"
 #include "model/graph/model_format.h"
 #include "model/graph/node_numbers.h"
 #include "model/graph/writing.h"
@@ -113,23 +114,27 @@ void saveModel(const Model& model, const Path& path, std::int64_t largestInside)
         for (const TensorInfo& tensor : graph.tensors)
             weights = checkedSum(weights, tensor.constant ? tensor.byteSize() : 0);
     }
-    if (weights <= largestInside || !model.format->allowsWeightFile) {
+    if (weights <= largestInside || !model.format->weightFiles) {
         writeFile(path, model.format->write({model, original}));
         return;
     }
 
     const Path weightFile = Path(path) += ".data";
     std::string bytes;
-    std::string all;
-    const auto add = [&](std::string_view part) {
-        // Runtimes map weights into memory if they start on a page.
-        constexpr std::int64_t page = 4096;
-        all.resize(roundUp(std::ssize(all), page));
-        all += part;
-        return all.size() - part.size();
-    };
-    bytes = model.format->write({model, original, nullptr, {}, add, pathText(weightFile.filename())});
-    writeFile(weightFile, all);
+    requireReplaceable({path});
+    writeFileInParts(weightFile, [&](const auto& write) {
+        std::int64_t size = 0;
+        const auto add = [&](std::string_view part) {
+            // Runtimes map weights into memory if they start on a page.
+            constexpr std::int64_t page = 4096;
+            const std::int64_t offset = roundUp(size, page);
+            write(std::string(offset - size, '\0'));
+            write(part);
+            size = offset + std::ssize(part);
+            return static_cast<std::uint64_t>(offset);
+        };
+        bytes = model.format->write({model, original, nullptr, {}, add, pathText(weightFile.filename())});
+    });
     writeFile(path, bytes);
 }
 

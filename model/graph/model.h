@@ -16,20 +16,6 @@
 namespace layerscope {
 
 struct ModelFormat;
-extern const ModelFormat tfLiteFormat;
-extern const ModelFormat onnxFormat;
-
-/// For code that still tests which format a model has. New code asks the `ModelFormat`.
-struct Format {
-    static constexpr const ModelFormat* TfLite = &tfLiteFormat;
-    static constexpr const ModelFormat* Onnx = &onnxFormat;
-
-    constexpr Format(const ModelFormat* given = TfLite) : format(given) {}
-    constexpr operator const ModelFormat*() const { return format; }
-    const ModelFormat* operator->() const { return format; }
-
-    const ModelFormat* format;
-};
 
 /// An omitted operand, or no node, tensor or graph at all.
 inline constexpr int noIndex = -1;

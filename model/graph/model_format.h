@@ -24,8 +24,6 @@ struct ModelFormat {
     bool declaresTensors = false;
     /// Runtimes know a tensor by its index, as names may be missing or repeated. Otherwise they know it by its name.
     bool numbersTensors = false;
-    /// Weights may be kept in a file beside the model.
-    bool allowsWeightFile = false;
     /// What a node's `version` is called.
     std::string_view versionWord = "version";
     /// The target whose delegate the format's runtime applies unless it is told otherwise. May be empty.
@@ -43,6 +41,8 @@ struct ModelFormat {
     /// The rest is optional.
     /// Rewrites a node that takes or gives codes or half floats, so that it does the same on float32 values.
     void (*useFloatForm)(const Graph& graph, Node& node) = nullptr;
+    /// The files beside the model that hold its weights. Only for a format that allows them.
+    std::vector<Path> (*weightFiles)(const std::shared_ptr<const ModelFile>& file) = nullptr;
     /// Gives the file's bytes; use `writeModel` or `saveModel`.
     std::string (*write)(const Writing& writing) = nullptr;
 };

@@ -7,7 +7,7 @@
 
 namespace layerscope {
 
-/// What an operator does, whichever format names it.
+/// What an operator does, whichever format names it. Related kinds stand together.
 enum class OpKind : std::uint8_t {
     Other,
     Convolution,
@@ -49,7 +49,9 @@ enum class OpKind : std::uint8_t {
     Softmax,
     Activation,
     Add,
+    Subtract,
     Multiply,
+    Divide,
     Arithmetic,
 
     /// Makes a discrete choice: arg max, top k, non-maximum suppression.

@@ -1,4 +1,5 @@
 #include "app/workspace/debugger.h"
+#include "model/formats/onnx/format.h"
 #include "model/tensor/convert.h"
 #include "tests/app/window_fixture.h"
 #include "tests/support/paths.h"
@@ -181,7 +182,7 @@ TEST_F(DebuggerWindow, OpeningAnotherModelDuringARunLeavesNothingOfTheFirst)
         workspace.debugger().step();
     workspace.open(samplePath("shapes_qdq.onnx"));
     settle();
-    EXPECT_EQ(workspace.model()->format, Format::Onnx);
+    EXPECT_EQ(workspace.model()->format, &onnxFormat);
     EXPECT_FALSE(workspace.debugger().state().isUnderWay());
     EXPECT_THAT(failures, IsEmpty());
 }

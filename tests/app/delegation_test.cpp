@@ -1,4 +1,5 @@
 #include "app/session/delegation_settings.h"
+#include "model/formats/tflite/format.h"
 #include "tests/app/run_program.h"
 #include "tests/app/window_fixture.h"
 #include "tests/engine/delegation_support.h"
@@ -76,7 +77,7 @@ TEST(DelegationCommand, TakesLimitsAndWritesTheDenyList)
 TEST(DenyList, EscapesNamesForWhereItIsPasted)
 {
     const auto listFor = [](const std::string& target, const std::string& name) {
-        ModelBuilder builder(Format::TfLite);
+        ModelBuilder builder(&tfLiteFormat);
         const int input = builder.input({ElementType::Float32, {1}});
         const int output = builder.apply("ABS", {input});
         builder.graph().tensors[input].name = builder.graph().tensors[output].name = name;

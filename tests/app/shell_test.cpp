@@ -2,6 +2,7 @@
 #include "app/window/areas.h"
 #include "app/workspace/comparison_choices.h"
 #include "app/workspace/debugger.h"
+#include "model/formats/onnx/format.h"
 #include "tests/app/window_fixture.h"
 #include "tests/support/paths.h"
 #include "views/common/job.h"
@@ -135,7 +136,7 @@ TEST_F(ShellWindow, AChoiceMadeDuringALoadIsForTheNewModel)
     workspace.open(samplePath("shapes_float.onnx"));
     compareWith(workspace, "simulate", "int8");
     settle();
-    EXPECT_EQ(workspace.model()->format, Format::Onnx);
+    EXPECT_EQ(workspace.model()->format, &onnxFormat);
     EXPECT_EQ(workspace.settings().text("simulate"), "int8");
 }
 

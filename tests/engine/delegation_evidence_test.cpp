@@ -3,6 +3,8 @@
 #include "engine/delegation/rules/prediction.h"
 #include "engine/delegation/summary.h"
 #include "model/base/text.h"
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
 #include "tests/engine/delegation_support.h"
 #include "tests/support/model_builder.h"
 
@@ -38,7 +40,7 @@ std::string branchyDump()
 /// Named n0, n1, ...
 ModelPtr onnxChain(const std::vector<std::string>& operators)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     int tensor = builder.input({ElementType::Float32, {1}});
     for (const std::string& op : operators) {
         tensor = builder.apply(op, {tensor});
@@ -242,7 +244,7 @@ TEST(CompiledModel, AloneShowsItsCompiledNodes)
 
 TEST(CompiledModel, OfNeutronAndOnnxRuntimeMapsBack)
 {
-    const auto groupsFor = [](Format format, const std::string& op, int extraInputs, int extraOutputs) {
+    const auto groupsFor = [](const ModelFormat* format, const std::string& op, int extraInputs, int extraOutputs) {
         const auto named = [](ModelBuilder& builder, int tensor, const char* name) {
             builder.graph().tensors[tensor].name = name;
             return tensor;
@@ -261,8 +263,8 @@ TEST(CompiledModel, OfNeutronAndOnnxRuntimeMapsBack)
         compiled.output(named(compiled, compiled.apply("B", {outputs[0]}), "z"));
         return groupsOf(evidence::readCompiledModel(*original.build(), *compiled.build()));
     };
-    EXPECT_EQ(groupsFor(Format::TfLite, "NeutronGraph", 3, 1), (NodeGroups{{0, 1}}));
-    EXPECT_EQ(groupsFor(Format::Onnx, "EPContext", 0, 0), (NodeGroups{{0, 1}}));
+    EXPECT_EQ(groupsFor(&tfLiteFormat, "NeutronGraph", 3, 1), (NodeGroups{{0, 1}}));
+    EXPECT_EQ(groupsFor(&onnxFormat, "EPContext", 0, 0), (NodeGroups{{0, 1}}));
 }
 
 TEST(OnnxRuntime, FusedNodesTakeWhatTheLogDoesNotName)

@@ -1,6 +1,8 @@
 #include "engine/delegation/evidence/evidence.h"
 #include "engine/delegation/rules/prediction.h"
 #include "engine/delegation/summary.h"
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
 #include "tests/engine/delegation_support.h"
 #include "tests/support/model_builder.h"
 
@@ -60,7 +62,7 @@ TEST(RuleLanguage, ComputesWithLists)
 
 TEST(RuleLanguage, SettlesOnlyWhatHoldsForEverySizeOfAnOpenDimension)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     builder.output(builder.apply("Relu", {builder.input({ElementType::Float32, {1, 3, 48, 1}})}));
     Graph graph = builder.build()->main();
     graph.tensors[0].shape = Shape{1, 3, 48, openDimension};
@@ -81,7 +83,7 @@ TEST(RuleLanguage, SettlesOnlyWhatHoldsForEverySizeOfAnOpenDimension)
 TEST(Prediction, NeverTakesAnOpenWidthAsOne)
 {
     const auto reasonAt = [](std::int64_t width) {
-        ModelBuilder builder(Format::Onnx);
+        ModelBuilder builder(&onnxFormat);
         const int input = builder.input({ElementType::Float32, {1, 3, 8, 1}});
         builder.graph().tensors[input].shape = Shape{1, 3, 8, width};
         const int weights = builder.constant(Tensor::zeros({ElementType::Float32, {4, 3, 5, 5}}));
@@ -201,7 +203,7 @@ TEST(Prediction, RanksBlockersByWhatAllowingThemGives)
 
 TEST(Prediction, ForOnnxRuntimePassesAnUnrelatedRefusal)
 {
-    const auto groupsFor = [](Format format) {
+    const auto groupsFor = [](const ModelFormat* format) {
         ModelBuilder builder(format);
         const int input = builder.input({ElementType::Float32, {1}});
         const int first = builder.apply("A", {input});
@@ -209,13 +211,13 @@ TEST(Prediction, ForOnnxRuntimePassesAnUnrelatedRefusal)
         return groupsOf(
             predictWith(*builder.build(), profileWith(R"("tflite": {"operators": "A"}, "onnx": {"operators": "A"})")));
     };
-    EXPECT_EQ(groupsFor(Format::TfLite), (NodeGroups{{0}, {2}}));
-    EXPECT_EQ(groupsFor(Format::Onnx), (NodeGroups{{0, 2}}));
+    EXPECT_EQ(groupsFor(&tfLiteFormat), (NodeGroups{{0}, {2}}));
+    EXPECT_EQ(groupsFor(&onnxFormat), (NodeGroups{{0, 2}}));
 }
 
 TEST(Prediction, TakesQdqUnitsWhole)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     int tensor = builder.input({ElementType::Float32, {1}});
     for (const char* op : {"Relu", "Erf", "Relu"})
         tensor = builder.apply("QuantizeLinear", {builder.apply(op, {builder.apply("DequantizeLinear", {tensor})})});
@@ -229,7 +231,7 @@ TEST(Prediction, PlansEveryNodeOnceAndAfterItsInputs)
 {
     std::mt19937 random(1);
     for (int round = 0; round < 100; ++round) {
-        ModelBuilder builder(round % 2 == 0 ? Format::TfLite : Format::Onnx);
+        ModelBuilder builder(round % 2 == 0 ? &tfLiteFormat : &onnxFormat);
         std::vector<int> tensors{builder.input({ElementType::Float32, {1}})};
         for (int node = 0; node < 20; ++node)
             tensors.push_back(builder.apply(random() % 3 == 0 ? "U" : "A",
@@ -253,7 +255,7 @@ TEST(Prediction, PlansEveryNodeOnceAndAfterItsInputs)
 TEST(DelegationSummary, RefusesMacsThatCannotBeCounted)
 {
     constexpr std::int64_t huge = std::int64_t{1} << 31;
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     const int data = builder.input({ElementType::Int8, {1, huge}});
     for (int layer = 0; layer < 2; ++layer) {
         const int output = builder.apply("FULLY_CONNECTED", {data, data});

@@ -38,7 +38,7 @@ TensorSpec int8With(float scale, int zeroPoint = 0)
 }
 
 struct Call {
-    Format format;
+    const ModelFormat* format;
     std::string op;
     Tensors inputs;
     Attributes attributes;

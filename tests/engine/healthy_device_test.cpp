@@ -1,7 +1,9 @@
 #include "engine/diagnose/compare.h"
 #include "engine/input/open_inputs.h"
 #include "engine/report/assumptions.h"
+#include "model/formats/onnx/format.h"
 #include "model/formats/read_model.h"
+#include "model/formats/tflite/format.h"
 #include "model/graph/model_file.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
@@ -55,7 +57,7 @@ struct Device {
 
 TEST(HealthyDevice, CodesGetTheScaleThatIsWorkedOutWhileRunning)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const std::vector made{builder.tensor(ElementType::UInt8), builder.tensor(), builder.tensor(ElementType::UInt8)};
     builder.node("DynamicQuantizeLinear", {builder.input({ElementType::Float32, {1, 32}})}, made);
     builder.output(builder.apply("DequantizeLinear", made));
@@ -72,7 +74,7 @@ TEST(HealthyDevice, CodesGetTheScaleThatIsWorkedOutWhileRunning)
 
 TEST(HealthyDevice, AHybridLayerMayRoundItsInputInAnotherWay)
 {
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     const int input = builder.input({ElementType::Float32, {1, 64}});
     // Its values are positive, as after a ReLU, and one large value leaves few levels for the others.
     const Tensor ones = mapped(Tensor::zeros({ElementType::Float32, {64}}),
@@ -104,7 +106,7 @@ TEST(HealthyDevice, AHybridLayerMayRoundItsInputInAnotherWay)
 
 TEST(HealthyDevice, FoldedAndUnreadTensorsAreNoEvidence)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int input = builder.input({ElementType::Float32, {1, 8}});
     const int folded = builder.apply("Neg", {builder.constant(Tensor::of<float>({1}, {3}))});
     const int unread = builder.apply("Abs", {input});
@@ -129,7 +131,7 @@ TEST(HealthyDevice, ABranchIsJudgedByItsResult)
 
 TEST(HealthyDevice, MovingAnAxisOfSizeOneExplainsNothing)
 {
-    ModelBuilder builder(Format::Onnx);
+    ModelBuilder builder(&onnxFormat);
     const int input = builder.input({ElementType::Float32, {1, 4, 4, 4}});
     std::vector<int> outputs;
     for (int branch = 0; branch < 5; ++branch)

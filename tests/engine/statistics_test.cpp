@@ -1,5 +1,6 @@
 #include "engine/tensors/device_buffer.h"
 #include "engine/tensors/tensor_summary.h"
+#include "model/formats/tflite/format.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
 
@@ -159,7 +160,7 @@ TEST(TensorSummaries, ThePreviewOfARangeIsCloseToQuantizingToIt)
 
 TEST(DeviceBuffers, TheBorderIsWhatTheWidestConsumerNeeds)
 {
-    test::ModelBuilder builder(Format::TfLite);
+    test::ModelBuilder builder(&tfLiteFormat);
     const TensorSpec spec{Int8, {1, 8, 6, 2}, perTensorQuantization(0.25F, -3)};
     const int input = builder.input(spec);
     const int weights = builder.constant(Tensor::zeros({Int8, {2, 5, 3, 2}, perTensorQuantization(0x1p-5F, 0)}));
@@ -199,7 +200,7 @@ TEST(DeviceBuffers, TheBorderIsWhatTheWidestConsumerNeeds)
 
 TEST(DeviceBuffers, ARecordedBufferBringsItsOwnTypeAndScale)
 {
-    test::ModelBuilder builder(Format::TfLite);
+    test::ModelBuilder builder(&tfLiteFormat);
     const Tensor values = Tensor::of<float>({1, 1, 2, 2}, {1, 2, 3, 4});
     const int input = builder.input(values.spec());
     const ModelPtr model = builder.build();

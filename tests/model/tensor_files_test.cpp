@@ -3,6 +3,7 @@
 #include "model/files/trace_folder.h"
 #include "model/files/zip_archive.h"
 #include "model/formats/read_model.h"
+#include "model/formats/tflite/format.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
@@ -117,7 +118,7 @@ class TraceFolder : public testing::Test {
 protected:
     TraceFolder()
     {
-        ModelBuilder builder(Format::TfLite);
+        ModelBuilder builder(&tfLiteFormat);
         builder.input({ElementType::Int4, {2}, perTensorQuantization(0.5, 0)});
         builder.input({ElementType::BFloat16, {2}});
         model = builder.build();

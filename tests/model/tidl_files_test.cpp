@@ -1,4 +1,5 @@
 #include "model/files/tidl_trace.h"
+#include "model/formats/onnx/format.h"
 #include "model/tidl/tidl_artifacts.h"
 #include "model/tidl/tidl_io_file.h"
 #include "tests/support/model_builder.h"
@@ -91,7 +92,7 @@ TEST(TidlFiles, ASizeInATracesNameMayHaveMoreDigits)
 {
     const test::ScratchFolder folder;
     writeFile(folder / "a_tidl_net.bin.layer_info.txt", "1 12345 scores \n");
-    test::ModelBuilder builder(Format::Onnx);
+    test::ModelBuilder builder(&onnxFormat);
     const int scores = builder.input({ElementType::Float32, {1, 100001}});
     builder.graph().tensors[scores].name = "scores";
     for (const char* sizes : {"00001_00001_100001x00001", "0001_0001_00001_100001_00001x00001"}) {

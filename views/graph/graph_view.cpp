@@ -350,7 +350,7 @@ void GraphView::enterOrUnfold()
     else if (fold.kind == CardFold::Kind::Scope)
         toggleFold(&Folding::scopes, fold.scope);
     else if (!node.subgraphs.empty())
-        emit placePicked({node.op == "WHILE" ? node.subgraphs.back() : node.subgraphs.front()});
+        emit placePicked({node.facts.kind == OpKind::While ? node.subgraphs.back() : node.subgraphs.front()});
     else if (fold.nodes.size() > 1)
         toggleFold(&Folding::layers, fold.node);
     else if (const int layer = unfoldedLayerOf(*scene, card); layer != noIndex)

@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 namespace layerscope {
 namespace {
@@ -15,59 +14,9 @@ namespace {
 constexpr std::int64_t mostValuesShown = 6;
 constexpr std::size_t mostWeightsShown = 4;
 
-/// Operators by their name in lower case, without underscores or ONNX's "QLinear". Others only move data.
-const std::unordered_map<std::string_view, OperatorFamily>& families()
-{
-    using enum OperatorFamily;
-    static const auto table = [] {
-        const std::pair<OperatorFamily, std::string_view> lists[] = {
-            {Weighted, "conv conv2d conv3d depthwiseconv2d transposeconv conv3dtranspose convtranspose convinteger "
-                       "convolution2dtransposebias deformconv fusedconv fullyconnected gemm qgemm matmul batchmatmul "
-                       "matmulinteger matmulintegertofloat matmulnbits einsum attention lstm gru rnn svdf "
-                       "unidirectionalsequencelstm bidirectionalsequencelstm unidirectionalsequencernn "
-                       "bidirectionalsequencernn dynamicquantizelstm embeddinglookup"},
-            {Activation, "relu relu6 relun1to1 relu0to1 prelu leakyrelu elu selu celu gelu mish logistic sigmoid "
-                         "hardsigmoid hardswish swish tanh softmax logsoftmax softplus softsign clip erf"},
-            {Pooling, "averagepool2d maxpool2d l2pool2d averagepool maxpool lppool globalaveragepool globalmaxpool "
-                      "mean sum reducemean reducesum reducemax reducemin reduceprod reducel1 reducel2 argmax argmin "
-                      "batchnormalization layernormalization instancenormalization groupnormalization lrn "
-                      "rmsnormalization lpnormalization l2normalization localresponsenormalization"},
-            {Arithmetic, "add addn sub mul div pow sqrt rsqrt square squareddifference exp log abs neg sin cos floor "
-                         "ceil round floordiv floormod mod reciprocal max min maximum minimum sign equal notequal less "
-                         "lessequal lessorequal greater greaterequal greaterorequal and or not logicaland logicalor "
-                         "logicalnot cumsum"},
-            {Quantization, "quantize dequantize quantizelinear dequantizelinear dynamicquantizelinear fakequant cast"},
-        };
-        std::unordered_map<std::string_view, OperatorFamily> all;
-        for (const auto& [family, names] : lists) {
-            for (const std::string_view name : split(names, ' '))
-                all.emplace(name, family);
-        }
-        return all;
-    }();
-    return table;
-}
-
 Shape shapeOf(const Graph& graph, int tensor)
 {
     return tensor == noIndex ? Shape() : graph.tensors[tensor].shape.value_or(Shape());
-}
-
-bool isOnnxConvolution(const Node& node)
-{
-    return node.op.find("Conv") != std::string::npos && node.domain != customDomain;
-}
-
-Shape kernelOf(const Graph& graph, const Node& node)
-{
-    if (node.attributes.has("filter_height"))
-        return {node.attributes.integer("filter_height"), node.attributes.integer("filter_width")};
-    const Shape filter = shapeOf(graph, node.input(node.op == "QLinearConv" ? 3 : 1));
-    if (node.op.find("CONV") != std::string::npos && filter.size() == 4)
-        return {filter[1], filter[2]};
-    if (isOnnxConvolution(node) && filter.size() > 2)
-        return {filter.begin() + 2, filter.end()};
-    return node.attributes.integers("kernel_shape");
 }
 
 /// "stride 2" or "stride 2×1"; nothing where every step is 1.
@@ -82,10 +31,10 @@ std::string stepsText(std::string_view word, const Shape& steps)
 std::string channelsText(const Graph& graph, const Node& node)
 {
     const Shape output = shapeOf(graph, node.outputs.empty() ? noIndex : node.outputs.front());
-    if (familyOf(node) != OperatorFamily::Weighted || output.size() < 2)
+    if (cardStyleOf(node) != CardStyle::Weighted || output.size() < 2)
         return {};
-    const std::int64_t channels = isOnnxConvolution(node) ? output[1] : output.back();
-    const std::int64_t groups = node.attributes.integer("group");
+    const std::int64_t channels = node.facts.window.channelsFirst ? output[1] : output.back();
+    const std::int64_t groups = node.facts.window.groups;
     if (groups > 1)
         return channels < 0 || channels == groups ? plural(groups, "group")
                                                   : fmt::format("{} ch in {}", channels, groups);
@@ -94,8 +43,8 @@ std::string channelsText(const Graph& graph, const Node& node)
 
 std::string activationText(const Node& node)
 {
-    const std::string name = node.attributes.text("fused_activation_function", "NONE");
-    return name == "NONE" || name.empty() ? std::string() : name.front() + lowercase(name.substr(1));
+    const std::string name = printable(node.facts.activation.fusedName);
+    return name.empty() ? std::string() : name.front() + lowercase(name.substr(1));
 }
 
 void append(std::string& line, std::string_view part)
@@ -109,16 +58,14 @@ std::string summaryOf(const Graph& graph, const Node& node)
 {
     const Attributes& options = node.attributes;
     std::string line;
-    if (const Shape kernel = kernelOf(graph, node); !kernel.empty()) {
-        line = (kernel.size() == 1 ? "kernel " : "") + shapeText(kernel);
-        const Shape strides{options.integer("stride_h"), options.integer("stride_w")};
-        const Shape dilations{options.integer("dilation_h_factor"), options.integer("dilation_w_factor")};
-        append(line, stepsText("stride", options.integers("strides", strides)));
-        append(line, stepsText("dilation", options.integers("dilations", dilations)));
+    if (const WindowFacts& window = node.facts.window; !window.kernel.empty()) {
+        line = (window.kernel.size() == 1 ? "kernel " : "") + shapeText(window.kernel);
+        append(line, stepsText("stride", window.strides));
+        append(line, stepsText("dilation", window.dilations));
     }
     append(line, channelsText(graph, node));
     append(line, activationText(node));
-    if (familyOf(node) == OperatorFamily::Quantization) {
+    if (cardStyleOf(node) == CardStyle::Quantization) {
         const bool known = !node.outputs.empty() && node.outputs.front() != noIndex &&
                            graph.tensors[node.outputs.front()].type != ElementType::Unknown;
         return known ? fmt::format("to {}", nameOf(graph.tensors[node.outputs.front()].type)) : line;
@@ -159,14 +106,21 @@ std::string weightText(const TensorInfo& tensor, bool withValues)
 
 } // namespace
 
-OperatorFamily familyOf(const Node& node)
+CardStyle cardStyleOf(const Node& node)
 {
+    using enum OpKind;
     if (!node.subgraphs.empty())
-        return OperatorFamily::Control;
-    std::string name = lowercase(node.op);
-    std::erase(name, '_');
-    const auto found = families().find(std::string_view(name).substr(name.starts_with("qlinear") ? 7 : 0));
-    return found == families().end() ? OperatorFamily::Movement : found->second;
+        return CardStyle::Control;
+    const auto isWithin = [kind = node.facts.kind](OpKind first, OpKind last) { return kind >= first && kind <= last; };
+    if (isWithin(Convolution, OtherWeighted))
+        return CardStyle::Weighted;
+    if (isWithin(Quantize, Cast))
+        return CardStyle::Quantization;
+    if (isWithin(MaxPool, Normalization) || node.facts.kind == Decision)
+        return CardStyle::Pooling;
+    if (isWithin(Clamp, Activation))
+        return CardStyle::Activation;
+    return isWithin(Add, Arithmetic) ? CardStyle::Arithmetic : CardStyle::Movement;
 }
 
 std::string nodeSummary(const Graph& graph, int node)
@@ -177,7 +131,7 @@ std::string nodeSummary(const Graph& graph, int node)
 
 std::string weightsText(const Graph& graph, int node, std::span<const int> tensors)
 {
-    const bool weighted = familyOf(graph.nodes[node]) == OperatorFamily::Weighted;
+    const bool weighted = cardStyleOf(graph.nodes[node]) == CardStyle::Weighted;
     std::string line;
     std::size_t shown = 0;
     for (const int index : tensors) {

@@ -6,9 +6,9 @@
 
 namespace layerscope {
 
-enum class OperatorFamily : std::uint8_t { Weighted, Activation, Pooling, Arithmetic, Quantization, Control, Movement };
+enum class CardStyle : std::uint8_t { Weighted, Activation, Pooling, Arithmetic, Quantization, Control, Movement };
 
-OperatorFamily familyOf(const Node& node);
+CardStyle cardStyleOf(const Node& node);
 
 /// What sets a node apart from others of its operator: "3×3 · stride 2 · 96 · Relu6".
 std::string nodeSummary(const Graph& graph, int node);

@@ -101,13 +101,13 @@ private:
 
     Card cardOf(const CardFold& fold) const
     {
-        Card card{.node = fold.node, .partition = fold.partition, .family = familyOf(m_graph.nodes[fold.node])};
+        Card card{.node = fold.node, .partition = fold.partition, .family = cardStyleOf(m_graph.nodes[fold.node])};
         for (const int node : fold.nodes) {
             card.multiplyAdds = saturatingSum(card.multiplyAdds, multiplyAdds(m_graph, node));
             card.bytes = saturatingSum(card.bytes, weightBytes(m_graph, node));
             const std::vector<int>& outputs = m_graph.nodes[node].outputs;
             // A QDQ layer gives its codes, of which the DequantizeLinear after them is only a view.
-            const bool view = node != fold.node && m_graph.nodes[node].op == "DequantizeLinear";
+            const bool view = node != fold.node && m_graph.nodes[node].facts.kind == OpKind::DequantizeStep;
             if (!outputs.empty() && !view)
                 card.tensor = outputs.front();
         }
@@ -155,7 +155,7 @@ private:
     {
         card.kind = Card::Kind::Group;
         card.tag = plural(std::ssize(fold.nodes), "node");
-        card.family = card.multiplyAdds > 0 ? OperatorFamily::Weighted : card.family;
+        card.family = card.multiplyAdds > 0 ? CardStyle::Weighted : card.family;
         card.summary = card.multiplyAdds > 0 ? countText(card.multiplyAdds) + " MACs" : "";
         if (fold.kind == CardFold::Kind::Partition) {
             card.title = fmt::format("Partition {}", fold.partition + 1);
@@ -248,7 +248,7 @@ private:
     {
         const int producer = m_graph.tensors[tensor].producer;
         const Node& node = m_graph.nodes[producer];
-        const bool runsWithReader = node.op == "DequantizeLinear" && node.input(0) != noIndex &&
+        const bool runsWithReader = node.facts.kind == OpKind::DequantizeStep && node.input(0) != noIndex &&
                                     producer != m_scene.cards[from].node &&
                                     partitionOf(producer) == partitionOf(reader);
         return runsWithReader ? node.input(0) : tensor;

@@ -32,7 +32,7 @@ struct Card {
     /// What it stands for or gives; may be `noIndex`.
     int tensor = noIndex;
     int partition = -1;
-    OperatorFamily family = OperatorFamily::Movement;
+    CardStyle family = CardStyle::Movement;
     bool hasSubgraphs = false;
     /// The delegation's evidence does not say where it ran.
     bool isUnplaced = false;

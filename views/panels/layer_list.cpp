@@ -50,13 +50,10 @@ std::string figureAndBlame(const OwnFigure& figure)
 /// Drops whole words first: "DEPTHWISE" reads better than "DEPTHWISE_CO…".
 QString shortened(QString text, const QFontMetrics& metrics, int width)
 {
-    for (const QLatin1String ending :
-         {QLatin1String("_CONV_2D"), QLatin1String("_2D"), QLatin1String("_NEIGHBOR"), QLatin1String("ENATION")}) {
-        if (metrics.horizontalAdvance(text) > width && text.endsWith(ending))
-            text.chop(ending.size());
-    }
-    if (metrics.horizontalAdvance(text) > width && text == "FULLY_CONNECTED")
-        return "FC";
+    // One word that is left must be long enough to tell the operator by.
+    constexpr qsizetype shortestName = 6;
+    while (metrics.horizontalAdvance(text) > width && text.lastIndexOf('_') >= shortestName)
+        text.truncate(text.lastIndexOf('_'));
     return metrics.elidedText(text, Qt::ElideRight, width);
 }
 

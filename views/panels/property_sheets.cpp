@@ -2,6 +2,7 @@
 
 #include "engine/runtime/cost.h"
 #include "model/base/text.h"
+#include "model/graph/model_format.h"
 #include "model/graph/node_numbers.h"
 #include "views/graph/graph_controls.h"
 #include "views/graph/node_text.h"
@@ -201,7 +202,7 @@ PropertySheet nodeSheet(const Model& model, NodeId id, const Layer& layer, const
         if (other != id.node)
             companions.push_back({nodeLabel(graph, other), "", GraphPlace{id.graph, other}});
     }
-    const std::string version = fmt::format("{} {}", model.format == Format::Onnx ? "opset" : "version", node.version);
+    const std::string version = fmt::format("{} {}", model.format->versionWord, node.version);
     return {fmt::format("#{} {}", nodeNumber(id), node.qualifiedOp()),
             node.name.empty() ? version : version + " · " + node.name,
             {{"Attributes", attributes},

@@ -182,7 +182,7 @@ private:
 
     const Graph& m_original;
     const Graph& m_compiled;
-    Format m_format;
+    const ModelFormat* m_format;
     std::multimap<std::string, int> m_tensors;
     std::vector<bool> m_isTaken;
     std::vector<Verdict> m_verdicts;

@@ -1,6 +1,7 @@
 #include "engine/delegation/evidence/armnn_labels.h"
 #include "engine/delegation/evidence/record.h"
 #include "model/base/text.h"
+#include "model/formats/tflite/format.h"
 
 #include <re2/re2.h>
 
@@ -218,7 +219,7 @@ std::optional<Delegation> readDelegateLog(const Model& model, const Lines& lines
     }
     if (log.delegateName.empty() && log.failure.empty())
         return std::nullopt;
-    requireFormat(model, Format::TfLite);
+    requireFormat(model, &tfLiteFormat);
     const std::int64_t own = std::ssize(model.main().nodes);
     require(log.allNodes.value_or(own) == own, "it is from another model: it counts {}, and the model has {}",
             plural(log.allNodes.value_or(0), "node"), own);

@@ -2,6 +2,8 @@
 #include "model/base/encoding.h"
 #include "model/base/json_fields.h"
 #include "model/base/text.h"
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
 
 #include <nlohmann/json.hpp>
 #include <re2/re2.h>
@@ -87,7 +89,7 @@ std::string providerOfTheRest(const Placements& placements, const NameMatches& m
 GraphDelegation placeGraph(const Model& model, int index, const NameMatches& matches, const std::string& rest)
 {
     const Graph& graph = model.graphs[index];
-    const std::vector<int> leaders = leadersOf(graph, Format::Onnx, {});
+    const std::vector<int> leaders = leadersOf(graph, &onnxFormat, {});
     const PlacedNode leftOver{.provider = rest};
     std::vector<Verdict> verdicts = verdictsFor(graph, Cause::Unexplained);
     std::map<std::pair<std::string, int>, std::vector<int>> members;
@@ -116,7 +118,7 @@ GraphDelegation placeGraph(const Model& model, int index, const NameMatches& mat
 
 Delegation recordOf(const Model& model, const Placements& placements, std::string source, bool isCutOff = false)
 {
-    requireFormat(model, Format::Onnx);
+    requireFormat(model, &onnxFormat);
     const NameMatches matches(model, placements);
     const std::string rest = isCutOff ? "" : providerOfTheRest(placements, matches);
     Delegation record = emptyRecord(model, std::move(source));
@@ -163,7 +165,7 @@ Placements fromProfile(const std::string& text)
 
 Delegation fromLiteRtCapture(const Model& model, const JsonFields& capture, std::string source)
 {
-    requireFormat(model, Format::TfLite);
+    requireFormat(model, &tfLiteFormat);
     const Graph& graph = model.main();
     const std::vector<std::string> operators = capture.texts("operators");
     requireNodeCount(graph, std::ssize(operators));

@@ -1,5 +1,6 @@
 #include "engine/delegation/evidence/record.h"
 #include "model/base/text.h"
+#include "model/formats/tflite/format.h"
 
 #include <re2/re2.h>
 
@@ -175,7 +176,7 @@ std::optional<Delegation> readVelaLog(const Model& model, const Lines& lines)
     const VelaLog log = parseVelaLog(lines);
     if (log.refusals.empty() && !log.isComplete)
         return std::nullopt;
-    requireFormat(model, Format::TfLite);
+    requireFormat(model, &tfLiteFormat);
     Delegation record = emptyRecord(model, "Vela log");
     placeByTheCount(model, log, record);
     record.notes.emplace_back(log.isComplete ? regroupedNote : "The log is cut off, so only its refusals are placed.");

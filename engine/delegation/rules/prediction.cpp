@@ -30,7 +30,7 @@ Offer offerOf(const Profile& target, const Model& model, int graph, const NodeCh
 }
 
 /// The refused nodes, by operator and rule, in the order of their first nodes.
-std::vector<std::vector<int>> groupRefusals(const Graph& graph, Format format, const Offer& offer)
+std::vector<std::vector<int>> groupRefusals(const Graph& graph, const ModelFormat* format, const Offer& offer)
 {
     const std::vector<int> leaders = leadersOf(graph, format, offer);
     std::map<std::pair<std::string, std::string>, std::size_t> positions;

@@ -3,6 +3,8 @@
 #include "model/base/error.h"
 #include "model/base/json_fields.h"
 #include "model/base/text.h"
+#include "model/formats/onnx/format.h"
+#include "model/formats/tflite/format.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -89,7 +91,7 @@ Profile profileFrom(const JsonFields& fields)
                                fields.has("keep") && fields.choice("keep", "largest first") == "first"}};
     if (fields.has("deny_list"))
         profile.denyList = denyListFrom(fields.object("deny_list"));
-    for (const Format format : {Format::TfLite, Format::Onnx}) {
+    for (const ModelFormat* format : {&tfLiteFormat, &onnxFormat}) {
         if (const std::string key = lowercase(nameOf(format)); fields.has(key))
             profile.tables[format] = tableFrom(fields.object(key));
     }
@@ -152,7 +154,7 @@ Profile parseProfile(std::string_view json, const std::string& origin)
     });
 }
 
-std::vector<Verdict> judge(const Profile& profile, Format format, const Graph& graph)
+std::vector<Verdict> judge(const Profile& profile, const ModelFormat* format, const Graph& graph)
 {
     require(profile.tables.contains(format), "{}: the target has no rules for {} models", profile.origin,
             nameOf(format));

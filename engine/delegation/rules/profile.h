@@ -48,13 +48,13 @@ struct Profile {
     std::string delegateName;
     PartitionLimits limits;
     DenyListSyntax denyList;
-    std::map<Format, RuleTable> tables;
+    std::map<const ModelFormat*, RuleTable> tables;
 };
 
 /// Throws an error with the origin, the key and the cause.
 Profile parseProfile(std::string_view json, const std::string& origin);
 
 /// The profile's verdict on each node. Throws if it has no rules for the format, or if a rule cannot be evaluated.
-std::vector<Verdict> judge(const Profile& profile, Format format, const Graph& graph);
+std::vector<Verdict> judge(const Profile& profile, const ModelFormat* format, const Graph& graph);
 
 } // namespace layerscope

@@ -30,7 +30,7 @@ void collect(const onnx::GraphProto& graph, std::set<std::string>& locations)
 
 } // namespace
 
-std::vector<Path> weightFilesOf(const ModelFilePtr& model)
+std::vector<Path> externalDataFiles(const ModelFilePtr& model)
 {
     std::set<std::string> locations;
     attempt([&] { collect(onnx::ProtoModel(model).root().graph(), locations); });

@@ -1,5 +1,6 @@
 #include "model/formats/onnx/format.h"
 
+#include "model/formats/onnx/external_files.h"
 #include "model/formats/onnx/float_form.h"
 #include "model/formats/onnx/operator_facts.h"
 #include "model/formats/onnx/read_onnx.h"
@@ -21,13 +22,13 @@ constexpr ModelFormat onnxFormat{
     .name = "ONNX",
     .axisOrder = AxisOrder::Nchw,
     .ties = Ties::ToEven,
-    .allowsWeightFile = true,
     .versionWord = "opset",
     .floatListOption = "nodes_to_exclude",
     .recognizes = startsLikeOnnx,
     .read = readOnnx,
     .describe = onnx::describeOperator,
     .useFloatForm = onnx::useFloatForm,
+    .weightFiles = externalDataFiles,
     .write = writeOnnx,
 };
 

@@ -126,9 +126,11 @@ constexpr Entry operators[] = {
     {Activation, "LogSoftmax", "axis"},
     {Add, "Add", "broadcast"},
     {Add, "com.microsoft.QLinearAdd"},
+    {Subtract, "Sub", "broadcast"},
+    {Divide, "Div", "broadcast"},
     {Multiply, "Mul", "broadcast"},
     {Multiply, "com.microsoft.QLinearMul"},
-    {Arithmetic, "Sub Div Pow Equal Less Greater And Or Xor", "broadcast"},
+    {Arithmetic, "Pow Equal Less Greater And Or Xor", "broadcast"},
     {Arithmetic,
      "Sqrt Exp Expm1 Log Log1p Abs Neg Sin Cos Floor Ceil Round Reciprocal Max Min Sum Mean Sign LessOrEqual "
      "GreaterOrEqual Not"},
