@@ -2,6 +2,7 @@
 #include "engine/input/preprocess.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
+#include "model/graph/model_format.h"
 
 #include <fmt/format.h>
 
@@ -9,22 +10,6 @@
 
 namespace layerscope {
 namespace {
-
-bool isChannelCount(std::int64_t size)
-{
-    return size == 1 || size == 3;
-}
-
-AxisOrder likelyOrder(const Shape& shape, Format format)
-{
-    if (shape.size() == 2)
-        return AxisOrder::Nchw;
-    const bool first = isChannelCount(shape[shape.size() - 3]);
-    const bool last = isChannelCount(shape.back());
-    if (first != last)
-        return first ? AxisOrder::Nchw : AxisOrder::Nhwc;
-    return format == Format::Onnx && shape.size() == 4 ? AxisOrder::Nchw : AxisOrder::Nhwc;
-}
 
 void planSize(Preprocessing& plan, Shape shape, const ImageChoices& choices)
 {
@@ -121,7 +106,8 @@ Preprocessing planPreprocessing(const Model& model, const Graph& graph, int tens
     require(shape.size() == 3 || shape.size() == 4 || (shape.size() == 2 && shape.front() > 1),
             "{} does not have the rows and columns of a picture", label);
 
-    Preprocessing plan{.order = shape.size() > 2 && choices.order ? *choices.order : likelyOrder(shape, model.format),
+    Preprocessing plan{.order =
+                           shape.size() > 2 && choices.order ? *choices.order : axisOrderOf(model.format, shape, true),
                        .fit = choices.fit,
                        .resampling = choices.resampling,
                        .letterboxFill = choices.letterboxFill,

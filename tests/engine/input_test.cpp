@@ -1,6 +1,7 @@
 #include "engine/input/open_inputs.h"
 #include "model/files/npy.h"
 #include "model/files/zip_archive.h"
+#include "model/formats/tflite/format.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/onnx_bytes.h"
@@ -21,7 +22,7 @@ using enum ElementType;
 
 ModelPtr modelTaking(const std::vector<TensorSpec>& specs)
 {
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     for (const TensorSpec& spec : specs) {
         const int index = builder.input(spec);
         builder.graph().tensors[index].name = std::string(1, static_cast<char>('a' + index));

@@ -4,6 +4,7 @@
 #include "engine/preprocessing/verdict.h"
 #include "engine/runtime/shape_inference.h"
 #include "model/formats/read_model.h"
+#include "model/formats/tflite/format.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
 
@@ -129,7 +130,7 @@ TEST(Preprocessing, AQuantizedModelThatIsFilledByOnePresetLeavesNoDoubt)
 
 TEST(Preprocessing, PixelsAreCopiedIntoCodesThatAllButFit)
 {
-    ModelBuilder builder(Format::TfLite);
+    ModelBuilder builder(&tfLiteFormat);
     builder.input({ElementType::UInt8, {1, 1, 2, 1}, perTensorQuantization(1.0F / 128, 128)});
     const ScratchFolder scratch;
     writeFile(scratch / "x.pgm", "P2 2 1 255\n3 200\n");
