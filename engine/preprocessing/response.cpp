@@ -122,7 +122,7 @@ Responder::Responder(const Model& model, int graph, int threads, std::stop_token
     bool isPastWeights = false;
     for (const int index : shadow.order) {
         const Node& node = shadow.nodes[index];
-        const int data = roleOf(node) == Role::Weighted ? node.input(weightSlotsOf(node).data) : noIndex;
+        const int data = roleOf(node) == Role::Weighted ? node.input(node.facts.data) : noIndex;
         if (data != noIndex && !isFixed[data] && std::exchange(isPastWeights, true) &&
             std::ranges::count(m_featureMaps, data) == 0)
             m_featureMaps.push_back(data);
