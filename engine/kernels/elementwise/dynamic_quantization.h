@@ -3,9 +3,9 @@
 #include "model/tensor/tensor.h"
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
-#include <functional>
 
 namespace layerscope {
 

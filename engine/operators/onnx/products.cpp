@@ -375,7 +375,8 @@ Product describeMatMulNBits(const NodeView& node)
                                   (!node.hasInput(ZeroPoints) || node.input(ZeroPoints).type == UInt8);
     if (attributes.integer("accuracy_level") == 4 && hasIntegerKernel) {
         product.roundInput = [blocked](const Tensor& input) {
-            return roundedInBlocks(input, blocked.depth, blocked.blockSize, Int8, [](float largest) { return largest / 127; });
+            return roundedInBlocks(input, blocked.depth, blocked.blockSize, Int8,
+                                   [](float largest) { return largest / 127; });
         };
     }
     return product;
