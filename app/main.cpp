@@ -37,9 +37,9 @@ void showProgress(std::string_view doing, double fraction)
 ExitStatus runWithQt(const Command& command, const Settings& settings, const Console& console, char* program)
 {
     const bool isWindow = command.name.empty();
-    if (settings.has("screenshot"))
-        requireWritable(settings.text("screenshot"));
-    if (isWindow && !settings.has("screenshot"))
+    if (settings.has(option::screenshot))
+        requireWritable(settings.text(option::screenshot));
+    if (isWindow && !settings.has(option::screenshot))
         require(host::hasDisplay(),
                 "there is no display to open the window on; `layerscope --help` lists the commands");
     else if (!isWindow || !host::hasDisplay())

@@ -9,9 +9,10 @@ add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC layerscope_engine GTest::gmock rapidcheck)
 set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
-file(GLOB_RECURSE core CONFIGURE_DEPENDS model/*.cpp engine/*.cpp)
+# Linked without Qt, which shows that the session needs none.
+file(GLOB_RECURSE core CONFIGURE_DEPENDS model/*.cpp engine/*.cpp session/*.cpp)
 add_executable(core_tests ${core} fuzz/readers.cpp fuzz/replay_test.cpp)
-target_link_libraries(core_tests PRIVATE test_support GTest::gmock_main)
+target_link_libraries(core_tests PRIVATE test_support layerscope_session GTest::gmock_main)
 target_precompile_headers(core_tests PRIVATE ${STANDARD_HEADERS} <gmock/gmock.h>)
 
 # Compiled in every build, so that the checks see it.
@@ -63,5 +64,7 @@ if(EXISTS ${shared}/corpus)
   add_corpus_check(newer-ops ${shared}/tools/conform.py ${shared}/corpus/newer-ops)
   add_corpus_check(xnnpack ${shared}/tools/check_xnnpack.py ${shared}/corpus/tflite)
   add_corpus_check(findings ${shared}/tools/check_findings.py ${shared}/corpus/faults)
+  add_corpus_check(everyday ${shared}/tools/check_everyday.py)
+  add_corpus_check(released ${shared}/tools/check_released.py)
   add_corpus_check(errors ${PROJECT_SOURCE_DIR}/scripts/check_errors.py ${shared}/corpus)
 endif()

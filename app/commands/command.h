@@ -40,12 +40,10 @@ struct Command {
     bool draws = false;
 };
 
-inline constexpr Option modelArgument{"model", OptionKind::File, "MODEL", "A .tflite or .onnx file"};
-
 /// `-o` or `--output`.
 constexpr Option outputOption(std::string_view placeholder, std::string_view help)
 {
-    return {"output", OptionKind::File, placeholder, help};
+    return {option::output.name, OptionKind::File, placeholder, help};
 }
 
 } // namespace layerscope

@@ -1,9 +1,10 @@
 #include "app/commands/command_line.h"
 
 #include "app/commands/commands.h"
+#include "app/session/session.h"
 #include "app/session/version.h"
 #include "app/workspace/bundle.h"
-#include "app/workspace/shared_options.h"
+#include "app/workspace/graph_settings.h"
 #include "model/base/file_guard.h"
 #include "model/base/text.h"
 
@@ -12,18 +13,10 @@
 #include <CLI/Formatter.hpp>
 
 #include <algorithm>
+#include <ostream>
 
 namespace layerscope {
 namespace {
-
-constexpr Option jsonOption{"json", OptionKind::Flag, "", "Print JSON instead of a table"};
-
-constexpr Option onlyForTheWindow[] = {
-    {"sample", OptionKind::Flag, "", "Open the built-in sample"},
-    {"screenshot", OptionKind::File, "PNG", "Save a picture of the window once all work is done, and exit"},
-    {"theme", OptionKind::Text, "NAME", "light or dark (default: as the system)"},
-    {"window-size", OptionKind::Text, "WxH", "The window's size in pixels"},
-};
 
 CLI::Option* addValues(CLI::App& parser, const std::string& spelling, const Option& option, Settings& settings)
 {
@@ -39,13 +32,18 @@ CLI::Option* addValues(CLI::App& parser, const std::string& spelling, const Opti
 void addOptions(CLI::App& parser, const OptionGroup& group, Settings& settings)
 {
     for (const Option& option : group.options) {
-        const std::string spelling = (option.name == "output" ? "-o,--" : "--") + std::string(option.name);
+        const std::string spelling = (option.name == option::output.name ? "-o,--" : "--") + std::string(option.name);
         const auto raise = [&settings, name = option.name] { settings.set(name, {"true"}); };
         CLI::Option* added = option.kind == OptionKind::Flag
                                  ? parser.add_flag_callback(spelling, raise, std::string(option.help))
                                  : addValues(parser, spelling, option, settings);
-        added->group(std::string(group.title))->required(option.name == "output");
+        added->group(std::string(group.title))->required(option.name == option::output.name);
     }
+}
+
+void requireWritten(const Console& console)
+{
+    require(!console.out.flush().fail(), "the result could not be written to standard output");
 }
 
 std::string commandList()
@@ -64,16 +62,14 @@ void describe(CLI::App& parser, Invocation& invocation)
         for (const Option& positional : command->positionals)
             addValues(parser, std::string(positional.name), positional, settings)->required();
         addOptions(parser, {"Options", command->options}, settings);
-        addOptions(parser, {"Options", {&jsonOption, 1}}, settings);
+        addOptions(parser, {"Options", {&option::json, 1}}, settings);
     } else {
         parser.name("layerscope")
             ->description("A debugger for quantized neural networks. Opens the window, unless a command is given.");
         parser.set_version_flag("--version", fmt::format("layerscope {}", programVersion()));
         parser.footer(commandList());
-        const Option files{"files", OptionKind::File, "FILE", "Models, inputs, traces, logs, workspaces or bundles",
-                           true};
-        addValues(parser, "files", files, settings)->expected(0, -1)->allow_extra_args();
-        addOptions(parser, {"Options", onlyForTheWindow}, settings);
+        addValues(parser, "files", option::files, settings)->expected(0, -1)->allow_extra_args();
+        addOptions(parser, {"Options", windowOptions()}, settings);
     }
     for (const OptionGroup& group : sharedOptions())
         addOptions(parser, group, settings);
@@ -99,6 +95,8 @@ Invocation parseCommandLine(std::vector<std::string> arguments, const Console& c
     } catch (const CLI::ParseError& problem) {
         invocation.finished =
             parser.exit(problem, console.out, console.err) == 0 ? ExitStatus::Done : ExitStatus::BadInput;
+        if (const Result<void> written = attempt([&] { requireWritten(console); }); !written)
+            invocation.finished = reportFailure(written.error(), console);
     }
     return invocation;
 }
@@ -107,9 +105,20 @@ ExitStatus execute(const Command& command, const Settings& settings, const Conso
 {
     const Result<ExitStatus> result = attempt([&] {
         const InputGuard guard;
-        const Settings merged = withSavedOptions(settings, [&](const std::string& note) { console.note(note); });
+        checkOptions(settings);
+        chosenColouring(settings);
+        chosenFoldRule(settings, {});
+        const Settings merged =
+            withSavedOptions(settings, [&](const std::string& note) { console.note(note); }).watched();
         protectNamedFiles(merged);
-        return command.run(merged, console);
+        const ExitStatus status = command.run(merged, console);
+        requireWritten(console);
+        // In the window, any option may come into use later.
+        for (const auto& [name, values] : command.name.empty() ? Settings() : settings) {
+            if (!merged.wasRead(name))
+                console.note(fmt::format("--{} had no effect on this {} command", name, command.name));
+        }
+        return status;
     });
     console.progress.report("", 1);
     return result ? *result : reportFailure(result.error(), console);
@@ -119,11 +128,6 @@ ExitStatus reportFailure(const Error& error, const Console& console)
 {
     console.err << "layerscope: " << printable(error.message()) << '\n';
     return error.kind() == Error::Kind::CannotRun ? ExitStatus::CannotRun : ExitStatus::BadInput;
-}
-
-OptionTable windowOptions()
-{
-    return onlyForTheWindow;
 }
 
 } // namespace layerscope

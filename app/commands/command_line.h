@@ -22,7 +22,4 @@ Invocation parseCommandLine(std::vector<std::string> arguments, const Console& c
 ExitStatus execute(const Command& command, const Settings& settings, const Console& console);
 ExitStatus reportFailure(const Error& error, const Console& console);
 
-/// The options that only the window takes.
-OptionTable windowOptions();
-
 } // namespace layerscope

@@ -1,8 +1,7 @@
 #include "app/commands/commands.h"
-#include "app/session/comparison_settings.h"
 #include "app/session/input_settings.h"
-#include "app/session/mixed_precision_advice.h"
-#include "app/session/open_model.h"
+#include "app/session/session.h"
+#include "engine/diagnose/mixed_precision.h"
 #include "engine/report/assumptions.h"
 #include "engine/report/comparison_json.h"
 #include "engine/report/converter_options.h"
@@ -19,24 +18,35 @@
 namespace layerscope {
 namespace {
 
+constexpr Option failBelowOption{"fail-below", OptionKind::Text, "DB", "Exit with 1 if an output's SQNR is below this"};
+constexpr Option failOnOption{"fail-on", OptionKind::Text, "SEVERITY",
+                              "Exit with 1 on a finding this severe or worse: error, warning or note"};
+constexpr Option channelsOption{"channels", OptionKind::Flag, "", "With --json, list every channel's error"};
+constexpr Option suggestOption{"suggest", OptionKind::Text, "DB",
+                               "Suggest layers to raise so that the output reaches this SQNR"};
+constexpr Option raiseToOption{"raise-to", OptionKind::Text, "TYPE", "For --suggest: int16 (default) or float"};
+
 std::optional<Severity> severityToFailOn(const Settings& settings)
 {
-    if (!settings.has("fail-on"))
+    if (!settings.has(failOnOption))
         return {};
     for (const Severity severity : {Severity::Error, Severity::Warning, Severity::Note}) {
-        if (settings.text("fail-on") == nameOf(severity))
+        if (settings.text(failOnOption) == nameOf(severity))
             return severity;
     }
-    fail("--fail-on is \"{}\", expected error, warning or note", settings.text("fail-on"));
+    fail("--fail-on is \"{}\", expected error, warning or note", settings.text(failOnOption));
 }
 
 std::optional<MixedPrecisionGoal> goalOf(const Settings& settings)
 {
-    const std::string raise = settings.text("raise-to", "int16");
+    const std::string raise = settings.text(raiseToOption, "int16");
     require(raise == "int16" || raise == "float", "--raise-to is \"{}\", expected int16 or float", raise);
-    const std::optional<double> target = settings.number("suggest");
-    if (!target)
+    const std::optional<double> target = settings.number(suggestOption);
+    if (!target) {
+        settings.markUnread(raiseToOption);
         return {};
+    }
+    require(!settings.has(option::trace), "--suggest needs a reference or a simulation, not a device's trace");
     return MixedPrecisionGoal{*target, raise == "float" ? Change::Float : Change::Int16};
 }
 
@@ -111,22 +121,24 @@ void printSuggestion(const MixedPrecision& choice, const Console& console)
 
 ExitStatus compareAndPrint(const Settings& settings, const Console& console)
 {
-    const Gates gates{settings.number("fail-below"), severityToFailOn(settings)};
+    const Gates gates{settings.number(failBelowOption), severityToFailOn(settings)};
     const std::optional<MixedPrecisionGoal> goal = goalOf(settings);
-    const ModelPtr model = openModel(settings);
-    const InputSet inputs = loadInputs(model, settings);
-    if (const std::string why = whyUncheckable(*model, inputs, settings.has("trace")); gates.any() && !why.empty())
+    Session session(settings, console.progress);
+    const ModelPtr model = session.model();
+    const InputSet& inputs = *session.inputs();
+    if (const std::string why = whyUncheckable(*model, inputs, settings.has(option::trace));
+        gates.any() && !why.empty())
         fail("{} could not be checked: {}", gates.option(), why);
-    const Comparison comparison = compareModel(model, inputs, settings, console.progress);
+    const Comparison comparison = session.compare();
     std::optional<MixedPrecision> suggestion;
     if (goal && !comparison.failure)
-        suggestion = adviseMixedPrecision(model, inputs, settings, *goal, console.progress);
+        suggestion = session.mixedPrecision(*goal);
     console.notes(assumptionsBehind(comparison, inputs));
     console.notes(comparison.notes);
 
-    if (settings.has("json")) {
+    if (settings.has(option::json)) {
         Json document = comparisonJson(*model, comparison,
-                                       settings.has("channels") ? ChannelDetail::All : ChannelDetail::WorstOnly);
+                                       settings.has(channelsOption) ? ChannelDetail::All : ChannelDetail::WorstOnly);
         if (suggestion)
             document["mixed_precision"] = mixedPrecisionJson(*suggestion);
         console.printJson(document);
@@ -156,17 +168,11 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
 
 Command compareCommand()
 {
-    return {
-        .name = "compare",
-        .summary = "Measure each layer's error, and name the guilty one",
-        .positionals = {modelArgument},
-        .options = {{"fail-below", OptionKind::Text, "DB", "Exit with 1 if an output's SQNR is below this"},
-                    {"fail-on", OptionKind::Text, "SEVERITY",
-                     "Exit with 1 on a finding this severe or worse: error, warning or note"},
-                    {"channels", OptionKind::Flag, "", "With --json, list every channel's error"},
-                    {"suggest", OptionKind::Text, "DB", "Suggest layers to raise so that the output reaches this SQNR"},
-                    {"raise-to", OptionKind::Text, "TYPE", "For --suggest: int16 (default) or float"}},
-        .run = compareAndPrint};
+    return {.name = "compare",
+            .summary = "Measure each layer's error, and name the guilty one",
+            .positionals = {option::model},
+            .options = {failBelowOption, failOnOption, channelsOption, suggestOption, raiseToOption},
+            .run = compareAndPrint};
 }
 
 } // namespace layerscope

@@ -1,6 +1,6 @@
 #include "app/commands/commands.h"
 #include "app/session/delegation_settings.h"
-#include "app/session/open_model.h"
+#include "app/session/session.h"
 #include "engine/delegation/delegation_json.h"
 #include "model/base/file_guard.h"
 
@@ -9,6 +9,10 @@
 
 namespace layerscope {
 namespace {
+
+constexpr Option allTargetsOption{"all-targets", OptionKind::Flag, "", "Compare the predictions for every target"};
+constexpr Option denyListOption{"deny-list", OptionKind::File, "FILE", "Write the denied nodes in the target's syntax"};
+constexpr Option nameOption{"name", OptionKind::Text, "NAME", "A built-in target, such as xnnpack"};
 
 void printSection(const TextRows& rows, const Console& console)
 {
@@ -44,23 +48,24 @@ void printListing(const DelegationListing& listing, const Console& console)
 
 ExitStatus showDelegation(const Settings& settings, const Console& console)
 {
-    if (settings.has("deny-list"))
-        requireWritable(settings.text("deny-list"));
-    const ModelPtr model = openModel(settings);
-    if (settings.has("deny-list"))
-        writeFile(settings.text("deny-list"), denyListOf(*model, settings));
-    if (settings.has("all-targets")) {
+    if (settings.has(denyListOption))
+        requireWritable(settings.text(denyListOption));
+    Session session(settings, console.progress);
+    const ModelPtr model = session.model();
+    if (settings.has(denyListOption))
+        writeFile(settings.text(denyListOption), denyListOf(*model, settings));
+    if (settings.has(allTargetsOption)) {
         const std::vector<TargetOutcome> outcomes = compareTargets(*model, settings, console.progress);
-        if (settings.has("json"))
+        if (settings.has(option::json))
             console.printJson({{"provenance", nameOf(Provenance::Predicted)}, {"targets", targetsJson(outcomes)}});
         else
             console.printTable(targetTable(outcomes));
         return ExitStatus::Done;
     }
-    const std::optional<Delegation> delegation = delegationOf(*model, settings, console.progress);
-    require(delegation.has_value(), "{}: the file does not say what ran where; give --target or --evidence",
+    const std::shared_ptr<const Delegation> delegation = session.delegation();
+    require(delegation != nullptr, "{}: the file does not say what ran where; give --target or --evidence",
             pathText(model->path));
-    if (settings.has("json"))
+    if (settings.has(option::json))
         console.printJson(delegationJson(*model, *delegation));
     else
         printListing(listDelegation(*model, *delegation), console);
@@ -69,13 +74,13 @@ ExitStatus showDelegation(const Settings& settings, const Console& console)
 
 ExitStatus writeProfile(const Settings& settings, const Console& /*console*/)
 {
-    writeFile(settings.text("output"), profileText(settings.text("name")));
+    writeFile(settings.text(option::output), profileText(settings.text(nameOption)));
     return ExitStatus::Done;
 }
 
 ExitStatus writeCaptureScript(const Settings& settings, const Console& /*console*/)
 {
-    writeFile(settings.text("output"), captureScript());
+    writeFile(settings.text(option::output), captureScript());
     return ExitStatus::Done;
 }
 
@@ -85,9 +90,8 @@ Command delegationCommand()
 {
     return {.name = "delegation",
             .summary = "Show what an accelerator takes, why not the rest, and what that costs",
-            .positionals = {modelArgument},
-            .options = {{"all-targets", OptionKind::Flag, "", "Compare the predictions for every target"},
-                        {"deny-list", OptionKind::File, "FILE", "Write the denied nodes in the target's syntax"}},
+            .positionals = {option::model},
+            .options = {allTargetsOption, denyListOption},
             .run = showDelegation};
 }
 
@@ -95,7 +99,7 @@ Command targetProfileCommand()
 {
     return {.name = "target-profile",
             .summary = "Write out a built-in target's profile, to edit",
-            .positionals = {{"name", OptionKind::Text, "NAME", "A built-in target, such as xnnpack"}},
+            .positionals = {nameOption},
             .options = {outputOption("FILE", "The .json file to write")},
             .run = writeProfile};
 }

@@ -1,8 +1,8 @@
 #include "app/commands/commands.h"
 #include "app/session/engine_settings.h"
 #include "app/session/input_settings.h"
-#include "app/session/open_model.h"
 #include "app/session/run_settings.h"
+#include "app/session/session.h"
 #include "engine/explain/explanation.h"
 #include "model/tensor/axes.h"
 
@@ -12,6 +12,10 @@
 
 namespace layerscope {
 namespace {
+
+constexpr Option tensorOption{"tensor", OptionKind::Text, "TENSOR", "A tensor's name, or #index"};
+constexpr Option atOption{"at", OptionKind::Text, "INDEX",
+                          "The element: a position such as 0,3,4,7, or one row-major index"};
 
 constexpr std::size_t mostProductsListed = 32;
 
@@ -84,24 +88,27 @@ void printReadable(const Graph& graph, const Explanation& explanation, const Con
 
 ExitStatus explainAndPrint(const Settings& settings, const Console& console)
 {
-    require(settings.has("at"), "--at is missing: give the element's position, such as --at 0,3,4,7");
-    const ModelPtr model = openModel(settings);
+    require(settings.has(atOption), "--at is missing: give the element's position, such as --at 0,3,4,7");
+    Session session(settings, console.progress);
+    const ModelPtr model = session.model();
     const int graphIndex = entryGraph(*model, settings);
     const Graph& graph = model->graphs[graphIndex];
-    const TensorId id{graphIndex, findTensor(graph, settings.text("tensor"))};
-    const InputSet inputs = loadInputs(model, settings);
+    const TensorId id{graphIndex, findTensor(graph, settings.text(tensorOption))};
+    const InputSet& inputs = *session.inputs();
     console.notes(inputs.assumptions);
 
-    Run run(model, inputs, settings);
+    Run run(session);
     const TensorValues valueOf = [&](int tensor) { return run.valueOf({graphIndex, tensor}, console.progress); };
     const std::int64_t element =
-        naming("--at", [&] { return parseElement(valueOf(id.tensor).shape(), settings.text("at")); });
-    const Explanation explanation = explainValue(*model, id, element, valueOf, executionOptions(settings).arithmetic);
+        naming("--at", [&] { return parseElement(valueOf(id.tensor).shape(), settings.text(atOption)); });
+    const Graph& ran = run.model()->graphs[graphIndex];
+    const Explanation explanation =
+        explainValue(*run.model(), id, element, valueOf, executionOptions(settings).arithmetic);
 
-    if (settings.has("json"))
-        console.printJson(explanationJson(graph, explanation));
+    if (settings.has(option::json))
+        console.printJson(explanationJson(ran, explanation));
     else
-        printReadable(graph, explanation, console);
+        printReadable(ran, explanation, console);
     return ExitStatus::Done;
 }
 
@@ -111,9 +118,8 @@ Command explainCommand()
 {
     return {.name = "explain",
             .summary = "Show the arithmetic behind one element of a tensor",
-            .positionals = {modelArgument, {"tensor", OptionKind::Text, "TENSOR", "A tensor's name, or #index"}},
-            .options = {{"at", OptionKind::Text, "INDEX",
-                         "The element: a position such as 0,3,4,7, or one row-major index"}},
+            .positionals = {option::model, tensorOption},
+            .options = {atOption},
             .run = explainAndPrint};
 }
 

@@ -1,7 +1,7 @@
 #include "app/commands/commands.h"
 #include "app/session/input_settings.h"
-#include "app/session/open_model.h"
 #include "app/session/reproducer_settings.h"
+#include "app/session/session.h"
 #include "model/base/text.h"
 
 #include <nlohmann/json.hpp>
@@ -11,21 +11,22 @@ namespace {
 
 ExitStatus extractNodes(const Settings& settings, const Console& console)
 {
-    const ModelPtr model = openModel(settings);
-    checkReproducer(settings.text("output"), *model, settings);
-    const InputSet inputs = loadInputs(model, settings);
+    Session session(settings, console.progress);
+    const ModelPtr model = session.model();
+    checkReproducer(settings.text(option::output), *model, settings);
+    const InputSet& inputs = *session.inputs();
     console.notes(inputs.assumptions);
-    const ReproducerFiles reproducer = makeReproducerFiles(model, inputs, settings, console.progress);
-    writeReproducerFiles(settings.text("output"), reproducer);
+    const ReproducerFiles reproducer = session.reproducer(FirstLayers::GetSample);
+    writeReproducerFiles(settings.text(option::output), reproducer);
     console.notes(reproducer.notes);
 
-    if (settings.has("json")) {
+    if (settings.has(option::json)) {
         console.printJson(parseJson(reproducer.files.back().bytes));
     } else {
         std::vector<std::vector<std::string>> rows{{"File", "Size"}};
         for (const ArchiveFile& file : reproducer.files)
             rows.push_back({file.name, bytesText(std::ssize(file.bytes))});
-        console.print(reproducer.writtenText(settings.text("output")));
+        console.print(reproducer.writtenText(settings.text(option::output)));
         console.printTable(rows);
     }
     if (reproducer.failure)
@@ -40,7 +41,7 @@ Command extractCommand()
 {
     Command command{.name = "extract",
                     .summary = "Write a few nodes as a model of their own, with their inputs and expected outputs",
-                    .positionals = {modelArgument},
+                    .positionals = {option::model},
                     .options = {reproducerOptions().begin(), reproducerOptions().end()},
                     .run = extractNodes};
     command.options.push_back(outputOption("DIR", "The folder to write"));

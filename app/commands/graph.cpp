@@ -2,7 +2,7 @@
 #include "app/session/comparison_settings.h"
 #include "app/session/delegation_settings.h"
 #include "app/session/input_settings.h"
-#include "app/session/open_model.h"
+#include "app/session/session.h"
 #include "app/workspace/graph_settings.h"
 #include "engine/report/assumptions.h"
 #include "model/base/text.h"
@@ -14,38 +14,42 @@
 namespace layerscope {
 namespace {
 
-std::shared_ptr<const Delegation> delegationToDraw(const Model& model, const Settings& settings, const Console& console)
+constexpr Option graphOption{"graph", OptionKind::Text, "N", "Draw only this graph of the model (0 is the main one)"};
+
+std::shared_ptr<const Delegation> delegationToDraw(Session& session)
 {
-    if (!settings.has("target") && !settings.has("evidence") && chosenColouring(settings) != ColourBy::Delegation)
+    const Settings& settings = session.settings();
+    if (!settings.has(option::target) && !settings.has(option::evidence) &&
+        chosenColouring(settings) != ColourBy::Delegation)
         return nullptr;
-    std::optional<Delegation> delegation = delegationOf(model, settings, console.progress);
-    return delegation ? std::make_shared<const Delegation>(std::move(*delegation)) : nullptr;
+    return session.delegation();
 }
 
 /// The model is run only if the picture is to show its error.
-std::shared_ptr<const Comparison> comparisonToDraw(const ModelPtr& model, const Settings& settings,
-                                                   const Console& console)
+std::shared_ptr<const Comparison> comparisonToDraw(Session& session, const Console& console)
 {
+    const Settings& settings = session.settings();
     const std::optional<ColourBy> by = chosenColouring(settings);
     const bool showsError = by == ColourBy::OwnError || by == ColourBy::TotalError || by == ColourBy::Clipping;
     if (!showsError && !settings.differsIn(comparisonOptions(), {}))
         return nullptr;
-    const InputSet inputs = loadInputs(model, settings);
-    auto comparison = std::make_shared<const Comparison>(compareModel(model, inputs, settings, console.progress));
+    const InputSet& inputs = *session.inputs();
+    auto comparison = std::make_shared<const Comparison>(session.compare());
     console.notes(assumptionsBehind(*comparison, inputs));
     return comparison;
 }
 
 ExitStatus drawGraph(const Settings& settings, const Console& console)
 {
-    const Path output = settings.text("output");
+    const Path output = settings.text(option::output);
     requireGraphWritable(output);
     GraphPicture picture{.colourBy = chosenColouring(settings)};
     require(picture.colourBy != ColourBy::Time,
             "--colour-by time needs a run in the window: export the graph from there");
-    const ModelPtr model = openModel(settings);
-    const std::optional<std::int64_t> only = settings.integer("graph", 0, std::ssize(model->graphs) - 1);
-    SceneRequest request{.model = model, .delegation = delegationToDraw(*model, settings, console)};
+    Session session(settings, console.progress);
+    const ModelPtr model = session.model();
+    const std::optional<std::int64_t> only = settings.integer(graphOption, 0, std::ssize(model->graphs) - 1);
+    SceneRequest request{.model = model, .delegation = delegationToDraw(session)};
     const FoldRule rule = chosenFoldRule(settings, {.layers = false});
     std::map<int, Folding> foldings = chosenFoldExceptions(settings);
     const auto sceneOf = [&](int graph) {
@@ -54,7 +58,7 @@ ExitStatus drawGraph(const Settings& settings, const Console& console)
         request.folding.rule = rule;
         return buildScene(request, console.progress.stop);
     };
-    picture.measurements.comparison = comparisonToDraw(model, settings, console);
+    picture.measurements.comparison = comparisonToDraw(session, console);
     picture.scene = sceneOf(static_cast<int>(only.value_or(0)));
     auto nodes = std::ssize(picture.scene->graph().nodes);
     for (int graph = 1; !only && graph < std::ssize(model->graphs); ++graph) {
@@ -65,7 +69,7 @@ ExitStatus drawGraph(const Settings& settings, const Console& console)
         if (!note.empty())
             console.note(note);
     }
-    if (settings.has("json"))
+    if (settings.has(option::json))
         console.printJson({{"output", pathText(output)}, {"nodes", nodes}});
     else
         console.print(fmt::format("Drew {} in {}", plural(nodes, "node"), pathText(output)));
@@ -80,9 +84,8 @@ Command graphCommand()
 {
     return {.name = "graph",
             .summary = "Draw every node as .svg, .png or .pdf",
-            .positionals = {modelArgument},
-            .options = {outputOption("FILE", "The picture to write"),
-                        {"graph", OptionKind::Text, "N", "Draw only this graph of the model (0 is the main one)"}},
+            .positionals = {option::model},
+            .options = {outputOption("FILE", "The picture to write"), graphOption},
             .run = drawGraph,
             .draws = true};
 }

@@ -1,5 +1,5 @@
 #include "app/commands/commands.h"
-#include "app/session/open_model.h"
+#include "app/session/session.h"
 #include "engine/operators/registry.h"
 #include "engine/runtime/cost.h"
 #include "model/base/text.h"
@@ -127,11 +127,12 @@ void printOperators(const Model& model, const Console& console)
 
 ExitStatus describeModel(const Settings& settings, const Console& console)
 {
-    const ModelPtr model = openModel(settings);
+    Session session(settings, console.progress);
+    const ModelPtr model = session.model();
     if (const int waiting = model->main().nodesInCycles; waiting > 0)
         console.note(
             fmt::format("the graph has a cycle that holds up {}, so it cannot be run", plural(waiting, "node")));
-    if (settings.has("json")) {
+    if (settings.has(option::json)) {
         console.printJson(modelJson(*model));
         return ExitStatus::Done;
     }
@@ -156,7 +157,7 @@ Command infoCommand()
 {
     return {.name = "info",
             .summary = "Show a model's inputs, outputs, operators and sizes",
-            .positionals = {modelArgument},
+            .positionals = {option::model},
             .run = describeModel};
 }
 

@@ -1,7 +1,6 @@
 #include "app/commands/command_line.h"
 #include "app/commands/commands.h"
 #include "app/session/version.h"
-#include "app/workspace/shared_options.h"
 
 #include <fmt/core.h>
 
@@ -9,6 +8,8 @@
 
 namespace layerscope {
 namespace {
+
+constexpr Option formOption{"form", OptionKind::Text, "FORM", "man, markdown or bash"};
 
 constexpr std::string_view introduction =
     "With no command, layerscope opens its window on the files given. A command needs no display, prints a readable "
@@ -31,7 +32,7 @@ std::string replaced(std::string_view text, char special, std::string_view with)
 
 std::string usageOf(const Option& option)
 {
-    const std::string flag = option.name == "output" ? "-o" : fmt::format("--{}", option.name);
+    const std::string flag = option.name == option::output.name ? "-o" : fmt::format("--{}", option.name);
     return option.placeholder.empty() ? flag : fmt::format("{} {}", flag, option.placeholder);
 }
 
@@ -139,7 +140,7 @@ complete -o default -o filenames -F _layerscope layerscope
 
 ExitStatus printManual(const Settings& settings, const Console& console)
 {
-    const std::string form = settings.text("form");
+    const std::string form = settings.text(formOption);
     if (form == "man") {
         console.out
             << fmt::format(
@@ -164,7 +165,7 @@ Command manualCommand()
 {
     return {.name = "manual",
             .summary = "Print the reference of commands and options as man or markdown, or their completion for bash",
-            .positionals = {{"form", OptionKind::Text, "FORM", "man, markdown or bash"}},
+            .positionals = {formOption},
             .run = printManual};
 }
 

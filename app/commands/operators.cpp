@@ -12,6 +12,8 @@
 namespace layerscope {
 namespace {
 
+constexpr Option markdownOption{"markdown", OptionKind::Flag, "", "As a page of the manual"};
+
 void printMarkdown(const Console& console)
 {
     console.out << "# Operators\n\n<!-- Made by scripts/update-docs from the engine's registry. -->\n\n"
@@ -30,7 +32,7 @@ void printMarkdown(const Console& console)
 
 ExitStatus listOperators(const Settings& settings, const Console& console)
 {
-    if (settings.has("markdown")) {
+    if (settings.has(markdownOption)) {
         printMarkdown(console);
         return ExitStatus::Done;
     }
@@ -42,7 +44,7 @@ ExitStatus listOperators(const Settings& settings, const Console& console)
             rows.push_back({std::string(nameOf(format)), std::string(name)});
         }
     }
-    if (settings.has("json"))
+    if (settings.has(option::json))
         console.printJson(document);
     else
         console.printTable(rows);
@@ -55,7 +57,7 @@ Command operatorsCommand()
 {
     return {.name = "operators",
             .summary = "List the operators that the engine runs",
-            .options = {{"markdown", OptionKind::Flag, "", "As a page of the manual"}},
+            .options = {markdownOption},
             .run = listOperators};
 }
 

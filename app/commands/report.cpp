@@ -2,9 +2,10 @@
 #include "app/session/comparison_settings.h"
 #include "app/session/delegation_settings.h"
 #include "app/session/input_settings.h"
-#include "app/session/open_model.h"
+#include "app/session/session.h"
 #include "app/workspace/report_export.h"
 #include "engine/report/assumptions.h"
+#include "engine/report/gates.h"
 #include "engine/tensors/error_sums.h"
 #include "model/base/file_guard.h"
 #include "model/graph/node_numbers.h"
@@ -17,18 +18,17 @@ namespace layerscope {
 namespace {
 
 /// A model that cannot be run still gets its graph, delegation and layers; `failure` then says why.
-ReportSubject examine(const Settings& settings, ReportFormat format, const Console& console,
+ReportSubject measure(const Settings& settings, ReportFormat format, const Console& console,
                       std::optional<Error>& failure)
 {
-    ReportSubject subject{.model = openModel(settings), .settings = settings};
+    Session session(settings, console.progress);
+    ReportSubject subject{.model = session.model(), .settings = settings};
     checkReportOptions(subject);
-    subject.inputs = std::make_shared<const InputSet>(loadInputs(subject.model, settings));
+    subject.inputs = session.inputs();
     if (format == ReportFormat::Bundle)
         checkBundleLimits(subject);
-    if (std::optional<Delegation> delegation = delegationOf(*subject.model, settings, console.progress))
-        subject.delegation = std::make_shared<const Delegation>(std::move(*delegation));
-    Result<Comparison> comparison =
-        attempt([&] { return compareModel(subject.model, *subject.inputs, settings, console.progress); });
+    subject.delegation = session.delegation();
+    Result<Comparison> comparison = attempt([&] { return session.compare(); });
     if (!comparison && comparison.error().kind() != Error::Kind::CannotRun)
         throw Error(comparison.error());
     failure = comparison ? comparison->failure : comparison.error();
@@ -51,11 +51,11 @@ void printChanges(const BaselineChanges& changes, const Console& console)
 
 ExitStatus writeReport(const Settings& settings, const Console& console)
 {
-    const Path output = settings.text("output");
+    const Path output = settings.text(option::output);
     const ReportFormat format = reportFormatOf(output);
     requireWritable(output);
     std::optional<Error> failure;
-    const ReportSubject subject = examine(settings, format, console, failure);
+    const ReportSubject subject = measure(settings, format, console, failure);
     std::vector<std::string> notes =
         subject.comparison ? assumptionsBehind(*subject.comparison, *subject.inputs) : subject.inputs->assumptions;
     ReportExport report(subject, format, console.progress);
@@ -66,7 +66,7 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
     if (changes)
         notes.insert(notes.end(), changes->notes.begin(), changes->notes.end());
     console.notes(notes);
-    if (settings.has("json")) {
+    if (settings.has(option::json)) {
         console.printJson({{"output", pathText(output)},
                            {"verdict", verdictOf(report.data())},
                            {"baseline", changes ? baselineJson(*changes) : Json()}});
@@ -79,6 +79,11 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
         throw Error(*failure);
     if (changes && !changes->unchecked.empty())
         fail("--baseline could not be checked: {}", changes->unchecked);
+    if (const std::string why = changes && subject.comparison && !subject.inputs->isNoise
+                                    ? whyUncheckable(*subject.model, *subject.comparison)
+                                    : "";
+        !why.empty())
+        fail("--baseline could not be checked: {}", why);
     return changes && changes->isRegression() ? ExitStatus::CheckFailed : ExitStatus::Done;
 }
 
@@ -91,7 +96,7 @@ Command reportCommand()
     std::ranges::copy(reportOptions(), std::back_inserter(options));
     return {.name = "report",
             .summary = "Write a report, or a bundle with a reproducer and the workspace",
-            .positionals = {modelArgument},
+            .positionals = {option::model},
             .options = std::move(options),
             .run = writeReport,
             .draws = true};

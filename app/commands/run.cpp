@@ -2,8 +2,8 @@
 #include "app/commands/timing.h"
 #include "app/session/comparison_settings.h"
 #include "app/session/input_settings.h"
-#include "app/session/open_model.h"
 #include "app/session/run_settings.h"
+#include "app/session/session.h"
 #include "engine/report/comparison_json.h"
 #include "engine/tensors/statistics.h"
 #include "model/base/text.h"
@@ -17,6 +17,11 @@
 
 namespace layerscope {
 namespace {
+
+constexpr Option dumpOption{"dump", OptionKind::File, "DIR", "Write every node output of the main graph as a trace"};
+constexpr Option dumpSubgraphsOption{"dump-subgraphs", OptionKind::Flag, "",
+                                     "With --dump, also those of each iteration of each subgraph"};
+constexpr Option repeatOption{"repeat", OptionKind::Text, "N", "Time N more runs, and give their median"};
 
 constexpr std::int64_t mostValuesListed = 1024;
 constexpr std::int64_t classesShown = 5;
@@ -35,15 +40,16 @@ Outcome runOnce(Run& run, const Comparison* comparison, const Settings& settings
     const std::vector<Breakpoint> breakpoints = breakpointsOf(model, settings);
     const SqnrByTensor sqnr = sqnrFor(breakpoints, comparison);
     std::optional<TraceWriter> dump;
-    if (settings.has("dump"))
-        dump.emplace(settings.text("dump"), model);
+    if (settings.has(dumpOption))
+        dump.emplace(settings.text(dumpOption), model);
 
     Outcome outcome;
     const auto afterNode = [&](const Step& step) {
         console.progress.report("Running", step.progress);
         outcome.milliseconds += step.depth == 0 ? step.record.milliseconds : 0;
         const std::vector<int>& outputs = model.graphs[step.id.graph].nodes[step.id.node].outputs;
-        for (std::size_t i = 0; dump && (step.depth == 0 || settings.has("dump-subgraphs")) && i < outputs.size(); ++i)
+        for (std::size_t i = 0; dump && (step.depth == 0 || settings.has(dumpSubgraphsOption)) && i < outputs.size();
+             ++i)
             dump->add({step.key.graph, outputs[i], step.key.iteration, step.key.invocation}, step.result.outputs[i]);
         if (const std::optional<std::string> reason = breakReason(breakpoints, model, step, sqnr)) {
             outcome.stoppedAt = step.id;
@@ -121,21 +127,22 @@ void printReadable(const Json& document, const Model& model, const Outcome& outc
 
 ExitStatus runAndPrint(const Settings& settings, const Console& console)
 {
-    const std::optional<std::int64_t> repeats = settings.integer("repeat", 1, 1'000'000);
-    if (settings.has("dump"))
-        traceOutput(settings.text("dump"));
-    const ModelPtr model = openModel(settings);
-    const InputSet inputs = loadInputs(model, settings);
-    Run run(model, inputs, settings);
+    const std::optional<std::int64_t> repeats = settings.integer(repeatOption, 1, 1'000'000);
+    if (settings.has(dumpOption))
+        traceOutput(settings.text(dumpOption));
+    Session session(settings, console.progress);
+    const ModelPtr model = session.model();
+    const InputSet& inputs = *session.inputs();
+    std::optional<Comparison> comparison;
+    if (std::ranges::count(breakpointsOf(*model, settings), Breakpoint::Kind::Sqnr, &Breakpoint::kind) > 0)
+        comparison = session.compare();
+    Run run(session);
     console.notes(inputs.assumptions);
     console.notes(run.assumptions());
-    if (inputs.names.size() > 1 && !settings.has("stream"))
+    if (inputs.names.size() > 1 && !settings.has(option::stream))
         console.note(fmt::format("running {} of {} samples; --pick chooses another, --stream runs all",
                                  run.sampleName(), inputs.names.size()));
 
-    std::optional<Comparison> comparison;
-    if (std::ranges::count(breakpointsOf(*model, settings), Breakpoint::Kind::Sqnr, &Breakpoint::kind) > 0)
-        comparison = compareModel(model, inputs, settings, console.progress);
     const Outcome outcome = runOnce(run, comparison ? &*comparison : nullptr, settings, console);
     const auto runAgain = [&run] {
         run.interpreter().restart();
@@ -157,7 +164,7 @@ ExitStatus runAndPrint(const Settings& settings, const Console& console)
         document["run_ms"] = repeats ? medianMilliseconds(*repeats, runAgain) : outcome.milliseconds;
     document["peak_tensor_bytes"] = run.interpreter().peakBytes();
 
-    if (settings.has("json"))
+    if (settings.has(option::json))
         console.printJson(document);
     else
         printReadable(document, *model, outcome, console);
@@ -172,11 +179,8 @@ Command runCommand()
 {
     return {.name = "run",
             .summary = "Run a model, to its end or to a breakpoint",
-            .positionals = {modelArgument},
-            .options = {{"dump", OptionKind::File, "DIR", "Write every node output of the main graph as a trace"},
-                        {"dump-subgraphs", OptionKind::Flag, "",
-                         "With --dump, also those of each iteration of each subgraph"},
-                        {"repeat", OptionKind::Text, "N", "Time N more runs, and give their median"}},
+            .positionals = {option::model},
+            .options = {dumpOption, dumpSubgraphsOption, repeatOption},
             .run = runAndPrint};
 }
 

@@ -2,8 +2,8 @@
 #include "app/commands/timing.h"
 #include "app/session/comparison_settings.h"
 #include "app/session/input_settings.h"
-#include "app/session/open_model.h"
 #include "app/session/run_settings.h"
+#include "app/session/session.h"
 #include "app/session/tensor_settings.h"
 #include "app/workspace/describe_tensor.h"
 #include "app/workspace/layout_settings.h"
@@ -19,21 +19,30 @@
 namespace layerscope {
 namespace {
 
+constexpr Option tensorOption{"tensor", OptionKind::Text, "TENSOR", "A name, or #index"};
+constexpr Option saveOption{"save", OptionKind::File, "FILE",
+                            "Write it as .npy, .csv or .png; with any other ending, raw in the layout"};
+constexpr Option realOption{"real", OptionKind::Flag, "", "Save real values instead of stored ones, in .npy and .csv"};
+constexpr Option repeatOption{"repeat", OptionKind::Text, "N",
+                              "With --json: time the statistics and histogram, as stats_ms"};
+constexpr Option layoutOption{"layout", OptionKind::Text, "KIND",
+                              "dense, tidl (predicted) or recorded (from --artifacts); or use the flags below"};
+
 constexpr std::size_t histogramRows = 16;
 constexpr double longestBar = 40;
 
 using Rows = std::vector<std::vector<std::string>>;
 
 /// Runs the model only as far as the tensor, and not at all for a weight.
-Tensor valuesOf(const ModelPtr& model, TensorId id, const Settings& settings, const Console& console)
+Tensor valuesOf(Session& session, TensorId id, const Console& console)
 {
-    const Graph& graph = model->graphs[id.graph];
+    const Graph& graph = session.model()->graphs[id.graph];
     const TensorInfo& info = graph.tensors[id.tensor];
-    if (info.constant)
+    if (info.constant && !session.edits())
         return info.constantValue();
-    const InputSet inputs = loadInputs(model, settings);
+    const InputSet& inputs = *session.inputs();
     console.notes(inputs.assumptions);
-    Tensor values = Run(model, inputs, settings).valueOf(id, console.progress);
+    Tensor values = Run(session).valueOf(id, console.progress);
     require(static_cast<bool>(values), "{} has no values: no node computes it", tensorLabel(graph, id.tensor));
     return values;
 }
@@ -41,15 +50,15 @@ Tensor valuesOf(const ModelPtr& model, TensorId id, const Settings& settings, co
 DeviceBuffer chosenBuffer(const TensorSubject& subject, const Model& model, TensorId id, const Settings& settings)
 {
     if (settings.differsIn(layoutOptions(), {})) {
-        require(!settings.has("layout"), "--layout cannot be combined with flags that spell a layout out");
+        require(!settings.has(layoutOption), "--layout cannot be combined with flags that spell a layout out");
         const RawFormat format =
             rawFormatOf(settings, subject.spec.type, subject.spec.shape, axisOrderOf(model.format, subject.spec.shape));
         require(!format.inferLinePitch, "--line-pitch auto needs a file to look at; give a number");
         return {LayoutKind::Custom, format.layout};
     }
-    if (const auto own = ownBufferOf(settings, id, subject.buffers); own && !settings.has("layout"))
+    if (const auto own = ownBufferOf(settings, id, subject.buffers); own && !settings.has(layoutOption))
         return *own;
-    const std::string name = settings.text("layout", nameOf(subject.buffers.front().kind));
+    const std::string name = settings.text(layoutOption, nameOf(subject.buffers.front().kind));
     const auto found =
         std::ranges::find(subject.buffers, name, [](const DeviceBuffer& buffer) { return nameOf(buffer.kind); });
     require(found != subject.buffers.end() || name != "recorded", "no --artifacts record a buffer for {}",
@@ -162,23 +171,24 @@ void printReadable(const TensorSubject& subject, const TidlParams& params, const
 
 ExitStatus showTensor(const Settings& settings, const Console& console)
 {
-    if (settings.has("save"))
-        requireWritable(settings.text("save"));
-    const std::optional<std::int64_t> repeats = settings.integer("repeat", 1, 1000);
-    const ModelPtr model = openModel(settings);
+    if (settings.has(saveOption))
+        requireWritable(settings.text(saveOption));
+    const std::optional<std::int64_t> repeats = settings.integer(repeatOption, 1, 1000);
+    Session session(settings, console.progress);
+    const ModelPtr model = session.model();
     const int graph = entryGraph(*model, settings);
     const TensorId id{graph, naming(pathText(model->path),
-                                    [&] { return findTensor(model->graphs[graph], settings.text("tensor")); })};
+                                    [&] { return findTensor(model->graphs[graph], settings.text(tensorOption)); })};
     TensorSources sources{.artifacts = loadArtifacts(artifactsPath(settings)), .measuresChannels = false};
-    const Result<Tensor> values = attempt([&] { return valuesOf(model, id, settings, console); });
+    if (settings.differsIn(comparisonOptions(), {}))
+        sources.comparison = std::make_shared<const Comparison>(session.compare());
+    const Result<Tensor> values = attempt([&] { return valuesOf(session, id, console); });
     // Where a node cannot run, what the file says about the tensor is still worth printing.
-    const bool isDescribable = model->graphs[graph].tensors[id.tensor].hasFixedShape() && !settings.has("save");
+    const bool isDescribable = model->graphs[graph].tensors[id.tensor].hasFixedShape() && !settings.has(saveOption);
     if (!values && (values.error().kind() != Error::Kind::CannotRun || !isDescribable))
         throw Error(values.error());
     sources.values = values.value_or(Tensor());
-    if (settings.differsIn(comparisonOptions(), {}))
-        sources.comparison = std::make_shared<const Comparison>(
-            compareModel(model, loadInputs(model, settings), settings, console.progress));
+
     const TensorSubject subject = describeTensor(*model, id, sources, console.progress.stop);
     require(!subject.buffers.empty(), "{}: {}", subject.name, subject.absence);
     const DeviceBuffer buffer = chosenBuffer(subject, *model, id, settings);
@@ -187,11 +197,11 @@ ExitStatus showTensor(const Settings& settings, const Console& console)
         console.note(fmt::format("the artifacts record no buffer of this size for {}", subject.name));
     if (!subject.absence.empty())
         console.note(subject.absence);
-    if (settings.has("save")) {
+    if (settings.has(saveOption)) {
         require(subject.summary != nullptr, "{} cannot be saved", subject.name);
-        saveTensor(settings.text("save"), *subject.summary, buffer, settings.has("real"));
+        saveTensor(settings.text(saveOption), *subject.summary, buffer, settings.has(realOption));
     }
-    if (settings.has("json")) {
+    if (settings.has(option::json)) {
         Json document = tensorJson(subject, params, buffer);
         if (repeats && subject.summary)
             document["stats_ms"] = medianMilliseconds(*repeats, [&] { distributionOf(subject.summary->values); });
@@ -208,17 +218,11 @@ ExitStatus showTensor(const Settings& settings, const Console& console)
 
 Command tensorCommand()
 {
-    Command command{
-        .name = "tensor",
-        .summary = "Show one tensor's parameters, range and histogram, or save it",
-        .positionals = {modelArgument, {"tensor", OptionKind::Text, "TENSOR", "A name, or #index"}},
-        .options = {{"save", OptionKind::File, "FILE",
-                     "Write it as .npy, .csv or .png; with any other ending, raw in the layout"},
-                    {"real", OptionKind::Flag, "", "Save real values instead of stored ones, in .npy and .csv"},
-                    {"repeat", OptionKind::Text, "N", "With --json: time the statistics and histogram, as stats_ms"},
-                    {"layout", OptionKind::Text, "KIND",
-                     "dense, tidl (predicted) or recorded (from --artifacts); or use the flags below"}},
-        .run = showTensor};
+    Command command{.name = "tensor",
+                    .summary = "Show one tensor's parameters, range and histogram, or save it",
+                    .positionals = {option::model, tensorOption},
+                    .options = {saveOption, realOption, repeatOption, layoutOption},
+                    .run = showTensor};
     command.options.insert(command.options.end(), layoutOptions().begin(), layoutOptions().end());
     return command;
 }

@@ -9,22 +9,29 @@
 namespace layerscope {
 namespace {
 
+constexpr Option fileOption{"file", OptionKind::File, "FILE", "A raw dump, without a header"};
+constexpr Option typeOption{"type", OptionKind::Text, "TYPE",
+                            "A NumPy type name, or bfloat16, which is widened to float32"};
+constexpr Option shapeOption{"shape", OptionKind::Text, "N,C,H,W", "Of the result: without padding, and unstitched"};
+constexpr Option shapeOrderOption{"shape-order", OptionKind::Text, "ORDER",
+                                  "nchw (default) or nhwc: how --shape and the result are ordered"};
+
 ExitStatus unpack(const Settings& settings, const Console& console)
 {
-    require(settings.has("type") && settings.has("shape"), "unpack needs --type and --shape");
-    const std::optional<ElementType> type = elementTypeNamed(settings.text("type"));
+    require(settings.has(typeOption) && settings.has(shapeOption), "unpack needs --type and --shape");
+    const std::optional<ElementType> type = elementTypeNamed(settings.text(typeOption));
     require(type && sizeOf(*type) > 0, "--type is \"{}\", expected a NumPy type such as uint8 or float32, or bfloat16",
-            settings.text("type"));
-    protectInput(settings.text("file"), "the dump", [] { return std::vector<Path>(); });
-    requireWritable(settings.text("output"));
-    const Shape shape = naming("--shape", [&] { return parseIntegers(settings.text("shape")); });
-    const AxisOrder shapeOrder = axisOrderNamed(settings.text("shape-order", "nchw"));
-    const RawDump dump = readRawDump(settings.text("file"), rawFormatOf(settings, *type, shape, shapeOrder));
-    writeNpy(settings.text("output"), dump.tensor);
+            settings.text(typeOption));
+    protectInput(settings.text(fileOption), "the dump", [] { return std::vector<Path>(); });
+    requireWritable(settings.text(option::output));
+    const Shape shape = naming("--shape", [&] { return parseIntegers(settings.text(shapeOption)); });
+    const AxisOrder shapeOrder = axisOrderNamed(settings.text(shapeOrderOption, "nchw"));
+    const RawDump dump = readRawDump(settings.text(fileOption), rawFormatOf(settings, *type, shape, shapeOrder));
+    writeNpy(settings.text(option::output), dump.tensor);
     console.notes(dump.notes);
 
     const BufferMap map(dump.layout);
-    if (settings.has("json")) {
+    if (settings.has(option::json)) {
         console.printJson({{"line_pitch", map.linePitch()},
                            {"channel_pitch", map.channelPitch()},
                            {"batch_pitch", map.batchPitch()},
@@ -34,8 +41,8 @@ ExitStatus unpack(const Settings& settings, const Console& console)
                            {"notes", dump.notes}});
     } else {
         console.print("Read " + bufferText(map));
-        console.print(
-            fmt::format("Wrote {} {} to {}", nameOf(npyTypeFor(*type)), shapeText(shape), settings.text("output")));
+        console.print(fmt::format("Wrote {} {} to {}", nameOf(npyTypeFor(*type)), shapeText(shape),
+                                  settings.text(option::output)));
     }
     return ExitStatus::Done;
 }
@@ -47,12 +54,8 @@ Command unpackCommand()
     Command command{
         .name = "unpack",
         .summary = "Read a padded or pitched buffer as a dense array",
-        .positionals = {{"file", OptionKind::File, "FILE", "A raw dump, without a header"}},
-        .options = {{"type", OptionKind::Text, "TYPE", "A NumPy type name, or bfloat16, which is widened to float32"},
-                    {"shape", OptionKind::Text, "N,C,H,W", "Of the result: without padding, and unstitched"},
-                    {"shape-order", OptionKind::Text, "ORDER",
-                     "nchw (default) or nhwc: how --shape and the result are ordered"},
-                    outputOption("OUT.npy", "Where to write the array")},
+        .positionals = {fileOption},
+        .options = {typeOption, shapeOption, shapeOrderOption, outputOption("OUT.npy", "Where to write the array")},
         .run = unpack};
     command.options.insert(command.options.end(), layoutOptions().begin(), layoutOptions().end());
     return command;

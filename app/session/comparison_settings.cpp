@@ -1,9 +1,12 @@
 #include "app/session/comparison_settings.h"
 
+#include "app/session/delegation_settings.h"
 #include "app/session/engine_settings.h"
 #include "app/session/input_settings.h"
 #include "app/session/named_files.h"
 #include "app/session/run_settings.h"
+#include "app/session/session.h"
+#include "engine/compare/plan.h"
 #include "engine/diagnose/compare.h"
 #include "engine/precision/float_shadow.h"
 #include "engine/preprocessing/verdict.h"
@@ -14,77 +17,59 @@
 #include <fmt/format.h>
 
 namespace layerscope {
-namespace {
 
-constexpr Option options[] = {
-    {"reference", OptionKind::File, "MODEL", "Compare with a float twin or another build"},
-    {"trace", OptionKind::File, "PATH",
-     "Compare with a device's tensors: a trace folder, an .npz, or a folder of .npy, raw or TIDL trace files"},
-    {"reference-trace", OptionKind::File, "PATH", "With --trace: a second dump, to compare bit for bit"},
-    {"simulate", OptionKind::Text, "SCHEME",
-     "Simulate int8 or int16 (then -symmetric or -power-of-two, then -per-tensor), float16, float16-accumulate, "
-     "bfloat16 or bfloat16-truncate"},
-    {"calibration", OptionKind::Text, "METHOD", "For --simulate: minmax (default), percentile or mse"},
-    {"calibration-input", OptionKind::File, "[NAME=]FILE",
-     "For --simulate: inputs to calibrate on (default: those of --input)", true},
-    {"try", OptionKind::Text, "CHANGE:NODES",
-     "Change layers first: recalibrate, requantize, per-channel, int16 or float, as in float:5,8", true},
-};
-
-ComparisonRequest requestFor(const ModelPtr& model, const InputSet& inputs, const Settings& settings)
+ComparisonRequest Session::comparisonRequest()
 {
-    const int chosen = static_cast<int>(settings.has("reference")) + static_cast<int>(settings.has("trace")) +
-                       static_cast<int>(settings.has("simulate"));
+    const Settings& settings = m_settings;
+    const ModelPtr& model = this->model();
+    const int chosen = static_cast<int>(settings.has(option::reference)) +
+                       static_cast<int>(settings.has(option::trace)) + static_cast<int>(settings.has(option::simulate));
     require(chosen <= 1, "give only one of --reference, --trace and --simulate");
-    require(settings.has("trace") || !settings.has("reference-trace"), "--reference-trace needs --trace");
+    require(settings.has(option::trace) || !settings.has(option::referenceTrace), "--reference-trace needs --trace");
     require(entryGraph(*model, settings) == 0, "only the model's first signature can be compared");
+    const InputSet& inputs = *this->inputs();
     ComparisonRequest request{.model = model,
                               .against = comparisonTitle(settings),
                               .execution = executionOptions(settings),
                               .shownInput = pickedSample(inputs, settings)};
-    if (settings.has("reference")) {
-        Model twin = readModel(settings.text("reference"));
+    if (settings.has(option::reference)) {
+        Model twin = readModel(settings.text(option::reference));
         inferShapes(twin);
         request.twin = std::make_shared<const Model>(std::move(twin));
     }
-    if (settings.has("simulate")) {
-        request.scheme = parseScheme(settings.text("simulate"));
-        request.scheme->calibration = calibrationNamed(settings.text("calibration", "minmax"));
+    if (settings.has(option::simulate)) {
+        request.scheme = parseScheme(settings.text(option::simulate));
+        if (isInteger(request.scheme->type))
+            request.scheme->calibration = calibrationNamed(settings.text(option::calibration, "minmax"));
         if (hasReducedPrecision(*model))
             request.notes.emplace_back(
                 "This model is not in float32, so the simulation starts from its dequantized form.");
-        if (settings.has("calibration-input")) {
+        if (isInteger(request.scheme->type) && settings.has(option::calibrationInput)) {
             Settings calibration = withPreprocessingPinned(settings, inputs);
-            calibration.set("input", settings.list("calibration-input"));
+            calibration.set(option::input, settings.list(option::calibrationInput));
             request.calibrationInputs = loadInputs(model, calibration);
         } else if (isInteger(request.scheme->type)) {
             request.notes.emplace_back("The ranges were calibrated on the very inputs that are compared, which "
                                        "flatters the figures, most of all with few inputs.");
         }
     }
-    request.device = readDump(*model, settings, "trace", request.notes);
-    request.referenceDevice = readDump(*model, settings, "reference-trace", request.notes);
-    for (const std::string& text : settings.list("try"))
+    request.device = readDump(*model, settings, option::trace, request.notes);
+    request.referenceDevice = readDump(*model, settings, option::referenceTrace, request.notes);
+    for (const std::string& text : settings.list(option::whatIf))
         request.whatIfs.push_back(parseWhatIf(text));
     return request;
 }
 
-} // namespace
-
-OptionTable comparisonOptions()
-{
-    return options;
-}
-
 std::string comparisonTitle(const Settings& settings)
 {
-    if (settings.has("trace") && settings.has("reference-trace"))
-        return fmt::format("{} and {}", bareName(settings.text("trace")), bareName(settings.text("reference-trace")));
-    if (settings.has("trace"))
-        return "device " + bareName(settings.text("trace"));
-    if (settings.has("reference"))
-        return bareName(settings.text("reference"));
-    return settings.has("simulate") ? "simulated " + settings.text("simulate") : "itself in float";
+    if (settings.has(option::trace) && settings.has(option::referenceTrace))
+        return fmt::format("{} and {}", bareName(settings.text(option::trace)),
+                           bareName(settings.text(option::referenceTrace)));
+    if (settings.has(option::trace))
+        return "device " + bareName(settings.text(option::trace));
+    if (settings.has(option::reference))
+        return bareName(settings.text(option::reference));
+    return settings.has(option::simulate) ? "simulated " + settings.text(option::simulate) : "itself in float";
 }
 
 std::shared_ptr<const Trace> readDump(const Model& model, const Settings& settings, std::string_view option,
@@ -93,17 +78,35 @@ std::shared_ptr<const Trace> readDump(const Model& model, const Settings& settin
     if (!settings.has(option))
         return {};
     DeviceDump dump =
-        readDeviceDump(settings.text(option), model, settings.text("artifacts", settings.text("evidence")));
+        readDeviceDump(settings.text(option), model, settings.text(option::artifacts, settings.text(option::evidence)));
     notes.insert(notes.end(), dump.notes.begin(), dump.notes.end());
     return std::make_shared<const Trace>(std::move(dump.trace));
 }
 
-Comparison compareModel(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
-                        const Progress& progress, std::function<void(const Comparison&)> early)
+bool Session::changesTheModel() const
 {
-    ComparisonRequest request = requestFor(model, inputs, settings);
+    return m_settings.has(option::whatIf) || m_settings.has(option::simulate);
+}
+
+const std::shared_ptr<const Edits>& Session::edits()
+{
+    if (!m_edits && changesTheModel())
+        m_edits = std::make_shared<const Edits>(editsFor(comparisonRequest(), *inputs(), m_progress));
+    return m_edits;
+}
+
+void Session::takeEditsFrom(const Comparison& comparison)
+{
+    if (changesTheModel())
+        m_edits = {comparison.plan, &comparison.plan->subject};
+}
+
+Comparison Session::compare(std::function<void(const Comparison&)> early)
+{
+    ComparisonRequest request = comparisonRequest();
     request.early = std::move(early);
-    Comparison comparison = compare(request, inputs, progress);
+    Comparison comparison = layerscope::compare(request, *inputs(), m_progress);
+    takeEditsFrom(comparison);
     // A float model on its own has no verdict that a guess could change, unless its values overflow.
     if (!comparison.hasFigures && comparison.findings.empty())
         return comparison;
@@ -113,16 +116,31 @@ Comparison compareModel(const ModelPtr& model, const InputSet& inputs, const Set
         trial.early = {};
         if (trial.calibrationInputs)
             trial.calibrationInputs = reformed(*trial.calibrationInputs);
-        return compare(trial, reformed(some), progress).findings;
+        return layerscope::compare(trial, reformed(some), m_progress).findings;
     };
-    comparison.findings = withoutGuesswork(comparison.findings, model, inputs, comparison.shownInput, judge);
+    comparison.findings = withoutGuesswork(comparison.findings, model(), *inputs(), comparison.shownInput, judge);
     return comparison;
 }
 
-MixedPrecision suggestMixedPrecision(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
-                                     const MixedPrecisionGoal& goal, const Progress& progress)
+MixedPrecision Session::mixedPrecision(const MixedPrecisionGoal& goal)
 {
-    return suggestMixedPrecision(requestFor(model, inputs, settings), inputs, goal, progress);
+    const bool areChosen = m_settings.has(option::target);
+    std::vector<Profile> targets = areChosen ? std::vector<Profile>() : builtInTargets();
+    for (const std::string& name : areChosen ? targetNames(*model(), m_settings) : std::vector<std::string>())
+        targets.push_back(parseProfile(profileText(name), name));
+
+    MixedPrecision choice = suggestMixedPrecision(comparisonRequest(), *inputs(), goal, m_progress);
+    // Of a simulation there is no quantized file for a target to take.
+    if (choice.layers.empty() || m_settings.has(option::simulate))
+        return choice;
+    for (const Profile& target : targets) {
+        if (!target.tables.contains(model()->format))
+            continue;
+        TargetCost cost = costOfFloatLayers(*model(), choice.inFloat.nodes, target);
+        if (areChosen || cost.after.delegatedNodes < cost.before.delegatedNodes)
+            choice.inFloat.targets.push_back(std::move(cost));
+    }
+    return choice;
 }
 
 } // namespace layerscope

@@ -1,12 +1,12 @@
 #include "app/session/delegation_settings.h"
 
+#include "app/session/built_in.h"
+#include "app/session/session.h"
 #include "engine/delegation/evidence/evidence.h"
 #include "model/base/json.h"
 #include "model/base/text.h"
 #include "model/graph/model_format.h"
-#include "views/common/built_in.h"
 
-#include <QDir>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -15,26 +15,15 @@
 namespace layerscope {
 namespace {
 
-constexpr Option options[] = {
-    {"target", OptionKind::File, "NAME",
-     "Predict for xnnpack, gpu, armnn, ethos-u, edgetpu, tidl, a profile file, or none; repeat for delegates in order",
-     true},
-    {"evidence", OptionKind::File, "PATH",
-     "What really happened: a log, an artifacts folder, a capture or a compiled model"},
-    {"deny", OptionKind::Text, "NODES", "Keep these from the targets: 4, 4-7, GRAPH:4 or an operator, with commas",
-     true},
-    {"allow", OptionKind::Text, "NODES", "Take these as supported by the first target", true},
-    {"max-delegated-partitions", OptionKind::Text, "N", "The first target's limit on partitions (0: none)"},
-    {"min-nodes-per-partition", OptionKind::Text, "N", "The smallest partition that the first target keeps"},
-};
-
 constexpr std::int64_t largestProfile = std::int64_t{16} << 20;
 
 std::vector<std::string> builtInNames()
 {
     std::vector<std::string> names;
-    for (const QFileInfo& file : QDir(":/targets").entryInfoList())
-        names.push_back(file.completeBaseName().toStdString());
+    for (const BuiltInText& file : builtInTexts()) {
+        if (file.path.starts_with("targets/"))
+            names.push_back(pathText(Path(file.path).stem()));
+    }
     return names;
 }
 
@@ -55,8 +44,8 @@ std::vector<Profile> loadTargets(const std::vector<std::string>& names, const Se
     const auto overrule = [&](std::string_view option, int& limit) {
         limit = static_cast<int>(settings.integer(option, 0, limits::nodes).value_or(limit));
     };
-    overrule("max-delegated-partitions", targets.front().limits.maxPartitions);
-    overrule("min-nodes-per-partition", targets.front().limits.minNodes);
+    overrule(option::maxDelegatedPartitions, targets.front().limits.maxPartitions);
+    overrule(option::minNodesPerPartition, targets.front().limits.minNodes);
     return targets;
 }
 
@@ -93,10 +82,10 @@ std::vector<NodeId> nodesOfOperator(const Model& model, std::string_view op)
     return nodes;
 }
 
-std::set<NodeId> nodesIn(const Model& model, const Settings& settings, const std::string& option)
+std::set<NodeId> nodesIn(const Model& model, const Settings& settings, const Option& option)
 {
     std::set<NodeId> nodes;
-    naming("--" + option, [&] {
+    naming(fmt::format("--{}", option.name), [&] {
         for (const std::string& value : settings.list(option)) {
             for (const std::string_view entry : split(value, ',')) {
                 const std::optional<std::vector<NodeId>> range = nodesInRange(model, trimmed(entry));
@@ -132,10 +121,10 @@ std::vector<std::string> targetsBehind(const Delegation& record, const ModelForm
 
 Delegation recordOf(const Model& model, const Settings& settings, const Progress& progress)
 {
-    Delegation record = readEvidence(model, settings.text("evidence"));
+    Delegation record = readEvidence(model, settings.text(option::evidence));
     rankRecordedBlockers(model, record, progress);
     const std::vector<std::string> names =
-        settings.has("target") ? targetNames(model, settings) : targetsBehind(record, model.format);
+        settings.has(option::target) ? targetNames(model, settings) : targetsBehind(record, model.format);
     if (!names.empty() && !record.isOpaque)
         compareWithPrediction(record,
                               predict(model, loadTargets(names, settings), nodeChoices(model, settings), progress));
@@ -156,20 +145,15 @@ std::string withItems(std::string text, const std::vector<std::string>& items)
 
 } // namespace
 
-OptionTable delegationOptions()
+std::shared_ptr<const Delegation> Session::delegation()
 {
-    return options;
-}
-
-std::optional<Delegation> delegationOf(const Model& model, const Settings& settings, const Progress& progress)
-{
-    if (settings.has("evidence"))
-        return recordOf(model, settings, progress);
-    if (const std::vector<std::string> names = targetNames(model, settings); !names.empty())
-        return predict(model, loadTargets(names, settings), nodeChoices(model, settings), progress);
-    if (!settings.has("target") && isCompiled(model))
-        return compiledNodesOf(model);
-    return std::nullopt;
+    const Model& opened = *model();
+    const auto shared = [](Delegation found) { return std::make_shared<const Delegation>(std::move(found)); };
+    if (m_settings.has(option::evidence))
+        return shared(recordOf(opened, m_settings, m_progress));
+    if (const std::vector<std::string> names = targetNames(opened, m_settings); !names.empty())
+        return shared(predict(opened, loadTargets(names, m_settings), nodeChoices(opened, m_settings), m_progress));
+    return !m_settings.has(option::target) && isCompiled(opened) ? shared(compiledNodesOf(opened)) : nullptr;
 }
 
 std::vector<TargetOutcome> compareTargets(const Model& model, const Settings& settings, const Progress& progress)
@@ -199,7 +183,7 @@ const std::vector<Profile>& builtInTargets()
 std::string profileText(const std::string& target)
 {
     if (isBuiltIn(target))
-        return builtInFile(fmt::format("targets/{}.json", target));
+        return builtInText(fmt::format("targets/{}.json", target));
     require(std::filesystem::exists(target), "there is no target \"{}\"; expected {} or a profile file", target,
             fmt::format("{}", fmt::join(builtInNames(), ", ")));
     return readFile(target, largestProfile);
@@ -207,7 +191,7 @@ std::string profileText(const std::string& target)
 
 std::vector<std::string> targetNames(const Model& model, const Settings& settings)
 {
-    std::vector<std::string> names = settings.list("target");
+    std::vector<std::string> names = settings.list(option::target);
     if (names.empty() && model.format->defaultTarget == "xnnpack" && !isCompiled(model))
         names.emplace_back("xnnpack");
     std::erase(names, "none");
@@ -216,13 +200,13 @@ std::vector<std::string> targetNames(const Model& model, const Settings& setting
 
 NodeChoices nodeChoices(const Model& model, const Settings& settings)
 {
-    return {.denied = nodesIn(model, settings, "deny"), .allowed = nodesIn(model, settings, "allow")};
+    return {.denied = nodesIn(model, settings, option::deny), .allowed = nodesIn(model, settings, option::allow)};
 }
 
 Settings withNodeChoices(Settings settings, const NodeChoices& choices)
 {
-    settings.set("deny", valuesOf(choices.denied));
-    settings.set("allow", valuesOf(choices.allowed));
+    settings.set(option::deny, valuesOf(choices.denied));
+    settings.set(option::allow, valuesOf(choices.allowed));
     return settings;
 }
 
@@ -238,7 +222,7 @@ std::string denyListOf(const Model& model, const Settings& settings)
 
 std::string captureScript()
 {
-    return builtInFile("capture.py");
+    return builtInText("capture.py");
 }
 
 } // namespace layerscope

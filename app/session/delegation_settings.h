@@ -8,12 +8,6 @@
 
 namespace layerscope {
 
-OptionTable delegationOptions();
-
-/// What `--evidence` records or else `--target` predicts. With neither, a compiled model shows its compiled nodes,
-/// another TFLite model is predicted for XNNPACK, and another ONNX model has none.
-std::optional<Delegation> delegationOf(const Model& model, const Settings& settings, const Progress& progress = {});
-
 /// The prediction of each built-in target that takes the model's format, and of the user's own profiles.
 std::vector<TargetOutcome> compareTargets(const Model& model, const Settings& settings, const Progress& progress = {});
 

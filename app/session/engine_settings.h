@@ -5,8 +5,6 @@
 
 namespace layerscope {
 
-OptionTable engineOptions();
-
 /// The arithmetic and the threads that the settings ask for.
 ExecutionOptions executionOptions(const Settings& settings);
 

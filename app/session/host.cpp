@@ -1,8 +1,10 @@
 #include "app/session/host.h"
 
-#include <QtGlobal>
-
 #include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -21,11 +23,14 @@ bool stderrIsTerminal()
 
 bool hasDisplay()
 {
-#ifdef Q_OS_MACOS
+#ifdef __APPLE__
     return true;
 #else
-    return !qEnvironmentVariableIsEmpty("DISPLAY") || !qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY") ||
-           !qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM");
+    return std::ranges::any_of(
+        std::initializer_list<const char*>{"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}, [](const char* name) {
+            const char* value = std::getenv(name); // NOLINT(concurrency-mt-unsafe): it is only set before threads start
+            return value != nullptr && *value != 0;
+        });
 #endif
 }
 

@@ -14,28 +14,6 @@
 namespace layerscope {
 namespace {
 
-constexpr Option options[] = {
-    {"input", OptionKind::File, "[NAME=]FILE",
-     "For one of the model's inputs: .npy, .npz, .pb, .bin, .csv, a picture, or a folder (default: seeded noise)",
-     true},
-    {"labels", OptionKind::File, "FILE", "Class names, one a line (default: from the model's metadata)"},
-    {"seed", OptionKind::Text, "N", "For the noise (default: 0)"},
-    {"resize", OptionKind::Text, "MODE", "How a picture is fitted: stretch (default), crop or letterbox"},
-    {"resample", OptionKind::Text, "FILTER",
-     "antialias (default, as Pillow), bilinear (as OpenCV and TensorFlow) or nearest"},
-    {"letterbox-fill", OptionKind::Text, "PIXEL", "The grey of a letterbox's bars (default: 114)"},
-    {"image-size", OptionKind::Text, "W,H",
-     "For an input whose width and height are open (default: the picture's own)"},
-    {"colours", OptionKind::Text, "ORDER",
-     "rgb, bgr or grey (default: rgb, unless it is inferred with the normalization)"},
-    {"image-layout", OptionKind::Text, "ORDER", "nchw or nhwc (default: told by the input's shape)"},
-    {"normalize", OptionKind::Text, "PRESET",
-     "unit, signed, imagenet, caffe or raw (default: from the metadata, or inferred from how the model responds)"},
-    {"mean", OptionKind::Text, "R[,G,B]", "Subtracted from pixels, which run from 0 to 255"},
-    {"std", OptionKind::Text, "R[,G,B]", "What pixels are divided by, after the mean"},
-    {"ignore-exif", OptionKind::Flag, "", "Leave a photo as it is stored, without turning it upright"},
-};
-
 template <class Enum>
 std::optional<Enum> choiceOf(const Settings& settings, std::string_view option, std::span<const std::string_view> names)
 {
@@ -67,32 +45,27 @@ std::vector<float> numbersOf(const Settings& settings, std::string_view option)
 
 std::optional<Normalization> normalizationOf(const Settings& settings)
 {
-    if (!settings.has("normalize") && !settings.has("mean") && !settings.has("std"))
+    if (!settings.has(option::normalize) && !settings.has(option::mean) && !settings.has(option::deviation))
         return std::nullopt;
     std::vector<std::string_view> names;
     for (const NormalizationPreset& preset : normalizationPresets())
         names.push_back(preset.name);
-    const auto preset = choiceOf<std::size_t>(settings, "normalize", names);
+    const auto preset = choiceOf<std::size_t>(settings, option::normalize, names);
     Normalization normalization = preset ? normalizationPresets()[*preset].normalization : Normalization();
-    if (settings.has("mean"))
-        normalization.mean = numbersOf(settings, "mean");
-    if (settings.has("std"))
-        normalization.deviation = numbersOf(settings, "std");
+    if (settings.has(option::mean))
+        normalization.mean = numbersOf(settings, option::mean);
+    if (settings.has(option::deviation))
+        normalization.deviation = numbersOf(settings, option::deviation);
     return normalization;
 }
 
 } // namespace
 
-OptionTable inputOptions()
-{
-    return options;
-}
-
 int entryGraph(const Model& model, const Settings& settings)
 {
-    if (!settings.has("signature"))
+    if (!settings.has(option::signature))
         return 0;
-    const std::string key = settings.text("signature");
+    const std::string key = settings.text(option::signature);
     std::string known;
     for (const Signature& signature : model.signatures) {
         if (signature.key == key)
@@ -115,18 +88,18 @@ Settings::Values inputArguments(const Graph& graph, const std::vector<Path>& pat
 
 ImageChoices imageChoices(const Settings& settings)
 {
-    ImageChoices choices{.colours = choiceOf<Colours>(settings, "colours", colourNames),
+    ImageChoices choices{.colours = choiceOf<Colours>(settings, option::colours, colourNames),
                          .normalization = normalizationOf(settings)};
-    choices.fit = choiceOf<Fit>(settings, "resize", fitNames).value_or(choices.fit);
-    choices.resampling = choiceOf<Resampling>(settings, "resample", resamplingNames).value_or(choices.resampling);
-    choices.letterboxFill = settings.integer("letterbox-fill", 0, 255).value_or(choices.letterboxFill);
-    if (settings.has("image-layout"))
-        choices.order = naming("--image-layout", [&] { return axisOrderNamed(settings.text("image-layout")); });
-    if (settings.has("image-size")) {
+    choices.fit = choiceOf<Fit>(settings, option::resize, fitNames).value_or(choices.fit);
+    choices.resampling = choiceOf<Resampling>(settings, option::resample, resamplingNames).value_or(choices.resampling);
+    choices.letterboxFill = settings.integer(option::letterboxFill, 0, 255).value_or(choices.letterboxFill);
+    if (settings.has(option::imageLayout))
+        choices.order = naming("--image-layout", [&] { return axisOrderNamed(settings.text(option::imageLayout)); });
+    if (settings.has(option::imageSize)) {
         constexpr std::int64_t largestSide = 32768;
-        const Shape size = naming("--image-size", [&] { return parseIntegers(settings.text("image-size")); });
+        const Shape size = naming("--image-size", [&] { return parseIntegers(settings.text(option::imageSize)); });
         require(size.size() == 2 && std::ranges::min(size) > 0 && std::ranges::max(size) <= largestSide,
-                "--image-size is \"{}\", expected a width and a height from 1 to {}", settings.text("image-size"),
+                "--image-size is \"{}\", expected a width and a height from 1 to {}", settings.text(option::imageSize),
                 largestSide);
         choices.width = static_cast<int>(size[0]);
         choices.height = static_cast<int>(size[1]);
@@ -148,24 +121,32 @@ Settings withPreprocessingPinned(Settings settings, const InputSet& inputs)
 
 InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progress& progress)
 {
-    const InputRequest request{
-        .graph = entryGraph(*model, settings),
-        .arguments = settings.list("input"),
-        .image = imageChoices(settings),
-        .turnsUpright = !settings.has("ignore-exif"),
-        .seed = static_cast<std::uint32_t>(settings.integer("seed", 0, std::numeric_limits<int>::max()).value_or(0)),
-        .threads = executionOptions(settings).threads,
-        .progress = progress};
+    const InputRequest request{.graph = entryGraph(*model, settings),
+                               .arguments = settings.list(option::input),
+                               .image = imageChoices(settings),
+                               .turnsUpright = !settings.has(option::ignoreExif),
+                               .seed = static_cast<std::uint32_t>(
+                                   settings.integer(option::seed, 0, std::numeric_limits<int>::max()).value_or(0)),
+                               .threads = executionOptions(settings).threads,
+                               .progress = progress};
     std::vector<std::string> labels = model->hints.labels;
-    if (settings.has("labels"))
-        labels = readLabelsFor(model->graphs[request.graph], settings.text("labels"));
+    if (settings.has(option::labels))
+        labels = readLabelsFor(model->graphs[request.graph], settings.text(option::labels));
     const auto trace = [&] {
         std::vector<std::string> saidLater;
-        return attempt([&] { return readDump(*model, settings, "trace", saidLater); }).value_or(nullptr);
+        return attempt([&] { return readDump(*model, settings, option::trace, saidLater); }).value_or(nullptr);
     };
-    const std::int64_t picked = parseInteger(settings.text("pick")).value_or(0);
+    const std::int64_t picked = parseInteger(settings.unwatched().text(option::pick)).value_or(0);
     InputSet inputs = openInputsByEvidence(model, request, {labels, trace, static_cast<std::size_t>(picked)});
     inputs.labels = std::move(labels);
+    if (inputs.noiseInputs.empty())
+        settings.markUnread(option::seed);
+    if (inputs.pictures.empty()) {
+        for (const Option& each :
+             {option::resize, option::resample, option::letterboxFill, option::imageSize, option::colours,
+              option::imageLayout, option::normalize, option::mean, option::deviation, option::ignoreExif})
+            settings.markUnread(each);
+    }
     return inputs;
 }
 

@@ -7,8 +7,6 @@
 
 namespace layerscope {
 
-OptionTable inputOptions();
-
 /// The graph of the signature that the option "signature" names, or else the main one.
 int entryGraph(const Model& model, const Settings& settings);
 
@@ -20,7 +18,7 @@ ImageChoices imageChoices(const Settings& settings);
 /// With the options that ask for the normalization and colours that were chosen for these inputs.
 Settings withPreprocessingPinned(Settings settings, const InputSet& inputs);
 
-/// What `--input` gives, in the order of the entry graph's inputs, and seeded noise for any input that it leaves out.
+/// For `Session::inputs`.
 InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progress& progress = {});
 
 } // namespace layerscope

@@ -1,6 +1,5 @@
 #include "app/session/named_files.h"
 
-#include "app/workspace/shared_options.h"
 #include "model/base/error.h"
 #include "model/base/file_guard.h"
 #include "model/files/trace_folder.h"
@@ -121,7 +120,7 @@ bool isCached(const Path& file)
 
 std::vector<Option> storedOptions()
 {
-    std::vector<Option> options{{"model", OptionKind::File}};
+    std::vector<Option> options{option::model};
     for (const OptionGroup& group : sharedOptions())
         options.insert(options.end(), group.options.begin(), group.options.end());
     return options;
@@ -159,7 +158,7 @@ std::vector<Path> companionsOf(const Path& file)
 
 void protectNamedFiles(const Settings& settings)
 {
-    for (const NamedFile& file : namedFiles(settings)) {
+    for (const NamedFile& file : namedFiles(settings.unwatched())) {
         if (!file.path.empty())
             protectInput(file.path, "the " + file.option, [path = file.path] { return filesBelongingTo(path); });
     }

@@ -6,10 +6,6 @@
 namespace layerscope {
 namespace {
 
-constexpr Option options[] = {
-    {"note", OptionKind::Text, "[GRAPH:]NODE=TEXT", "A note on a layer, for reports and workspaces", true},
-};
-
 std::int64_t indexIn(std::string_view text, std::size_t count)
 {
     const std::int64_t index = parseInteger(text).value_or(noIndex);
@@ -20,15 +16,10 @@ std::int64_t indexIn(std::string_view text, std::size_t count)
 
 } // namespace
 
-OptionTable noteOptions()
-{
-    return options;
-}
-
 std::map<NodeId, std::string> notesOf(const Model& model, const Settings& settings)
 {
     std::map<NodeId, std::string> notes;
-    for (const std::string_view value : settings.list("note")) {
+    for (const std::string_view value : settings.list(option::note)) {
         const std::string_view place = value.substr(0, value.find('='));
         const auto indices = split(place, ':');
         const std::int64_t graph = indices.size() == 2 ? indexIn(indices[0], model.graphs.size()) : 0;
@@ -41,10 +32,10 @@ std::map<NodeId, std::string> notesOf(const Model& model, const Settings& settin
 
 std::map<NodeId, std::string> notesThatFit(const Model& model, const Settings& settings)
 {
-    Settings::Values values = settings.list("note");
-    std::erase_if(values,
-                  [&](const std::string& value) { return !attempt([&] { notesOf(model, {{"note", {value}}}); }); });
-    return notesOf(model, {{"note", values}});
+    Settings::Values values = settings.list(option::note);
+    std::erase_if(
+        values, [&](const std::string& value) { return !attempt([&] { notesOf(model, {{option::note, {value}}}); }); });
+    return notesOf(model, {{option::note, values}});
 }
 
 Settings::Values noteValues(const std::map<NodeId, std::string>& notes)

@@ -7,8 +7,6 @@
 
 namespace layerscope {
 
-OptionTable noteOptions();
-
 /// Throws for a note that names no node of this model.
 std::map<NodeId, std::string> notesOf(const Model& model, const Settings& settings);
 

@@ -13,13 +13,6 @@ namespace {
 
 using InputShapes = std::map<TensorId, Shape>;
 
-constexpr Option options[] = {
-    {"dim", OptionKind::Text, "NAME=SIZE", "The size of a symbolic dimension (default: as in the input)", true},
-    {"input-shape", OptionKind::Text, "[NAME=]N,H,W,C",
-     "The whole shape of an input, in the model's order unless named", true},
-    {"signature", OptionKind::Text, "KEY", "The TFLite signature to run (default: the main graph)"},
-};
-
 std::int64_t sizeIn(std::string_view text)
 {
     const std::optional<std::int64_t> size = parseInteger(text);
@@ -67,10 +60,10 @@ InputShapes chosenShapes(const Model& model, const Settings& settings)
 {
     const int entry = entryGraph(model, settings);
     InputShapes shapes;
-    for (const std::string& text : settings.list("dim"))
+    for (const std::string& text : settings.list(option::dim))
         naming("--dim " + text, [&] { applyDimension(model, entry, text, shapes); });
     std::size_t position = 0;
-    for (const std::string& text : settings.list("input-shape"))
+    for (const std::string& text : settings.list(option::inputShape))
         naming("--input-shape " + text, [&] { applyShape(model, entry, position++, text, shapes); });
     return shapes;
 }
@@ -80,24 +73,19 @@ void addShapesOfInput(const std::shared_ptr<Model>& model, const Settings& setti
 {
     const int entry = entryGraph(*model, settings);
     const Graph& graph = model->graphs[entry];
-    if (!settings.has("input") || !hasOpenInput(graph))
+    if (!hasOpenInput(graph) || !settings.has(option::input))
         return;
     for (const auto& [id, shape] : shapes)
         model->graphs[entry].tensors[id.tensor].shape = shape;
     // Any normalization gives the same shapes, and inferring one would need them.
     Settings plain = settings;
-    plain.set("normalize", {"raw"});
+    plain.set(option::normalize, {"raw"});
     const Result<Sample> sample = attempt([&] { return loadInputs(model, plain).load(0); });
     for (std::size_t position = 0; sample && position < sample->tensors.size(); ++position)
         shapes[{entry, graph.inputs.at(position)}] = sample->tensors[position].shape();
 }
 
 } // namespace
-
-OptionTable modelOptions()
-{
-    return options;
-}
 
 bool hasOpenInput(const Graph& graph)
 {
@@ -109,7 +97,7 @@ bool hasOpenInput(const Graph& graph)
 
 ModelPtr openModel(const Settings& settings)
 {
-    auto model = std::make_shared<Model>(readModel(settings.text("model")));
+    auto model = std::make_shared<Model>(readModel(settings.text(option::model)));
     InputShapes shapes = chosenShapes(*model, settings);
     addShapesOfInput(model, settings, shapes);
     inferShapes(*model, shapes);

@@ -5,11 +5,9 @@
 
 namespace layerscope {
 
-OptionTable modelOptions();
-
 bool hasOpenInput(const Graph& graph);
 
-/// Reads the file under "model" and infers its shapes. Open dimensions come from the options, or else from the input.
+/// For `Session::model`.
 ModelPtr openModel(const Settings& settings);
 
 } // namespace layerscope

@@ -1,10 +1,12 @@
 #include "app/session/reproducer_settings.h"
 
+#include "app/session/built_in.h"
 #include "app/session/comparison_settings.h"
 #include "app/session/engine_settings.h"
 #include "app/session/input_settings.h"
 #include "app/session/run_settings.h"
 #include "app/session/version.h"
+#include "engine/diagnose/compare.h"
 #include "engine/reproducer/tolerance.h"
 #include "engine/runtime/shape_inference.h"
 #include "model/base/json.h"
@@ -13,7 +15,6 @@
 #include "model/files/output_folder.h"
 #include "model/graph/model_file.h"
 #include "model/tensor/convert.h"
-#include "views/common/built_in.h"
 
 #include <nlohmann/json.hpp>
 
@@ -22,19 +23,12 @@
 namespace layerscope {
 namespace {
 
-constexpr Option options[] = {
-    {"nodes", OptionKind::Text, "FIRST-LAST",
-     "The nodes to extract, such as 3-8 or 3-8,12 (default: those of the comparison's first finding)"},
-    {"scramble", OptionKind::Flag, "", "Replace names and weights, and say whether the findings still show"},
-};
-
 /// A finding inside a branch or a loop counts as one of the node that runs it.
-Findings findingsAtNodes(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
-                         const Progress& progress)
+Findings findingsAtNodes(Session& session)
 {
-    Findings findings = compareModel(model, inputs, settings, progress).findings;
+    Findings findings = session.compare().findings;
     for (Finding& finding : findings) {
-        finding.node = enclosingNode(*model, finding.nodeId(), 0);
+        finding.node = enclosingNode(*session.model(), finding.nodeId(), 0);
         finding.graph = 0;
     }
     std::erase_if(findings,
@@ -45,7 +39,7 @@ Findings findingsAtNodes(const ModelPtr& model, const InputSet& inputs, const Se
 std::vector<int> namedNodes(const Model& model, const Settings& settings)
 {
     const std::size_t count = model.graphs[entryGraph(model, settings)].nodes.size();
-    return naming("--nodes", [&] { return parseNodeList(settings.text("nodes"), count); });
+    return naming("--nodes", [&] { return parseNodeList(settings.text(option::nodes), count); });
 }
 
 OutputFolder reproducerOutput(const Path& folder)
@@ -56,8 +50,9 @@ OutputFolder reproducerOutput(const Path& folder)
 /// Nothing that stems from the user's sample is left to run on.
 Settings onNoise(Settings settings)
 {
-    for (const char* option : {"input", "pick", "stream", "replay", "change", "supply"})
-        settings.set(option, {});
+    for (const Option& each :
+         {option::input, option::pick, option::stream, option::replay, option::change, option::supply})
+        settings.set(each, {});
     return settings;
 }
 
@@ -83,7 +78,7 @@ Findings findingsOfItsOwn(const Reproducer& made, const Progress& progress)
     for (const Tensor& input : made.inputs)
         sample.real.push_back(input.quantization() ? realValues(input) : input);
     const InputSet inputs{{sample.name}, [sample](std::size_t) { return sample; }};
-    return compareModel(std::make_shared<const Model>(std::move(piece)), inputs, {}, progress).findings;
+    return compare({.model = std::make_shared<const Model>(std::move(piece))}, inputs, progress).findings;
 }
 
 std::vector<std::string> verdictsAfterScrambling(const Reproducer& made, const Findings& original,
@@ -132,8 +127,8 @@ std::vector<ArchiveFile> filesOf(const Reproducer& made, const ReproducerFiles& 
                  {"script", "run.py"},
                  {"nodes", made.cut.nodes},
                  {"operators", Json::array()},
-                 {"rounding", settings.text("rounding", "double")},
-                 {"scrambled", settings.has("scramble")},
+                 {"rounding", settings.text(option::rounding, "double")},
+                 {"scrambled", settings.has(option::scramble)},
                  {"inputs", Json::array()},
                  {"outputs", Json::array()},
                  {"notes", summary.notes}};
@@ -153,50 +148,52 @@ std::vector<ArchiveFile> filesOf(const Reproducer& made, const ReproducerFiles& 
         if (made.device[position])
             entry["device"] = addArray("device", position, made.device[position]);
     }
-    files.push_back({"run.py", builtInFile("reproducer/run.py")});
+    files.push_back({"run.py", builtInText("reproducer/run.py")});
     files.push_back({"reproducer.json", jsonText(std::move(listing))});
     return files;
 }
 
 } // namespace
 
-OptionTable reproducerOptions()
-{
-    return options;
-}
-
 std::string ReproducerFiles::writtenText(const Path& folder) const
 {
     return fmt::format("Wrote {} {} to {}", parseInteger(nodes) ? "node" : "nodes", nodes, pathText(folder));
 }
 
-ReproducerFiles makeReproducerFiles(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
-                                    const Progress& progress, FirstLayers firstLayers)
+ReproducerFiles Session::reproducer(FirstLayers firstLayers)
 {
-    std::optional<Run> run(std::in_place, model, inputs, settings);
+    const Settings& settings = m_settings;
+    const Progress& progress = m_progress;
+    Settings asShipped = settings;
+    asShipped.set(option::simulate, {});
+    asShipped.set(option::whatIf, {});
+    Session unchanged(asShipped, progress, this->model(), inputs());
+    const ModelPtr& model = m_model;
+    std::optional<Run> run(std::in_place, unchanged);
     const int graph = entryGraph(*model, settings);
     ReproducerRequest request{.graph = graph,
                               .valueOf = [&](int tensor) { return run->valueOf({graph, tensor}, progress); },
-                              .scramble = settings.has("scramble"),
+                              .scramble = settings.has(option::scramble),
                               .execution = executionOptions(settings)};
     std::vector<std::string> dumpNotes;
-    request.device = readDump(*model, settings, "trace", dumpNotes);
+    request.device = readDump(*model, settings, option::trace, dumpNotes);
 
     ReproducerFiles result;
     std::optional<Findings> findings;
-    if (settings.has("nodes")) {
+    if (settings.has(option::nodes)) {
         request.nodes = namedNodes(*model, settings);
     } else {
-        findings = findingsAtNodes(model, inputs, settings, progress);
+        findings = findingsAtNodes(*this);
         require(!findings->empty(), "the comparison finds no faulty node; name the nodes with --nodes FIRST-LAST");
         request.nodes = nodesOfFinding(*model, findings->front(), request.device.get());
         result.notes.push_back(fmt::format("the nodes were chosen for the finding \"{}\" of node {}",
                                            findings->front().kind, findings->front().node));
     }
 
-    const bool getsNoise = firstLayers == FirstLayers::GetNoise && !inputs.isNoise && receivesInput(*model, request);
+    const bool getsNoise = firstLayers == FirstLayers::GetNoise && !inputs()->isNoise && receivesInput(*model, request);
     if (getsNoise) {
-        run.emplace(model, loadInputs(model, onNoise(settings)), onNoise(settings));
+        Session noisy(onNoise(asShipped), progress, model);
+        run.emplace(noisy);
         request.device = nullptr;
         result.notes.emplace_back("the model was fed seeded noise, since these nodes would give its input away");
     }
@@ -205,15 +202,13 @@ ReproducerFiles makeReproducerFiles(const ModelPtr& model, const InputSet& input
     result.nodes = nodeListText(made.cut.nodes);
     result.failure = made.failure;
     result.notes.insert(result.notes.end(), made.notes.begin(), made.notes.end());
-    if (settings.has("simulate") || settings.has("try"))
+    if (settings.has(option::simulate) || settings.has(option::whatIf))
         result.notes.emplace_back("the nodes are as the file has them, without what is simulated or tried");
     if (request.scramble && request.device) {
         result.notes.emplace_back("only running it on the device can tell whether the mismatch still shows");
     } else if (request.scramble && !made.failure) {
-        const auto verdicts = attempt([&] {
-            return verdictsAfterScrambling(
-                made, findings ? *findings : findingsAtNodes(model, inputs, settings, progress), progress);
-        });
+        const auto verdicts = attempt(
+            [&] { return verdictsAfterScrambling(made, findings ? *findings : findingsAtNodes(*this), progress); });
         throwIfCancelled(progress.stop);
         for (const std::string& line :
              verdicts.value_or(std::vector<std::string>{"whether a finding still shows could not be checked"}))
@@ -225,7 +220,7 @@ ReproducerFiles makeReproducerFiles(const ModelPtr& model, const InputSet& input
 
 void checkReproducer(const Path& folder, const Model& model, const Settings& settings)
 {
-    if (settings.has("nodes"))
+    if (settings.has(option::nodes))
         cutOut(model, entryGraph(model, settings), namedNodes(model, settings));
     reproducerOutput(folder);
 }

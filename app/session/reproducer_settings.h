@@ -11,9 +11,6 @@
 
 namespace layerscope {
 
-/// "nodes" and "scramble".
-OptionTable reproducerOptions();
-
 struct ReproducerFiles {
     /// The model, its inputs and expected outputs, run.py, and last reproducer.json, which lists them.
     std::vector<ArchiveFile> files;
@@ -29,11 +26,6 @@ struct ReproducerFiles {
 
 /// What nodes are fed that would otherwise receive the user's sample itself, or a form that it can be read from.
 enum class FirstLayers : std::uint8_t { GetSample, GetNoise };
-
-/// Of the nodes that the option "nodes" names, or else of the comparison's first finding. It runs the model afresh on
-/// the picked sample, so it is not for the UI thread.
-ReproducerFiles makeReproducerFiles(const ModelPtr& model, const InputSet& inputs, const Settings& settings,
-                                    const Progress& progress = {}, FirstLayers firstLayers = FirstLayers::GetSample);
 
 /// Throws, before any work, if the nodes that the settings name cannot be cut out or the folder cannot be written.
 void checkReproducer(const Path& folder, const Model& model, const Settings& settings);

@@ -4,51 +4,19 @@
 #include "app/session/host.h"
 #include "app/session/input_settings.h"
 #include "engine/compare/comparison.h"
+#include "engine/precision/edited_model.h"
 #include "engine/runtime/cost.h"
 #include "engine/runtime/replacement.h"
 #include "model/base/text.h"
 #include "model/files/npy.h"
 #include "model/files/trace_folder.h"
 #include "model/graph/tensor_names.h"
+#include "model/tensor/tensor_memory.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace layerscope {
 namespace {
-
-constexpr Option forRuns[] = {
-    {"pick", OptionKind::Text, "N", "The sample of a data set to run, counted from 0"},
-    {"stream", OptionKind::Flag, "", "Feed a data set's samples one after another, keeping the model's state"},
-    {"feed-back", OptionKind::Text, "OUTPUT=INPUT",
-     "In a stream, give this output to that input (default: paired by type and shape)", true},
-    {"supply", OptionKind::File, "TENSOR=NPY|TRACE",
-     "Outputs for a node that cannot run, from a file or a trace folder", true},
-    {"change", OptionKind::File, "TENSOR=NPY", "Let every node read these values in place of the tensor's own", true},
-    {"replay", OptionKind::File, "TRACE", "Let each node read its inputs from this trace, where it has them"},
-    {"memory-budget", OptionKind::Text, "SIZE",
-     "For kept tensors, such as 512M or 4G (default: half of RAM); past it they are computed again"},
-};
-
-constexpr Option forTheDebugger[] = {
-    {"break", OptionKind::Text, "CONDITION",
-     "Stop at node=N, op=TYPE, nonfinite, clipped>FRACTION, sqnr<DB or outside=LOW,HIGH", true},
-    {"watch", OptionKind::Text, "TENSOR", "Keep this tensor's range in view while stepping", true},
-};
-
-std::int64_t memoryBudget(const Settings& settings)
-{
-    if (!settings.has("memory-budget"))
-        return host::physicalMemory() / 2;
-    const std::string text = lowercase(settings.text("memory-budget"));
-    const std::size_t unitAt = std::min(text.find_first_of("kmgtb"), text.size());
-    const std::string unit = text.substr(unitAt);
-    const std::size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(unit[0]);
-    const std::optional<double> amount = parseNumber(text.substr(0, unitAt));
-    require(amount && *amount >= 0 && (unit.size() <= 1 || unit.substr(1) == "b" || unit.substr(1) == "ib"),
-            "--memory-budget is \"{}\", expected a size such as 512M or 4G", settings.text("memory-budget"));
-    return static_cast<std::int64_t>(std::min(std::ldexp(*amount, 10 * static_cast<int>(power)), 0x1p62));
-}
 
 /// "NAME" or "#5" in that graph; or "2:#5" in graph 2, perhaps with "@SAMPLE" and then ",ITERATION" for each loop.
 TraceKey keyNamed(const Model& model, int graph, const std::string& text)
@@ -97,50 +65,61 @@ bool outgrows(const Graph& graph, std::int64_t budget)
     return budget < 0;
 }
 
-InterpreterOptions interpreterOptions(const Model& model, const Settings& settings)
+InputSet inputsWithEdits(Session& session)
 {
-    InterpreterOptions options{.execution = executionOptions(settings),
+    InputSet inputs = *session.inputs();
+    if (const std::shared_ptr<const Edits> edits = session.edits()) {
+        inputs.load = [edits, load = inputs.load](std::size_t index) {
+            Sample sample = load(index);
+            sample.tensors = edits->inputsFor(sample);
+            return sample;
+        };
+    }
+    return inputs;
+}
+
+InterpreterOptions interpreterOptions(const Model& model, Session& session)
+{
+    const Settings& settings = session.settings();
+    // Computing a tensor again is cheaper than a file, so the run keeps less than may stay in memory.
+    InterpreterOptions options{.execution = session.edits() ? session.edits()->execution : executionOptions(settings),
                                .graph = entryGraph(model, settings),
-                               .memoryBudget = memoryBudget(settings)};
-    if (settings.has("memory-budget") || outgrows(model.graphs[options.graph], options.memoryBudget))
+                               .memoryBudget = memoryBudgetBytes() / 2};
+    if (outgrows(model.graphs[options.graph], options.memoryBudget))
         host::returnFreedMemory();
-    if (settings.has("replay"))
-        options.replay = std::make_shared<const Trace>(readTraceFolder(settings.text("replay"), model));
-    if (settings.has("supply"))
-        options.supplied = std::make_shared<const Trace>(givenTensors(model, options.graph, settings.list("supply")));
+    if (settings.has(option::replay))
+        options.replay = std::make_shared<const Trace>(readTraceFolder(settings.text(option::replay), model));
+    if (settings.has(option::supply))
+        options.supplied =
+            std::make_shared<const Trace>(givenTensors(model, options.graph, settings.list(option::supply)));
     return options;
 }
 
 } // namespace
 
-OptionTable runOptions()
+Run::Run(Session& session)
+    : m_model(session.edits() ? editedModel(*session.edits()) : session.model()), m_inputs(inputsWithEdits(session)),
+      m_firstSample(pickedSample(m_inputs, session.settings())), m_isStream(session.settings().has(option::stream)),
+      m_interpreter(m_model, m_inputs.load(m_firstSample).tensors, interpreterOptions(*m_model, session))
 {
-    return forRuns;
-}
-
-OptionTable debuggerOptions()
-{
-    return forTheDebugger;
-}
-
-Run::Run(const ModelPtr& model, InputSet inputs, const Settings& settings)
-    : m_inputs(std::move(inputs)), m_firstSample(pickedSample(m_inputs, settings)), m_isStream(settings.has("stream")),
-      m_interpreter(model, m_inputs.load(m_firstSample).tensors, interpreterOptions(*model, settings))
-{
+    const Settings& settings = session.settings();
+    const ModelPtr& model = m_model;
     const Graph& graph = model->graphs[entryGraph(*model, settings)];
     // What the first sample has already, such as an input, tells the shape that a change must have.
     Trace later;
     const int entry = entryGraph(*model, settings);
-    for (const auto& [key, values] : givenTensors(*model, entry, settings.list("change")).tensors) {
+    for (const auto& [key, values] : givenTensors(*model, entry, settings.list(option::change)).tensors) {
         if (key == TraceKey{entry, key.tensor})
             m_interpreter.change({key.graph, key.tensor}, values);
         else
             later.tensors[key] = values;
     }
     m_interpreter.restoreChanges(later);
-    for (const std::string& text : settings.list("feed-back"))
+    if (!m_isStream)
+        return;
+    for (const std::string& text : settings.list(option::feedBack))
         m_feedBack.push_back(naming("--feed-back", [&] { return parseFeedBack(graph, text); }));
-    if (!m_isStream || !m_feedBack.empty())
+    if (!m_feedBack.empty())
         return;
     m_feedBack = guessFeedBack(graph);
     for (const FeedBack& pair : m_feedBack) {
@@ -197,7 +176,7 @@ bool Run::hasNextSample() const
 
 std::size_t pickedSample(const InputSet& inputs, const Settings& settings)
 {
-    return settings.integer("pick", 0, std::ssize(inputs.names) - 1).value_or(0);
+    return settings.integer(option::pick, 0, std::ssize(inputs.names) - 1).value_or(0);
 }
 
 Settings withChangesStored(Settings settings, const Trace& changes, const Path& folder)
@@ -213,7 +192,7 @@ Settings withChangesStored(Settings settings, const Trace& changes, const Path& 
             writeNpy(file, tensor);
         values.push_back(textOf(key) + '=' + pathText(file));
     }
-    settings.set("change", std::move(values));
+    settings.set(option::change, std::move(values));
     return settings;
 }
 
@@ -229,7 +208,7 @@ Result<Breakpoint> checkedBreakpoint(const Model& model, const std::string& text
 std::vector<Breakpoint> breakpointsOf(const Model& model, const Settings& settings)
 {
     std::vector<Breakpoint> breakpoints;
-    for (const std::string& text : settings.list("break"))
+    for (const std::string& text : settings.list(option::breakAt))
         checkBreakpoint(breakpoints.emplace_back(parseBreakpoint(text)), model);
     return breakpoints;
 }

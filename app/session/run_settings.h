@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/session/settings.h"
+#include "app/session/session.h"
 #include "engine/input/input_set.h"
 #include "engine/runtime/breakpoint.h"
 #include "engine/runtime/interpreter.h"
@@ -9,19 +9,13 @@
 
 namespace layerscope {
 
-struct Comparison;
-
-/// Options that decide what a run computes.
-OptionTable runOptions();
-/// Options that only decide where it stops and what is shown.
-OptionTable debuggerOptions();
-
 /// An interpreter at the start of the chosen sample, and what feeds it the rest of a stream.
 class Run {
 public:
-    /// Reads files, so it is not for the UI thread.
-    Run(const ModelPtr& model, InputSet inputs, const Settings& settings);
+    /// Of the session's model with its edits. Reads files, so it is not for the UI thread.
+    explicit Run(Session& session);
 
+    const ModelPtr& model() const { return m_model; }
     Interpreter& interpreter() { return m_interpreter; }
     /// What was guessed, to be shown.
     const std::vector<std::string>& assumptions() const { return m_assumptions; }
@@ -38,6 +32,7 @@ private:
     std::size_t sampleIndex() const;
     bool hasNextSample() const;
 
+    ModelPtr m_model;
     InputSet m_inputs;
     std::size_t m_firstSample;
     bool m_isStream;

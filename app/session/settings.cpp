@@ -6,8 +6,54 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <mutex>
+#include <set>
 
 namespace layerscope {
+
+struct Settings::Reads {
+    std::mutex mutex;
+    std::set<std::string, std::less<>> names;
+};
+
+Settings::Settings(std::initializer_list<std::pair<std::string_view, Values>> entries)
+{
+    for (const auto& [name, values] : entries)
+        set(name, values);
+}
+
+Settings Settings::watched() const
+{
+    Settings copy = *this;
+    copy.m_reads = std::make_shared<Reads>();
+    return copy;
+}
+
+Settings Settings::unwatched() const
+{
+    Settings copy = *this;
+    copy.m_reads = nullptr;
+    return copy;
+}
+
+bool Settings::wasRead(std::string_view name) const
+{
+    const std::scoped_lock lock(m_reads->mutex);
+    return m_reads->names.contains(name);
+}
+
+void Settings::markUnread(std::string_view name) const
+{
+    if (!m_reads)
+        return;
+    const std::scoped_lock lock(m_reads->mutex);
+    m_reads->names.erase(std::string(name));
+}
+
+bool Settings::has(std::string_view name) const
+{
+    return !list(name).empty();
+}
 
 void Settings::set(std::string_view name, Values values)
 {
@@ -19,6 +65,10 @@ void Settings::set(std::string_view name, Values values)
 
 Settings::Values Settings::list(std::string_view name) const
 {
+    if (m_reads) {
+        const std::scoped_lock lock(m_reads->mutex);
+        m_reads->names.emplace(name);
+    }
     const auto found = m_entries.find(name);
     return found == m_entries.end() ? Values() : found->second;
 }

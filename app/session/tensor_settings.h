@@ -8,10 +8,6 @@
 
 namespace layerscope {
 
-OptionTable inspectorOptions();
-/// The flags that spell out a buffer's layout, for the commands that read or write one.
-OptionTable layoutOptions();
-
 /// `shape` is in `shapeOrder`, and so is the buffer unless `--order` says otherwise.
 RawFormat rawFormatOf(const Settings& settings, ElementType type, const Shape& shape, AxisOrder shapeOrder);
 

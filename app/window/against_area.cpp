@@ -44,28 +44,30 @@ constexpr std::string_view perTensor = "-per-tensor";
 void fillSimulations(QMenu& menu, Shell& shell)
 {
     Workspace& workspace = shell.workspace();
-    const std::string chosen = workspace.settings().text("simulate");
+    const std::string chosen = workspace.settings().text(option::simulate);
     const bool isPerTensor = chosen.ends_with(perTensor);
     const std::string base = chosen.substr(0, chosen.size() - (isPerTensor ? perTensor.size() : 0));
     for (const auto& [title, value] : schemes) {
         const std::string scheme =
             value + std::string(isPerTensor && std::string_view(value).starts_with("int") ? perTensor : "");
-        addChoice(menu, title, base == value, [&workspace, scheme] { compareWith(workspace, "simulate", scheme); });
+        addChoice(menu, title, base == value,
+                  [&workspace, scheme] { compareWith(workspace, option::simulate, scheme); });
     }
     if (!chosen.starts_with("int"))
         return;
     menu.addSeparator();
     addChoice(menu, "One weight scale per tensor", isPerTensor, [&workspace, base, isPerTensor] {
-        workspace.setOption("simulate", {isPerTensor ? base : base + std::string(perTensor)});
+        workspace.setOption(option::simulate, {isPerTensor ? base : base + std::string(perTensor)});
     });
     for (const MenuChoice& method : calibrations) {
-        addChoice(menu, method.title, workspace.settings().text("calibration", "minmax") == method.value,
-                  [&workspace, method] { workspace.setOption("calibration", {method.value}); });
+        addChoice(menu, method.title, workspace.settings().text(option::calibration, "minmax") == method.value,
+                  [&workspace, method] { workspace.setOption(option::calibration, {method.value}); });
     }
-    const bool hasOwnInputs = workspace.settings().has("calibration-input");
+    const bool hasOwnInputs = workspace.settings().has(option::calibrationInput);
     addChoice(menu, "Calibrate on another folder…", hasOwnInputs, [&shell, &workspace, hasOwnInputs] {
         const std::optional<Path> folder = hasOwnInputs ? std::nullopt : shell.askFolder("Calibration inputs");
-        workspace.setOption("calibration-input", folder ? Settings::Values{pathText(*folder)} : Settings::Values());
+        workspace.setOption(option::calibrationInput,
+                            folder ? Settings::Values{pathText(*folder)} : Settings::Values());
     });
 }
 
@@ -74,11 +76,11 @@ void fillSimulations(QMenu& menu, Shell& shell)
 void addAgainstArea(Shell& shell)
 {
     Workspace& workspace = shell.workspace();
-    const auto addPathCommand = [&](const char* name, const char* option, const QString& filter) {
+    const auto addPathCommand = [&](const char* name, const Option& option, const QString& filter) {
         return shell.on(name, [&shell, &workspace, name, option, filter] {
             const QString title = shell.action(name)->iconText().remove("…");
             const std::optional<Path> path = filter.isEmpty() ? shell.askFolder(title) : shell.askFile(title, filter);
-            if (path && std::string_view(option) == "reference-trace")
+            if (path && option.name == option::referenceTrace.name)
                 workspace.setOption(option, {pathText(*path)});
             else if (path)
                 compareWith(workspace, option, pathText(*path));
@@ -87,23 +89,24 @@ void addAgainstArea(Shell& shell)
     Chooser* chooser = shell.addChooser(20, "Against");
     chooser->menu()->addActions({
         shell.on("against-float", [&workspace] { compareWith(workspace); }),
-        addPathCommand("against-twin", "reference", "Models (*.tflite *.onnx);;All files (*)"),
-        addPathCommand("against-trace", "trace", {}),
-        addPathCommand("against-npz", "trace", "Traces (*.npz trace.json);;All files (*)"),
-        addPathCommand("two-traces", "reference-trace", {}),
+        addPathCommand("against-twin", option::reference, "Models (*.tflite *.onnx);;All files (*)"),
+        addPathCommand("against-trace", option::trace, {}),
+        addPathCommand("against-npz", option::trace, "Traces (*.npz trace.json);;All files (*)"),
+        addPathCommand("two-traces", option::referenceTrace, {}),
         shell.fillMenu("simulate", [&shell](QMenu& menu) { fillSimulations(menu, shell); }),
     });
     const auto showChoice = [&workspace, chooser] {
         const Settings& settings = workspace.settings();
-        chooser->setChoice(qs(settings.has("reference") ? nameBeside(settings.text("reference"), settings.text("model"))
-                                                        : comparisonTitle(settings)));
+        chooser->setChoice(qs(settings.has(option::reference)
+                                  ? nameBeside(settings.text(option::reference), settings.text(option::model))
+                                  : comparisonTitle(settings)));
     };
     QObject::connect(&workspace, &Workspace::changed, chooser, showChoice);
     showChoice();
 
     shell.addOpener({"Compare with it, as the reference", 10, looksLikeModel,
-                     [&workspace](const Path& path) { compareWith(workspace, "reference", pathText(path)); }});
-    const auto useDump = [&workspace](const Path& path) { compareWith(workspace, "trace", pathText(path)); };
+                     [&workspace](const Path& path) { compareWith(workspace, option::reference, pathText(path)); }});
+    const auto useDump = [&workspace](const Path& path) { compareWith(workspace, option::trace, pathText(path)); };
     shell.addOpener({"Compare with it, as a device's tensors", 50, isCertainlyDeviceDump, useDump});
     shell.addOpener({"Compare with it, as a device's tensors", -10, mayBeDeviceDump, useDump});
 }

@@ -31,7 +31,7 @@ QString stateText(const Workspace& workspace, const ComparisonJob& job)
 
 QString trialText(const Workspace& workspace)
 {
-    const Settings::Values whatIfs = workspace.settings().list("try");
+    const Settings::Values whatIfs = workspace.settings().list(option::whatIf);
     if (whatIfs.empty())
         return {};
     std::string text = "Trying " + wordsFor(whatIfs);
@@ -49,8 +49,8 @@ std::vector<FindingsPage::Step> nextSteps(Shell& shell, const Comparison& compar
     const FindingsPage::Step suggest{"Which layers need 16 bits?",
                                      [&shell] { shell.action("mixed-precision")->trigger(); }};
     if (!comparison.hasFigures)
-        return {{"Simulate int8", [&shell] { compareWith(shell.workspace(), "simulate", "int8"); }}, suggest};
-    const bool simulatesInt8 = shell.workspace().settings().text("simulate").starts_with("int8");
+        return {{"Simulate int8", [&shell] { compareWith(shell.workspace(), option::simulate, "int8"); }}, suggest};
+    const bool simulatesInt8 = shell.workspace().settings().text(option::simulate).starts_with("int8");
     const bool isSensitive = !comparison.findings.empty() && comparison.findings.front().kind == "sensitive-model";
     if (comparison.whatIfs.empty() && (simulatesInt8 || isSensitive))
         return {suggest};
@@ -157,7 +157,7 @@ void addLayerErrorPanel(Shell& shell)
             shell.showPanel(view);
     });
     QObject::connect(view, &LayerErrorView::inputPicked, &workspace,
-                     [&workspace](std::size_t input) { workspace.setOption("pick", {std::to_string(input)}); });
+                     [&workspace](std::size_t input) { workspace.setOption(option::pick, {std::to_string(input)}); });
     QObject::connect(view, &LayerErrorView::elementPicked, &workspace, [&workspace](std::int64_t element) {
         if (const LayerError* layer = selectedLayer(workspace))
             workspace.select({layer->graph, layer->node, layer->measured, element});
@@ -173,7 +173,7 @@ void addOutputsPanel(Shell& shell)
                      [&workspace, panel] { panel->setComparison(workspace.model(), workspace.comparison().get()); });
     QObject::connect(panel, &OutputsPanel::inputPicked, &workspace, [&workspace](std::size_t input, NodeId node) {
         workspace.selectNode(node);
-        workspace.setOption("pick", {std::to_string(input)});
+        workspace.setOption(option::pick, {std::to_string(input)});
     });
 }
 

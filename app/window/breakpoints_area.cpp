@@ -17,7 +17,7 @@ namespace {
 QList<QStringList> breakpointRows(const Workspace& workspace)
 {
     QList<QStringList> rows;
-    for (const std::string& text : workspace.settings().list("break")) {
+    for (const std::string& text : workspace.settings().list(option::breakAt)) {
         const Result<Breakpoint> breakpoint = checkedBreakpoint(*workspace.model(), text);
         std::string row = breakpoint ? text : text + "  (does not fit this model)";
         if (breakpoint && breakpoint->kind == Breakpoint::Kind::Node)
@@ -65,7 +65,7 @@ void addBreakpointsArea(Shell& shell)
     list->layout()->addWidget(stack);
     shell.addPanel(Side::Left, 20, "Breakpoints", list);
 
-    editOption(*list, workspace, "break",
+    editOption(*list, workspace, option::breakAt,
                [&workspace](const std::string& text) { checkBreakpoint(parseBreakpoint(text), *workspace.model()); });
     QObject::connect(&workspace, &Workspace::modelChanged, list,
                      [list, &workspace] { list->setSuggestions(conditionsFor(*workspace.model())); });
@@ -78,7 +78,7 @@ void addBreakpointsArea(Shell& shell)
     });
     QObject::connect(list, &EditableList::picked, list, [&workspace](int row) {
         const Result<Breakpoint> breakpoint =
-            checkedBreakpoint(*workspace.model(), workspace.settings().list("break").at(row));
+            checkedBreakpoint(*workspace.model(), workspace.settings().list(option::breakAt).at(row));
         if (breakpoint && breakpoint->kind == Breakpoint::Kind::Node)
             workspace.selectNode(breakpoint->node);
     });
@@ -88,7 +88,7 @@ void addBreakpointsArea(Shell& shell)
         shell.showPanel(list);
         list->setFocus();
     });
-    shell.on("no-breakpoints", [&workspace] { workspace.setOption("break", {}); });
+    shell.on("no-breakpoints", [&workspace] { workspace.setOption(option::breakAt, {}); });
 }
 
 } // namespace layerscope

@@ -97,7 +97,7 @@ void takeReference(Workspace& workspace)
 void supplyFromTrace(Shell& shell)
 {
     if (const auto folder = shell.askFolder("A trace with the outputs of nodes that cannot run")) {
-        shell.workspace().toggleOption("supply", pathText(*folder));
+        shell.workspace().toggleOption(option::supply, pathText(*folder));
         shell.workspace().debugger().resume();
     }
 }

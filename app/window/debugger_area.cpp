@@ -113,15 +113,16 @@ void askForOption(Shell& shell, std::string_view option, const QString& title, c
 
 void addEngineMenu(Shell& shell)
 {
-    addSwitch(shell, "rounding", "single");
-    addSwitch(shell, "saturate-pairs", "true");
-    addSwitch(shell, "stream", "true");
+    addSwitch(shell, option::rounding, "single");
+    addSwitch(shell, option::saturatePairs, "true");
+    addSwitch(shell, option::stream, "true");
     shell.on("memory-budget", [&shell] {
-        askForOption(shell, "memory-budget", "Memory budget",
+        askForOption(shell, option::memoryBudget, "Memory budget",
                      "Memory for kept tensors, such as 512M or 4G.\nLeave it empty for half of this computer's.");
     });
     shell.on("threads", [&shell] {
-        askForOption(shell, "threads", "Threads", "Threads to compute with.\nLeave it empty for one for each core.");
+        askForOption(shell, option::threads, "Threads",
+                     "Threads to compute with.\nLeave it empty for one for each core.");
     });
 }
 
@@ -131,7 +132,7 @@ std::string idleText(const Workspace& workspace)
         return "";
     if (workspace.model()->main().nodesInCycles > 0)
         return "The graph has a cycle, so it cannot be run";
-    if (workspace.settings().has("change"))
+    if (workspace.settings().has(option::change))
         return "Ready, with changed tensors: step with F10 to see them marked";
     return workspace.inputs() ? "Ready: select a layer to see its values, or step with F10"
                               : "Nothing has run: choose an input, or step with F10 on seeded noise";

@@ -1,4 +1,5 @@
 #include "app/session/delegation_settings.h"
+#include "app/session/session.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/comparison_choices.h"
@@ -33,15 +34,13 @@ struct Outcome {
     Findings findings;
 };
 
-Outcome computeOutcome(const Model& model, const Settings& settings, const Progress& progress)
+Outcome computeOutcome(const ModelPtr& model, const Settings& settings, const Progress& progress)
 {
     progress.report("Partitioning", 0);
-    std::optional<Delegation> delegation = delegationOf(model, settings, progress);
+    const std::shared_ptr<const Delegation> delegation = Session(settings, progress, model).delegation();
     if (!delegation)
         return {};
-    Outcome outcome{.listing = listDelegation(model, *delegation), .findings = delegationFindings(model, *delegation)};
-    outcome.delegation = std::make_shared<const Delegation>(std::move(*delegation));
-    return outcome;
+    return {delegation, listDelegation(*model, *delegation), delegationFindings(*model, *delegation)};
 }
 
 /// Even a broken one, so that the user hears what is wrong with it.
@@ -102,7 +101,7 @@ private:
             show({});
         }
         m_job->start([model = m_model, wanted = settings()](
-                         const Progress& progress) { return computeOutcome(*model, wanted, progress); },
+                         const Progress& progress) { return computeOutcome(model, wanted, progress); },
                      [this](const Result<Outcome>& outcome) {
                          if (!outcome) {
                              goBack();
@@ -170,9 +169,10 @@ private:
     void predictFor(Settings::Values targets)
     {
         Settings next = m_workspace.latestSettings();
-        for (const char* option : {"evidence", "allow", "max-delegated-partitions", "min-nodes-per-partition"})
-            next.set(option, {});
-        next.set("target", std::move(targets));
+        for (const Option& each :
+             {option::evidence, option::allow, option::maxDelegatedPartitions, option::minNodesPerPartition})
+            next.set(each, {});
+        next.set(option::target, std::move(targets));
         m_workspace.apply(std::move(next));
         m_shell.showPanel(m_panel);
     }
@@ -180,13 +180,13 @@ private:
     void useEvidence(const Path& path, bool withTrace)
     {
         Settings next = m_workspace.latestSettings();
-        next.set("evidence", {pathText(path)});
+        next.set(option::evidence, {pathText(path)});
         if (withTrace) {
-            next = comparedWith(std::move(next), "trace", pathText(path));
+            next = comparedWith(std::move(next), option::trace, pathText(path));
             Settings::Values inputs;
             for (std::size_t input = 0; input < m_model->main().inputs.size(); ++input)
                 inputs.push_back(pathText((path / fmt::format("input_{}.npy", input))));
-            next.set("input", std::move(inputs));
+            next.set(option::input, std::move(inputs));
         }
         m_workspace.apply(std::move(next));
         m_shell.showPanel(m_panel);
@@ -197,7 +197,7 @@ private:
         QMenu& menu = *m_chooser->menu();
         menu.clear();
         const std::vector<std::string> chosen = targetNames(*m_model, settings());
-        const bool isRecorded = settings().has("evidence");
+        const bool isRecorded = settings().has(option::evidence);
         for (const Profile& target : builtInTargets()) {
             if (target.tables.contains(m_model->format))
                 addChoice(menu, qs("Predict for " + target.title),
@@ -205,13 +205,13 @@ private:
                           [this, &target] { predictFor({target.origin}); });
         }
         if (isCompiled(*m_model))
-            addChoice(menu, "The model's compiled nodes", !isRecorded && !settings().has("target"),
+            addChoice(menu, "The model's compiled nodes", !isRecorded && !settings().has(option::target),
                       [this] { predictFor({}); });
         addChoice(menu, "None", !m_workspace.delegation(), [this] { predictFor({"none"}); });
         if (!isRecorded && m_model->format->defaultTarget == "xnnpack" && !chosen.empty() && chosen[0] != "xnnpack") {
             menu.addSeparator();
             addChoice(menu, "Then XNNPACK on the rest", std::ranges::count(chosen, "xnnpack") > 0,
-                      [this] { m_workspace.toggleOption("target", "xnnpack"); });
+                      [this] { m_workspace.toggleOption(option::target, "xnnpack"); });
         }
         for (const Profile& target : isRecorded ? std::span(builtInTargets()) : std::span<const Profile>{}) {
             if (&target == &builtInTargets().front())
@@ -219,7 +219,7 @@ private:
             if (target.tables.contains(m_model->format))
                 addChoice(menu, qs("Compare the record with " + target.title),
                           m_workspace.delegation() && m_workspace.delegation()->comparedWith == target.title,
-                          [this, &target] { m_workspace.setOption("target", {target.origin}); });
+                          [this, &target] { m_workspace.setOption(option::target, {target.origin}); });
         }
         menu.addSeparator();
         menu.addActions(m_shell.action("delegation")->menu()->actions());
@@ -267,7 +267,7 @@ private:
     {
         const PartitionLimits usual = parseProfile(profileText(firstTarget()), firstTarget()).limits;
         Settings next = m_workspace.latestSettings();
-        const auto ask = [&](const char* option, const char* question, int fallback) {
+        const auto ask = [&](const Option& option, const char* question, int fallback) {
             bool accepted = false;
             const int current = static_cast<int>(next.integer(option, 0, limits::nodes).value_or(fallback));
             const int value =
@@ -275,8 +275,8 @@ private:
             next.set(option, value == fallback ? Settings::Values{} : Settings::Values{std::to_string(value)});
             return accepted;
         };
-        if (ask("max-delegated-partitions", "The most partitions to keep (0: no limit):", usual.maxPartitions) &&
-            ask("min-nodes-per-partition", "The fewest nodes in a partition:", usual.minNodes))
+        if (ask(option::maxDelegatedPartitions, "The most partitions to keep (0: no limit):", usual.maxPartitions) &&
+            ask(option::minNodesPerPartition, "The fewest nodes in a partition:", usual.minNodes))
             m_workspace.apply(std::move(next));
     }
 
@@ -319,7 +319,7 @@ private:
     void useProfile(const Path& path)
     {
         const bool isInUse =
-            settings().list("target") == Settings::Values{pathText(path)} && !settings().has("evidence");
+            settings().list(option::target) == Settings::Values{pathText(path)} && !settings().has(option::evidence);
         if (isInUse)
             followSettings({});
         else

@@ -38,20 +38,23 @@ void explainSelection(Workspace& workspace, ExplainPanel& panel, Job& job)
         return;
     }
     job.start(
-        [selection, model = workspace.model(), settings = workspace.settings(),
+        [selection, stepped = workspace.debugger().steppedModel(), settings = workspace.settings(),
          tensors = workspace.debugger().tensors()](const Progress& progress) {
             const TensorValues valueOf = [&](int tensor) { return tensors({selection.graph, tensor}, progress.stop); };
             const std::int64_t element =
                 selection.element != noIndex ? selection.element : middleElement(valueOf(selection.tensor).shape());
-            return explainValue(*model, selection.tensorId(), element, valueOf, executionOptions(settings).arithmetic);
+            const ModelPtr model = stepped(progress.stop);
+            return std::pair(model, explainValue(*model, selection.tensorId(), element, valueOf,
+                                                 executionOptions(settings).arithmetic));
         },
-        [&panel, model = workspace.model()](Result<Explanation> result) {
+        [&panel](Result<std::pair<ModelPtr, Explanation>> result) {
             if (!result) {
                 panel.showHint(qs(result.error().message() + "."));
                 return;
             }
-            const Graph& graph = model->graphs[result->tensor.graph];
-            panel.showExplanation(graph, std::move(*result));
+            auto& [model, explanation] = *result;
+            const Graph& graph = model->graphs[explanation.tensor.graph];
+            panel.showExplanation(graph, std::move(explanation));
         });
 }
 

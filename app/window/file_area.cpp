@@ -54,15 +54,15 @@ void askForShapes(Shell& shell)
     if (shapes.empty())
         shell.showNotice("Every input of this model has a fixed shape.");
     else
-        shell.workspace().setOption("input-shape", std::move(shapes));
+        shell.workspace().setOption(option::inputShape, std::move(shapes));
 }
 
 void fillSignatures(QMenu& menu, Workspace& workspace)
 {
-    const std::string chosen = workspace.settings().text("signature");
+    const std::string chosen = workspace.settings().text(option::signature);
     for (const Signature& signature : workspace.model() ? workspace.model()->signatures : std::vector<Signature>()) {
         addChoice(menu, qs(signature.key), chosen.empty() ? signature.graph == 0 : chosen == signature.key,
-                  [&workspace, key = signature.key] { workspace.setOption("signature", {key}); });
+                  [&workspace, key = signature.key] { workspace.setOption(option::signature, {key}); });
     }
     if (menu.isEmpty())
         menu.addAction("The model has no signatures")->setEnabled(false);
@@ -88,7 +88,7 @@ void addFileArea(Shell& shell)
                      [&workspace] { addRecentFile(workspace.model()->path); });
     QObject::connect(&workspace, &Workspace::changed, chooser, [&workspace, chooser] {
         if (workspace.model())
-            chooser->setChoice(qs(nameBeside(workspace.model()->path, workspace.settings().text("reference"))));
+            chooser->setChoice(qs(nameBeside(workspace.model()->path, workspace.settings().text(option::reference))));
     });
     QObject::connect(&workspace, &Workspace::modelFileChanged, &shell, [&shell] {
         shell.showNotice("The model's file has changed on disk. Reloading keeps your breakpoints and options.",

@@ -107,16 +107,16 @@ void addFolding(Shell& shell, GraphView& view)
             FoldRule rule = view.foldRule();
             rule.*part = !(rule.*part);
             Settings settings = workspace.latestSettings();
-            settings.set("fold", {foldRuleText(rule)});
-            settings.set("fold-except", {});
+            settings.set(option::fold, {foldRuleText(rule)});
+            settings.set(option::foldExcept, {});
             workspace.apply(std::move(settings));
         });
         action->setCheckable(true);
         switches.emplace_back(action, part);
     }
     QObject::connect(&view, &GraphView::foldExceptionsChanged, &workspace, [&workspace, &view] {
-        if (workspace.latestSettings().list("model") == workspace.settings().list("model"))
-            workspace.setOption("fold-except", foldExceptionValues(view.foldExceptions()));
+        if (workspace.latestSettings().list(option::model) == workspace.settings().list(option::model))
+            workspace.setOption(option::foldExcept, foldExceptionValues(view.foldExceptions()));
     });
     followOptions(workspace, view, [&view, switches](const Settings& settings) {
         view.setFoldRule(chosenFoldRule(settings, {}));
@@ -131,7 +131,7 @@ void addColouring(Shell& shell, GraphView& view)
     Workspace& workspace = shell.workspace();
     auto* group = new QActionGroup(&view);
     const auto add = [&](std::string_view name, const Settings::Values& values) {
-        const auto choose = [&workspace, values] { workspace.setOption("colour-by", values); };
+        const auto choose = [&workspace, values] { workspace.setOption(option::colourBy, values); };
         group->addAction(shell.on(fmt::format("by-{}", name), choose))->setCheckable(true);
     };
     add("default", {});

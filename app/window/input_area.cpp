@@ -21,7 +21,7 @@ constexpr std::size_t mostSamplesInMenu = 30;
 
 std::size_t shownSample(const Workspace& workspace)
 {
-    const std::int64_t picked = parseInteger(workspace.settings().text("pick")).value_or(0);
+    const std::int64_t picked = parseInteger(workspace.settings().text(option::pick)).value_or(0);
     return std::clamp<std::int64_t>(picked, 0, std::ssize(workspace.inputs()->names) - 1);
 }
 
@@ -29,7 +29,7 @@ std::size_t shownSample(const Workspace& workspace)
 void applyInputs(Workspace& workspace, const Settings& settings)
 {
     workspace.apply(settings);
-    if (settings.has("input"))
+    if (settings.has(option::input))
         return;
     if (workspace.isLoading())
         QObject::connect(&workspace, &Workspace::changed, &workspace, &Workspace::ensureInputs,
@@ -41,7 +41,7 @@ void applyInputs(Workspace& workspace, const Settings& settings)
 void useNoise(Workspace& workspace)
 {
     Settings settings = workspace.latestSettings();
-    settings.set("input", {});
+    settings.set(option::input, {});
     applyInputs(workspace, settings);
 }
 
@@ -59,12 +59,12 @@ void useFile(Shell& shell, const Path& path)
 {
     Workspace& workspace = shell.workspace();
     const int entry = entryGraph(*workspace.model(), workspace.settings());
-    Settings::Values arguments = workspace.settings().list("input");
+    Settings::Values arguments = workspace.settings().list(option::input);
     const std::vector<Path> assigned = assignInputs(*workspace.model(), entry, arguments);
     if (std::ranges::count(assigned, Path()) == 0)
         arguments.clear();
     arguments.push_back(pathText(path));
-    workspace.setOption("input", std::move(arguments));
+    workspace.setOption(option::input, std::move(arguments));
 }
 
 bool looksLikeLabels(const Path& path)
@@ -100,7 +100,7 @@ QString fileFilter()
 
 void pickSample(Workspace& workspace, std::size_t sample)
 {
-    workspace.setOption("pick", sample == 0 ? Settings::Values() : Settings::Values{std::to_string(sample)});
+    workspace.setOption(option::pick, sample == 0 ? Settings::Values() : Settings::Values{std::to_string(sample)});
 }
 
 void stepSample(Shell& shell, bool forward)
@@ -201,7 +201,7 @@ void addInputArea(Shell& shell)
     };
     shell.addOpener({"Use as the input", 10, looksLikeInput, use});
     shell.addOpener({"Use as class labels", 10, looksLikeLabels,
-                     [&workspace](const Path& path) { workspace.setOption("labels", {pathText(path)}); }});
+                     [&workspace](const Path& path) { workspace.setOption(option::labels, {pathText(path)}); }});
 
     Chooser* chooser = shell.addChooser(10, "Input");
     QMenu* menu = chooser->menu();

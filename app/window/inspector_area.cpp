@@ -83,7 +83,7 @@ public:
         connect(m_panel, &InspectorPanel::operandPicked, this, &Inspection::pickOperand);
         connect(m_panel, &InspectorPanel::elementPicked, this, &Inspection::pickElement);
         connect(m_panel, &InspectorPanel::layoutEdited, this, [this](const BufferLayout& layout) {
-            m_workspace.setOption("own-layout", withOwnLayout(m_workspace.latestSettings(), m_shownId, layout));
+            m_workspace.setOption(option::ownLayout, withOwnLayout(m_workspace.latestSettings(), m_shownId, layout));
         });
         connect(m_panel, &InspectorPanel::lockToggled, this,
                 [this](bool locked) { lockTo(locked ? m_id : TensorId()); });
@@ -166,17 +166,17 @@ private:
 
     void useArtifacts(const Path& path)
     {
-        m_workspace.setOption("artifacts", {pathText(path)});
+        m_workspace.setOption(option::artifacts, {pathText(path)});
         showPage(InspectorPage::Memory);
     }
 
     void applySettings(const Settings& before, bool modelOrInputs)
     {
         const Settings& settings = m_workspace.settings();
-        if (modelOrInputs || settings.list("inspect") != before.list("inspect")) {
+        if (modelOrInputs || settings.list(option::inspect) != before.list(option::inspect)) {
             m_locked.reset();
-            if (settings.has("inspect") && m_workspace.model()) {
-                const auto find = [&] { return tensorNamed(*m_workspace.model(), settings.text("inspect")); };
+            if (settings.has(option::inspect) && m_workspace.model()) {
+                const auto find = [&] { return tensorNamed(*m_workspace.model(), settings.text(option::inspect)); };
                 if (const Result<TensorId> id = attempt([&] { return naming("--inspect", find); }))
                     m_locked = *id;
                 else
@@ -201,7 +201,7 @@ private:
             !m_workspace.model())
             return;
         const auto isRecorded = [this](const TensorInfo& tensor) { return m_artifacts->find(tensor.name) != nullptr; };
-        if (m_artifacts && m_workspace.settings().has("artifacts") &&
+        if (m_artifacts && m_workspace.settings().has(option::artifacts) &&
             std::ranges::none_of(m_workspace.model()->main().tensors, isRecorded))
             m_shell.showNotice("These TIDL artifacts record no buffer for any tensor of this model.");
         follow(true);
@@ -210,9 +210,9 @@ private:
     void lockTo(TensorId id)
     {
         m_lock->setChecked(m_locked.has_value());
-        m_workspace.setOption("inspect", id.tensor == noIndex
-                                             ? Settings::Values()
-                                             : Settings::Values{fmt::format("{}:#{}", id.graph, id.tensor)});
+        m_workspace.setOption(option::inspect, id.tensor == noIndex
+                                                   ? Settings::Values()
+                                                   : Settings::Values{fmt::format("{}:#{}", id.graph, id.tensor)});
     }
 
     void pickOperand(int tensor)

@@ -30,7 +30,7 @@ constexpr int quietPolls = 12;
 
 QSize chosenSize(const Settings& settings)
 {
-    const std::string text = lowercase(settings.text("window-size"));
+    const std::string text = lowercase(settings.text(option::windowSize));
     const auto parts = split(text, 'x');
     const auto side = [](std::string_view part) {
         return static_cast<int>(std::clamp<std::int64_t>(parseInteger(part).value_or(0), 0, 8192));
@@ -42,9 +42,9 @@ QSize chosenSize(const Settings& settings)
 
 void sizeWindow(Shell& shell, const Settings& settings)
 {
-    if (settings.has("window-size")) {
+    if (settings.has(option::windowSize)) {
         shell.resize(chosenSize(settings));
-    } else if (settings.has("screenshot")) {
+    } else if (settings.has(option::screenshot)) {
         shell.resize(preferredSize);
     } else {
         const QSize room = shell.screen()->availableSize();
@@ -59,12 +59,12 @@ void sizeWindow(Shell& shell, const Settings& settings)
 void openWhatWasAsked(Shell& shell, const Settings& settings)
 {
     Settings shared = settings;
-    shared.set("files", {});
+    shared.set(option::files, {});
     for (const Option& option : windowOptions())
         shared.set(option.name, {});
     executionOptions(shared);
-    shell.workspace().apply(settings.has("sample") ? withSample(sampleSessions().front(), shared) : shared);
-    const Settings::Values files = settings.list("files");
+    shell.workspace().apply(settings.has(option::sample) ? withSample(sampleSessions().front(), shared) : shared);
+    const Settings::Values files = settings.list(option::files);
     shell.openFiles({files.begin(), files.end()}, false);
 }
 
@@ -98,9 +98,9 @@ void setUpApplication(const Settings& settings)
     QApplication::setApplicationVersion(qs(programVersion()));
     QApplication::setDesktopFileName("layerscope");
     QApplication::setWindowIcon(QIcon(":/icons/layerscope.svg"));
-    const std::string name = settings.text("theme", QSettings().value("window/theme").toString().toStdString());
-    require(!settings.has("theme") || name == "light" || name == "dark", "--theme is \"{}\", expected light or dark",
-            name);
+    const std::string name = settings.text(option::theme, QSettings().value("window/theme").toString().toStdString());
+    require(!settings.has(option::theme) || name == "light" || name == "dark",
+            "--theme is \"{}\", expected light or dark", name);
     applyThemeNamed(name);
 }
 
@@ -129,13 +129,13 @@ ExitStatus runWindow(const Settings& settings, const Console& /*console*/)
     shell.show();
     openWhatWasAsked(shell, settings);
 
-    if (settings.has("break") || settings.has("screenshot"))
+    if (settings.has(option::breakAt) || settings.has(option::screenshot))
         waitUntilIdle(shell);
-    if (settings.has("break") && workspace.model())
+    if (settings.has(option::breakAt) && workspace.model())
         workspace.debugger().resume();
-    if (settings.has("screenshot")) {
+    if (settings.has(option::screenshot)) {
         waitUntilIdle(shell);
-        return saveScreenshot(shell, settings.text("screenshot"), failure);
+        return saveScreenshot(shell, settings.text(option::screenshot), failure);
     }
     if (shell.isVisible())
         QApplication::exec();

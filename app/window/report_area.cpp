@@ -36,12 +36,12 @@ public:
         ExportDialog dialog(&m_shell);
         if (dialog.exec() != QDialog::Accepted)
             return;
-        Settings choices{{"omit", dialog.omitted()}};
+        Settings choices{{option::omit, dialog.omitted()}};
         if (dialog.wantsBaseline()) {
             const std::optional<Path> baseline = m_shell.askFile("The earlier report", "JSON reports (*.json)");
             if (!baseline)
                 return;
-            choices.set("baseline", {pathText(*baseline)});
+            choices.set(option::baseline, {pathText(*baseline)});
         }
         const QString ending = '.' + dialog.extension();
         const QString suggestion = qs(pathText(m_workspace.model()->path.stem())) + "-report" + ending;
@@ -97,7 +97,7 @@ private:
             m_workspace.settings(), m_workspace.selection(), m_workspace.debugger().changes()};
         for (const auto& [name, values] : request.choices)
             subject.settings.set(name, values);
-        subject.settings.set("note", noteValues(notesThatFit(*subject.model, subject.settings)));
+        subject.settings.set(option::note, noteValues(notesThatFit(*subject.model, subject.settings)));
         using Prepared = std::shared_ptr<ReportExport>;
         m_job->start(
             [subject, request](const Progress& progress) {

@@ -1,6 +1,7 @@
 #include "app/session/input_settings.h"
 #include "app/session/named_files.h"
 #include "app/session/reproducer_settings.h"
+#include "app/session/session.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/workspace.h"
@@ -102,7 +103,7 @@ private:
             if (blamed != noIndex && (node == noIndex || blamed == node) && choices.size() < mostChoices)
                 choices.push_back({"Finding: " + qs(finding.title), layersText(blamed, blamed)});
         }
-        if (m_workspace.settings().has("trace"))
+        if (m_workspace.settings().has(option::trace))
             choices.insert(node == noIndex ? choices.begin() : choices.end(),
                            {"The smallest piece that the device gets wrong", {}});
         return choices;
@@ -117,9 +118,9 @@ private:
         connect(dialog, &QDialog::accepted, this, [this, dialog] {
             Settings settings = m_workspace.settings();
             if (!dialog->nodes().isEmpty())
-                settings.set("nodes", {dialog->nodes().toStdString()});
+                settings.set(option::nodes, {dialog->nodes().toStdString()});
             if (dialog->scrambles())
-                settings.set("scramble", {"true"});
+                settings.set(option::scramble, {"true"});
             write(settings, dialog->folder().toStdString());
         });
         dialog->open();
@@ -132,7 +133,8 @@ private:
         m_job->start(
             [model = m_workspace.model(), inputs = m_workspace.inputs(), settings, folder](const Progress& progress) {
                 checkReproducer(folder, *model, settings);
-                const ReproducerFiles made = makeReproducerFiles(model, *inputs, settings, progress);
+                const ReproducerFiles made =
+                    Session(settings, progress, model, inputs).reproducer(FirstLayers::GetSample);
                 writeReproducerFiles(folder, made);
                 std::string text = made.writtenText(folder);
                 text += inputs->isNoise ? "; the model was fed seeded noise" : "";

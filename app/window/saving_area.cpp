@@ -66,7 +66,7 @@ public:
         const auto write = [path = *path, saved, changes = m_workspace.debugger().changes(),
                             bundle = m_bundle](const Progress& progress) {
             // The cache may have been emptied since the bundle was opened.
-            if (!bundle.empty() && !exists(Path(saved.settings.text("model"))))
+            if (!bundle.empty() && !exists(Path(saved.settings.text(option::model))))
                 openSaved(bundle, progress.stop);
             const Settings settings =
                 changes ? withChangesStored(saved.settings, *changes, Path(path).replace_extension(".changes"))
@@ -125,13 +125,13 @@ private:
 
     bool isOpen(const Settings& settings) const
     {
-        return settings.list("model") == m_workspace.settings().list("model");
+        return settings.list(option::model) == m_workspace.settings().list(option::model);
     }
 
     Contents contents() const
     {
         Contents now{m_workspace.settings(), m_workspace.debugger().changesVersion()};
-        now.settings.set("pick", {});
+        now.settings.set(option::pick, {});
         return now;
     }
 

@@ -101,7 +101,7 @@ void Shell::enableActions()
                                       {Needs::Model, m_workspace.model() != nullptr},
                                       {Needs::Layer, m_workspace.selection().node != noIndex},
                                       {Needs::Tensor, m_workspace.selection().tensor != noIndex},
-                                      {Needs::Trace, m_workspace.model() && m_workspace.settings().has("trace")},
+                                      {Needs::Trace, m_workspace.model() && m_workspace.settings().has(option::trace)},
                                       {Needs::Running, m_workspace.debugger().isRunning()}};
     for (const ActionEntry& entry : actionTable())
         action(entry.name)->setEnabled(isMet.at(entry.needs));

@@ -1,5 +1,5 @@
 #include "app/session/comparison_settings.h"
-#include "app/session/mixed_precision_advice.h"
+#include "app/session/session.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/comparison_choices.h"
@@ -32,7 +32,7 @@ void fillChanges(QMenu& menu, Workspace& workspace, NodeId id)
         const std::string whatIf = WhatIf{change, {node}}.text();
         const bool isTried = std::ranges::count(comparison->whatIfs, whatIf) > 0;
         addChoice(menu, qs(titleOf(change)), isTried, [&workspace, whatIf] {
-            workspace.toggleOption("try", whatIf);
+            workspace.toggleOption(option::whatIf, whatIf);
         })->setEnabled(isTried || std::ranges::count(possible, change) > 0);
     }
 }
@@ -44,10 +44,10 @@ void suggestLayers(Shell& shell)
         return;
     // A float model has no error to spend bits on until it is quantized.
     if (!workspace.settings().differsIn(comparisonOptions(), {}) && !hasReducedPrecision(*workspace.model()))
-        compareWith(workspace, "simulate", "int8");
+        compareWith(workspace, option::simulate, "int8");
     const auto search = [model = workspace.model(), inputs = workspace.inputs(),
                          settings = workspace.settings()](const MixedPrecisionGoal& goal, const Progress& progress) {
-        return adviseMixedPrecision(model, *inputs, settings, goal, progress);
+        return Session(settings, progress, model, inputs).mixedPrecision(goal);
     };
     const double currentDb = workspace.comparison() ? workspace.comparison()->outputDb.value_or(NAN) : NAN;
     const double targetDb =
@@ -83,7 +83,7 @@ void addTrialsArea(Shell& shell)
     shell.addLayerMenuItems(
         [&workspace](QMenu& menu, NodeId id) { fillChanges(*menu.addMenu("Try it"), workspace, id); });
     shell.on("undo-try", [&workspace] { undoChange(workspace); });
-    shell.on("undo-tries", [&workspace] { workspace.setOption("try", {}); });
+    shell.on("undo-tries", [&workspace] { workspace.setOption(option::whatIf, {}); });
     shell.on("mixed-precision", [&shell] { suggestLayers(shell); });
 }
 

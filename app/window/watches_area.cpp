@@ -47,14 +47,14 @@ void addWatchesArea(Shell& shell)
     auto* list = new EditableList({"Tensor", "Range", "Mean", "Zeros"}, "Watch a tensor, by name or #index",
                                   "Tensors that you watch stay in view here while you step.");
     shell.addPanel(Side::BottomRight, 20, "Watches", list);
-    editOption(*list, workspace, "watch",
+    editOption(*list, workspace, option::watch,
                [&workspace](const std::string& text) { tensorNamed(*workspace.model(), text); });
 
     auto* job = new Job(list);
     workspace.track(*job);
     QObject::connect(job, &Job::abandoned, list, [list, &workspace] {
         QList<QStringList> rows;
-        for (const std::string& text : workspace.settings().list("watch"))
+        for (const std::string& text : workspace.settings().list(option::watch))
             rows.push_back({qs(text), "cancelled"});
         list->setRows(rows);
     });
@@ -62,7 +62,7 @@ void addWatchesArea(Shell& shell)
         if (!workspace.model())
             return;
         job->start(
-            [model = workspace.model(), watches = workspace.settings().list("watch"),
+            [model = workspace.model(), watches = workspace.settings().list(option::watch),
              source = workspace.debugger().tensors(), state = workspace.debugger().state()](const Progress& progress) {
                 QList<QStringList> rows;
                 for (const std::string& text : watches)
@@ -73,17 +73,17 @@ void addWatchesArea(Shell& shell)
     };
     QObject::connect(&workspace.debugger(), &Debugger::stateChanged, list, refresh);
     QObject::connect(&workspace, &Workspace::changed, list, [&workspace, refresh](const Settings& before) {
-        if (before.list("watch") != workspace.settings().list("watch"))
+        if (before.list(option::watch) != workspace.settings().list(option::watch))
             refresh();
     });
     QObject::connect(list, &EditableList::picked, list, [&workspace](int row) {
         attempt([&] {
-            workspace.selectTensor(tensorNamed(*workspace.model(), workspace.settings().list("watch").at(row)));
+            workspace.selectTensor(tensorNamed(*workspace.model(), workspace.settings().list(option::watch).at(row)));
         });
     });
 
     QAction* watch = shell.on("watch", [&shell, &workspace, list] {
-        workspace.toggleOption("watch", referenceTo(*workspace.model(), workspace.selection().tensorId()));
+        workspace.toggleOption(option::watch, referenceTo(*workspace.model(), workspace.selection().tensorId()));
         shell.showPanel(list);
     });
     shell.addLayerMenuItems([watch](QMenu& menu, NodeId) { menu.addAction(watch); });

@@ -79,11 +79,11 @@ ArchiveFile reproducerWorkspace(const std::vector<ArchiveFile>& packed)
     Settings::Values inputs;
     for (const ArchiveFile& file : packed) {
         if (file.name.starts_with("reproducer/model."))
-            settings.set("model", {file.name});
+            settings.set(option::model, {file.name});
         else if (file.name.starts_with("reproducer/input_"))
             inputs.push_back(file.name);
     }
-    settings.set("input", std::move(inputs));
+    settings.set(option::input, std::move(inputs));
     const auto store = [&](const NamedFile& file) {
         const std::string& bytes = std::ranges::find(packed, pathText(file.path), &ArchiveFile::name)->bytes;
         return StoredFile{file.path, fingerprintOfBytes(bytes).sha256};
@@ -120,7 +120,7 @@ SavedWorkspace openSaved(const Path& path, const std::stop_token& stop)
 SavedWorkspace overriddenBy(SavedWorkspace saved, const Settings& given)
 {
     for (const auto& [name, values] : given) {
-        if (name == "model")
+        if (name == option::model.name)
             continue;
         saved.settings.set(name, values);
         std::erase_if(saved.problems, [&](const FileProblem& problem) { return problem.file.option == name; });
@@ -130,8 +130,8 @@ SavedWorkspace overriddenBy(SavedWorkspace saved, const Settings& given)
 
 Settings withSavedOptions(const Settings& given, const std::function<void(const std::string&)>& note)
 {
-    const Path path = given.text("model");
-    if (!given.has("model") || !attempt([&] { return looksLikeSaved(path); }).value_or(false))
+    const Path path = given.text(option::model);
+    if (!given.has(option::model) || !attempt([&] { return looksLikeSaved(path); }).value_or(false))
         return given;
     const SavedWorkspace saved = overriddenBy(openSaved(path), given);
     for (const FileProblem& problem : saved.problems) {

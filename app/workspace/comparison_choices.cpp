@@ -6,7 +6,8 @@ namespace layerscope {
 
 Settings comparedWith(Settings settings, std::string_view option, const std::string& value)
 {
-    for (const std::string_view name : {"reference", "trace", "reference-trace", "simulate", "try"})
+    for (const Option& name :
+         {option::reference, option::trace, option::referenceTrace, option::simulate, option::whatIf})
         settings.set(name, name == option ? Settings::Values{value} : Settings::Values());
     return settings;
 }
@@ -20,17 +21,17 @@ void compareWith(Workspace& workspace, std::string_view option, const std::strin
 
 void tryChange(Workspace& workspace, const std::string& whatIf)
 {
-    Settings::Values whatIfs = workspace.settings().list("try");
+    Settings::Values whatIfs = workspace.settings().list(option::whatIf);
     whatIfs.push_back(whatIf);
-    workspace.setOption("try", std::move(whatIfs));
+    workspace.setOption(option::whatIf, std::move(whatIfs));
 }
 
 void undoChange(Workspace& workspace)
 {
-    Settings::Values whatIfs = workspace.settings().list("try");
+    Settings::Values whatIfs = workspace.settings().list(option::whatIf);
     if (!whatIfs.empty())
         whatIfs.pop_back();
-    workspace.setOption("try", std::move(whatIfs));
+    workspace.setOption(option::whatIf, std::move(whatIfs));
 }
 
 } // namespace layerscope

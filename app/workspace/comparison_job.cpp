@@ -3,6 +3,7 @@
 #include "app/session/comparison_settings.h"
 #include "app/session/engine_settings.h"
 #include "app/session/run_settings.h"
+#include "app/session/session.h"
 #include "app/workspace/workspace.h"
 #include "engine/diagnose/compare.h"
 #include "model/base/text.h"
@@ -32,11 +33,12 @@ bool ComparisonJob::isRunning() const
 void ComparisonJob::follow(const Settings& before, bool modelOrInputs)
 {
     const Settings& settings = m_workspace.settings();
-    const bool otherPick = settings.list("pick") != before.list("pick");
-    const bool otherArtifacts = settings.has("trace") && (settings.list("evidence") != before.list("evidence") ||
-                                                          settings.list("artifacts") != before.list("artifacts"));
+    const bool otherPick = settings.list(option::pick) != before.list(option::pick);
+    const bool otherArtifacts =
+        settings.has(option::trace) && (settings.list(option::evidence) != before.list(option::evidence) ||
+                                        settings.list(option::artifacts) != before.list(option::artifacts));
     if (modelOrInputs || otherArtifacts || settings.differsIn(comparisonOptions(), before) ||
-        settings.differsIn(engineOptions(), before) || (otherPick && (!m_isCurrent || settings.has("trace"))))
+        settings.differsIn(engineOptions(), before) || (otherPick && (!m_isCurrent || settings.has(option::trace))))
         compareAfresh();
     else if (otherPick)
         showPickedInput();
@@ -54,7 +56,7 @@ void ComparisonJob::compareAfresh()
         };
         m_job->start(
             [model = m_workspace.model(), inputs = m_workspace.inputs(), settings = m_workspace.settings(),
-             early](const Progress& progress) { return compareModel(model, *inputs, settings, progress, early); },
+             early](const Progress& progress) { return Session(settings, progress, model, inputs).compare(early); },
             [this](Result<Comparison> comparison) { finish(std::move(comparison)); });
     }
     publish({});
@@ -64,7 +66,7 @@ void ComparisonJob::withdraw()
 {
     if (m_isCurrent) {
         // Only the change to another input was cancelled, so the choice goes back to the one that is shown.
-        m_workspace.setOption("pick", {std::to_string(m_workspace.comparison()->shownInput)});
+        m_workspace.setOption(option::pick, {std::to_string(m_workspace.comparison()->shownInput)});
         return;
     }
     // Early figures are of the first input alone, and would pass for those of all.
@@ -108,7 +110,7 @@ void ComparisonJob::finish(Result<Comparison> comparison)
     // The first thing to look at, unless the user is looking at something already.
     const NodeId selected = m_workspace.selection().nodeId();
     const bool isUsersChoice =
-        selected.node != noIndex && (selected != m_suggestedNode || m_workspace.settings().has("try"));
+        selected.node != noIndex && (selected != m_suggestedNode || m_workspace.settings().has(option::whatIf));
     // Damage that is measured on noise is only a warning.
     const Severity mildest = m_workspace.inputs()->isNoise ? Severity::Warning : Severity::Error;
     if (isUsersChoice || findings.empty() || findings.front().severity > mildest)

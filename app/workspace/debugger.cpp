@@ -10,6 +10,7 @@
 #include "views/common/job.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <mutex>
 
@@ -46,24 +47,29 @@ std::vector<bool> partitionEnds(const Layers& layers, const std::vector<int>& pa
 } // namespace
 
 /// What the workers share. Whoever holds the mutex owns the run.
-struct Debugger::Session {
+struct Debugger::Shared {
     ModelPtr model;
     std::shared_ptr<const InputSet> inputs;
     Settings settings;
     std::optional<Trace> changes;
+    /// It may come while a worker holds the mutex.
+    std::atomic<std::shared_ptr<const Comparison>> comparison;
     std::timed_mutex mutex;
     std::unique_ptr<Run> run;
     bool isUnderWay = false;
     /// The subgraph at whose end a run that is not under way stands.
     int parkedIn = noIndex;
 
-    Run& ensureRun()
+    Run& ensureRun(const std::stop_token& stop)
     {
         if (run)
             return *run;
         if (changes)
-            settings.set("change", {});
-        run = std::make_unique<Run>(model, *inputs, settings);
+            settings.set(option::change, {});
+        Session session(settings, {stop}, model, inputs);
+        if (const std::shared_ptr<const Comparison> known = comparison.load())
+            session.takeEditsFrom(*known);
+        run = std::make_unique<Run>(session);
         if (changes)
             run->interpreter().restoreChanges(*changes);
         return *run;
@@ -72,7 +78,7 @@ struct Debugger::Session {
     /// Stops at the end of the subgraph's last run, which is the one whose values a comparison keeps.
     void parkIn(int graph, const std::stop_token& stop)
     {
-        Interpreter& interpreter = ensureRun().interpreter();
+        Interpreter& interpreter = ensureRun(stop).interpreter();
         const StepOrder order = stepOrderOf(model->graphs[graph]);
         const NodeId last{graph, order.nodes.empty() ? noIndex : order.nodes.back()};
         std::int64_t runs = 0;
@@ -100,25 +106,31 @@ struct Debugger::Session {
         return lock;
     }
 
+    ModelPtr stepped(const std::stop_token& stop)
+    {
+        const bool isEdited = inputs && (settings.has(option::whatIf) || settings.has(option::simulate));
+        return isEdited ? ensureRun(stop).model() : model;
+    }
+
     Tensor value(TensorId id, const std::stop_token& stop)
     {
-        const TensorInfo& info = model->graphs.at(id.graph).tensors.at(id.tensor);
         const std::unique_lock lock = waitForTurn(stop);
+        const TensorInfo& info = stepped(stop)->graphs.at(id.graph).tensors.at(id.tensor);
         if (!inputs || (info.constant && !isUnderWay))
             return info.constantValue();
         if (!isUnderWay && id.graph == entryGraph(*model, settings)) {
             parkedIn = noIndex;
-            return ensureRun().valueOf(id, {stop});
+            return ensureRun(stop).valueOf(id, {stop});
         }
         if (!isUnderWay && parkedIn != id.graph)
             parkIn(id.graph, stop);
-        return ensureRun().interpreter().value(id);
+        return ensureRun(stop).interpreter().value(id);
     }
 
     Report make(const Move& move, const Progress& progress)
     {
         const std::scoped_lock lock(mutex);
-        Run& current = ensureRun();
+        Run& current = ensureRun(progress.stop);
         if (!std::exchange(isUnderWay, true))
             current.interpreter().restart();
         const Trace before = current.interpreter().changes();
@@ -128,7 +140,7 @@ struct Debugger::Session {
         if (move.changesTensors && current.interpreter().changes().tensors != before.tensors)
             report.changes = current.interpreter().changes();
         report.status = positionText(*model, report.state, current.isOver());
-        if (settings.has("stream"))
+        if (settings.has(option::stream))
             report.status += fmt::format(" · input {}: {}", report.state.invocation + 1, current.sampleName());
         for (const std::string& assumption : current.assumptions())
             report.status += " · assumed: " + assumption;
@@ -155,17 +167,21 @@ Debugger::~Debugger()
 void Debugger::follow(const Settings& before, bool modelOrInputs)
 {
     const Settings& now = m_workspace.settings();
-    if (modelOrInputs || now.list("pick") != before.list("pick") || now.list("change") != before.list("change")) {
+    const bool changesTheModel = now.has(option::whatIf) || now.has(option::simulate) || before.has(option::whatIf) ||
+                                 before.has(option::simulate);
+    if (modelOrInputs || now.list(option::pick) != before.list(option::pick) ||
+        now.list(option::change) != before.list(option::change)) {
         reset();
         emit stateChanged();
-    } else if (now.differsIn(engineOptions(), before) || now.differsIn(runOptions(), before)) {
+    } else if (now.differsIn(engineOptions(), before) || now.differsIn(runOptions(), before) ||
+               (changesTheModel && now.differsIn(comparisonOptions(), before))) {
         endRun();
         emit stateChanged();
         // Changed tensors are marked only in a run that is under way.
         if (m_changes && !m_changes->tensors.empty())
             restart();
     }
-    if (modelOrInputs || now.list("break") != before.list("break"))
+    if (modelOrInputs || now.list(option::breakAt) != before.list(option::breakAt))
         emit breakpointsChanged();
 }
 
@@ -179,7 +195,7 @@ void Debugger::reset()
 void Debugger::endRun()
 {
     pause();
-    m_session.reset();
+    m_shared.reset();
     m_report = {};
     m_job->cancel();
 }
@@ -189,21 +205,30 @@ bool Debugger::isRunning() const
     return m_job->isRunning();
 }
 
-std::shared_ptr<Debugger::Session> Debugger::session() const
+std::shared_ptr<Debugger::Shared> Debugger::shared() const
 {
-    if (!m_session || m_session->inputs != m_workspace.inputs()) {
-        m_session = std::make_shared<Session>();
-        m_session->model = m_workspace.model();
-        m_session->inputs = m_workspace.inputs();
-        m_session->settings = m_workspace.settings();
-        m_session->changes = m_changes;
+    if (!m_shared || m_shared->inputs != m_workspace.inputs()) {
+        m_shared = std::make_shared<Shared>();
+        m_shared->model = m_workspace.model();
+        m_shared->inputs = m_workspace.inputs();
+        m_shared->settings = m_workspace.settings();
+        m_shared->changes = m_changes;
     }
-    return m_session;
+    m_shared->comparison = m_workspace.comparison();
+    return m_shared;
+}
+
+std::function<ModelPtr(const std::stop_token&)> Debugger::steppedModel() const
+{
+    return [state = shared()](const std::stop_token& stop) {
+        const std::unique_lock lock = state->waitForTurn(stop);
+        return state->stepped(stop);
+    };
 }
 
 TensorSource Debugger::tensors() const
 {
-    return [shared = session()](TensorId id, const std::stop_token& stop) {
+    return [shared = shared()](TensorId id, const std::stop_token& stop) {
         return shared->model && id.tensor != noIndex ? shared->value(id, stop) : Tensor();
     };
 }
@@ -211,7 +236,8 @@ TensorSource Debugger::tensors() const
 std::set<NodeId> Debugger::breakpointNodes() const
 {
     std::set<NodeId> nodes;
-    for (const std::string& text : m_workspace.model() ? m_workspace.settings().list("break") : Settings::Values()) {
+    for (const std::string& text :
+         m_workspace.model() ? m_workspace.settings().list(option::breakAt) : Settings::Values()) {
         const Result<Breakpoint> breakpoint = checkedBreakpoint(*m_workspace.model(), text);
         if (breakpoint && breakpoint->kind == Breakpoint::Kind::Node)
             nodes.insert(breakpoint->node);
@@ -222,7 +248,7 @@ std::set<NodeId> Debugger::breakpointNodes() const
 void Debugger::toggleBreakpoint(NodeId node)
 {
     if (node.node != noIndex)
-        m_workspace.toggleOption("break", breakpointTextFor(node));
+        m_workspace.toggleOption(option::breakAt, breakpointTextFor(node));
 }
 
 /// Runs on until the rule that `makeRule(interpreter)` gives, or a breakpoint, says to stop. A layer is always
@@ -354,7 +380,7 @@ void Debugger::startNextMove()
     m_queue.pop_front();
     m_pause = {};
     // A pause still reports where the run stands, so it has a token of its own.
-    m_job->start([shared = session(), move, pause = m_pause.get_token()](
+    m_job->start([shared = shared(), move, pause = m_pause.get_token()](
                      const Progress& progress) { return shared->make(move, {pause, progress.observer}); },
                  [this, selects = !move.changesTensors](Result<Report> report) {
                      finishMove(report ? std::move(*report) : Report{.problem = report.error()}, selects);

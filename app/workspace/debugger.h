@@ -41,6 +41,8 @@ public:
     /// While a run is under way, it has what has run so far. Before that, if there is an input, it has every tensor,
     /// by running as far as it must; those of a subgraph are of its last run. Weights are always there.
     TensorSource tensors() const;
+    /// The model that is stepped: the open one, with what is simulated or tried. Call the result only inside a job.
+    std::function<ModelPtr(const std::stop_token&)> steppedModel() const;
 
     /// The nodes that have a breakpoint of their own.
     std::set<NodeId> breakpointNodes() const;
@@ -74,7 +76,7 @@ signals:
     void breakpointsChanged();
 
 private:
-    struct Session;
+    struct Shared;
     struct Report {
         RunState state;
         std::string status;
@@ -89,7 +91,7 @@ private:
         bool changesTensors = false;
     };
 
-    std::shared_ptr<Session> session() const;
+    std::shared_ptr<Shared> shared() const;
     void follow(const Settings& before, bool modelOrInputs);
     void endRun();
     template <class MakeRule>
@@ -100,7 +102,7 @@ private:
 
     Workspace& m_workspace;
     Job* m_job;
-    mutable std::shared_ptr<Session> m_session;
+    mutable std::shared_ptr<Shared> m_shared;
     std::deque<Move> m_queue;
     std::stop_source m_pause;
     Report m_report;

@@ -59,19 +59,18 @@ Tensor applyComparison(const Comparison& comparison, TensorId id, Tensor& values
     const auto layer = std::ranges::find(comparison.layers, id, &LayerError::measuredId);
     if (layer != comparison.layers.end())
         subject.error = *layer;
-    // In a subgraph the debugger may stand in another run than the one that the comparison kept.
-    if (id.graph != 0 && values && !comparison.valuesDifferFromModel &&
-        !(comparison.values && comparison.values->find({id.graph, id.tensor}) == values))
-        return {};
     const Tensor compared = comparison.values ? comparison.values->find({id.graph, id.tensor}) : Tensor();
-    if (id.graph != 0 && !values)
+    const bool isRecorded = traitsOf(comparison.kind).isRecorded;
+    // In a subgraph the debugger may stand in another run than the one that the comparison kept.
+    if (id.graph != 0 && values && !isRecorded && compared != values)
+        return {};
+    if (compared && (isRecorded || (id.graph != 0 && !values)))
         values = compared;
-    if (compared && comparison.valuesDifferFromModel) {
-        values = compared;
-        subject.ownLabel = comparison.kind == ComparisonKind::Device       ? "Device"
-                           : comparison.kind == ComparisonKind::Simulation ? "Simulated"
-                                                                           : "With the what-if";
-        subject.role += " · " + lowercase(subject.ownLabel);
+    const std::string_view label =
+        comparison.whatIfs.empty() ? traitsOf(comparison.kind).valuesLabel : "With the what-if";
+    if (compared && !label.empty()) {
+        subject.ownLabel = label;
+        subject.role += " · " + lowercase(label);
     }
     return comparison.reference ? comparison.reference->find({id.graph, id.tensor}) : Tensor();
 }

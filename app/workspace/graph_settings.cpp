@@ -8,13 +8,6 @@
 namespace layerscope {
 namespace {
 
-constexpr Option options[] = {
-    {"colour-by", OptionKind::Text, "WHAT", "operator, delegation, error, total-error, clipping, macs, memory or time"},
-    {"fold", OptionKind::Text, "WHAT", "none, or any of layers, scopes and partitions, with commas between them"},
-    {"fold-except", OptionKind::Text, "GRAPH:KIND=WHICH",
-     "Do the opposite of --fold for one layer, scope or partition, such as 0:layer=8 or 0:scope=encoder", true},
-};
-
 constexpr std::pair<std::string_view, bool FoldRule::*> foldWords[] = {
     {"layers", &FoldRule::layers},
     {"scopes", &FoldRule::scopes},
@@ -23,32 +16,27 @@ constexpr std::pair<std::string_view, bool FoldRule::*> foldWords[] = {
 
 } // namespace
 
-OptionTable graphOptions()
-{
-    return options;
-}
-
 std::optional<ColourBy> chosenColouring(const Settings& settings)
 {
-    if (!settings.has("colour-by"))
+    if (!settings.has(option::colourBy))
         return std::nullopt;
-    const std::string name = settings.text("colour-by");
+    const std::string name = settings.text(option::colourBy);
     const auto choice = std::ranges::find(colourChoices(), name, &ColourChoice::name);
-    require(choice != colourChoices().end(), "--colour-by is \"{}\", expected {}", name, options[0].help);
+    require(choice != colourChoices().end(), "--colour-by is \"{}\", expected {}", name, option::colourBy.help);
     return choice->by;
 }
 
 FoldRule chosenFoldRule(const Settings& settings, FoldRule fallback)
 {
-    if (!settings.has("fold"))
+    if (!settings.has(option::fold))
         return fallback;
-    const std::string text = settings.text("fold");
+    const std::string text = settings.text(option::fold);
     FoldRule rule{.layers = false};
     if (text == "none")
         return rule;
     for (const std::string_view word : split(text, ',')) {
         const auto* known = std::ranges::find(foldWords, trimmed(word), [](const auto& entry) { return entry.first; });
-        require(known != std::end(foldWords), "--fold is \"{}\", expected {}", text, options[1].help);
+        require(known != std::end(foldWords), "--fold is \"{}\", expected {}", text, option::fold.help);
         rule.*known->second = true;
     }
     return rule;
@@ -67,7 +55,7 @@ std::string foldRuleText(FoldRule rule)
 std::map<int, Folding> chosenFoldExceptions(const Settings& settings)
 {
     std::map<int, Folding> foldings;
-    for (const std::string& text : settings.list("fold-except")) {
+    for (const std::string& text : settings.list(option::foldExcept)) {
         const auto check = [&](bool isRight) {
             require(isRight, "--fold-except is \"{}\", expected the form 0:layer=8, 0:scope=encoder or 0:partition=1",
                     text);

@@ -5,8 +5,6 @@
 
 namespace layerscope {
 
-OptionTable graphOptions();
-
 /// No value leaves the choice to `defaultColouring`.
 std::optional<ColourBy> chosenColouring(const Settings& settings);
 

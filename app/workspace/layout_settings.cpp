@@ -8,8 +8,6 @@
 namespace layerscope {
 namespace {
 
-constexpr std::string_view optionName = "own-layout";
-
 std::string prefixOf(TensorId id)
 {
     return fmt::format("{}:#{}=", id.graph, id.tensor);
@@ -51,14 +49,14 @@ void readField(std::string_view field, BufferLayout& layout)
     else if (number && pitchesIn(layout).contains(parts[0]))
         *pitchesIn(layout).at(parts[0]) = number;
     else
-        fail("--{} has \"{}\", expected a field such as order:nchw or line-pitch:64", optionName, field);
+        fail("--{} has \"{}\", expected a field such as order:nchw or line-pitch:64", option::ownLayout.name, field);
 }
 
 } // namespace
 
 std::optional<DeviceBuffer> ownBufferOf(const Settings& settings, TensorId id, std::span<const DeviceBuffer> offered)
 {
-    const Settings::Values values = settings.list(optionName);
+    const Settings::Values values = settings.list(option::ownLayout);
     const std::string prefix = prefixOf(id);
     const auto value = std::ranges::find_if(values, [&](const std::string& text) { return text.starts_with(prefix); });
     if (value == values.end() || offered.empty())
@@ -87,7 +85,7 @@ Settings::Values withOwnLayout(const Settings& settings, TensorId id, BufferLayo
     for (const std::int64_t pitch : layout.dimPitches)
         text += fmt::format(",dim-pitch:{}", pitch);
 
-    Settings::Values values = settings.list(optionName);
+    Settings::Values values = settings.list(option::ownLayout);
     std::erase_if(values, [&](const std::string& value) { return value.starts_with(prefixOf(id)); });
     values.push_back(std::move(text));
     std::ranges::sort(values);

@@ -2,6 +2,7 @@
 
 #include "app/session/comparison_settings.h"
 #include "app/session/input_settings.h"
+#include "app/session/session.h"
 #include "app/session/tensor_settings.h"
 #include "engine/delegation/evidence/evidence.h"
 #include "model/base/file_guard.h"
@@ -26,14 +27,14 @@ std::vector<Path> filesOfDevice(const NamedFile& named, const Model& model, cons
 {
     return filesReadBy([&] {
         std::vector<std::string> notes;
-        if (named.option == "evidence")
+        if (named.option == option::evidence.name)
             attempt([&] { readEvidence(model, named.path); });
         if (named.path == artifactsPath(settings))
             attempt([&] { loadArtifacts(named.path); });
         // A TIDL trace is read with the help of the artifacts.
-        for (const char* option : {"trace", "reference-trace"}) {
-            if (named.option == option || named.path == artifactsPath(settings))
-                attempt([&] { readDump(model, settings, option, notes); });
+        for (const Option& each : {option::trace, option::referenceTrace}) {
+            if (named.option == each.name || named.path == artifactsPath(settings))
+                attempt([&] { readDump(model, settings, each, notes); });
         }
     });
 }
@@ -41,18 +42,19 @@ std::vector<Path> filesOfDevice(const NamedFile& named, const Model& model, cons
 std::vector<Path> filesUsedFor(const NamedFile& named, const ModelPtr& model, const InputSet* inputs,
                                const Settings& settings)
 {
-    if (named.option == "model" && model->file)
+    if (named.option == option::model.name && model->file)
         return weightFilesOf(model->file);
-    if (named.option == "evidence" || named.option == "artifacts")
+    if (named.option == option::evidence.name || named.option == option::artifacts.name)
         return filesOfDevice(named, *model, settings);
     if (!is_directory(named.path))
         return companionsOf(named.path);
-    if (named.option == "input" && inputs != nullptr)
+    if (named.option == option::input.name && inputs != nullptr)
         return samplesOf(*inputs);
-    if (named.option == "input" || named.option == "calibration-input") {
+    if (named.option == option::input.name || named.option == option::calibrationInput.name) {
         Settings fed = settings;
-        fed.set("input", settings.list(named.option));
-        return attempt([&] { return samplesOf(loadInputs(model, fed)); }).value_or(std::vector<Path>());
+        fed.set(option::input, settings.list(named.option));
+        return attempt([&] { return samplesOf(*Session(fed.unwatched(), {}, model).inputs()); })
+            .value_or(std::vector<Path>());
     }
     const std::vector<Path> listed = filesOfTrace(named.path);
     return listed.empty() ? filesOfDevice(named, *model, settings) : listed;

@@ -12,10 +12,10 @@ namespace layerscope {
 namespace {
 
 /// Options that only steer the window, or whose text the report shows elsewhere.
-constexpr std::string_view notRepeated[] = {"note",      "watch", "break",       "inspect",
-                                            "colour-by", "fold",  "fold-except", "own-layout"};
+constexpr std::string_view notRepeated[] = {option::note,     option::watch, option::breakAt,    option::inspect,
+                                            option::colourBy, option::fold,  option::foldExcept, option::ownLayout};
 /// Options whose values are names from the model.
-constexpr std::string_view holdingNames[] = {"dim", "input-shape", "signature", "feed-back"};
+constexpr std::string_view holdingNames[] = {option::dim, option::inputShape, option::signature, option::feedBack};
 
 std::string anonymousName(const NamedFile& file)
 {
@@ -213,7 +213,7 @@ std::string commandLineFor(const Settings& settings, bool showsNames)
         const bool isHidden = !showsNames && std::ranges::count(holdingNames, option.name) > 0;
         for (const std::string& value :
              std::ranges::count(notRepeated, option.name) > 0 ? Settings::Values() : bare.list(option.name)) {
-            line += option.name == "model" ? "" : fmt::format(" --{}", option.name);
+            line += option.name == option::model.name ? "" : fmt::format(" --{}", option.name);
             line += option.kind == OptionKind::Flag ? "" : ' ' + shellQuoted(isHidden ? "…" : value);
         }
     }

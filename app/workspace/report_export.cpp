@@ -7,6 +7,7 @@
 #include "app/session/notes.h"
 #include "app/session/reproducer_settings.h"
 #include "app/session/run_settings.h"
+#include "app/session/session.h"
 #include "app/session/tensor_settings.h"
 #include "app/session/version.h"
 #include "app/workspace/bundle.h"
@@ -31,20 +32,10 @@ namespace {
 constexpr std::size_t mostSuspects = 4;
 constexpr double defaultToleranceDb = 1;
 
-constexpr Option options[] = {
-    {"omit", OptionKind::Text, "PARTS",
-     "Leave out any of findings, graph, error, delegation, layers, suspects, notes, repeat, values, names and, from a "
-     "bundle, model",
-     true},
-    {"baseline", OptionKind::File, "JSON",
-     "An earlier JSON report: exit with 1 if a layer got worse or a node left the delegate"},
-    {"worse-by", OptionKind::Text, "DB", "With --baseline, the fall in SQNR that counts as worse (default: 1)"},
-};
-
 std::set<std::string, std::less<>> omittedParts(const Settings& settings)
 {
     std::set<std::string, std::less<>> omitted;
-    for (const std::string& list : settings.list("omit")) {
+    for (const std::string& list : settings.list(option::omit)) {
         for (const std::string_view name : split(list, ',')) {
             require(std::ranges::count(reportParts(), trimmed(name), &ReportPart::name) > 0,
                     "--omit: a report has no part \"{}\"; `layerscope report --help` lists them", name);
@@ -125,19 +116,19 @@ void addSuspects(ReportData& data, const Settings& settings, const Progress& pro
 
 BaselineRules baselineRules(const Settings& settings)
 {
-    const double tolerance = settings.number("worse-by").value_or(defaultToleranceDb);
+    const double tolerance = settings.number(option::worseBy).value_or(defaultToleranceDb);
     require(tolerance >= 0 && std::isfinite(tolerance), "--worse-by is \"{}\", expected 0 dB or more",
-            settings.text("worse-by"));
+            settings.text(option::worseBy));
     return {.toleranceDb = tolerance,
-            .isOnNoise = !settings.has("input") && !settings.has("trace"),
-            .isAboutDelegation = settings.has("target") || settings.has("evidence")};
+            .isOnNoise = !settings.has(option::input) && !settings.has(option::trace),
+            .isAboutDelegation = settings.has(option::target) || settings.has(option::evidence)};
 }
 
 void addBaseline(ReportData& data, const Settings& settings)
 {
-    if (!settings.has("baseline"))
+    if (!settings.has(option::baseline))
         return;
-    const std::string path = settings.text("baseline");
+    const std::string path = settings.text(option::baseline);
     const std::string text = readFile(path);
     const BaselineRules rules = baselineRules(settings);
     ReportData whole = data;
@@ -162,8 +153,8 @@ void addStateBefore(ReportData& data, const ReportSubject& subject, const Progre
     if (!subject.comparison || subject.comparison->whatIfs.empty())
         return;
     Settings unchanged = subject.settings;
-    unchanged.set("try", {});
-    Comparison before = compareModel(subject.model, *subject.inputs, unchanged, progress);
+    unchanged.set(option::whatIf, {});
+    Comparison before = Session(unchanged, progress, subject.model, subject.inputs).compare();
     std::erase_if(before.findings, [](const Finding& finding) { return finding.severity != Severity::Error; });
     if (!before.findings.empty())
         data.before = std::make_shared<const Comparison>(std::move(before));
@@ -220,7 +211,7 @@ Result<ReproducerFiles> reproducerFor(const ReportSubject& subject, const Report
         require(subject.inputs && subject.comparison, "nothing has been run");
         Settings settings = subject.settings;
         if (data.before)
-            settings.set("try", {});
+            settings.set(option::whatIf, {});
         const Findings& findings = (data.before ? data.before : subject.comparison)->findings;
         if (std::ranges::none_of(findings, [](const Finding& finding) {
                 return finding.node != noIndex && finding.severity != Severity::Note;
@@ -231,13 +222,13 @@ Result<ReproducerFiles> reproducerFor(const ReportSubject& subject, const Report
             if (node == noIndex && !suspects.empty())
                 node = enclosingNode(*subject.model, suspects.front()->nodeId(), 0);
             require(node != noIndex, "there is no finding and no selected layer");
-            settings.set("nodes",
+            settings.set(option::nodes,
                          {fmt::to_string(fmt::join(nodesToReproduce(graph, groupIntoLayers(graph).of(node)), ","))});
         }
         if (!data.shows("names"))
-            settings.set("scramble", {"true"});
-        return makeReproducerFiles(subject.model, *subject.inputs, settings, progress,
-                                   data.shows("model") ? FirstLayers::GetSample : FirstLayers::GetNoise);
+            settings.set(option::scramble, {"true"});
+        return Session(settings, progress, subject.model, subject.inputs)
+            .reproducer(data.shows("model") ? FirstLayers::GetSample : FirstLayers::GetNoise);
     });
 }
 
@@ -246,11 +237,11 @@ Settings settingsToSend(Settings settings)
 {
     const auto omitted = omittedParts(settings);
     if (omitted.contains("notes"))
-        settings.set("note", {});
+        settings.set(option::note, {});
     if (omitted.contains("delegation")) {
         // A TIDL trace cannot be read without the artifacts.
-        if (const Path artifacts = artifactsPath(settings); settings.has("trace") && !artifacts.empty())
-            settings.set("artifacts", {pathText(artifacts)});
+        if (const Path artifacts = artifactsPath(settings); settings.has(option::trace) && !artifacts.empty())
+            settings.set(option::artifacts, {pathText(artifacts)});
         for (const Option& option : delegationOptions())
             settings.set(option.name, {});
     }
@@ -258,11 +249,6 @@ Settings settingsToSend(Settings settings)
 }
 
 } // namespace
-
-OptionTable reportOptions()
-{
-    return options;
-}
 
 ReportFormat reportFormatOf(const Path& path)
 {
@@ -282,7 +268,7 @@ void checkReportOptions(const ReportSubject& subject)
 {
     const Settings& settings = subject.settings;
     ReportData unmeasured{.model = subject.model, .omitted = omittedParts(settings)};
-    require(settings.has("baseline") || !settings.has("worse-by"), "--worse-by needs --baseline");
+    require(settings.has(option::baseline) || !settings.has(option::worseBy), "--worse-by needs --baseline");
     if (unmeasured.shows("notes"))
         notesOf(*subject.model, settings);
     addBaseline(unmeasured, settings);

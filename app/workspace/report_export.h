@@ -10,9 +10,6 @@
 
 namespace layerscope {
 
-/// "omit", "baseline" and "worse-by".
-OptionTable reportOptions();
-
 enum class ReportFormat : std::uint8_t { Html, Pdf, Markdown, Csv, Json, Bundle };
 
 /// By the extension; throws for an unknown one.

@@ -40,15 +40,15 @@ Settings withSample(const SampleSession& sample, Settings settings)
         if (!settings.has(option))
             settings.set(option, {pathText(folder / file)});
     };
-    settings.set("model", {pathText(folder / sample.model)});
-    fillIn("input", "images/star_1.png");
-    fillIn("labels", "labels.txt");
-    if (settings.has("reference") || settings.has("trace") || settings.has("simulate"))
+    settings.set(option::model, {pathText(folder / sample.model)});
+    fillIn(option::input, "images/star_1.png");
+    fillIn(option::labels, "labels.txt");
+    if (settings.has(option::reference) || settings.has(option::trace) || settings.has(option::simulate))
         return settings;
     if (sample.reference.empty())
-        settings.set("simulate", {"int8"});
+        settings.set(option::simulate, {"int8"});
     else
-        fillIn("reference", sample.reference);
+        fillIn(option::reference, sample.reference);
     return settings;
 }
 

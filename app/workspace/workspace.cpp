@@ -5,6 +5,7 @@
 #include "app/session/named_files.h"
 #include "app/session/open_model.h"
 #include "app/session/run_settings.h"
+#include "app/session/session.h"
 #include "app/workspace/debugger.h"
 #include "model/base/text.h"
 #include "views/common/job.h"
@@ -25,7 +26,7 @@ bool takeSameShapes(const Graph& a, const Graph& b)
 
 std::shared_ptr<const InputSet> checkedInputs(const ModelPtr& model, const Settings& settings)
 {
-    auto inputs = std::make_shared<const InputSet>(loadInputs(model, settings));
+    auto inputs = Session(settings, {}, model).inputs();
     // A data set may have bad files among good ones; a single input must be usable.
     if (!inputs->isNoise && inputs->names.size() == 1)
         inputs->load(0);
@@ -64,12 +65,13 @@ bool Workspace::isLoading() const
 
 void Workspace::apply(Settings settings)
 {
-    if (settings.list("input") != m_settings.list("input") && settings.list("pick") == m_settings.list("pick") &&
-        settings.list("model") == m_settings.list("model"))
-        settings.set("pick", {});
-    const bool otherModel =
-        settings.list("model") != m_settings.list("model") || settings.differsIn(modelOptions(), m_settings);
-    if (settings.has("model") && (otherModel || isLoading() || settings.differsIn(inputOptions(), m_settings))) {
+    if (settings.list(option::input) != m_settings.list(option::input) &&
+        settings.list(option::pick) == m_settings.list(option::pick) &&
+        settings.list(option::model) == m_settings.list(option::model))
+        settings.set(option::pick, {});
+    const bool otherModel = settings.list(option::model) != m_settings.list(option::model) ||
+                            settings.differsIn(modelOptions(), m_settings);
+    if (settings.has(option::model) && (otherModel || isLoading() || settings.differsIn(inputOptions(), m_settings))) {
         const Reading needed = otherModel ? Reading::Model : Reading::Inputs;
         startLoading(std::move(settings), isLoading() ? std::max(needed, m_reading) : needed);
     } else if (settings != m_settings) {
@@ -100,8 +102,8 @@ void Workspace::open(const Path& model)
     Settings settings = m_model ? Settings() : m_settings;
     for (const Option& option : engineOptions())
         settings.set(option.name, m_settings.list(option.name));
-    settings.set("memory-budget", m_settings.list("memory-budget"));
-    settings.set("model", {pathText(model)});
+    settings.set(option::memoryBudget, m_settings.list(option::memoryBudget));
+    settings.set(option::model, {pathText(model)});
     replace(std::move(settings));
 }
 
@@ -140,7 +142,7 @@ Workspace::Loaded Workspace::load(const Settings& settings, ModelPtr current, bo
 {
     Loaded loaded{.settings = settings, .model = std::move(current)};
     if (mustRead || hasOpenInput(loaded.model->main())) {
-        ModelPtr read = openModel(settings);
+        ModelPtr read = Session(settings).model();
         if (mustRead || !takeSameShapes(read->main(), loaded.model->main())) {
             auto layers = std::make_shared<std::vector<Layers>>();
             std::ranges::transform(read->graphs, std::back_inserter(*layers), groupIntoLayers);
@@ -148,14 +150,14 @@ Workspace::Loaded Workspace::load(const Settings& settings, ModelPtr current, bo
             loaded.layers = std::move(layers);
         }
     }
-    if (!settings.has("input"))
+    if (!settings.has(option::input))
         return loaded;
     const auto inputs = attempt([&] { return checkedInputs(loaded.model, settings); });
     if (inputs) {
         loaded.inputs = *inputs;
     } else if (mustRead) {
         loaded.inputProblem = inputs.error();
-        loaded.settings.set("input", {});
+        loaded.settings.set(option::input, {});
     } else {
         throw Error(inputs.error());
     }
@@ -167,7 +169,8 @@ void Workspace::commit(Loaded loaded)
     const bool isNewModel = loaded.model != m_model;
     const Settings before = std::exchange(m_settings, std::move(loaded.settings));
     protectNamedFiles(m_settings);
-    const bool isReplaced = m_reading == Reading::Document || before.list("model") != m_settings.list("model");
+    const bool isReplaced =
+        m_reading == Reading::Document || before.list(option::model) != m_settings.list(option::model);
     m_inputs = std::move(loaded.inputs);
     if (isNewModel) {
         m_model = std::move(loaded.model);

@@ -79,7 +79,7 @@ SavedWorkspace parseWorkspace(const Json& document, const Path& folder, FileReac
                 printable(name));
         naming("the option " + name, [&] { readOption(*option, stored, folder, reach, workspace); });
     }
-    require(workspace.settings.has("model"), "it names no model");
+    require(workspace.settings.has(option::model), "it names no model");
     const Json selection = document.value("selection", Json::object());
     const auto index = [&](const char* key, int absent) {
         return selection.contains(key) && selection[key].is_number_integer() ? selection[key].get<int>() : absent;

@@ -93,6 +93,8 @@ enum class ComparisonKind : std::uint8_t { FloatShadow, ReferenceModel, Simulati
 struct ComparisonTraits {
     /// In JSON.
     std::string_view key;
+    /// For values that the model as it is in its file does not give.
+    std::string_view valuesLabel;
     /// The side that is measured, and the side that is not this model on this engine.
     std::string_view subject = "this model";
     std::string_view other = "reference";
@@ -102,8 +104,8 @@ struct ComparisonTraits {
 
 inline ComparisonTraits traitsOf(ComparisonKind kind)
 {
-    constexpr ComparisonTraits device{"device", "device", "device", true};
-    constexpr ComparisonTraits all[] = {{"float"}, {"reference"}, {"simulation"}, device, device};
+    constexpr ComparisonTraits device{"device", "Device", "device", "device", true};
+    constexpr ComparisonTraits all[] = {{"float"}, {"reference"}, {"simulation", "Simulated"}, device, device};
     return all[static_cast<std::size_t>(kind)];
 }
 
@@ -119,7 +121,6 @@ struct Comparison {
     std::shared_ptr<const Trace> reference;
     /// This side's values for the shown input, likewise.
     std::shared_ptr<const Trace> values;
-    bool valuesDifferFromModel = false;
 
     std::vector<OutputError> outputs;
     /// One figure for the whole model: noise over signal, averaged over the outputs, which are taken before a softmax

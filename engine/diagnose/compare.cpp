@@ -219,7 +219,7 @@ Comparison Measurer::figures() const
 {
     Comparison comparison = summarize(m_measurements, m_inputs);
     comparison.against = m_request.against;
-    comparison.valuesDifferFromModel = m_isOfOneInput;
+
     comparison.notes.insert(comparison.notes.begin(), m_request.notes.begin(), m_request.notes.end());
     for (const WhatIf& whatIf : m_request.whatIfs)
         comparison.whatIfs.push_back(whatIf.text());

@@ -25,8 +25,7 @@ bool canSaturate(const Weights& stored)
 Findings checkPairSaturation(const Measurements& measurements, const Progress& /*progress*/)
 {
     const ComparisonPlan& plan = measurements.plan;
-    if (plan.kind == ComparisonKind::Simulation)
-        return {};
+
     std::vector<int> nodes;
     for (const Layer& layer : plan.layers.all) {
         const std::optional<Weights> stored = measurements.storedWeightsOf(layer.node);

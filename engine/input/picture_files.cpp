@@ -28,7 +28,7 @@ FileSamples read(const Path& file, const InputSlot& slot)
 // HEIC, AVIF and JPEG XL cannot be decoded. They are listed so that a data set names them instead of losing them.
 constinit const InputKind pictureFiles{
     .name = "pictures",
-    .extensions = ".png .apng .jpg .jpeg .jpe .jfif .bmp .dib .gif .webp .tif .tiff .tga .pnm .ppm .pgm .pbm .pam "
+    .extensions = ".png .apng .jpg .jpeg .jpe .jfif .bmp .gif .webp .tif .tiff .tga .pnm .ppm .pgm .pbm .pam "
                   ".heic .heif .avif .jxl",
     .read = read,
     .check = checkPicture};

@@ -115,7 +115,7 @@ Preprocessing planPreprocessing(const Model& model, const Graph& graph, int tens
     planSize(plan, shape, choices);
     if (input.shape && input.shape->size() == shape.size())
         adoptSettledSides(plan, *input.shape);
-    require(isChannelCount(plan.size.channels), "as {}, {} has {} channels, but a picture has 1 or 3",
+    require(plan.size.channels == 1 || plan.size.channels == 3, "as {}, {} has {} channels, but a picture has 1 or 3",
             nameOf(plan.order), label, plan.size.channels);
     plan.colours = plan.size.channels == 1 ? Colours::Grey : choices.colours.value_or(Colours::Rgb);
 

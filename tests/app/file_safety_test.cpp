@@ -1,6 +1,7 @@
 #include "app/session/comparison_settings.h"
 #include "app/session/input_settings.h"
 #include "app/session/open_model.h"
+#include "app/session/session.h"
 #include "app/workspace/report_export.h"
 #include "app/workspace/workspace_file.h"
 #include "model/base/file_guard.h"
@@ -72,7 +73,7 @@ protected:
         ReportSubject subject{.model = openModel(settings), .settings = settings};
         subject.inputs = std::make_shared<const InputSet>(loadInputs(subject.model, settings));
         subject.comparison =
-            std::make_shared<const Comparison>(compareModel(subject.model, *subject.inputs, settings, {}));
+            std::make_shared<const Comparison>(Session(settings, {}, subject.model, subject.inputs).compare());
         return subject;
     }
 

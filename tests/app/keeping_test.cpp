@@ -1,6 +1,7 @@
 #include "app/session/named_files.h"
 #include "app/workspace/debugger.h"
 #include "engine/compare/comparison.h"
+#include "engine/input/input_set.h"
 #include "model/files/npy.h"
 #include "model/tensor/convert.h"
 #include "tests/app/run_program.h"
@@ -21,6 +22,7 @@
 #include <QTimer>
 #include <gmock/gmock.h>
 
+#include <QAbstractButton>
 #include <cmath>
 #include <thread>
 
@@ -309,9 +311,9 @@ TEST_F(KeepingWindow, AFindingInALoopOpensItsBodyEverywhereAndCanBeTried)
     EXPECT_EQ(child<LayerList>().graph(), 1);
     EXPECT_EQ(child<GraphView>().canvas().scene()->request.graph, 1);
     const TensorSubject& shown = *child<InspectorPanel>().state().subject;
-    ASSERT_TRUE(shown.profile);
-    EXPECT_TRUE(shown.profile->values == workspace.comparison()->values->find({1, workspace.selection().tensor}));
-    EXPECT_TRUE(shown.profile->reference);
+    ASSERT_TRUE(shown.summary);
+    EXPECT_TRUE(shown.summary->values == workspace.comparison()->values->find({1, workspace.selection().tensor}));
+    EXPECT_TRUE(shown.summary->reference);
     EXPECT_EQ(shown.role, "output of #1:1 Mul");
     EXPECT_EQ(searchModel(*workspace.model(), "#1:1", {}), (std::vector<GraphPlace>{{1, 1}}));
 

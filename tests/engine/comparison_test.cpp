@@ -125,7 +125,7 @@ void expectFoundAndMended(const Model& model, const std::string& expected)
 {
     const Comparison comparison = withTwin(model);
     ASSERT_EQ(firstError(comparison), expected);
-    const Comparison mended = withTwin(model, {parseWhatIf(comparison.findings.front().whatIf)});
+    const Comparison mended = withTwin(model, {comparison.findings.front().whatIf.value()});
     EXPECT_EQ(mended.outputDbBefore, comparison.outputDb);
     EXPECT_GT(*mended.outputDb, *comparison.outputDb + 6);
     EXPECT_GT(mended.layers[lastConvolution].total->sqnrDb,
@@ -235,7 +235,7 @@ TEST(Comparison, NamesAConcatenationThatCrushesItsScores)
     const Comparison comparison = compare({.model = model}, inputs);
     ASSERT_EQ(firstError(comparison), "concat-range at 1");
     EXPECT_EQ(comparison.layers[1].slices[1].ownDb, 0);
-    EXPECT_GT(*compare({.model = model, .whatIfs = {parseWhatIf(comparison.findings[0].whatIf)}}, inputs).outputDb, 30);
+    EXPECT_GT(*compare({.model = model, .whatIfs = {comparison.findings[0].whatIf.value()}}, inputs).outputDb, 30);
 }
 
 TEST(Comparison, AConcatenationWithAnOmittedInputHasNoSlices)

@@ -1,5 +1,7 @@
 #include "engine/diagnose/compare.h"
 #include "engine/input/feed.h"
+#include "engine/precision/edited_model.h"
+#include "engine/runtime/interpreter.h"
 #include "model/formats/onnx/format.h"
 #include "model/formats/tflite/format.h"
 #include "tests/support/model_builder.h"
@@ -163,6 +165,43 @@ TEST(SubgraphComparison, FindsTheLayerOfALoopThatFirstGivesANan)
     ASSERT_FALSE(findings.empty());
     EXPECT_EQ(findings.front().kind, "non-finite");
     EXPECT_EQ(findings.front().nodeId(), (NodeId{1, 1}));
+}
+
+TEST(SubgraphComparison, ADeviceDepartsInOneIterationOfALoop)
+{
+    const ModelPtr model = onnxLoop(
+        [](ModelBuilder& builder, int carried) { return builder.apply("Sin", {builder.apply("Neg", {carried})}); });
+    const InputSet inputs = wave(model);
+    const auto findingsWith = [&](const Trace& changes) {
+        Interpreter device(model, inputs.load(0).tensors);
+        device.restoreChanges(changes);
+        Trace trace = changes;
+        device.run([&](const Step& step) {
+            TraceKey key = step.key;
+            key.tensor = model->graphs[step.id.graph].nodes[step.id.node].outputs[0];
+            trace.tensors.try_emplace(key, step.result.outputs[0]);
+            return false;
+        });
+        return compare({.model = model, .device = std::make_shared<const Trace>(trace)}, inputs).findings;
+    };
+    EXPECT_THAT(findingsWith({}), testing::Each(testing::Field(&Finding::severity, Severity::Note)));
+    const TraceKey negation{1, model->graphs[1].nodes[0].outputs[0], {2}};
+    const Findings findings = findingsWith({{{negation, Tensor::of({valueCount}, std::vector(valueCount, 0.5F))}}});
+    ASSERT_FALSE(findings.empty());
+    EXPECT_EQ(findings.front().severity, Severity::Error);
+    EXPECT_EQ(findings.front().nodeId(), (NodeId{1, 0}));
+}
+
+TEST(SubgraphComparison, ThePlainEngineRunsAWhatIfAsItWasMeasured)
+{
+    for (const ModelPtr& model : {onnxChoice(clippingScale), onnxLoop(clippingScale), tfLiteChoice(clippingScale)}) {
+        const ComparisonRequest request{.model = model, .whatIfs = {parseWhatIf("recalibrate:1:0")}};
+        const InputSet inputs = wave(model);
+        const Edits edits = editsFor(request, inputs);
+        Interpreter interpreter(editedModel(edits), edits.inputsFor(inputs.load(0)));
+        interpreter.run();
+        EXPECT_EQ(interpreter.outputs()[0], compare(request, inputs).values->find(model->main().outputs[0]));
+    }
 }
 
 } // namespace

@@ -4,6 +4,7 @@
 #include "app/session/notes.h"
 #include "app/session/open_model.h"
 #include "app/session/run_settings.h"
+#include "app/session/session.h"
 #include "app/workspace/bundle.h"
 #include "app/workspace/graph_settings.h"
 #include "model/base/error.h"
@@ -16,15 +17,16 @@ namespace {
 /// As the window does, goes on with the other options when one is refused.
 void useOptions(const Settings& settings)
 {
-    const ModelPtr model = openModel(settings);
+    Session session(settings);
+    const ModelPtr model = session.model();
     attempt([&] { notesOf(*model, settings); });
     attempt([&] { chosenColouring(settings); });
     attempt([&] { chosenFoldRule(settings, {}); });
     attempt([&] { breakpointsOf(*model, settings); });
-    attempt([&] { delegationOf(*model, settings); });
-    const InputSet inputs = loadInputs(model, settings);
-    attempt([&] { Run(model, inputs, settings).proceed([](const Step&) { return false; }, {}); });
-    compareModel(model, inputs, settings, {});
+    attempt([&] { session.delegation(); });
+
+    attempt([&] { Run(session).proceed([](const Step&) { return false; }, {}); });
+    session.compare();
 }
 
 /// It is kept to its own folder, so that no input sends the fuzzer through the whole disk.

@@ -2,6 +2,7 @@
 
 #include "app/session/input_settings.h"
 #include "app/session/run_settings.h"
+#include "app/session/session.h"
 #include "engine/input/feed.h"
 #include "engine/input/input_kind.h"
 #include "engine/input/open_inputs.h"
@@ -69,8 +70,8 @@ QString flagsText(const Settings& settings)
                 words << qs(shellQuoted(value));
         }
     }
-    if (settings.has("pick"))
-        words << "--pick" << qs(settings.text("pick"));
+    if (settings.has(option::pick))
+        words << "--pick" << qs(settings.text(option::pick));
     return words.join(' ');
 }
 
@@ -151,7 +152,7 @@ QWidget* InputEditor::buildFiles()
     auto* form = new QFormLayout(group);
     const int entry = entryGraph(*m_model, m_settings);
     const Graph& graph = m_model->graphs[entry];
-    const auto assigned = attempt([&] { return assignInputs(*m_model, entry, m_settings.list("input")); });
+    const auto assigned = attempt([&] { return assignInputs(*m_model, entry, m_settings.list(option::input)); });
     for (const int input : graph.inputs) {
         const QString name = fontMetrics().elidedText(qs(tensorLabel(graph, input)), Qt::ElideMiddle, 110);
         QLineEdit* path = addPathRow(*form, name, "Seeded noise", true);
@@ -164,10 +165,10 @@ QWidget* InputEditor::buildFiles()
     const std::int64_t known = std::ssize(m_model->hints.labels);
     QLineEdit* labels =
         addPathRow(*form, "Labels", known > 0 ? qs(fmt::format("{} from the metadata", known)) : "None", false);
-    labels->setText(qs(m_settings.text("labels")));
-    labels->setToolTip(helpFor("labels"));
-    connect(labels, &QLineEdit::textChanged, this, [this](const QString& text) { setOption("labels", text); });
-    addText(*form, "Noise seed", "seed", "0");
+    labels->setText(qs(m_settings.text(option::labels)));
+    labels->setToolTip(helpFor(option::labels));
+    connect(labels, &QLineEdit::textChanged, this, [this](const QString& text) { setOption(option::labels, text); });
+    addText(*form, "Noise seed", option::seed, "0");
     return group;
 }
 
@@ -203,28 +204,28 @@ QWidget* InputEditor::buildPictureOptions()
 {
     m_pictureOptions = new QGroupBox("Pictures");
     auto* form = new QFormLayout(m_pictureOptions);
-    addChoice(*form, "Fit", "resize",
+    addChoice(*form, "Fit", option::resize,
               {{"Stretch", "stretch"}, {"Crop the centre", "crop"}, {"Letterbox", "letterbox"}});
-    addChoice(*form, "Filter", "resample",
+    addChoice(*form, "Filter", option::resample,
               {{"Antialiased, as Pillow", "antialias"},
                {"Bilinear, as OpenCV and TensorFlow", "bilinear"},
                {"Nearest", "nearest"}});
-    addText(*form, "Letterbox grey", "letterbox-fill", "114");
+    addText(*form, "Letterbox grey", option::letterboxFill, "114");
     const Graph& graph = m_model->graphs[entryGraph(*m_model, m_settings)];
     if (std::ranges::any_of(graph.inputs, [&](int input) {
             return graph.tensors[input].declaredShape != assumedShape(graph.tensors[input]);
         }))
-        addText(*form, "Width, height", "image-size", "The picture's own, where the model leaves them open");
-    addChoice(*form, "Colours", "colours",
+        addText(*form, "Width, height", option::imageSize, "The picture's own, where the model leaves them open");
+    addChoice(*form, "Colours", option::colours,
               {{"RGB, unless inferred", ""}, {"RGB", "rgb"}, {"BGR", "bgr"}, {"Grey", "grey"}});
-    addChoice(*form, "Layout", "image-layout", {{"By the input's shape", ""}, {"NHWC", "nhwc"}, {"NCHW", "nchw"}});
+    addChoice(*form, "Layout", option::imageLayout, {{"By the input's shape", ""}, {"NHWC", "nhwc"}, {"NCHW", "nchw"}});
 
     Choices presets{{"Inferred from the model and the pictures", ""}};
     for (const NormalizationPreset& preset : normalizationPresets())
         presets.emplace_back(qs(preset.summary), preset.name);
-    QComboBox* preset = addChoice(*form, "Normalization", "normalize", presets);
-    m_mean = addText(*form, "Mean", "mean", {});
-    m_deviation = addText(*form, "Deviation", "std", {});
+    QComboBox* preset = addChoice(*form, "Normalization", option::normalize, presets);
+    m_mean = addText(*form, "Mean", option::mean, {});
+    m_deviation = addText(*form, "Deviation", option::deviation, {});
     for (QLineEdit* field : {m_mean, m_deviation}) {
         connect(preset, &QComboBox::activated, field, &QLineEdit::clear);
         // Typing one of the two must not change the other from what it shows.
@@ -236,8 +237,8 @@ QWidget* InputEditor::buildPictureOptions()
     }
 
     auto* upright = new QCheckBox("Turn photos upright by their EXIF orientation");
-    upright->setChecked(!m_settings.has("ignore-exif"));
-    connect(upright, &QCheckBox::toggled, this, [this](bool on) { setOption("ignore-exif", on ? "" : "true"); });
+    upright->setChecked(!m_settings.has(option::ignoreExif));
+    connect(upright, &QCheckBox::toggled, this, [this](bool on) { setOption(option::ignoreExif, on ? "" : "true"); });
     form->addRow(upright);
     return m_pictureOptions;
 }
@@ -277,10 +278,10 @@ QWidget* InputEditor::buildPreview()
     m_sample->setPrefix("Sample ");
     m_sample->setAccessibleName("Sample");
     m_sample->setRange(1, std::numeric_limits<int>::max());
-    m_sample->setValue(qs(m_settings.text("pick")).toInt() + 1);
+    m_sample->setValue(qs(m_settings.text(option::pick)).toInt() + 1);
     m_sample->hide();
     connect(m_sample, &QSpinBox::valueChanged, this,
-            [this](int sample) { setOption("pick", sample == 1 ? "" : QString::number(sample - 1)); });
+            [this](int sample) { setOption(option::pick, sample == 1 ? "" : QString::number(sample - 1)); });
     auto* heading = new QHBoxLayout;
     heading->addWidget(m_sampleName, 1);
     heading->addWidget(m_sample);
@@ -326,7 +327,7 @@ void InputEditor::readPaths()
     std::vector<Path> paths;
     for (const QLineEdit* path : m_paths)
         paths.emplace_back(path->text().toStdString());
-    m_settings.set("input", inputArguments(m_model->graphs[entryGraph(*m_model, m_settings)], paths));
+    m_settings.set(option::input, inputArguments(m_model->graphs[entryGraph(*m_model, m_settings)], paths));
     m_sample->setValue(1);
     refresh();
 }
@@ -335,7 +336,7 @@ InputEditor::Preview InputEditor::previewOf(const ModelPtr& model, const Setting
 {
     const int entry = entryGraph(*model, settings);
     const Graph& graph = model->graphs[entry];
-    const InputSet inputs = loadInputs(model, settings);
+    const InputSet inputs = *Session(settings, {}, model).inputs();
     const std::size_t picked = pickedSample(inputs, settings);
     Preview preview{inputs.names.size(), qs(printable(inputs.names[picked])), valuesText(graph, inputs.load(picked))};
     for (const std::string& line : inputs.assumptions)
@@ -346,7 +347,7 @@ InputEditor::Preview InputEditor::previewOf(const ModelPtr& model, const Setting
         if (!isPicture(file) || !preview.source.isNull())
             continue;
         const Preprocessing& plan = picture.plan;
-        const Picture source = readPicture(file, !settings.has("ignore-exif"));
+        const Picture source = readPicture(file, !settings.has(option::ignoreExif));
         const Picture fitted = fitPicture(source, plan);
         preview.source = thumbnailOf(source);
         preview.fitted = plan.colours == Colours::Bgr ? thumbnailOf(fitted).rgbSwapped() : thumbnailOf(fitted);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/kernels/movement/blocks.h"
+#include "model/base/error.h"
 
 #include <kissfft/kissfft.hh>
 

@@ -2,6 +2,7 @@
 
 #include "engine/kernels/sequence/recurrent.h"
 #include "engine/operators/tflite/tables.h"
+#include "engine/operators/tflite/windows.h"
 #include "model/base/text.h"
 #include "model/tensor/convert.h"
 
@@ -158,45 +159,14 @@ Product completed(Product product, const NodeView& node, std::size_t bias, Habit
     return product;
 }
 
-bool padsToSameSize(const NodeView& node)
-{
-    return choiceOf(node, "padding", {"SAME", "VALID"}) == 0;
-}
-
-Window axesOf(const NodeView& node, const Shape& image, const Shape& kernel)
-{
-    const std::string_view letters = image.size() == 3 ? "dhw" : "hw";
-    Window window;
-    for (std::size_t i = 0; i < image.size(); ++i) {
-        window.axes.push_back(axisOf(image[i], kernel[i],
-                                     node.attributes().integer(fmt::format("stride_{}", letters[i])),
-                                     node.attributes().integer(fmt::format("dilation_{}_factor", letters[i]), 1)));
-    }
-    return window;
-}
-
-Window windowOf(const NodeView& node, const Shape& image, const Shape& kernel)
-{
-    Window window = axesOf(node, image, kernel);
-    for (WindowAxis& axis : window.axes) {
-        if (padsToSameSize(node)) {
-            padToKeepSize(axis);
-        } else {
-            requireRoom(axis, axis.input >= axis.extent());
-            axis.output = (axis.input - axis.extent()) / axis.stride + 1;
-        }
-    }
-    return window;
-}
-
 Window transposedWindow(const NodeView& node, const Shape& image, const Shape& kernel, const Shape& output)
 {
     // The padding is that of the convolution which would lead from the output back to the input.
-    Window window = axesOf(node, output, kernel);
+    Window window = tfl::axesOf(node, output, kernel);
     window.transposed = true;
     for (std::size_t i = 0; i < image.size(); ++i) {
         WindowAxis& axis = window.axes[i];
-        if (padsToSameSize(node))
+        if (tfl::padsToSameSize(node))
             padToKeepSize(axis);
         axis.input = boundedSize(image[i], 0, "a size of the image");
         axis.output = output[i];
@@ -206,10 +176,10 @@ Window transposedWindow(const NodeView& node, const Shape& image, const Shape& k
 
 Window mediaPipeTransposedWindow(const NodeView& node, const Shape& image, const Shape& kernel)
 {
-    Window window = axesOf(node, image, kernel);
+    Window window = tfl::axesOf(node, image, kernel);
     window.transposed = true;
     for (WindowAxis& axis : window.axes) {
-        if (padsToSameSize(node))
+        if (tfl::padsToSameSize(node))
             sharePadding(axis, axis.kernel - (axis.input - 1) % axis.stride - 1);
         axis.output = boundedSize(spreadSize(axis) - axis.padBefore - axis.padAfter, 0, "a size of the output");
     }
@@ -262,7 +232,7 @@ Product describeConv2d(const NodeView& node)
     const Images input = imagesOf(node.input(0), 4);
     const Shape& weights = weightShape(node, 4);
     const Product product =
-        convolutionOutputsFirst(input, windowOf(node, input.sizes, {weights[1], weights[2]}), weights);
+        convolutionOutputsFirst(input, tfl::windowOf(node, input.sizes, {weights[1], weights[2]}), weights);
     const QuantizationPtr& quantization = node.input(1).quantization;
     const bool scalesDiffer = quantization && std::ranges::adjacent_find(quantization->scales, std::not_equal_to()) !=
                                                   quantization->scales.end();
@@ -275,7 +245,7 @@ Product describeDepthwise(const NodeView& node)
     const Images input = imagesOf(node.input(0), 4);
     const Shape& weights = weightShape(node, 4);
     require(weights[0] == 1, "the weights have shape {}, expected a first size of 1", shapeText(weights));
-    Product product = convolution(input, windowOf(node, input.sizes, {weights[1], weights[2]}), 1, weights[3]);
+    Product product = convolution(input, tfl::windowOf(node, input.sizes, {weights[1], weights[2]}), 1, weights[3]);
     product.strides = {.group = product.shape.groupOutputs, .output = 1, .tap = weights[3]};
     return completed(product, node, 2);
 }
@@ -284,7 +254,7 @@ Product describeConv3d(const NodeView& node)
 {
     const Images input = imagesOf(node.input(0), 5);
     const Shape& weights = weightShape(node, 5);
-    const Window window = windowOf(node, input.sizes, {weights[0], weights[1], weights[2]});
+    const Window window = tfl::windowOf(node, input.sizes, {weights[0], weights[1], weights[2]});
     Product product = ungrouped(convolution(input, window, weights[3], weights[4]));
     product.strides = {.output = 1, .tap = weights[3] * weights[4], .input = weights[4]};
     return completed(product, node, 2);

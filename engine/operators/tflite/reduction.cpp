@@ -2,6 +2,7 @@
 #include "engine/operators/shared/elementwise.h"
 #include "engine/operators/shared/pools.h"
 #include "engine/operators/tflite/tables.h"
+#include "engine/operators/tflite/windows.h"
 
 #include <algorithm>
 #include <bit>
@@ -193,7 +194,7 @@ Kernel pooling2d(const NodeView& node, Pooling pooling)
     requireType(input, {Float32, Int8, UInt8, Int16}, "the input");
     const Images images = Images::of(input, Channels::Last, "the input");
     const Shape kernel{node.attributes().integer("filter_height"), node.attributes().integer("filter_width")};
-    const Pool pool(images, windowOf(node, images.sizes, kernel), Channels::Last);
+    const Pool pool(images, tfl::windowOf(node, images.sizes, kernel), Channels::Last);
     const TensorSpec output{input.type, pool.output, node.declaredOutput().quantization};
     FloatRange range = fusedActivation(node);
     if (input.type != Float32 && output.quantization) {

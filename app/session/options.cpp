@@ -1,0 +1,123 @@
+#include "app/session/options.h"
+
+namespace layerscope {
+
+OptionTable comparisonOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {reference, trace, referenceTrace, simulate, calibration, calibrationInput, whatIf};
+    return all;
+}
+
+OptionTable delegationOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {target, evidence, deny, allow, maxDelegatedPartitions, minNodesPerPartition};
+    return all;
+}
+
+OptionTable engineOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {rounding, saturatePairs, threads};
+    return all;
+}
+
+OptionTable inputOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {input,   labels,      seed,      resize, resample,  letterboxFill, imageSize,
+                                     colours, imageLayout, normalize, mean,   deviation, ignoreExif};
+    return all;
+}
+
+OptionTable noteOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {note};
+    return all;
+}
+
+OptionTable modelOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {dim, inputShape, signature};
+    return all;
+}
+
+OptionTable reproducerOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {nodes, scramble};
+    return all;
+}
+
+OptionTable runOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {pick, stream, feedBack, supply, change, replay, memoryBudget};
+    return all;
+}
+
+OptionTable debuggerOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {breakAt, watch};
+    return all;
+}
+
+OptionTable inspectorOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {artifacts, inspect, ownLayout};
+    return all;
+}
+
+OptionTable layoutOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {order,      padW,           padH,  linePitch, channelPitch,
+                                     batchPitch, channelPadding, align, stitch,    stitchGap};
+    return all;
+}
+
+OptionTable graphOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {colourBy, fold, foldExcept};
+    return all;
+}
+
+OptionTable reportOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {omit, baseline, worseBy};
+    return all;
+}
+
+OptionTable windowOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {sample, screenshot, theme, windowSize};
+    return all;
+}
+
+std::vector<OptionGroup> sharedOptions()
+{
+    return {
+        // clang-format off
+        {"Input", inputOptions()},
+        {"Model", modelOptions()},
+        {"Delegation", delegationOptions()},
+        {"Comparison", comparisonOptions()},
+        {"Engine", engineOptions()},
+        {"Running", runOptions()},
+        {"Debugger", debuggerOptions()},
+        {"Inspector", inspectorOptions()},
+        {"Graph", graphOptions()},
+        {"Notes", noteOptions()},
+        // clang-format on
+    };
+}
+
+} // namespace layerscope

@@ -1,0 +1,73 @@
+#include "app/session/session.h"
+
+#include "app/session/engine_settings.h"
+#include "app/session/host.h"
+#include "app/session/input_settings.h"
+#include "app/session/named_files.h"
+#include "app/session/open_model.h"
+#include "engine/precision/change.h"
+#include "engine/precision/simulation.h"
+#include "engine/runtime/breakpoint.h"
+#include "model/base/text.h"
+#include "model/tensor/tensor_memory.h"
+
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+std::int64_t memoryBudget(const Settings& settings)
+{
+    if (!settings.has(option::memoryBudget))
+        return host::physicalMemory() / 2;
+    const std::string text = lowercase(settings.text(option::memoryBudget));
+    const std::size_t unitAt = std::min(text.find_first_of("kmgtb"), text.size());
+    const std::string unit = text.substr(unitAt);
+    const std::size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(unit[0]);
+    const std::optional<double> amount = parseNumber(text.substr(0, unitAt));
+    require(amount && *amount >= 0 && (unit.size() <= 1 || unit.substr(1) == "b" || unit.substr(1) == "ib"),
+            "--memory-budget is \"{}\", expected a size such as 512M or 4G", settings.text(option::memoryBudget));
+    return static_cast<std::int64_t>(std::min(std::ldexp(*amount, 10 * static_cast<int>(power)), 0x1p62));
+}
+
+} // namespace
+
+void checkOptions(const Settings& settings)
+{
+    memoryBudget(settings);
+    executionOptions(settings);
+    imageChoices(settings);
+    for (const Option& count :
+         {option::seed, option::pick, option::maxDelegatedPartitions, option::minNodesPerPartition})
+        settings.integer(count, 0, std::numeric_limits<int>::max());
+    std::ranges::for_each(settings.list(option::simulate), parseScheme);
+    std::ranges::for_each(settings.list(option::calibration), calibrationNamed);
+    std::ranges::for_each(settings.list(option::whatIf), parseWhatIf);
+    for (const std::string& text : settings.list(option::breakAt))
+        parseBreakpoint(text);
+}
+
+Session::Session(Settings settings, Progress progress, ModelPtr model, std::shared_ptr<const InputSet> inputs)
+    : m_settings(std::move(settings)), m_progress(std::move(progress)), m_model(std::move(model)),
+      m_inputs(std::move(inputs))
+{
+    setMemoryBudget({memoryBudget(m_settings), cacheFolder()});
+    if (m_settings.has(option::memoryBudget))
+        host::returnFreedMemory();
+}
+
+const ModelPtr& Session::model()
+{
+    if (!m_model)
+        m_model = openModel(m_settings);
+    return m_model;
+}
+
+const std::shared_ptr<const InputSet>& Session::inputs()
+{
+    if (!m_inputs)
+        m_inputs = std::make_shared<const InputSet>(loadInputs(model(), m_settings, m_progress));
+    return m_inputs;
+}
+
+} // namespace layerscope

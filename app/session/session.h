@@ -1,0 +1,70 @@
+#pragma once
+
+#include "app/session/settings.h"
+#include "model/base/progress.h"
+#include "model/graph/model.h"
+
+#include <functional>
+
+namespace layerscope {
+
+struct Comparison;
+struct ComparisonRequest;
+struct Delegation;
+struct Edits;
+struct InputSet;
+struct MixedPrecision;
+struct MixedPrecisionGoal;
+struct ReproducerFiles;
+enum class FirstLayers : std::uint8_t;
+
+/// Throws for a value that no model could make sense of.
+void checkOptions(const Settings& settings);
+
+/// Turns options into results. It is the one way in: a command makes one, and the window makes one in each job.
+/// It reads files and computes, so it is not for the UI thread. One thread uses it at a time.
+class Session {
+public:
+    /// Puts the memory budget in force. The model and the inputs are read when first needed, unless they are given.
+    explicit Session(Settings settings, Progress progress = {}, ModelPtr model = {},
+                     std::shared_ptr<const InputSet> inputs = {});
+
+    const Settings& settings() const { return m_settings; }
+    const Progress& progress() const { return m_progress; }
+
+    /// As its file has it, with its shapes inferred. Open dimensions come from the options, or else from the input.
+    const ModelPtr& model();
+    /// What `--input` gives, in the order of the entry graph's inputs, and seeded noise for any that it leaves out.
+    const std::shared_ptr<const InputSet>& inputs();
+
+    /// What `--simulate` and `--try` make of the model; null without them.
+    const std::shared_ptr<const Edits>& edits();
+    /// Takes them from a comparison with the same options, which saves measuring again.
+    void takeEditsFrom(const Comparison& comparison);
+
+    /// Keeps the tensors of the picked sample. `early` is given the figures as soon as there are some.
+    Comparison compare(std::function<void(const Comparison&)> early = {});
+
+    /// The layers to raise, with what keeping them in float would cost on the chosen targets, or else on each built-in
+    /// one that it costs anything.
+    MixedPrecision mixedPrecision(const MixedPrecisionGoal& goal);
+
+    /// What `--evidence` records or else `--target` predicts. With neither, a compiled model shows its compiled nodes,
+    /// and another is predicted for its format's usual delegate. Null if there is none.
+    std::shared_ptr<const Delegation> delegation();
+
+    /// Of the nodes that `--nodes` names, or else of the comparison's first finding, on the picked sample.
+    ReproducerFiles reproducer(FirstLayers firstLayers);
+
+private:
+    ComparisonRequest comparisonRequest();
+    bool changesTheModel() const;
+
+    Settings m_settings;
+    Progress m_progress;
+    ModelPtr m_model;
+    std::shared_ptr<const InputSet> m_inputs;
+    std::shared_ptr<const Edits> m_edits;
+};
+
+} // namespace layerscope
