@@ -26,7 +26,7 @@ constexpr double usualContrast = 60;
 
 constexpr double unfilledRangeCost = 8;
 /// Calibration on random numbers gives 0 to 1 too, so that range proves less.
-constexpr double unfilledUnitRangeCost = 5;
+constexpr double unfilledUnitRangeCost = 4.25;
 constexpr double clippingCost = 7;
 constexpr double excessBitCost = 10;
 constexpr double shortfallBitCost = 6;
