@@ -232,8 +232,9 @@ TEST_F(ReportWindow, AWorkspaceKeepsNotesAndFindsItsMovedFiles)
     std::filesystem::copy(samplePath(""), scratch / "here", std::filesystem::copy_options::recursive);
     Settings settings = sampleSettings(scratch / "here");
     settings.set("break", {"node=3"});
-    settings.set("note", {"7=look here"});
     open(settings);
+    settings.set("note", {"7=look here"});
+    workspace.apply(settings);
     workspace.selectNode({0, 7});
     onDialog([](QWidget& dialog) { static_cast<QMessageBox&>(dialog).button(QMessageBox::Cancel)->click(); });
     EXPECT_FALSE(shell.close());
