@@ -60,12 +60,10 @@ Tensor applyComparison(const Comparison& comparison, TensorId id, Tensor& values
     if (layer != comparison.layers.end())
         subject.error = *layer;
     const Tensor compared = comparison.values ? comparison.values->find({id.graph, id.tensor}) : Tensor();
-    const bool isRecorded = traitsOf(comparison.kind).isRecorded;
-    // In a subgraph the debugger may stand in another run than the one that the comparison kept.
-    if (id.graph != 0 && values && !isRecorded && compared != values)
-        return {};
-    if (compared && (isRecorded || (id.graph != 0 && !values)))
-        values = compared;
+    if (traitsOf(comparison.kind).isRecorded || (id.graph != 0 && !values))
+        values = compared ? compared : values;
+    else if (id.graph != 0 && compared != values)
+        return {}; // The debugger stands in another run of the subgraph than the one that the comparison kept.
     const std::string_view label =
         comparison.whatIfs.empty() ? traitsOf(comparison.kind).valuesLabel : "With the what-if";
     if (compared && !label.empty()) {

@@ -1,3 +1,4 @@
+#include "app/commands/command_line.h"
 #include "engine/compare/comparison.h"
 #include "tests/app/run_program.h"
 #include "tests/app/window_fixture.h"
@@ -15,6 +16,7 @@
 #include <QTreeWidget>
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 namespace layerscope::test {
 namespace {
@@ -63,10 +65,63 @@ TEST(CompareCommand, ChecksSetTheExitStatus)
         ExitStatus::Done);
 }
 
+void expectUnchecked(const ProgramOutput& output, const std::string& why)
+{
+    EXPECT_EQ(output.status, ExitStatus::BadInput);
+    EXPECT_THAT(output.err, testing::AllOf(HasSubstr("could not be checked"), HasSubstr(why)));
+}
+
+TEST(CompareCommand, AGateThatCouldNotCheckDoesNotPass)
+{
+    const std::string model = sample("shapes_int8.tflite");
+    expectUnchecked(runProgram({"compare", model, "--fail-on", "error"}), "noise");
+    expectUnchecked(runProgram({"compare", model, "--fail-below", "-50"}), "noise");
+
+    const ScratchFolder folder;
+    copy_file(samplePath("images/star_1.png"), folder / "good.png");
+    writeFile(folder / "bad.png", "no picture");
+    const std::string inputs = pathText(folder.path());
+    expectUnchecked(runProgram({"compare", model, "--input", inputs, "--fail-below", "-50"}), "bad.png");
+    expectUnchecked(compareSample({"--simulate", "int8", "--calibration-input", inputs, "--fail-below", "-50"},
+                                  "shapes_float.onnx"),
+                    "bad.png");
+    const ProgramOutput withoutGate = runProgram({"compare", model, "--input", inputs});
+    EXPECT_EQ(withoutGate.status, ExitStatus::Done);
+    EXPECT_THAT(withoutGate.err, HasSubstr("bad.png"));
+}
+
+TEST(CommandLine, AnOptionTakesEffectOrIsSaidToHaveNone)
+{
+    const auto notesOf = [](const std::vector<std::string>& more) { return compareSample(more).err; };
+    EXPECT_THAT(notesOf({"--threads", "1", "--normalize", "unit", "--memory-budget", "1G"}),
+                testing::Not(HasSubstr("no effect")));
+    for (const auto& [name, value] : {std::pair("--raise-to", "float"),
+                                      {"--calibration", "mse"},
+                                      {"--seed", "3"},
+                                      {"--break", "op=ADD"},
+                                      {"--target", "gpu"},
+                                      {"--colour-by", "macs"}})
+        EXPECT_THAT(notesOf({name, value}), HasSubstr(name + std::string(" had no effect")));
+    EXPECT_THAT(runProgram({"info", sample("shapes_int8.tflite"), "--try", "float:5"}).err,
+                HasSubstr("--try had no effect"));
+    EXPECT_EQ(compareSample({"--memory-budget", "banana"}).status, ExitStatus::BadInput);
+}
+
+TEST(CommandLine, AFailedWriteToStandardOutputIsAFailure)
+{
+    std::ostream broken(nullptr);
+    std::ostringstream err;
+    const Console console{broken, err};
+    const Invocation info = parseCommandLine({"info", sample("shapes_int8.tflite")}, console);
+    EXPECT_EQ(execute(info.command.value(), info.settings, console), ExitStatus::BadInput);
+    EXPECT_THAT(err.str(), HasSubstr("standard output"));
+    EXPECT_EQ(parseCommandLine({"--help"}, console).finished, ExitStatus::BadInput);
+}
+
 TEST(CompareCommand, SaysWhatItCannotDo)
 {
     EXPECT_THAT(compareSample({}, "shapes_float.onnx").err, HasSubstr("nothing to compare it with"));
-    EXPECT_EQ(compareSample({"--fail-below", "20"}, "shapes_float.onnx").status, ExitStatus::CheckFailed);
+    EXPECT_EQ(compareSample({"--fail-below", "20"}, "shapes_float.onnx").status, ExitStatus::BadInput);
     EXPECT_THAT(compareSample({"--try", "per-channel:5"}).err, HasSubstr("compare with a float twin"));
     EXPECT_THAT(compareSample({"--try", "float:20"}).err, HasSubstr("only 20 nodes"));
     EXPECT_THAT(compareSample({"--simulate", "int8", "--trace", "x"}).err, HasSubstr("only one of"));
@@ -164,7 +219,7 @@ TEST_F(AnalysisWindow, ASuggestionCanBeTried)
     press(Qt::CTRL | Qt::Key_M);
     auto& dialog = child<MixedPrecisionDialog>();
     EXPECT_THAT(dialog.findChild<QPlainTextEdit*>()->toPlainText().toStdString(),
-                HasSubstr(R"(denylisted_nodes=["block2/depthwise"])"));
+                HasSubstr(R"(denylisted_nodes=["block2/depthwise", "block2/project"])"));
     for (QAbstractButton* button : dialog.findChildren<QAbstractButton*>()) {
         if (button->text() == "&Try it")
             button->click();

@@ -100,7 +100,7 @@ TEST(ExtractCommand, WritesAModelThatRunsOnItsOwnInputs)
     const int output = readModel(model).main().outputs[0];
     EXPECT_EQ(readNpy(scratch / "dump" / fmt::format("t{}.npy", output)), readNpy(scratch / "expected_0.npy"));
     EXPECT_THAT(runProgram({"extract", model, "--nodes", "0", "-o", scratch.path().string()}).err,
-                HasSubstr("replace the model itself"));
+                HasSubstr("that is the model"));
 }
 
 TEST(ExtractCommand, PicksTheNodeThatADeviceGetsWrong)

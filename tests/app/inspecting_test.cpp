@@ -47,7 +47,7 @@ TEST(TensorCommand, GivesTheFieldsTheRangeAndABinForEachCode)
     const Json document = parseJson(runTensor({"--json"}).out);
     const double scale = document["quantization"]["scales"][0];
     const Statistics codes = statisticsOf(expectedTensor());
-    EXPECT_EQ(document["params"].size(), 20);
+    EXPECT_EQ(document["params"].size(), 21);
     EXPECT_DOUBLE_EQ(document["params"]["tensorScale"], 1 / scale);
     EXPECT_EQ(document["params"]["tensorZeroPoint"], -128);
     EXPECT_EQ(document["params"]["pitch"], Json({15624, 651, 25}));

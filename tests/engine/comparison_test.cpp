@@ -260,7 +260,7 @@ TEST(Comparison, NamesTheNormalizationThatFits)
     const Tensor pixels = changed<float>(picture(), [](float value, auto) { return 255 * value; });
     const Comparison comparison = compare({.model = shared(model)}, inputsOf(model, {pixels}));
     ASSERT_EQ(firstError(comparison), "input-range at 0");
-    EXPECT_THAT(comparison.findings.front().remedy, HasSubstr("0 … 1"));
+    EXPECT_THAT(comparison.findings.front().remedy, HasSubstr("0 to 1"));
 }
 
 TEST(Comparison, NoticesClippedCodesInAnyKindOfArrayFile)

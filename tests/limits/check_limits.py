@@ -145,6 +145,20 @@ class UnderACap(unittest.TestCase):
             bundle.getinfo("report.json").file_size = 5 * GIB
         self.assert_refused("4 GiB", "info", path)
 
+    def test_a_comparison_larger_than_the_memory(self):
+        """Eight layers with 16 MiB of weights and 16 MiB of output each: several times the cap, on two sides."""
+        shape, layers = [1 << 22], range(8)
+        self.file("weights.bin", struct.pack("<4f", 0.5, -1, 2, 0.3) * (1 << 20))
+        outside = field(13, field(1, "location") + field(2, "weights.bin")) + field(14, 1)
+        weights = [fields(1, shape) + field(2, FLOAT) + field(8, f"w{i}") + outside for i in layers]
+        nodes = [node("Add", [f"x{i}", f"w{i}"], [f"x{i + 1}"]) for i in layers]
+        model = self.file("model.onnx", onnx(graph(nodes, [value_info("x0", shape)], [field(1, "x8")], weights)))
+        command = ["compare", model, "--simulate", "int8", "--json"]
+        capped = self.run_capped(*command, "--memory-budget", "64M")
+        self.assertEqual(capped.returncode, 0, capped.stderr)
+        self.assertEqual(capped.stdout, self.run_capped(*command, cap=resource.RLIM_INFINITY).stdout)
+        self.assert_refused("memory", *command)
+
     def assert_opens(self, model):
         done = self.run_capped("info", model)
         self.assertEqual(done.returncode, 0, done.stderr)
