@@ -1,6 +1,6 @@
 #include "app/commands/commands.h"
 #include "app/session/tensor_settings.h"
-#include "engine/tensors/tensor_subject.h"
+#include "engine/report/tensor_subject.h"
 #include "model/base/file_guard.h"
 #include "model/files/npy.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/session/settings.h"
+#include "app/session/session.h"
 #include "engine/compare/finding.h"
 #include "engine/input/input_set.h"
 #include "model/base/progress.h"
@@ -23,9 +23,6 @@ struct ReproducerFiles {
 
     std::string writtenText(const Path& folder) const;
 };
-
-/// What nodes are fed that would otherwise receive the user's sample itself, or a form that it can be read from.
-enum class FirstLayers : std::uint8_t { GetSample, GetNoise };
 
 /// Throws, before any work, if the nodes that the settings name cannot be cut out or the folder cannot be written.
 void checkReproducer(const Path& folder, const Model& model, const Settings& settings);

@@ -6,7 +6,7 @@
 #include "engine/compare/comparison.h"
 #include "engine/precision/edited_model.h"
 #include "engine/runtime/cost.h"
-#include "engine/runtime/replacement.h"
+#include "engine/stepping/replacement.h"
 #include "model/base/text.h"
 #include "model/files/npy.h"
 #include "model/files/trace_folder.h"

@@ -2,9 +2,9 @@
 
 #include "app/session/session.h"
 #include "engine/input/input_set.h"
-#include "engine/runtime/breakpoint.h"
-#include "engine/runtime/interpreter.h"
-#include "engine/runtime/stream.h"
+#include "engine/stepping/breakpoint.h"
+#include "engine/stepping/interpreter.h"
+#include "engine/stepping/stream.h"
 #include "model/base/progress.h"
 
 namespace layerscope {

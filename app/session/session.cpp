@@ -7,7 +7,7 @@
 #include "app/session/open_model.h"
 #include "engine/precision/change.h"
 #include "engine/precision/simulation.h"
-#include "engine/runtime/breakpoint.h"
+#include "engine/stepping/breakpoint.h"
 #include "model/base/text.h"
 #include "model/tensor/tensor_memory.h"
 

@@ -16,7 +16,9 @@ struct InputSet;
 struct MixedPrecision;
 struct MixedPrecisionGoal;
 struct ReproducerFiles;
-enum class FirstLayers : std::uint8_t;
+
+/// What nodes are fed that would otherwise receive the user's sample itself, or a form that it can be read from.
+enum class FirstLayers : std::uint8_t { GetSample, GetNoise };
 
 /// Throws for a value that no model could make sense of.
 void checkOptions(const Settings& settings);

@@ -4,7 +4,7 @@
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"
-#include "engine/runtime/breakpoint.h"
+#include "engine/stepping/breakpoint.h"
 #include "views/common/qt_text.h"
 #include "views/panels/editable_list.h"
 

@@ -3,7 +3,7 @@
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"
 #include "engine/compare/comparison.h"
-#include "engine/runtime/replacement.h"
+#include "engine/stepping/replacement.h"
 #include "engine/tensors/channels.h"
 #include "model/base/text.h"
 #include "model/files/npy.h"

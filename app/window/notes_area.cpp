@@ -1,6 +1,6 @@
-#include "app/session/notes.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
+#include "app/workspace/notes.h"
 #include "app/workspace/workspace.h"
 #include "model/graph/node_numbers.h"
 #include "views/common/qt_text.h"

@@ -1,7 +1,7 @@
-#include "app/session/notes.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
+#include "app/workspace/notes.h"
 #include "app/workspace/report_export.h"
 #include "app/workspace/workspace.h"
 #include "model/base/file_guard.h"

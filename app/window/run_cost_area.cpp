@@ -2,7 +2,7 @@
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"
-#include "engine/runtime/step_order.h"
+#include "engine/stepping/step_order.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
 #include "views/plots/run_cost_plot.h"

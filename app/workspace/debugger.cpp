@@ -6,7 +6,7 @@
 #include "app/workspace/workspace.h"
 #include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
-#include "engine/runtime/step_order.h"
+#include "engine/stepping/step_order.h"
 #include "views/common/job.h"
 
 #include <algorithm>

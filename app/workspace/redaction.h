@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/session/settings.h"
-#include "views/report/report_data.h"
+#include "engine/report/report_data.h"
 
 namespace layerscope {
 

@@ -4,9 +4,9 @@
 #include "app/workspace/measured_files.h"
 #include "app/workspace/selection.h"
 #include "engine/input/input_set.h"
+#include "engine/report/report_data.h"
 #include "model/base/progress.h"
 #include "views/report/document.h"
-#include "views/report/report_data.h"
 
 namespace layerscope {
 

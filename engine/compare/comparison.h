@@ -2,6 +2,7 @@
 
 #include "engine/compare/finding.h"
 #include "engine/input/preprocess.h"
+#include "engine/tensors/error_sums.h"
 #include "model/base/error.h"
 #include "model/files/trace.h"
 #include "model/graph/model.h"
@@ -15,14 +16,6 @@
 namespace layerscope {
 
 struct ComparisonPlan;
-
-/// In real units. SQNR is 10 log10(sum(ref²) / sum((ref − x)²)), and infinite where the two are equal.
-struct ErrorFigures {
-    double sqnrDb = 0;
-    double mse = 0;
-    double maxAbs = 0;
-    double cosine = 0;
-};
 
 /// One channel of a tensor, or the part of a concatenation that one input fills.
 struct PartError {

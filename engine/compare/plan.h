@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/compare/comparison.h"
 #include "engine/compare/pairing.h"
 #include "engine/precision/what_if.h"
 #include "engine/tensors/error_sums.h"

@@ -1,8 +1,17 @@
 #pragma once
-
-#include "engine/compare/comparison.h"
+#include "model/tensor/tensor.h"
+#include <optional>
+#include <string>
 
 namespace layerscope {
+
+/// In real units. SQNR is 10 log10(sum(ref²) / sum((ref − x)²)), and infinite where the two are equal.
+struct ErrorFigures {
+    double sqnrDb = 0;
+    double mse = 0;
+    double maxAbs = 0;
+    double cosine = 0;
+};
 
 /// What error figures are made from. Sums over parts or over inputs add up.
 struct ErrorSums {

@@ -1,5 +1,5 @@
-#include "engine/runtime/interpreter.h"
 #include "engine/runtime/shape_inference.h"
+#include "engine/stepping/interpreter.h"
 #include "model/formats/onnx/format.h"
 #include "model/formats/read_model.h"
 #include "model/formats/tflite/format.h"

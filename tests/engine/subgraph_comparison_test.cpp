@@ -1,7 +1,7 @@
 #include "engine/diagnose/compare.h"
 #include "engine/input/feed.h"
 #include "engine/precision/edited_model.h"
-#include "engine/runtime/interpreter.h"
+#include "engine/stepping/interpreter.h"
 #include "model/formats/onnx/format.h"
 #include "model/formats/tflite/format.h"
 #include "tests/support/model_builder.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/runtime/run_state.h"
+#include "engine/stepping/run_state.h"
 #include "views/graph/scene_painter.h"
 
 namespace layerscope {

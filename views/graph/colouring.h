@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/compare/comparison.h"
-#include "engine/runtime/run_state.h"
+#include "engine/stepping/run_state.h"
 #include "views/common/theme.h"
 #include "views/graph/scene.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/runtime/run_state.h"
+#include "engine/stepping/run_state.h"
 #include "model/graph/layers.h"
 
 #include <QTableView>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/delegation/delegation.h"
-#include "engine/runtime/run_state.h"
+#include "engine/stepping/run_state.h"
 #include "model/graph/layers.h"
 #include "views/panels/property_tree.h"
 

@@ -1,6 +1,6 @@
 #include "views/plots/histogram_plot.h"
 
-#include "engine/tensors/tensor_subject.h"
+#include "engine/report/tensor_subject.h"
 #include "model/base/text.h"
 #include "views/common/qt_text.h"
 #include "views/plots/plot_style.h"

@@ -2,11 +2,11 @@
 
 #include "engine/delegation/listing.h"
 #include "engine/precision/what_if.h"
+#include "engine/report/report_data.h"
 #include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
 #include "model/graph/node_numbers.h"
 #include "views/report/figures.h"
-#include "views/report/report_data.h"
 
 #include <fmt/format.h>
 

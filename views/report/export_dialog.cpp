@@ -1,7 +1,7 @@
 #include "views/report/export_dialog.h"
 
+#include "engine/report/report_data.h"
 #include "views/common/qt_text.h"
-#include "views/report/report_data.h"
 
 #include <QBoxLayout>
 #include <QButtonGroup>

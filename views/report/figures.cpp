@@ -1,12 +1,12 @@
 #include "views/report/figures.h"
 
+#include "engine/report/report_data.h"
 #include "model/graph/node_numbers.h"
 #include "views/common/pictures.h"
 #include "views/common/qt_text.h"
 #include "views/graph/graph_export.h"
 #include "views/plots/error_chart.h"
 #include "views/plots/histogram_plot.h"
-#include "views/report/report_data.h"
 #include "views/tensor/heat_image.h"
 #include "views/tensor/memory_view.h"
 

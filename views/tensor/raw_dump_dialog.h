@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/tensors/tensor_subject.h"
+#include "engine/report/tensor_subject.h"
 #include "model/base/error.h"
 #include "model/files/raw_dump.h"
 

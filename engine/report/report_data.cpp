@@ -1,4 +1,4 @@
-#include "views/report/report_data.h"
+#include "engine/report/report_data.h"
 
 #include "engine/preprocessing/verdict.h"
 #include "model/base/text.h"

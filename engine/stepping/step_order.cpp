@@ -1,4 +1,4 @@
-#include "engine/runtime/step_order.h"
+#include "engine/stepping/step_order.h"
 
 #include "engine/runtime/executor.h"
 

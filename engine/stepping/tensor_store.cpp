@@ -1,4 +1,4 @@
-#include "engine/runtime/tensor_store.h"
+#include "engine/stepping/tensor_store.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "engine/delegation/delegation_json.h"
 #include "engine/report/comparison_json.h"
-#include "views/report/report_data.h"
+#include "engine/report/report_data.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,4 +1,4 @@
-#include "engine/tensors/tensor_subject.h"
+#include "engine/report/tensor_subject.h"
 
 #include "model/base/text.h"
 #include "model/tensor/convert.h"

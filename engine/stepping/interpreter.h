@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/runtime/executor.h"
-#include "engine/runtime/run_state.h"
+#include "engine/stepping/run_state.h"
 #include "model/files/trace.h"
 
 #include <functional>

@@ -1,4 +1,4 @@
-#include "engine/runtime/scope.h"
+#include "engine/stepping/scope.h"
 
 #include <algorithm>
 #include <set>

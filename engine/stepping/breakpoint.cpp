@@ -1,6 +1,6 @@
-#include "engine/runtime/breakpoint.h"
+#include "engine/stepping/breakpoint.h"
 
-#include "engine/runtime/interpreter.h"
+#include "engine/stepping/interpreter.h"
 #include "model/base/text.h"
 #include "model/tensor/convert.h"
 

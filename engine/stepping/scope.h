@@ -1,9 +1,9 @@
 #pragma once
 
 #include "engine/runtime/calls.h"
-#include "engine/runtime/run_state.h"
-#include "engine/runtime/step_order.h"
-#include "engine/runtime/tensor_store.h"
+#include "engine/stepping/run_state.h"
+#include "engine/stepping/step_order.h"
+#include "engine/stepping/tensor_store.h"
 
 #include <functional>
 

@@ -1,4 +1,4 @@
-#include "engine/runtime/replacement.h"
+#include "engine/stepping/replacement.h"
 
 #include "engine/runtime/fitting.h"
 #include "model/base/error.h"

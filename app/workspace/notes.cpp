@@ -1,4 +1,4 @@
-#include "app/session/notes.h"
+#include "app/workspace/notes.h"
 
 #include "model/base/error.h"
 #include "model/base/text.h"

@@ -1,5 +1,5 @@
+#include "engine/report/report_data.h"
 #include "model/base/text.h"
-#include "views/report/report_data.h"
 
 #include <fmt/format.h>
 

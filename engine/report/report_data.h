@@ -3,7 +3,7 @@
 #include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
 #include "engine/report/baseline.h"
-#include "engine/tensors/tensor_subject.h"
+#include "engine/report/tensor_subject.h"
 
 #include <set>
 

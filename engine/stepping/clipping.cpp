@@ -1,4 +1,4 @@
-#include "engine/runtime/clipping.h"
+#include "engine/stepping/clipping.h"
 
 #include <cmath>
 

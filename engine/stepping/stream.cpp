@@ -1,4 +1,4 @@
-#include "engine/runtime/stream.h"
+#include "engine/stepping/stream.h"
 
 #include "model/base/error.h"
 #include "model/base/text.h"

@@ -1,10 +1,10 @@
-#include "engine/runtime/interpreter.h"
+#include "engine/stepping/interpreter.h"
 
-#include "engine/runtime/clipping.h"
 #include "engine/runtime/emulation.h"
 #include "engine/runtime/node_errors.h"
-#include "engine/runtime/replacement.h"
-#include "engine/runtime/scope.h"
+#include "engine/stepping/clipping.h"
+#include "engine/stepping/replacement.h"
+#include "engine/stepping/scope.h"
 
 #include <algorithm>
 #include <chrono>
