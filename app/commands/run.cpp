@@ -4,6 +4,7 @@
 #include "app/session/input_settings.h"
 #include "app/session/run_settings.h"
 #include "app/session/session.h"
+#include "engine/diagnose/summary.h"
 #include "engine/report/comparison_json.h"
 #include "engine/tensors/statistics.h"
 #include "model/base/text.h"
@@ -13,7 +14,6 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <numeric>
 
 namespace layerscope {
 namespace {
@@ -24,7 +24,6 @@ constexpr Option dumpSubgraphsOption{"dump-subgraphs", OptionKind::Flag, "",
 constexpr Option repeatOption{"repeat", OptionKind::Text, "N", "Time N more runs, and give their median"};
 
 constexpr std::int64_t mostValuesListed = 1024;
-constexpr std::int64_t classesShown = 5;
 
 struct Outcome {
     std::optional<NodeId> stoppedAt;
@@ -69,18 +68,6 @@ Outcome runOnce(Run& run, const Comparison* comparison, const Settings& settings
     return outcome;
 }
 
-Json topClasses(const std::vector<double>& scores, const std::vector<std::string>& labels)
-{
-    std::vector<std::size_t> order(scores.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::erase_if(order, [&](std::size_t index) { return std::isnan(scores[index]); });
-    std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) { return scores[index]; });
-    Json top = Json::array();
-    for (const std::size_t index : std::span(order).first(std::min<std::size_t>(order.size(), classesShown)))
-        top.push_back({{"index", index}, {"label", labels[index]}, {"score", scores[index]}});
-    return top;
-}
-
 Json outputJson(const Graph& graph, int tensor, const Tensor& value, const std::vector<std::string>& labels)
 {
     Json entry{{"index", tensor},
@@ -97,8 +84,11 @@ Json outputJson(const Graph& graph, int tensor, const Tensor& value, const std::
         return entry;
     const std::vector<double> values = toDoubles(value.quantization() ? realValues(value) : value);
     entry["values"] = values;
-    if (isClassifier)
-        entry["top"] = topClasses(values, labels);
+    if (!isClassifier)
+        return entry;
+    entry["top"] = Json::array();
+    for (const ClassScore& best : topClasses(values, labels))
+        entry["top"].push_back({{"index", best.index}, {"label", best.label}, {"score", best.score}});
     return entry;
 }
 

@@ -185,6 +185,9 @@ private:
     {
         if (m_isFresh)
             m_stored = contents();
+        // Notes from the command line are in no file yet.
+        if (m_path.empty() && m_bundle.empty())
+            m_stored.settings.set(option::note, {});
         markTitle();
         if (!m_opening || !modelOrInputs)
             return;

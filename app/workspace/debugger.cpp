@@ -157,6 +157,11 @@ struct Debugger::Shared {
 Debugger::Debugger(Workspace& workspace) : QObject(&workspace), m_workspace(workspace), m_job(new Job(this))
 {
     connect(&workspace, &Workspace::changed, this, &Debugger::follow);
+    // Only one that comes later: just after a change of options, the workspace still has that of the options before.
+    connect(&workspace, &Workspace::comparisonChanged, this, [this] {
+        if (m_shared)
+            m_shared->comparison = m_workspace.comparison();
+    });
 }
 
 Debugger::~Debugger()
@@ -214,7 +219,6 @@ std::shared_ptr<Debugger::Shared> Debugger::shared() const
         m_shared->settings = m_workspace.settings();
         m_shared->changes = m_changes;
     }
-    m_shared->comparison = m_workspace.comparison();
     return m_shared;
 }
 

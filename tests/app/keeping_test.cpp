@@ -36,6 +36,8 @@ class KeepingWindow : public WindowTest {
 protected:
     void save()
     {
+        // Or the dialog would ask whether to replace it.
+        std::filesystem::remove(saved);
         answerDialog(qs(pathText(saved)));
         choose("Save workspace as");
         EXPECT_FALSE(shell.isWindowModified());
@@ -320,6 +322,8 @@ TEST_F(KeepingWindow, AFindingInALoopOpensItsBodyEverywhereAndCanBeTried)
     choose("Try the first remedy");
     EXPECT_GT(workspace.comparison()->outputDb, *workspace.comparison()->outputDbBefore + 20);
     EXPECT_EQ(workspace.selection().nodeId(), guilty);
+    const TensorId output = workspace.selection().tensorId();
+    EXPECT_TRUE(workspace.debugger().tensors()(output, {}) == workspace.comparison()->values->find({1, output.tensor}));
     EXPECT_THAT(failures, IsEmpty());
 }
 

@@ -55,7 +55,9 @@ TEST_F(ShellWindow, NoKeyIsGivenTwiceOrBeginsAnother)
                 EXPECT_TRUE(key.matches(other) == QKeySequence::NoMatch && other.matches(key) == QKeySequence::NoMatch)
                     << action->text().toStdString() << " and " << text;
             }
-            taken.emplace_back(key, action->text().toStdString());
+            // Two panels may share a key that works only while they have the focus.
+            if (action->shortcutContext() != Qt::WidgetShortcut)
+                taken.emplace_back(key, action->text().toStdString());
         }
     }
     EXPECT_GT(taken.size(), 100);
