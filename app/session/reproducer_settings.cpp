@@ -168,8 +168,10 @@ ReproducerFiles Session::reproducer(FirstLayers firstLayers)
     asShipped.set(option::simulate, {});
     asShipped.set(option::whatIf, {});
     Session unchanged(asShipped, progress, this->model(), inputs());
-    const ModelPtr& model = m_model;
-    std::optional<Run> run(std::in_place, unchanged);
+    // A device ran the model as its file has it.
+    const bool writesEdits = changesTheModel() && !settings.has(option::trace);
+    std::optional<Run> run(std::in_place, writesEdits ? *this : unchanged);
+    const ModelPtr model = run->model();
     const int graph = entryGraph(*model, settings);
     ReproducerRequest request{.graph = graph,
                               .valueOf = [&](int tensor) { return run->valueOf({graph, tensor}, progress); },
@@ -202,8 +204,11 @@ ReproducerFiles Session::reproducer(FirstLayers firstLayers)
     result.nodes = nodeListText(made.cut.nodes);
     result.failure = made.failure;
     result.notes.insert(result.notes.end(), made.notes.begin(), made.notes.end());
-    if (settings.has(option::simulate) || settings.has(option::whatIf))
-        result.notes.emplace_back("the nodes are as the file has them, without what is simulated or tried");
+    if (changesTheModel()) {
+        result.notes.emplace_back(writesEdits
+                                      ? "the nodes are written with what is simulated or tried"
+                                      : "the nodes are as the device ran them, without what is simulated or tried");
+    }
     if (request.scramble && request.device) {
         result.notes.emplace_back("only running it on the device can tell whether the mismatch still shows");
     } else if (request.scramble && !made.failure) {

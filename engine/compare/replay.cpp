@@ -2,6 +2,7 @@
 
 #include "engine/precision/roles.h"
 #include "engine/runtime/fitting.h"
+#include "model/graph/model_format.h"
 
 #include <algorithm>
 
@@ -63,7 +64,7 @@ Tensor inPlaceOf(const Tensor& device, const Tensor& host, const Edits& edits, i
     Tensor shaped = withScaleOf(device.reshaped(host.shape()).withQuantization(device.quantization()), host);
     if (shaped.type() == host.type() && storageOf(shaped) == storageOf(host))
         return shaped;
-    return storeAs(realValues(shaped), host.spec(), tiesOf(edits.model->format));
+    return storeAs(realValues(shaped), host.spec(), edits.model->format->ties);
 }
 
 /// Replays, taking the values of subgraphs from `trace` if there is one.

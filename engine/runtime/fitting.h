@@ -1,16 +1,11 @@
 #pragma once
 
-#include "model/graph/model_format.h"
+#include "model/graph/model.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
 
 namespace layerscope {
-
-inline Ties tiesOf(const ModelFormat* format)
-{
-    return format->ties;
-}
 
 /// Whether the ranks are the same, and the sizes too wherever `declared` is not open.
 inline bool shapeFits(const Shape& shape, const Shape& declared)

@@ -90,9 +90,8 @@ Model originalOf(const Model& model)
     for (int graph = 0; graph < std::ssize(model.graphs); ++graph) {
         for (int index = 0; index < std::ssize(model.graphs[graph].nodes); ++index) {
             const Node& node = model.graphs[graph].nodes[index];
-            if (node.emulation || node.op != original.graphs[graph].nodes[index].op)
-                fail("node {} has been replaced or is emulated, and cannot be written",
-                     layerLabel(model, {graph, index}));
+            if (!node.emulation && node.op != original.graphs[graph].nodes[index].op)
+                fail("node {} has been replaced, and cannot be written", layerLabel(model, {graph, index}));
         }
     }
     return original;

@@ -1,7 +1,12 @@
 #include "engine/input/feed.h"
+#include "engine/precision/edited_model.h"
+#include "engine/precision/simulation.h"
 #include "engine/runtime/executor.h"
+#include "engine/runtime/shape_inference.h"
+#include "engine/tensors/error_sums.h"
 #include "model/formats/read_model.h"
 #include "model/formats/write_model.h"
+#include "model/graph/model_format.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/onnx_bytes.h"
@@ -101,10 +106,45 @@ TEST_F(SaveModel, WritesChangedScalesAndWeights)
     }
 }
 
+TEST_F(SaveModel, SpellsOutEmulatedNodes)
+{
+    const std::pair<const char*, const char*> changes[] = {
+        {"shapes_float.tflite", "int8"},  {"shapes_float.tflite", "int16"}, {"shapes_float.tflite", "float16"},
+        {"shapes_int8.tflite", ""},       {"shapes_float.onnx", "int8"},    {"shapes_float.onnx", "int16"},
+        {"shapes_float.onnx", "float16"}, {"shapes_qdq.onnx", ""}};
+    for (const auto& [name, scheme] : changes) {
+        SCOPED_TRACE(fmt::format("{} {}", name, scheme));
+        Model model = readModel(samplePath(name));
+        inferShapes(model);
+        const Tensor noise = noiseFor(model.main().tensors[model.main().inputs[0]], 1);
+        const InputSet inputs{{"noise"}, [&](std::size_t) { return Sample{"noise", {noise}, {realValues(noise)}}; }};
+        const Edits shipped = asShipped(model, {});
+        const Edits edits = *scheme != 0 ? simulate(shipped, parseScheme(scheme), inputs, {}) : inFloat(shipped);
+        const ModelPtr edited = editedModel(edits);
+        const auto written = std::make_shared<const Model>(savedAndRead(*edited));
+
+        // The last layer before the softmax, as that may hide an error.
+        const std::string logits = edited->main()
+                                       .tensors[std::ranges::find(edited->main().nodes, OpKind::Softmax,
+                                                                  [](const Node& node) { return node.facts.kind; })
+                                                    ->input(0)]
+                                       .name;
+        const auto valueIn = [&](const ModelPtr& run) {
+            return realValues(runModel(run, edits.inputsFor(inputs.load(0)))[findTensor(run->main(), logits)]);
+        };
+        // Only TFLite's kernels for 8-bit weights round otherwise than the emulation.
+        const bool hasIntegerKernels = model.format->declaresTensors && std::string_view(scheme) == "int8";
+        EXPECT_GT(errorBetween(valueIn(edited), valueIn(written)).sqnrDb(), hasIntegerKernels ? 30 : 100);
+        const Node& first =
+            *std::ranges::find(written->main().nodes, true, [](const Node& node) { return node.facts.isProduct(); });
+        EXPECT_EQ(isInteger(written->main().tensors[first.output()].type), hasIntegerKernels);
+    }
+}
+
 TEST_F(SaveModel, RefusesANodeThatNoFileCanHold)
 {
     Model model = readModel(samplePath("shapes_int8.tflite"));
-    model.graphs[0].nodes[0].emulation = Emulation();
+    model.graphs[0].nodes[0].op = "ABS";
     EXPECT_THAT(refusalOf([&] { savedAndRead(model); }), HasSubstr("node #0"));
 }
 

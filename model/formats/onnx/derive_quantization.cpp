@@ -2,6 +2,7 @@
 
 #include "model/base/error.h"
 #include "model/formats/onnx/read_onnx.h"
+#include "model/graph/lowering.h"
 #include "model/tensor/convert.h"
 
 namespace layerscope::onnx {
@@ -144,10 +145,10 @@ void deriveIn(Model& model, Graph& graph, const std::vector<Constant>& outerCons
 
 } // namespace
 
-void storeQuantization(Graph& graph, int tensor)
+void giveScales(Graph& graph, Node& node, std::size_t position, int tensor)
 {
     const TensorInfo codes = graph.tensors[tensor];
-    require(codes.quantization != nullptr, "\"{}\" has lost its scale, but nodes still use one",
+    require(codes.quantization != nullptr, "\"{}\" has lost its scale, but a node still uses one",
             tensorLabel(graph, tensor));
     const Quantization& quantization = *codes.quantization;
     Shape shape = quantization.isPerTensor() ? Shape() : Shape{std::ssize(quantization.scales)};
@@ -156,28 +157,31 @@ void storeQuantization(Graph& graph, int tensor)
         std::int64_t& blocks = shape[unsignedAxis(shape.size(), quantization.axis)];
         blocks = divideUp(blocks, quantization.blockSize);
     }
-    const auto add = [&](std::string_view role, const Tensor& value) {
-        graph.tensors.push_back({.name = fmt::format("{}_{}_{}", codes.name, role, graph.tensors.size()),
-                                 .type = value.type(),
-                                 .shape = shape,
-                                 .constant = Constant(value)});
-        return static_cast<int>(graph.tensors.size()) - 1;
-    };
-    for (Node& node : graph.nodes) {
-        for (const CodedTensor& coded : node.callsFunction ? std::vector<CodedTensor>() : codedTensorsOf(node)) {
-            if (coded.tensor != tensor || node.input(coded.scalePosition) == noIndex)
-                continue;
-            const ElementType scaleType = graph.tensors[node.input(coded.scalePosition)].type;
-            node.inputs.resize(std::max(node.inputs.size(), coded.scalePosition + 2));
-            node.inputs[coded.scalePosition] = add("scale", convert(Tensor::of(shape, quantization.scales), scaleType));
-            node.inputs[coded.scalePosition + 1] =
-                add("zero_point", convert(Tensor::of(shape, quantization.zeroPoints), codes.type));
-            if (node.facts.scales == OpScales::OfTensors && !quantization.isPerTensor())
-                node.attributes.set("axis", std::int64_t{quantization.axis});
-            if (quantization.blockSize > 0 || node.attributes.has("block_size"))
-                node.attributes.set("block_size", quantization.blockSize);
-            if (node.facts.quantizes() && node.attributes.has("output_dtype"))
-                node.attributes.set("output_dtype", std::int64_t{onnxDataTypeOf(codes.type)});
+    const int old = node.input(position);
+    const Tensor scales = convert(Tensor::of(shape, quantization.scales),
+                                  old == noIndex ? ElementType::Float32 : graph.tensors[old].type);
+    node.inputs.resize(std::max(node.inputs.size(), position + 2));
+    node.inputs[position] = addTensor(graph, tensor, "scale", scales);
+    node.inputs[position + 1] =
+        addTensor(graph, tensor, "zero_point", convert(Tensor::of(shape, quantization.zeroPoints), codes.type));
+    if (node.facts.scales == OpScales::OfTensors && !quantization.isPerTensor())
+        node.attributes.set("axis", std::int64_t{quantization.axis});
+    if (quantization.blockSize > 0 || node.attributes.has("block_size"))
+        node.attributes.set("block_size", quantization.blockSize);
+    if (node.facts.quantizes() && node.attributes.has("output_dtype"))
+        node.attributes.set("output_dtype", std::int64_t{onnxDataTypeOf(codes.type)});
+}
+
+void storeQuantization(Graph& graph, int tensor)
+{
+    std::vector<int> users = graph.tensors[tensor].consumers;
+    users.push_back(graph.tensors[tensor].producer);
+    for (const int user : users) {
+        if (user == noIndex || graph.nodes[user].callsFunction)
+            continue;
+        for (const CodedTensor& coded : codedTensorsOf(graph.nodes[user])) {
+            if (coded.tensor == tensor && graph.nodes[user].input(coded.scalePosition) != noIndex)
+                giveScales(graph, graph.nodes[user], coded.scalePosition, tensor);
         }
     }
 }

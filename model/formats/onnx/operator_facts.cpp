@@ -275,6 +275,13 @@ void describeOperator(const Graph& graph, const Node& node, OpFacts& facts)
     describeActivation(node, facts);
 }
 
+bool takesAttribute(const Node& node, std::string_view name, std::string_view value)
+{
+    return std::ranges::any_of(split(entryOf(node).attributes, ' '), [&](std::string_view known) {
+        return known == name || (known.starts_with(name) && known.substr(name.size()) == '=' + std::string(value));
+    });
+}
+
 std::string whatIsNotUnderstood(const Node& node, const std::vector<std::string_view>& attributes)
 {
     if (const int newest = node.domain.empty() ? newestOpset : 1; node.version > newest)
@@ -284,10 +291,9 @@ std::string whatIsNotUnderstood(const Node& node, const std::vector<std::string_
         if (name == "consumed_inputs" || name.starts_with("__"))
             continue;
         const AttributeValue* value = node.attributes.find(name);
-        const std::string setting = value ? fmt::format("{}={}", name, attributeText(*value)) : std::string(name);
-        if (std::ranges::none_of(split(entryOf(node).attributes, ' '),
-                                 [&](std::string_view known) { return known == name || known == setting; }))
-            return fmt::format("what its attribute {} means is not known", printable(setting));
+        const std::string text = value ? attributeText(*value) : "";
+        if (!takesAttribute(node, name, text))
+            return fmt::format("what its attribute {}{}{} means is not known", printable(name), value ? "=" : "", text);
     }
     return {};
 }

@@ -3,9 +3,12 @@
 #include "model/base/error.h"
 #include "model/base/text.h"
 #include "model/formats/onnx/derive_quantization.h"
+#include "model/formats/onnx/lower_node.h"
+#include "model/formats/onnx/operator_facts.h"
 #include "model/formats/onnx/privacy.h"
 #include "model/formats/onnx/proto_model.h"
 #include "model/formats/onnx/read_onnx.h"
+#include "model/graph/node_numbers.h"
 #include "model/tensor/packed.h"
 
 #include <algorithm>
@@ -14,6 +17,8 @@
 namespace layerscope {
 namespace onnx {
 namespace {
+
+using Nodes = google::protobuf::RepeatedPtrField<NodeProto>;
 
 /// The kinds have ONNX's numbers.
 void store(const AttributeValue& value, AttributeProto& target)
@@ -66,6 +71,12 @@ public:
         m_written.set_ir_version(std::max<std::int64_t>(m_proto.root().ir_version(), 4));
         if (m_written.opset_import().empty())
             m_written.add_opset_import()->set_version(1);
+        const auto isRuntimes = [](const OpsetProto& opset) { return opset.domain() == "com.microsoft"; };
+        if (m_usesRuntimesOperators && std::ranges::none_of(m_written.opset_import(), isRuntimes)) {
+            OpsetProto& added = *m_written.add_opset_import();
+            added.set_domain("com.microsoft");
+            added.set_version(1);
+        }
         if (m_writing.disguise.replacesNames)
             replaceNames(m_written);
         require(std::in_range<int>(m_written.ByteSizeLong()),
@@ -90,7 +101,7 @@ private:
         GraphProto& graph = *m_written.mutable_graph();
         graph.set_name(source.graph().name().empty() ? "main" : source.graph().name());
         for (const int node : cut.nodes)
-            completeNode(*graph.add_node() = source.graph().node(node), {0, node});
+            addNode(source.graph().node(node), {0, node}, *graph.mutable_node());
         addWeights(graph, cut);
         for (const int input : cut.inputs)
             describe(input, *graph.add_input());
@@ -127,8 +138,10 @@ private:
 
     void storeConstant(TensorId id, TensorProto& target) const
     {
-        storeValues(m_writing.disguise.valueOf(id, m_model.graphs[id.graph].tensors[id.tensor].constant.passingValue()),
-                    target);
+        const Tensor value = m_model.graphs[id.graph].tensors[id.tensor].constant.passingValue();
+        // What has been added here are scales and limits.
+        const bool isAdded = id.tensor >= std::ssize(m_writing.model.graphs[id.graph].tensors);
+        storeValues(isAdded ? value : m_writing.disguise.valueOf(id, value), target);
     }
 
     void addWeights(GraphProto& written, const Cut& cut) const
@@ -136,12 +149,10 @@ private:
         const Graph& graph = m_model.main();
         const std::set<int> nodes(cut.nodes.begin(), cut.nodes.end());
         std::set<int> weights(cut.frozen.begin(), cut.frozen.end());
-        for (const int node : cut.nodes) {
-            for (const int operand : graph.nodes[node].operands()) {
-                if (operand != noIndex && graph.tensors[operand].constant &&
-                    !nodes.contains(graph.tensors[operand].producer))
-                    weights.insert(operand);
-            }
+        for (const int operand : m_mainOperands) {
+            if (operand != noIndex && graph.tensors[operand].constant &&
+                !nodes.contains(graph.tensors[operand].producer))
+                weights.insert(operand);
         }
         for (const int weight : weights) {
             TensorProto& target = *written.add_initializer();
@@ -174,11 +185,9 @@ private:
         }
     }
 
-    void applyChanges(NodeProto& copy, NodeId id) const
+    /// `copy` is the file's form of `before`.
+    static void applyChanges(const Graph& graph, const Node& before, const Node& node, NodeProto& copy)
     {
-        const Graph& graph = m_model.graphs[id.graph];
-        const Node& node = graph.nodes[id.node];
-        const Node& before = m_writing.original.graphs[id.graph].nodes[id.node];
         const auto rename = [&](const std::vector<int>& now, const std::vector<int>& old, auto& names) {
             if (now == old)
                 return;
@@ -188,12 +197,56 @@ private:
         };
         rename(node.inputs, before.inputs, *copy.mutable_input());
         rename(node.outputs, before.outputs, *copy.mutable_output());
+        auto& attributes = *copy.mutable_attribute();
         for (const Attribute& attribute : changedAttributes(node.attributes, before.attributes)) {
-            const auto stored = std::ranges::find(*copy.mutable_attribute(), attribute.name, &AttributeProto::name);
-            AttributeProto& target = stored == copy.mutable_attribute()->end() ? *copy.add_attribute() : *stored;
+            const auto stored = std::ranges::find(attributes, attribute.name, &AttributeProto::name);
+            AttributeProto& target = stored == attributes.end() ? *attributes.Add() : *stored;
             target.set_name(attribute.name);
-            naming("node " + nodeLabel(graph, id.node), [&] { store(attribute.value, target); });
+            store(attribute.value, target);
         }
+        if (node.op == before.op)
+            return;
+        copy.set_op_type(node.op);
+        copy.set_domain(node.domain);
+        const auto isForeign = [&](const AttributeProto& attribute) { return !takesAttribute(node, attribute.name()); };
+        attributes.erase(std::remove_if(attributes.begin(), attributes.end(), isForeign), attributes.end());
+    }
+
+    int opset() const
+    {
+        for (const OpsetProto& imported : m_proto.root().opset_import()) {
+            if (domainOf(imported.domain()).empty())
+                return static_cast<int>(imported.version());
+        }
+        return 1;
+    }
+
+    void addNode(const NodeProto& stored, NodeId id, Nodes& written)
+    {
+        const Graph& graph = m_model.graphs[id.graph];
+        const bool isEmulated = graph.nodes[id.node].emulation.has_value();
+        naming("node " + layerLabel(m_model, id), [&] {
+            for (const Node& step : isEmulated ? lowerNode(m_model, id, opset()) : std::vector{graph.nodes[id.node]}) {
+                NodeProto& copy = *written.Add();
+                if (isEmulated && !step.emulation) {
+                    applyChanges(graph, {}, step, copy);
+                    m_usesRuntimesOperators = m_usesRuntimesOperators || !step.domain.empty();
+                } else {
+                    applyChanges(graph, m_writing.original.graphs[id.graph].nodes[id.node], step, copy = stored);
+                    completeNode(copy, id);
+                }
+                if (id.graph == 0)
+                    std::ranges::copy(step.operands(), std::inserter(m_mainOperands, m_mainOperands.end()));
+            }
+        });
+    }
+
+    void completeNodes(Nodes& nodes, int graph)
+    {
+        Nodes stored;
+        stored.Swap(&nodes);
+        for (int node = 0; node < stored.size(); ++node)
+            addNode(stored[node], {graph, node}, nodes);
     }
 
     /// Makes a copied node independent of other files, and adds the function that it calls.
@@ -201,7 +254,6 @@ private:
     {
         const Graph& graph = m_model.graphs[id.graph];
         const Node& node = graph.nodes[id.node];
-        applyChanges(copy, id);
         if (node.callsFunction)
             addFunction(copy, node.subgraphs.front());
         // The reader has put the "then" branch first.
@@ -228,6 +280,7 @@ private:
     void completeGraph(GraphProto& copy, int index)
     {
         const Graph& graph = m_model.graphs[index];
+        completeNodes(*copy.mutable_node(), index);
         std::map<std::string, TensorProto*> listed;
         for (TensorProto& weight : *copy.mutable_initializer())
             listed[weight.name()] = &weight;
@@ -255,8 +308,6 @@ private:
                     value.mutable_type()->mutable_tensor_type()->set_elem_type(type);
             }
         }
-        for (int node = 0; node < copy.node_size(); ++node)
-            completeNode(*copy.mutable_node(node), {index, node});
     }
 
     void addFunction(const NodeProto& call, int body)
@@ -267,8 +318,7 @@ private:
         if (!isNew && (m_writing.disguise.replaceConstant || m_writing.addToWeightFile))
             return;
         FunctionProto copy = *function;
-        for (int node = 0; node < copy.node_size(); ++node)
-            completeNode(*copy.mutable_node(node), {body, node});
+        completeNodes(*copy.mutable_node(), body);
         const std::string bytes = copy.SerializeAsString();
         require(m_functions.try_emplace(function, bytes).first->second == bytes &&
                     m_model.graphs[body].tensors.size() == m_writing.original.graphs[body].tensors.size(),
@@ -282,6 +332,8 @@ private:
     Model m_model;
     ProtoModel m_proto;
     ModelProto m_written;
+    std::set<int> m_mainOperands;
+    bool m_usesRuntimesOperators = false;
     /// For each function that has been written, its bytes.
     std::map<const FunctionProto*, std::string> m_functions;
 };

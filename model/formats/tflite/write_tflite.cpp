@@ -3,6 +3,7 @@
 #include "model/base/error.h"
 #include "model/base/text.h"
 #include "model/formats/tflite/flat_model.h"
+#include "model/formats/tflite/lower_node.h"
 #include "model/formats/tflite/options.h"
 #include "model/formats/tflite/packed_files.h"
 #include "model/formats/tflite/scales.h"
@@ -78,8 +79,7 @@ public:
             m_graphs.keep(m_model.graphs.size());
         const auto graphs =
             m_graphs.writeEach([&](int graph) { return writeGraph(cut && graph == cut->graph ? *cut : whole(graph)); });
-        const auto codes =
-            m_codes.writeEach([&](int index) { return copy("OperatorCode", *root.operator_codes()->Get(index)); });
+        const auto codes = m_codes.writeEach([&](int index) { return writeCode(index); });
 
         // A cut has no signatures, and none of the metadata, which may hold source paths.
         std::vector<Offset<tfl::Metadata>> metadata;
@@ -142,11 +142,16 @@ private:
         std::vector<Offset<tfl::Operator>> operators;
         for (const int index : cut.nodes) {
             naming("node " + nodeLabel(graph, index), [&] {
-                const Node& node = graph.nodes[index];
-                require(changedAttributes(node.attributes, m_writing.original.graphs[cut.graph].nodes[index].attributes)
-                            .empty(),
-                        "its options have been changed, and cannot be written");
-                operators.push_back(writeOperator(*stored.operators()->Get(index), node, tensors));
+                const Node& before = m_writing.original.graphs[cut.graph].nodes[index];
+                const bool isEmulated = graph.nodes[index].emulation.has_value();
+                for (const Node& step : isEmulated ? tfl::lowerNode(m_model, {cut.graph, index}, m_disguise)
+                                                   : std::vector{graph.nodes[index]}) {
+                    const bool isAdded = isEmulated && (!step.emulation || step.op != before.op);
+                    require(isAdded || changedAttributes(step.attributes, before.attributes).empty(),
+                            "its options have been changed, and cannot be written");
+                    operators.push_back(isAdded ? writeAddedOperator(step, tensors)
+                                                : writeOperator(*stored.operators()->Get(index), step, tensors));
+                }
             });
         }
         const std::vector<int> outputs = tensors(cut.outputs);
@@ -154,6 +159,28 @@ private:
         return tfl::CreateSubGraphDirect(m_builder, &written, &inputs, &outputs, &operators,
                                          shownName(graph.name).c_str(),
                                          m_writing.cut ? noIndex : stored.debug_metadata_index());
+    }
+
+    /// The indices past the file's own stand for built-in operators that it may lack.
+    Offset<tfl::OperatorCode> writeCode(int index)
+    {
+        const int builtin = index - static_cast<int>(tfl::countOf(m_flat.root().operator_codes()));
+        if (builtin < 0)
+            return copy("OperatorCode", *m_flat.root().operator_codes()->Get(index));
+        return tfl::CreateOperatorCode(m_builder, static_cast<std::int8_t>(std::min(builtin, 127)), 0, 1,
+                                       tfl::BuiltinOperator{builtin});
+    }
+
+    /// It has no options.
+    Offset<tfl::Operator> writeAddedOperator(const Node& node, Renumbering& tensors)
+    {
+        const auto* builtin =
+            std::ranges::find(tfl::EnumValuesBuiltinOperator(), node.op, tfl::EnumNameBuiltinOperator);
+        const int code =
+            m_codes(static_cast<int>(tfl::countOf(m_flat.root().operator_codes())) + static_cast<int>(*builtin));
+        const std::vector<int> inputs = tensors(node.inputs);
+        const std::vector<int> outputs = tensors(node.outputs);
+        return tfl::CreateOperatorDirect(m_builder, code, &inputs, &outputs);
     }
 
     Offset<tfl::Operator> writeOperator(const tfl::Operator& stored, const Node& node, Renumbering& tensors)
@@ -234,6 +261,10 @@ private:
         } else if (stored && !info.constant) {
             shape = listOf<std::int64_t>(stored->shape());
             signature = listOf<int>(stored->shape_signature());
+        }
+        if (std::ranges::count(shape, openDimension) > 0 && !stored) {
+            signature.assign(shape.begin(), shape.end());
+            std::ranges::replace(shape, openDimension, 1);
         }
         const std::vector<int> sizes(shape.begin(), shape.end());
         std::vector<Offset<tfl::VariantSubType>> variants;
@@ -377,7 +408,7 @@ private:
 
     const Writing& m_writing;
     const Disguise& m_disguise;
-    /// It gains a tensor for each set of blockwise scales that has changed.
+    /// It gains the tensors of lowered nodes, and of blockwise scales that have changed.
     Model m_model;
     tfl::FlatModel m_flat;
     flatbuffers::FlatBufferBuilder m_builder;
