@@ -301,17 +301,19 @@ public:
             for (const auto& places : m_unknowns)
                 sizes.push_back(isBatch(places.front()) ? 1 : large);
             Outcome best = outcomeOf(sizes);
-            for (std::size_t step = 0; step < 2 * sizes.size() && best.refused > 0 && m_work < mostWork; ++step) {
+            for (std::size_t step = 0; step < 2 * sizes.size() && m_work < mostWork; ++step) {
                 Shape other = sizes;
                 other[step / 2] = step % 2 == 0 ? 1 : 3;
-                if (const Outcome outcome = outcomeOf(other);
-                    outcome.refused == 0 || outcome.accepted > best.accepted) {
+                if (other[step / 2] == sizes[step / 2] || (best.refused == 0 && other[step / 2] > sizes[step / 2]))
+                    continue;
+                const Outcome outcome = outcomeOf(other);
+                if (outcome.refused == 0 || (best.refused > 0 && outcome.accepted > best.accepted)) {
                     best = outcome;
                     sizes = other;
                 }
             }
             if (best.refused == 0)
-                return m_shapes;
+                return shapesWith(sizes);
             if (m_work >= mostWork)
                 break;
         }
@@ -326,15 +328,20 @@ private:
 
     bool isBatch(const Place& place) const { return place.second == 0 && m_shapes.at(place.first).size() > 1; }
 
-    Outcome outcomeOf(const Shape& sizes)
+    const std::map<int, Shape>& shapesWith(const Shape& sizes)
     {
         for (std::size_t index = 0; index < sizes.size(); ++index) {
             for (const auto& [input, axis] : m_unknowns[index])
                 m_shapes[input][axis] = sizes[index];
         }
+        return m_shapes;
+    }
+
+    Outcome outcomeOf(const Shape& sizes)
+    {
         std::vector<Specs> all(m_model.graphs.size());
         GraphPass pass(m_model, m_graph, all, 0);
-        for (const auto& [input, shape] : m_shapes) {
+        for (const auto& [input, shape] : shapesWith(sizes)) {
             const TensorInfo& info = m_model.graphs[m_graph].tensors[input];
             pass.setInput(input, TensorSpec{info.type, shape, info.quantization});
         }

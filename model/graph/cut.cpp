@@ -112,6 +112,13 @@ Cut cutOut(const Model& model, int graphIndex, const std::vector<int>& nodes)
     std::ranges::copy_if(graph.order, std::back_inserter(cut.nodes), [&](int node) { return chosen.contains(node); });
     findInputs(graph, chosen, cut);
     findOutputs(graph, chosen, cut);
+    // Weights that an edit has replaced are left without a reader, and are no result.
+    const auto isSpareWeight = [&, isFixed = dependsOnWeightsAlone(graph)](int tensor) {
+        return isFixed[tensor] && graph.tensors[tensor].consumers.empty() &&
+               std::ranges::count(graph.outputs, tensor) == 0;
+    };
+    if (!std::ranges::all_of(cut.outputs, isSpareWeight))
+        std::erase_if(cut.outputs, isSpareWeight);
     require(!cut.outputs.empty(),
             "nodes {} only set up or write recurrent state, and compute nothing to compare; "
             "add a node that computes a tensor",

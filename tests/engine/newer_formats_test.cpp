@@ -178,6 +178,7 @@ TEST(RunnableShapes, AreLargeOnlyWhereANodeNeedsIt)
     ModelBuilder builder(&onnxFormat);
     const int signal = builder.input({Float32, {openDimension, 1, openDimension}});
     const int state = builder.input({Float32, {2, openDimension, 1}});
+    const int unchecked = builder.input({Float32, {2, openDimension}});
     const int frames = builder.apply("Conv", {signal, builder.constant(Tensor::zeros({Float32, {1, 1, 200}}))});
     builder.apply("Concat", {builder.apply("GlobalMaxPool", {frames}), state}, {{"axis", 0}});
     Model model = *builder.build();
@@ -185,6 +186,7 @@ TEST(RunnableShapes, AreLargeOnlyWhereANodeNeedsIt)
     findRunnableShapes(model, 0);
     EXPECT_THAT(assumedShape(model.main().tensors[signal]), ElementsAre(1, 1, 224));
     EXPECT_THAT(assumedShape(model.main().tensors[state]), ElementsAre(2, 1, 1));
+    EXPECT_THAT(assumedShape(model.main().tensors[unchecked]), ElementsAre(2, 1));
 }
 
 TEST(CutModel, KeepsNoDescriptionOrMetadata)

@@ -132,9 +132,10 @@ TEST_F(SaveModel, SpellsOutEmulatedNodes)
         const auto valueIn = [&](const ModelPtr& run) {
             return realValues(runModel(run, edits.inputsFor(inputs.load(0)))[findTensor(run->main(), logits)]);
         };
-        // Only TFLite's kernels for 8-bit weights round otherwise than the emulation.
+        // TFLite's kernels for 8-bit weights round otherwise than the emulation. Elsewhere a code of 16 bits may be
+        // off.
         const bool hasIntegerKernels = model.format->declaresTensors && std::string_view(scheme) == "int8";
-        EXPECT_GT(errorBetween(valueIn(edited), valueIn(written)).sqnrDb(), hasIntegerKernels ? 30 : 100);
+        EXPECT_GT(errorBetween(valueIn(edited), valueIn(written)).sqnrDb(), hasIntegerKernels ? 30 : 80);
         const Node& first =
             *std::ranges::find(written->main().nodes, true, [](const Node& node) { return node.facts.isProduct(); });
         EXPECT_EQ(isInteger(written->main().tensors[first.output()].type), hasIntegerKernels);

@@ -409,6 +409,9 @@ Product onnxConvolution(const NodeView& node, std::size_t weightPosition)
     const std::int64_t groups = groupsOf(node, weights);
     const ConvShape shape{input.count, onnxWindow(node, input.sizes, kernelShape(node, weights)), groups,
                           weights.channels, weights.count / groups};
+    // Unlike a pool's window, a convolution's may not overhang at all.
+    for (const WindowAxis& axis : shape.window.axes)
+        requireRoom(axis, axis.input + axis.padBefore + axis.padAfter >= axis.extent());
     Product product = channelsFirstConvolution(
         node, input, shape, {shape.groupOutputs * shape.depth(), shape.depth(), 1, shape.window.tapCount()});
     product.weights = weightPosition;
