@@ -116,14 +116,18 @@ def operator_literals() -> Iterator[str]:
     for place, line in lines_outside(*KNOW_FORMATS):
         # A plain word such as "Add" is also a label, unless it is held against a node's operator.
         is_compared = re.search(r'\bop (==|!=) "|\bop\.\w+\("', line)
-        if is_compared or any(text in operators and not re.fullmatch("[A-Z][a-z]+", text) for text in re.findall(TEXT, line)):
+        if is_compared or any(
+            text in operators and not re.fullmatch("[A-Z][a-z]+", text) for text in re.findall(TEXT, line)
+        ):
             yield f"{place}: names an operator; read the node's facts"
 
 
 def option_literals() -> Iterator[str]:
     options = set(re.findall(r'"([a-z-]+)",\s+OptionKind::', "".join(text for _, text in all_files())))
     for place, line in lines_outside("model/", "engine/", "views/"):
-        fetched = re.findall(r'(?:\b(?:has|text|list|number|integer|set|setOption|toggleOption)\(|option [!=]= )"(.*?)"', line)
+        fetched = re.findall(
+            r'(?:\b(?:has|text|list|number|integer|set|setOption|toggleOption)\(|option [!=]= )"(.*?)"', line
+        )
         if options.intersection(fetched):
             yield f"{place}: names an option in a string; use its constant"
 
