@@ -84,7 +84,8 @@ InterpreterOptions interpreterOptions(const Model& model, Session& session)
     // Computing a tensor again is cheaper than a file, so the run keeps less than may stay in memory.
     InterpreterOptions options{.execution = session.edits() ? session.edits()->execution : executionOptions(settings),
                                .graph = entryGraph(model, settings),
-                               .memoryBudget = memoryBudgetBytes() / 2};
+                               .memoryBudget = memoryBudgetBytes() / 2,
+                               .original = session.model()};
     if (outgrows(model.graphs[options.graph], options.memoryBudget))
         host::returnFreedMemory();
     if (settings.has(option::replay))

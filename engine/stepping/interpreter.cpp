@@ -47,8 +47,9 @@ Scope& Interpreter::innermost() const
 
 const StepOrder& Interpreter::orderOf(int graph)
 {
+    const Model& original = m_options.original ? *m_options.original : model();
     if (!m_orders[graph])
-        m_orders[graph] = std::make_unique<StepOrder>(stepOrderOf(model().graphs[graph]));
+        m_orders[graph] = std::make_unique<StepOrder>(stepOrderOf(model().graphs[graph], original.graphs[graph]));
     return *m_orders[graph];
 }
 

@@ -24,6 +24,8 @@ struct InterpreterOptions {
     std::shared_ptr<const Trace> replay;
     /// Outputs for nodes that cannot run.
     std::shared_ptr<const Trace> supplied;
+    /// Of an edited model: the one whose layers a step goes by.
+    ModelPtr original;
 };
 
 /// A node that has just run.

@@ -41,9 +41,14 @@ void place(const Graph& graph, int node, int layerNode, StepOrder& order)
 
 StepOrder stepOrderOf(const Graph& graph)
 {
+    return stepOrderOf(graph, graph);
+}
+
+StepOrder stepOrderOf(const Graph& graph, const Graph& original)
+{
     requireNoCycle(graph);
     StepOrder order{.positionOf = std::vector<int>(graph.nodes.size(), -1)};
-    for (const Layer& layer : groupIntoLayers(graph).all) {
+    for (const Layer& layer : groupIntoLayers(original).all) {
         for (const int node : layer.nodes)
             place(graph, node, layer.node, order);
     }

@@ -33,6 +33,8 @@ struct StepOrder {
 
 /// Throws for a graph with a cycle.
 StepOrder stepOrderOf(const Graph& graph);
+/// For an edited graph, which is stepped by the layers of its original.
+StepOrder stepOrderOf(const Graph& graph, const Graph& original);
 
 /// By position: the bytes of computed tensors and inputs that must be held while that node runs.
 std::vector<std::int64_t> liveBytes(const Graph& graph, const StepOrder& order);

@@ -68,6 +68,23 @@ TEST(SessionWithEdits, TheRunTheComparisonAndExplainSeeOneModel)
         expectOneModelEverywhere(with(sampleSettings("shapes_float.onnx"), option::simulate, scheme));
 }
 
+TEST(SessionWithEdits, AStepGoesByTheLayersOfTheFile)
+{
+    const auto stepsOf = [](const Settings& settings) {
+        Session session(settings);
+        std::vector<int> lastNodes;
+        const auto record = [&](const Step& step) {
+            if (step.endsLayer)
+                lastNodes.push_back(step.id.node);
+            return false;
+        };
+        layerscope::Run(session).proceed(record, {});
+        return lastNodes;
+    };
+    const Settings shipped = sampleSettings("shapes_qdq.onnx");
+    EXPECT_EQ(stepsOf(with(shipped, option::simulate, "int16")), stepsOf(shipped));
+}
+
 TEST(SessionWithEdits, ANodeThatIsNotThereIsRefused)
 {
     Session session(with(sampleSettings("shapes_int8.tflite"), option::whatIf, "float:900"));
