@@ -131,7 +131,9 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
         fail("{} could not be checked: {}", gates.option(), why);
     const Comparison comparison = session.compare();
     std::optional<MixedPrecision> suggestion;
-    if (goal && !comparison.failure)
+    if (goal && std::ranges::count(comparison.findings, "input-unknown", &Finding::kind) > 0)
+        console.note("--suggest names no layers until the form of the pictures is settled");
+    else if (goal && !comparison.failure)
         suggestion = session.mixedPrecision(*goal);
     console.notes(assumptionsBehind(comparison, inputs));
     console.notes(comparison.notes);

@@ -139,14 +139,6 @@ InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progr
     const std::int64_t picked = parseInteger(settings.unwatched().text(option::pick)).value_or(0);
     InputSet inputs = openInputsByEvidence(model, request, {labels, trace, static_cast<std::size_t>(picked)});
     inputs.labels = std::move(labels);
-    if (inputs.noiseInputs.empty())
-        settings.markUnread(option::seed);
-    if (inputs.pictures.empty()) {
-        for (const Option& each :
-             {option::resize, option::resample, option::letterboxFill, option::imageSize, option::colours,
-              option::imageLayout, option::normalize, option::mean, option::deviation, option::ignoreExif})
-            settings.markUnread(each);
-    }
     return inputs;
 }
 

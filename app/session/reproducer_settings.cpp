@@ -194,7 +194,7 @@ ReproducerFiles Session::reproducer(FirstLayers firstLayers)
 
     const bool getsNoise = firstLayers == FirstLayers::GetNoise && !inputs()->isNoise && receivesInput(*model, request);
     if (getsNoise) {
-        Session noisy(onNoise(asShipped), progress, model);
+        Session noisy(onNoise(asShipped.unwatched()), progress, model);
         run.emplace(noisy);
         request.device = nullptr;
         result.notes.emplace_back("the model was fed seeded noise, since these nodes would give its input away");

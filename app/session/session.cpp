@@ -65,8 +65,17 @@ const ModelPtr& Session::model()
 
 const std::shared_ptr<const InputSet>& Session::inputs()
 {
-    if (!m_inputs)
-        m_inputs = std::make_shared<const InputSet>(loadInputs(model(), m_settings, m_progress));
+    if (m_inputs)
+        return m_inputs;
+    m_inputs = std::make_shared<const InputSet>(loadInputs(model(), m_settings, m_progress));
+    if (m_inputs->noiseInputs.empty())
+        m_settings.markUnread(option::seed);
+    if (m_inputs->pictures.empty()) {
+        for (const Option& each :
+             {option::resize, option::resample, option::letterboxFill, option::imageSize, option::colours,
+              option::imageLayout, option::normalize, option::mean, option::deviation, option::ignoreExif})
+            m_settings.markUnread(each);
+    }
     return m_inputs;
 }
 

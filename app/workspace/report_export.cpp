@@ -227,6 +227,8 @@ Result<ReproducerFiles> reproducerFor(const ReportSubject& subject, const Report
         }
         if (!data.shows("names"))
             settings.set(option::scramble, {"true"});
+        // It is to show the fault, so the remedy that is being tried stays out.
+        settings.set(option::whatIf, {});
         return Session(settings, progress, subject.model, subject.inputs)
             .reproducer(data.shows("model") ? FirstLayers::GetSample : FirstLayers::GetNoise);
     });

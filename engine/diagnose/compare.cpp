@@ -80,6 +80,7 @@ ComparisonPlan makePlan(const ComparisonRequest& request, const InputSet& inputs
     ComparisonPlan plan{.subjectSource = subjectOnEngine,
                         .referenceSource = referenceInFloat,
                         .subject = asShipped(*request.model, request.execution)};
+    checkWhatIfs(plan.inlining(), request.whatIfs);
     plan.reference = inFloat(plan.subject);
     plan.layers = plan.inlining().layers;
     for (std::size_t layer = 0; layer < plan.layers.all.size(); ++layer) {
@@ -164,7 +165,7 @@ Measurer::Measurer(const ComparisonRequest& request, const InputSet& inputs, con
     m_measurements.isNoise = inputs.isNoise;
     m_measurements.plan = makePlan(request, inputs, sample, progress);
     if (!request.whatIfs.empty()) {
-        checkWhatIfs(m_measurements.plan.inlining(), request.whatIfs);
+
         measure(sample, false);
         m_measurements.outputDbBefore = m_measurements.tally.output.sqnrDb();
         for (const WhatIf& whatIf : request.whatIfs)
