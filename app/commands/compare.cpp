@@ -2,6 +2,7 @@
 #include "app/session/input_settings.h"
 #include "app/session/session.h"
 #include "engine/diagnose/mixed_precision.h"
+#include "engine/preprocessing/verdict.h"
 #include "engine/report/assumptions.h"
 #include "engine/report/comparison_json.h"
 #include "engine/report/converter_options.h"
@@ -131,7 +132,7 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
         fail("{} could not be checked: {}", gates.option(), why);
     const Comparison comparison = session.compare();
     std::optional<MixedPrecision> suggestion;
-    if (goal && std::ranges::count(comparison.findings, "input-unknown", &Finding::kind) > 0)
+    if (goal && isInputUnknown(comparison.findings))
         console.note("--suggest names no layers until the form of the pictures is settled");
     else if (goal && !comparison.failure)
         suggestion = session.mixedPrecision(*goal);
@@ -161,7 +162,7 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
     }
     if (comparison.failure)
         throw Error(*comparison.failure);
-    const std::vector<std::string> failures = failedGates(gates, *model, comparison);
+    const std::vector<std::string> failures = session.failedGates(gates, comparison);
     console.notes(failures);
     return failures.empty() ? ExitStatus::Done : ExitStatus::CheckFailed;
 }

@@ -10,6 +10,7 @@
 #include "engine/diagnose/compare.h"
 #include "engine/precision/float_shadow.h"
 #include "engine/preprocessing/verdict.h"
+#include "engine/report/gates.h"
 #include "engine/runtime/shape_inference.h"
 #include "model/files/device_dump.h"
 #include "model/formats/read_model.h"
@@ -110,16 +111,38 @@ Comparison Session::compare(std::function<void(const Comparison&)> early)
     // A float model on its own has no verdict that a guess could change, unless its values overflow.
     if (!comparison.hasFigures && comparison.findings.empty())
         return comparison;
+    comparison.findings = judged(request, comparison, &Comparison::findings);
+    return comparison;
+}
+
+Findings Session::judged(const ComparisonRequest& request, const Comparison& comparison,
+                         const std::function<Findings(const Comparison&)>& verdictOf)
+{
     const auto judge = [&](const InputSet& some, const Reforming& reformed) {
         ComparisonRequest trial = request;
         trial.shownInput = 0;
         trial.early = {};
         if (trial.calibrationInputs)
             trial.calibrationInputs = reformed(*trial.calibrationInputs);
-        return layerscope::compare(trial, reformed(some), m_progress).findings;
+        return verdictOf(layerscope::compare(trial, reformed(some), m_progress));
     };
-    comparison.findings = withoutGuesswork(comparison.findings, model(), *inputs(), comparison.shownInput, judge);
-    return comparison;
+    return withoutGuesswork(verdictOf(comparison), model(), *inputs(), comparison.shownInput, judge);
+}
+
+std::vector<std::string> Session::failedGates(const Gates& gates, const Comparison& comparison)
+{
+    std::vector<std::string> failures = layerscope::failedGates(gates, *model(), comparison);
+    const auto hasRivals = [](const PicturePlan& picture) { return !picture.plan.rivals.empty(); };
+    if (gates.leastDb && std::ranges::any_of(inputs()->pictures, hasRivals)) {
+        const Findings verdict = judged(comparisonRequest(), comparison, [&](const Comparison& one) {
+            const bool passes = layerscope::failedGates({gates.leastDb}, *model(), one).empty();
+            return passes ? Findings() : Findings{{.severity = Severity::Error, .kind = "fail-below"}};
+        });
+        if (isInputUnknown(verdict))
+            fail("--fail-below could not be checked: it depends on how the pictures are prepared. {}",
+                 verdict.front().remedy);
+    }
+    return failures;
 }
 
 MixedPrecision Session::mixedPrecision(const MixedPrecisionGoal& goal)

@@ -56,6 +56,8 @@ std::optional<Normalization> normalizationOf(const Settings& settings)
         normalization.mean = numbersOf(settings, option::mean);
     if (settings.has(option::deviation))
         normalization.deviation = numbersOf(settings, option::deviation);
+    require(std::ranges::count(normalization.deviation, 0.0F) == 0, "--std is \"{}\", but no deviation may be 0",
+            settings.text(option::deviation));
     return normalization;
 }
 
@@ -92,7 +94,8 @@ ImageChoices imageChoices(const Settings& settings)
                          .normalization = normalizationOf(settings)};
     choices.fit = choiceOf<Fit>(settings, option::resize, fitNames).value_or(choices.fit);
     choices.resampling = choiceOf<Resampling>(settings, option::resample, resamplingNames).value_or(choices.resampling);
-    choices.letterboxFill = settings.integer(option::letterboxFill, 0, 255).value_or(choices.letterboxFill);
+    if (choices.fit == Fit::Letterbox)
+        choices.letterboxFill = settings.integer(option::letterboxFill, 0, 255).value_or(choices.letterboxFill);
     if (settings.has(option::imageLayout))
         choices.order = naming("--image-layout", [&] { return axisOrderNamed(settings.text(option::imageLayout)); });
     if (settings.has(option::imageSize)) {

@@ -9,6 +9,7 @@
 #include "engine/precision/simulation.h"
 #include "engine/stepping/breakpoint.h"
 #include "model/base/text.h"
+#include "model/graph/node_numbers.h"
 #include "model/tensor/tensor_memory.h"
 
 #include <cmath>
@@ -37,12 +38,16 @@ void checkOptions(const Settings& settings)
     memoryBudget(settings);
     executionOptions(settings);
     imageChoices(settings);
+    settings.integer(option::letterboxFill, 0, 255);
     for (const Option& count :
          {option::seed, option::pick, option::maxDelegatedPartitions, option::minNodesPerPartition})
         settings.integer(count, 0, std::numeric_limits<int>::max());
     std::ranges::for_each(settings.list(option::simulate), parseScheme);
     std::ranges::for_each(settings.list(option::calibration), calibrationNamed);
     std::ranges::for_each(settings.list(option::whatIf), parseWhatIf);
+    for (const std::string& text : settings.list(option::note))
+        require(parseNodeNumber(text.substr(0, text.find('='))).has_value(), "--note is \"{}\", expected NODE=TEXT",
+                text);
     for (const std::string& text : settings.list(option::breakAt))
         parseBreakpoint(text);
 }
@@ -70,6 +75,8 @@ const std::shared_ptr<const InputSet>& Session::inputs()
     m_inputs = std::make_shared<const InputSet>(loadInputs(model(), m_settings, m_progress));
     if (m_inputs->noiseInputs.empty())
         m_settings.markUnread(option::seed);
+    if (!hasOpenInput(m_model->graphs[entryGraph(*m_model, m_settings)]))
+        m_settings.markUnread(option::imageSize);
     if (m_inputs->pictures.empty()) {
         for (const Option& each :
              {option::resize, option::resample, option::letterboxFill, option::imageSize, option::colours,

@@ -12,6 +12,8 @@ struct Comparison;
 struct ComparisonRequest;
 struct Delegation;
 struct Edits;
+struct Finding;
+struct Gates;
 struct InputSet;
 struct MixedPrecision;
 struct MixedPrecisionGoal;
@@ -47,6 +49,10 @@ public:
     /// Keeps the tensors of the picked sample. `early` is given the figures as soon as there are some.
     Comparison compare(std::function<void(const Comparison&)> early = {});
 
+    /// A line for each gate that the comparison fails. Throws, saying why, if one could not be checked, or if the
+    /// answer would be another in a form of the pictures that is still possible.
+    std::vector<std::string> failedGates(const Gates& gates, const Comparison& comparison);
+
     /// The layers to raise, with what keeping them in float would cost on the chosen targets, or else on each built-in
     /// one that it costs anything.
     MixedPrecision mixedPrecision(const MixedPrecisionGoal& goal);
@@ -60,6 +66,9 @@ public:
 
 private:
     ComparisonRequest comparisonRequest();
+    /// The verdict of the comparison, unless those of other forms of the pictures differ.
+    std::vector<Finding> judged(const ComparisonRequest& request, const Comparison& comparison,
+                                const std::function<std::vector<Finding>(const Comparison&)>& verdictOf);
     bool changesTheModel() const;
 
     Settings m_settings;

@@ -98,6 +98,14 @@ ModelPtr withoutNames(const Model& original, Scrubber& scrub)
         scrub.replaceName(std::exchange(graph.name, {}), "a graph");
         for (std::size_t index = 0; index < graph.nodes.size(); ++index)
             scrub.replaceName(std::exchange(graph.nodes[index].name, {}), fmt::format("node {}", index));
+        for (Node& node : graph.nodes) {
+            // A function is named after the user's own code.
+            if (node.callsFunction) {
+                scrub.replace(node.qualifiedOp(), "function");
+                scrub.replace(std::exchange(node.op, "function"), "function");
+                node.domain.clear();
+            }
+        }
         for (std::size_t index = 0; index < graph.tensors.size(); ++index) {
             const std::string harmless = fmt::format("tensor {}", index);
             scrub.replaceName(std::exchange(graph.tensors[index].name, harmless), harmless);

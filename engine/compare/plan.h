@@ -44,6 +44,8 @@ struct ComparisonPlan {
     bool hasFigures = true;
     /// What this kind of comparison cannot show.
     std::vector<std::string> notes;
+    /// Why some of the model's rounding cannot be measured at all; empty if all can.
+    std::string unmeasured;
     /// The subject's weights were rounded from those of the reference.
     bool referenceHasOriginalWeights = false;
 

@@ -219,6 +219,11 @@ Tally tallyOf(const ComparisonPlan& plan, Comparer& comparer, const Observation&
         if (!std::isfinite(total.energy))
             tally.nonFiniteInput = input;
     }
+    for (const Tensor& real : observation.sample.real) {
+        const auto isFinite = [](float value) { return std::isfinite(value); };
+        if (real.type() == ElementType::Float32 && !std::ranges::all_of(real.values<float>(), isFinite))
+            tally.nonFiniteInput = input;
+    }
     tally.output.add(plan, observation.reference, observation.values);
     tallyOutputs(tally, plan, observation);
     return tally;

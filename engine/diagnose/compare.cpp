@@ -46,6 +46,20 @@ Sample deviceSample(const ComparisonRequest& request, const InputSet& inputs)
     return sample;
 }
 
+/// Layers are paired by their values, which a NaN would make all alike.
+Sample withoutNans(Sample sample)
+{
+    for (Tensors* tensors : {&sample.tensors, &sample.real}) {
+        for (Tensor& tensor : *tensors) {
+            if (tensor.type() != ElementType::Float32)
+                continue;
+            tensor = tensor.clone();
+            std::ranges::replace_if(tensor.writable<float>(), [](float value) { return std::isnan(value); }, 0.0F);
+        }
+    }
+    return sample;
+}
+
 void setAgainstDevice(ComparisonPlan& plan, const ComparisonRequest& request)
 {
 
@@ -68,9 +82,23 @@ void setAgainstTwin(ComparisonPlan& plan, const ComparisonRequest& request, cons
     plan.reference = asShipped(*request.twin, request.execution);
     PassRunner model(plan.subject, progress.stop);
     PassRunner twin(plan.reference, progress.stop);
-    plan.pairing = naming(request.against, [&] { return pairLayers(model, plan.layers, twin, sample); });
+    plan.pairing = naming(request.against, [&] { return pairLayers(model, plan.layers, twin, withoutNans(sample)); });
     for (int tensor = 0; tensor < std::ssize(plan.hasCounterpart); ++tensor)
         plan.hasCounterpart[tensor] = plan.pairing.partners.contains(tensor);
+}
+
+/// The float reference can leave out only a rounding whose scale the file states.
+std::string roundingThatStays(const ComparisonPlan& plan)
+{
+    for (const int index : plan.graph().order) {
+        const Node& node = plan.subject.shadow->main().nodes[index];
+        if (node.facts.quantizes() && node.output() != noIndex && !plan.subject.isFixed[node.output()]) {
+            return fmt::format("the scale of {} is computed while the model runs, so only a float twin (--reference) "
+                               "can show what its rounding costs",
+                               plan.labelOf(index));
+        }
+    }
+    return {};
 }
 
 /// The one place that chooses the two sources.
@@ -100,6 +128,9 @@ ComparisonPlan makePlan(const ComparisonRequest& request, const InputSet& inputs
         plan.kind = ComparisonKind::Simulation;
         plan.subject = simulate(plan.subject, *request.scheme, request.calibrationInputs.value_or(inputs), progress);
         plan.referenceHasOriginalWeights = true;
+    } else if (plan.unmeasured = roundingThatStays(plan); !plan.unmeasured.empty()) {
+        plan.hasFigures = hasReducedPrecision(*plan.subject.model);
+        plan.notes = {fmt::format("Not all is measured: {}.", plan.unmeasured)};
     } else if (hasReducedPrecision(*plan.subject.model)) {
         plan.notes = {"The reference has this model's own weights, so it cannot show what quantizing them cost. A "
                       "float twin can."};

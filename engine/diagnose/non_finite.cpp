@@ -71,10 +71,17 @@ public:
 
     std::optional<Finding> first()
     {
-        for (const int input : m_plan.graph().inputs) {
+        Observation asGiven = m_observation;
+        for (std::size_t position = 0; position < m_plan.graph().inputs.size(); ++position) {
+            const int input = m_plan.graph().inputs[position];
+            // Quantizing an input hides its NaNs from this side, but the reference gets them.
+            if (const Tensor& real = m_observation.sample.real[position]; storageOf(asGiven.values[input]).hasSteps()) {
+                asGiven.reference[input] = asGiven.values[input];
+                asGiven.values[input] = real;
+            }
             const std::vector<int>& readers = m_plan.graph().tensors[input].consumers;
-            if (isHarmfulIn(m_observation, input))
-                return nonFiniteFinding(m_plan, m_observation, readers.empty() ? noIndex : readers.front(), input);
+            if (isHarmfulIn(asGiven, input))
+                return nonFiniteFinding(m_plan, asGiven, readers.empty() ? noIndex : readers.front(), input);
         }
         return firstIn(m_observation);
     }

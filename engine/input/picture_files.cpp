@@ -14,7 +14,7 @@ FileSamples read(const Path& file, const InputSlot& slot)
         const Preprocessing plan = planPreprocessing(slot.model, slot.graph, slot.tensor, slot.request.image);
         std::vector<std::string> notes = describe(plan);
         if (picture.wasTurned)
-            notes.insert(notes.begin(), "photos are turned upright by their EXIF orientation");
+            notes.emplace_back("photos are turned upright by their EXIF orientation");
         Tensor values = normalizePicture(fitPicture(picture, plan), plan);
         const TensorInfo& input = slot.info();
         if (takesWholeNumbers(input))

@@ -57,6 +57,8 @@ std::string whyUncheckable(const Model& model, const Comparison& comparison)
         return skippedText(comparison.skippedInputs);
     if (!comparison.plan->unknownInputs.empty())
         return noiseText(model.main(), comparison.plan->unknownInputs);
+    if (!comparison.plan->unmeasured.empty())
+        return comparison.plan->unmeasured;
     if (const auto unknown = std::ranges::find(comparison.findings, "input-unknown", &Finding::kind);
         unknown != comparison.findings.end())
         return "the verdict depends on how the pictures are prepared. " + unknown->remedy;

@@ -35,7 +35,9 @@ Tensor elementAlong(const Tensor& whole, std::size_t axis, std::int64_t index)
 {
     Shape shape = whole.shape();
     shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis));
-    return takeAlong(whole, axis, {&index, 1}).reshaped(std::move(shape));
+    const bool keepsScale = whole.quantization() && whole.quantization()->isPerTensor();
+    return takeAlong(whole, axis, {&index, 1})
+        .reinterpreted({whole.type(), std::move(shape), keepsScale ? whole.quantization() : nullptr});
 }
 
 Tensor stackAlong(const Tensors& parts, std::int64_t signedAxis, const TensorInfo& declared)

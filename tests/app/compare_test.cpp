@@ -90,6 +90,17 @@ TEST(CompareCommand, AGateThatCouldNotCheckDoesNotPass)
     EXPECT_THAT(withoutGate.err, HasSubstr("bad.png"));
 }
 
+TEST(CompareCommand, AGuessAboutThePicturesDoesNotDecideAFloor)
+{
+    std::vector<std::string> command{"compare",      sample("shapes_float.tflite"),
+                                     "--input",      sample("images/circle_1.png"),
+                                     "--simulate",   "int8",
+                                     "--fail-below", "30"};
+    expectUnchecked(runProgram(command), "--normalize imagenet");
+    command.insert(command.end(), {"--normalize", "signed"});
+    EXPECT_EQ(runProgram(command).status, ExitStatus::Done);
+}
+
 TEST(CommandLine, AnOptionTakesEffectOrIsSaidToHaveNone)
 {
     const auto notesOf = [](const std::vector<std::string>& more) { return compareSample(more).err; };

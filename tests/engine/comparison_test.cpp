@@ -441,6 +441,19 @@ TEST(Simulation, FindsTheFirstNanAndAFloat16Overflow)
     EXPECT_EQ(firstError(compare({.model = model}, negative)), "non-finite at 1");
 }
 
+TEST(Comparison, ANanInTheInputBlamesNoLayer)
+{
+    const Model model = healthyModel();
+    const InputSet inputs = inputsOf(model, {changed<float>(picture(), [](float value, std::int64_t element) {
+                                         return element == 7 ? NAN : value;
+                                     })});
+    for (const ModelPtr& twin : {ModelPtr(), shared(sampleModel("shapes_float.tflite"))}) {
+        Findings errors = compare({.model = shared(model), .twin = twin}, inputs).findings;
+        std::erase_if(errors, [](const Finding& finding) { return finding.severity != Severity::Error; });
+        EXPECT_THAT(errors, testing::ElementsAre(Field(&Finding::title, "The input is not finite")));
+    }
+}
+
 TEST(MixedPrecision, RaisesFewLayersAndKeepsItsPromise)
 {
     const Model model = sampleModel("shapes_int8.tflite");

@@ -1,8 +1,11 @@
 #include "engine/diagnose/compare.h"
 #include "engine/input/feed.h"
 #include "engine/precision/edited_model.h"
+#include "engine/report/gates.h"
 #include "engine/stepping/interpreter.h"
+#include "model/formats/onnx/derive_quantization.h"
 #include "model/formats/onnx/format.h"
+#include "model/formats/onnx/operator_facts.h"
 #include "model/formats/tflite/format.h"
 #include "tests/support/model_builder.h"
 
@@ -153,6 +156,62 @@ TEST(SubgraphComparison, ASimulationRoundsInsideALoop)
     ASSERT_EQ(simulated.layers.front().nodeId(), (NodeId{1, 0}));
     // Eight bits over a sine's own range give 6.02 × 8 + 1.76 dB.
     EXPECT_NEAR(simulated.layers.front().own->sqnrDb, 49.9, 2);
+}
+
+TEST(SubgraphComparison, ASimulationFeedsAScanItsSlices)
+{
+    ModelBuilder builder(&onnxFormat);
+    const int result = builder.tensor();
+    Node& scan = builder.node("Scan", {builder.input({float32, {valueCount}})}, {result});
+    scan.attributes.set("num_scan_inputs", std::int64_t{1});
+    scan.subgraphs = {1};
+    builder.output(result);
+    builder.beginSubgraph();
+    builder.output(builder.apply("Sin", {builder.input({float32})}));
+    const ModelPtr model = builder.build();
+    const Comparison simulated = compare({.model = model, .scheme = parseScheme("int8")}, wave(model));
+    EXPECT_FALSE(simulated.failure);
+    EXPECT_GT(simulated.outputDb, 40);
+}
+
+/// Rounds its input by a scale that comes through `op`, as a function's argument.
+ModelPtr roundingFunction(const std::string& op)
+{
+    ModelBuilder builder(&onnxFormat);
+    const int input = builder.input({float32, {valueCount}});
+    const int scale = builder.apply(op, {builder.constant(Tensor::of<float>({}, {clippingScale}))});
+    const int result = builder.tensor();
+    Node& call = builder.node("Round8", {input, scale}, {result});
+    call.callsFunction = true;
+    call.subgraphs = {1};
+    builder.output(result);
+    builder.beginSubgraph();
+    const int value = builder.apply("Neg", {builder.input({float32, {valueCount}})});
+    const int step = builder.input({float32});
+    const int codes = builder.tensor(ElementType::UInt8);
+    builder.node("QuantizeLinear", {value, step}, {codes});
+    builder.output(builder.tensor());
+    builder.node("DequantizeLinear", {codes, step}, {builder.graph().outputs[0]});
+    Model model = *builder.build();
+    onnx::deriveQuantization(model);
+    return std::make_shared<const Model>(std::move(model));
+}
+
+TEST(SubgraphComparison, AScaleIsFollowedIntoAFunctionOrElseNoGatePasses)
+{
+    const Gates gates{.failOn = Severity::Error};
+    const ModelPtr stated = roundingFunction("Identity");
+    EXPECT_THAT(failedGates(gates, *stated, compare({.model = stated}, wave(stated, 1))), Contains(HasSubstr("clips")));
+    const ModelPtr computed = roundingFunction("Abs");
+    EXPECT_THAT(refusalOf([&] { failedGates(gates, *computed, compare({.model = computed}, wave(computed))); }),
+                HasSubstr("is computed while the model runs"));
+}
+
+TEST(OnnxAttributes, OneThatHasBecomeAnInputIsNotUnderstood)
+{
+    EXPECT_EQ(onnx::whatIsNotUnderstood({.op = "Clip", .version = 10}, {"min"}), "");
+    EXPECT_EQ(onnx::whatIsNotUnderstood({.op = "Clip", .version = 11}, {"min"}),
+              "in opset 11, min is an input and no attribute");
 }
 
 TEST(SubgraphComparison, FindsTheLayerOfALoopThatFirstGivesANan)

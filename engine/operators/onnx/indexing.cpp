@@ -52,7 +52,7 @@ Tensor scatteredMeans(const Tensor& updates, const Shape& rows, const Tensor& ta
     std::map<std::int64_t, double> counts;
     for (const std::int64_t row : rows)
         ++counts[row];
-    for (const auto [row, count] : counts) {
+    for (const auto& [row, count] : counts) {
         for (double& value : sums.writable<double>().subspan(row * width, width))
             value = isFloat(target.type()) ? value / (count + 1) : std::floor(value / (count + 1));
     }

@@ -126,7 +126,7 @@ private:
     const std::vector<Constant>& m_constants;
 };
 
-void deriveIn(Model& model, Graph& graph, const std::vector<Constant>& outerConstants)
+void deriveIn(Model& model, Graph& graph, const std::vector<Constant>& outerConstants, const Node* call)
 {
     std::vector<Constant> constants;
     for (const TensorInfo& tensor : graph.tensors)
@@ -134,12 +134,21 @@ void deriveIn(Model& model, Graph& graph, const std::vector<Constant>& outerCons
     for (const Capture& capture : graph.captures)
         constants[capture.inner] = outerConstants[capture.outer];
 
+    for (std::size_t position = 0; call != nullptr && call->callsFunction && position < graph.inputs.size();
+         ++position) {
+        if (call->input(position) != noIndex)
+            constants[graph.inputs[position]] = outerConstants[call->input(position)];
+    }
+
     Deriver deriver(graph, constants);
     for (const Node& node : graph.nodes) {
+        // Exporters hand a scale that several nodes share to each through an Identity.
+        if (node.op == "Identity" && node.domain.empty() && node.input(0) != noIndex && node.output() != noIndex)
+            constants[node.output()] = constants[node.input(0)];
         if (!node.callsFunction && (node.domain.empty() || node.domain == "com.microsoft"))
             deriver.derive(node);
         for (const int subgraph : node.subgraphs)
-            deriveIn(model, model.graphs[subgraph], constants);
+            deriveIn(model, model.graphs[subgraph], constants, &node);
     }
 }
 
@@ -188,7 +197,7 @@ void storeQuantization(Graph& graph, int tensor)
 
 void deriveQuantization(Model& model)
 {
-    deriveIn(model, model.graphs.front(), {});
+    deriveIn(model, model.graphs.front(), {}, nullptr);
 }
 
 } // namespace layerscope::onnx

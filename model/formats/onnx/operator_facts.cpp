@@ -22,6 +22,33 @@ struct Entry {
     std::string_view attributes;
 };
 
+struct MovedToInputs {
+    std::string_view names;
+    std::string_view attributes;
+    /// The first in which they are inputs.
+    int opset = 0;
+};
+
+constexpr MovedToInputs movedToInputs[] = {
+    {"Reshape", "shape", 5},
+    {"Upsample", "scales", 9},
+    {"Slice TopK", "axes ends starts k", 10},
+    {"Clip Pad", "max min pads value", 11},
+    {"Dropout", "ratio", 12},
+    {"Squeeze Unsqueeze ReduceSum Split", "axes split", 13},
+    {"ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceSumSquare", "axes",
+     18},
+    {"DFT", "axis", 20},
+};
+
+bool hasMovedToInputs(const Node& node, std::string_view attribute)
+{
+    return node.domain.empty() && std::ranges::any_of(movedToInputs, [&](const MovedToInputs& moved) {
+               return node.version >= moved.opset && std::ranges::count(split(moved.names, ' '), node.op) > 0 &&
+                      std::ranges::count(split(moved.attributes, ' '), attribute) > 0;
+           });
+}
+
 /// An operator that is not listed is of the kind `Other`, and takes no attributes.
 constexpr Entry operators[] = {
     {Convolution, "Conv ConvInteger QLinearConv", "auto_pad dilations group kernel_shape pads strides"},
@@ -290,6 +317,8 @@ std::string whatIsNotUnderstood(const Node& node, const std::vector<std::string_
         // The first is a hint of opset 1 about memory. ONNX leaves names with two underscores to tools.
         if (name == "consumed_inputs" || name.starts_with("__"))
             continue;
+        if (hasMovedToInputs(node, name))
+            return fmt::format("in opset {}, {} is an input and no attribute", node.version, printable(name));
         const AttributeValue* value = node.attributes.find(name);
         const std::string text = value ? attributeText(*value) : "";
         if (!takesAttribute(node, name, text))

@@ -61,11 +61,19 @@ public:
         apply(*model.mutable_graph());
         for (FunctionProto& function : *model.mutable_functions()) {
             rename(*function.mutable_name());
+            rename(*function.mutable_overload());
             renameAll(*function.mutable_input());
             renameAll(*function.mutable_output());
             function.clear_value_info();
             applyToNodes(function);
         }
+        renameDomains(model);
+        for (FunctionProto& function : *model.mutable_functions()) {
+            renameDomain(*function.mutable_domain());
+            renameDomains(function);
+        }
+        for (NodeProto* call : m_calls)
+            renameDomain(*call->mutable_domain());
     }
 
 private:
@@ -73,6 +81,20 @@ private:
     {
         if (!name.empty())
             name = fmt::format("n{}", m_names.try_emplace(name, m_names.size()).first->second);
+    }
+
+    /// A runtime knows its operators by their domain. Any other is the user's own.
+    void renameDomain(std::string& domain)
+    {
+        if (!m_operatorDomains.contains(domain))
+            rename(domain);
+    }
+
+    template <class Importer>
+    void renameDomains(Importer& importer)
+    {
+        for (OpsetProto& opset : *importer.mutable_opset_import())
+            renameDomain(*opset.mutable_domain());
     }
 
     void renameAll(google::protobuf::RepeatedPtrField<std::string>& names)
@@ -86,8 +108,13 @@ private:
     {
         for (NodeProto& node : *body.mutable_node()) {
             node.clear_name();
-            if (m_functions.contains({node.domain(), node.op_type()}))
+            if (m_functions.contains({node.domain(), node.op_type()})) {
                 rename(*node.mutable_op_type());
+                rename(*node.mutable_overload());
+                m_calls.push_back(&node);
+            } else {
+                m_operatorDomains.insert(node.domain());
+            }
             renameAll(*node.mutable_input());
             renameAll(*node.mutable_output());
             for (AttributeProto& attribute : *node.mutable_attribute()) {
@@ -119,6 +146,8 @@ private:
     }
 
     std::set<std::pair<std::string, std::string>> m_functions;
+    std::vector<NodeProto*> m_calls;
+    std::set<std::string> m_operatorDomains{"ai.onnx"};
     std::map<std::string, std::size_t> m_names;
 };
 

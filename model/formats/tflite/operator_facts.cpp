@@ -2,6 +2,7 @@
 
 #include "model/base/text.h"
 
+#include <fmt/format.h>
 #include <unordered_map>
 
 namespace layerscope::tfl {
@@ -86,8 +87,8 @@ void describeWindow(const Node& node, Shape kernel, WindowFacts& window)
     window.kernel = std::move(kernel);
     window.padsToSameSize = node.attributes.text("padding") == "SAME";
     for (const char letter : letters) {
-        window.strides.push_back(node.attributes.integer(std::string("stride_") + letter, 1));
-        window.dilations.push_back(node.attributes.integer(std::string("dilation_") + letter + "_factor", 1));
+        window.strides.push_back(node.attributes.integer(fmt::format("stride_{}", letter), 1));
+        window.dilations.push_back(node.attributes.integer(fmt::format("dilation_{}_factor", letter), 1));
     }
 }
 
