@@ -12,6 +12,7 @@
 #include "model/graph/node_numbers.h"
 #include "model/tensor/tensor_memory.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace layerscope {

@@ -88,6 +88,11 @@ Tensors Executor::realOperands(NodeId id, std::span<const Tensor> operands)
     Tensors reals;
     for (const Tensor& operand : operands) {
         const int tensor = graph.nodes[id.node].input(reals.size());
+        // Codes whose scale is an input of the node stay codes, as that node has no float form.
+        if (tensor != noIndex && isInteger(graph.tensors[tensor].type) && !graph.tensors[tensor].quantization) {
+            reals.push_back(operand);
+            continue;
+        }
         // Weights are widened once, or their kernel would pack them again in every run.
         const bool isWeight = tensor != noIndex && !storageOf(graph.tensors[tensor]).isExact() &&
                               operand.sharesValuesWith(graph.tensors[tensor].constant.value()) && operand;

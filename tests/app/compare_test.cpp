@@ -93,9 +93,9 @@ TEST(CompareCommand, AGateThatCouldNotCheckDoesNotPass)
 TEST(CompareCommand, AGuessAboutThePicturesDoesNotDecideAFloor)
 {
     std::vector<std::string> command{"compare",      sample("shapes_float.tflite"),
-                                     "--input",      sample("images/circle_1.png"),
+                                     "--input",      sample("images/star_1.png"),
                                      "--simulate",   "int8",
-                                     "--fail-below", "30"};
+                                     "--fail-below", "90"};
     expectUnchecked(runProgram(command), "--normalize imagenet");
     command.insert(command.end(), {"--normalize", "signed"});
     EXPECT_EQ(runProgram(command).status, ExitStatus::Done);

@@ -201,8 +201,10 @@ TEST(SubgraphComparison, AScaleIsFollowedIntoAFunctionOrElseNoGatePasses)
 {
     const Gates gates{.failOn = Severity::Error};
     const ModelPtr stated = roundingFunction("Identity");
-    EXPECT_THAT(failedGates(gates, *stated, compare({.model = stated}, wave(stated, 1))), Contains(HasSubstr("clips")));
+    EXPECT_THAT(failedGates(gates, *stated, compare({.model = stated}, wave(stated, -1))),
+                Contains(HasSubstr("clips")));
     const ModelPtr computed = roundingFunction("Abs");
+    EXPECT_FALSE(compare({.model = computed}, wave(computed)).failure);
     EXPECT_THAT(refusalOf([&] { failedGates(gates, *computed, compare({.model = computed}, wave(computed))); }),
                 HasSubstr("is computed while the model runs"));
 }
