@@ -61,7 +61,9 @@ TEST(ReadPicture, RefusesDocumentsAndAbsurdSizes)
         writeFile(scratch / "x.png", text);
         EXPECT_THAT(refusalOf([&] { readPicture(scratch / "x.png"); }), HasSubstr("it is no PNG, JPEG"));
     }
-    writeFile(scratch / "x.pbm", "P4 16000 16000\n" + std::string(32'000'000, '\0'));
+    std::string huge = "P4 16000 16000\n";
+    huge.resize(huge.size() + 32'000'000);
+    writeFile(scratch / "x.pbm", huge);
     EXPECT_THAT(refusalOf([&] { readPicture(scratch / "x.pbm"); }), HasSubstr("limit of 250 M pixels"));
 }
 

@@ -5,6 +5,7 @@
 #include "model/graph/lowering.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace layerscope::onnx {
 namespace {

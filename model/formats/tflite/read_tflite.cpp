@@ -11,6 +11,7 @@
 #include "model/graph/node_limit.h"
 
 #include <algorithm>
+#include <map>
 
 namespace layerscope {
 namespace {
