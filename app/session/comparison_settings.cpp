@@ -15,6 +15,7 @@
 #include "model/files/device_dump.h"
 #include "model/formats/read_model.h"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace layerscope {
