@@ -85,21 +85,21 @@ std::shared_ptr<const Trace> readDump(const Model& model, const Settings& settin
     return std::make_shared<const Trace>(std::move(dump.trace));
 }
 
-bool Session::changesTheModel() const
+bool changesTheModel(const Settings& settings)
 {
-    return m_settings.has(option::whatIf) || m_settings.has(option::simulate);
+    return settings.has(option::whatIf) || settings.has(option::simulate);
 }
 
 const std::shared_ptr<const Edits>& Session::edits()
 {
-    if (!m_edits && changesTheModel())
+    if (!m_edits && changesTheModel(m_settings))
         m_edits = std::make_shared<const Edits>(editsFor(comparisonRequest(), *inputs(), m_progress));
     return m_edits;
 }
 
 void Session::takeEditsFrom(const Comparison& comparison)
 {
-    if (changesTheModel())
+    if (changesTheModel(m_settings))
         m_edits = {comparison.plan, &comparison.plan->subject};
 }
 

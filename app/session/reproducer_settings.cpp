@@ -169,7 +169,7 @@ ReproducerFiles Session::reproducer(FirstLayers firstLayers)
     asShipped.set(option::whatIf, {});
     Session unchanged(asShipped, progress, this->model(), inputs());
     // A device ran the model as its file has it.
-    const bool writesEdits = changesTheModel() && !settings.has(option::trace);
+    const bool writesEdits = changesTheModel(m_settings) && !settings.has(option::trace);
     std::optional<Run> run(std::in_place, writesEdits ? *this : unchanged);
     const ModelPtr model = run->model();
     const int graph = entryGraph(*model, settings);
@@ -204,7 +204,7 @@ ReproducerFiles Session::reproducer(FirstLayers firstLayers)
     result.nodes = nodeListText(made.cut.nodes);
     result.failure = made.failure;
     result.notes.insert(result.notes.end(), made.notes.begin(), made.notes.end());
-    if (changesTheModel()) {
+    if (changesTheModel(m_settings)) {
         result.notes.emplace_back(writesEdits
                                       ? "the nodes are written with what is simulated or tried"
                                       : "the nodes are as the device ran them, without what is simulated or tried");

@@ -25,6 +25,9 @@ enum class FirstLayers : std::uint8_t { GetSample, GetNoise };
 /// Throws for a value that no model could make sense of.
 void checkOptions(const Settings& settings);
 
+/// Whether they simulate or try something, so that a session has edits.
+bool changesTheModel(const Settings& settings);
+
 /// Turns options into results. It is the one way in: a command makes one, and the window makes one in each job.
 /// It reads files and computes, so it is not for the UI thread. One thread uses it at a time.
 class Session {
@@ -69,7 +72,6 @@ private:
     /// The verdict of the comparison, unless those of other forms of the pictures differ.
     std::vector<Finding> judged(const ComparisonRequest& request, const Comparison& comparison,
                                 const std::function<std::vector<Finding>(const Comparison&)>& verdictOf);
-    bool changesTheModel() const;
 
     Settings m_settings;
     Progress m_progress;

@@ -108,7 +108,7 @@ struct Debugger::Shared {
 
     ModelPtr stepped(const std::stop_token& stop)
     {
-        const bool isEdited = inputs && (settings.has(option::whatIf) || settings.has(option::simulate));
+        const bool isEdited = inputs && changesTheModel(settings);
         return isEdited ? ensureRun(stop).model() : model;
     }
 
@@ -172,14 +172,13 @@ Debugger::~Debugger()
 void Debugger::follow(const Settings& before, bool modelOrInputs)
 {
     const Settings& now = m_workspace.settings();
-    const bool changesTheModel = now.has(option::whatIf) || now.has(option::simulate) || before.has(option::whatIf) ||
-                                 before.has(option::simulate);
+    const bool hasEdits = changesTheModel(now) || changesTheModel(before);
     if (modelOrInputs || now.list(option::pick) != before.list(option::pick) ||
         now.list(option::change) != before.list(option::change)) {
         reset();
         emit stateChanged();
     } else if (now.differsIn(engineOptions(), before) || now.differsIn(runOptions(), before) ||
-               (changesTheModel && now.differsIn(comparisonOptions(), before))) {
+               (hasEdits && now.differsIn(comparisonOptions(), before))) {
         endRun();
         emit stateChanged();
         // Changed tensors are marked only in a run that is under way.

@@ -62,7 +62,6 @@ Sample withoutNans(Sample sample)
 
 void setAgainstDevice(ComparisonPlan& plan, const ComparisonRequest& request)
 {
-
     plan.subjectSource = subjectOnDevice;
     std::tie(plan.kind, plan.referenceSource) = request.referenceDevice
                                                     ? std::pair(ComparisonKind::TwoDumps, &referenceOnDevice)
@@ -196,7 +195,6 @@ Measurer::Measurer(const ComparisonRequest& request, const InputSet& inputs, con
     m_measurements.isNoise = inputs.isNoise;
     m_measurements.plan = makePlan(request, inputs, sample, progress);
     if (!request.whatIfs.empty()) {
-
         measure(sample, false);
         m_measurements.outputDbBefore = m_measurements.tally.output.sqnrDb();
         for (const WhatIf& whatIf : request.whatIfs)

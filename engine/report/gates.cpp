@@ -1,6 +1,7 @@
 #include "engine/report/gates.h"
 
 #include "engine/compare/plan.h"
+#include "engine/preprocessing/verdict.h"
 #include "model/base/text.h"
 
 #include <fmt/format.h>
@@ -59,9 +60,8 @@ std::string whyUncheckable(const Model& model, const Comparison& comparison)
         return noiseText(model.main(), comparison.plan->unknownInputs);
     if (!comparison.plan->unmeasured.empty())
         return comparison.plan->unmeasured;
-    if (const auto unknown = std::ranges::find(comparison.findings, "input-unknown", &Finding::kind);
-        unknown != comparison.findings.end())
-        return "the verdict depends on how the pictures are prepared. " + unknown->remedy;
+    if (isInputUnknown(comparison.findings))
+        return "the verdict depends on how the pictures are prepared. " + comparison.findings.front().remedy;
     const auto isMeasured = [](const LayerError& layer) { return layer.total || layer.own; };
     return comparison.hasFigures && std::ranges::none_of(comparison.layers, isMeasured) ? "no layer has a figure" : "";
 }
