@@ -45,6 +45,13 @@ OptionTable modelOptions()
     return all;
 }
 
+OptionTable repairOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {raiseTo, loss, keepPerTensor, keepIoScales, onlyTried};
+    return all;
+}
+
 OptionTable reproducerOptions()
 {
     using namespace option;

@@ -41,6 +41,7 @@ OptionTable engineOptions();
 OptionTable inputOptions();
 OptionTable noteOptions();
 OptionTable modelOptions();
+OptionTable repairOptions();
 OptionTable reproducerOptions();
 OptionTable runOptions();
 OptionTable debuggerOptions();
@@ -139,6 +140,17 @@ inline constexpr Option nodes{
     "The nodes to extract, such as 3-8 or 3-8,12 (default: those of the comparison's first finding)"};
 inline constexpr Option scramble{"scramble", OptionKind::Flag, "",
                                  "Replace names and weights, and say whether the findings still show"};
+
+inline constexpr Option raiseTo{"raise-to", OptionKind::Text, "TYPE",
+                                "int16 or float: what the fewest layers are raised to, out of 8 bits"};
+inline constexpr Option loss{"loss", OptionKind::Text, "POINTS",
+                             "The loss to reach; exit with 1 if the written file loses more"};
+inline constexpr Option keepPerTensor{"keep-per-tensor", OptionKind::Flag, "",
+                                      "Give no more weights a scale for each channel"};
+inline constexpr Option keepIoScales{"keep-io-scales", OptionKind::Flag, "",
+                                     "Leave the scales of integer inputs and outputs as they are"};
+inline constexpr Option onlyTried{"only-tried", OptionKind::Flag, "",
+                                  "Write what --try and --simulate give, and search for nothing"};
 
 inline constexpr Option pick{"pick", OptionKind::Text, "N", "The sample of a data set to run, counted from 0"};
 inline constexpr Option stream{"stream", OptionKind::Flag, "",

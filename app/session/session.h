@@ -17,6 +17,7 @@ struct Gates;
 struct InputSet;
 struct MixedPrecision;
 struct MixedPrecisionGoal;
+struct Repair;
 struct ReproducerFiles;
 
 /// What nodes are fed that would otherwise receive the user's sample itself, or a form that it can be read from.
@@ -59,6 +60,10 @@ public:
     /// The layers to raise, with what keeping them in float would cost on the chosen targets, or else on each built-in
     /// one that it costs anything.
     MixedPrecision mixedPrecision(const MixedPrecisionGoal& goal);
+
+    /// Writes the best model that `repairOptions` allow, or with `--only-tried` the model with its edits. Throws before
+    /// the long work if the file cannot be written, and leaves none if it is cancelled.
+    Repair repair(const Path& output);
 
     /// What `--evidence` records or else `--target` predicts. With neither, a compiled model shows its compiled nodes,
     /// and another is predicted for its format's usual delegate. Null if there is none.
