@@ -8,6 +8,7 @@
 
 namespace layerscope {
 
+struct IntegerRules;
 struct Writing;
 
 /// All that one kind of model file means. Code outside the format's folders asks this, and never which format it is.
@@ -41,6 +42,11 @@ struct ModelFormat {
     /// The rest is optional.
     /// Rewrites a node that takes or gives codes or half floats, so that it does the same on float32 values.
     void (*useFloatForm)(const Graph& graph, Node& node) = nullptr;
+    /// Rewrites a node so that it gives what its fused activation would be applied to. It can then run, once it has
+    /// been described again, but not be written.
+    void (*removeActivation)(Node& node) = nullptr;
+    /// What its runtimes ask of a quantized model. A format that has `write` has these.
+    const IntegerRules* integerRules = nullptr;
     /// The files beside the model that hold its weights. Only for a format that allows them.
     std::vector<Path> (*weightFiles)(const std::shared_ptr<const ModelFile>& file) = nullptr;
     /// Gives the file's bytes; use `writeModel` or `saveModel`.

@@ -16,6 +16,17 @@ bool startsLikeOnnx(std::string_view start)
     return start.size() > 2 && start[0] == '\x08' && followingTags.find(start[2]) != std::string_view::npos;
 }
 
+void removeActivation(Node& node)
+{
+    if (node.facts.activation.fusedName.empty())
+        return;
+    node.op = node.facts.kind == OpKind::Convolution ? "Conv" : "Gemm";
+    node.domain.clear();
+    // Both have had their meaning since this opset.
+    node.version = 11;
+    node.attributes.set("activation", "");
+}
+
 } // namespace
 
 constexpr ModelFormat onnxFormat{
@@ -28,6 +39,7 @@ constexpr ModelFormat onnxFormat{
     .read = readOnnx,
     .describe = onnx::describeOperator,
     .useFloatForm = onnx::useFloatForm,
+    .removeActivation = removeActivation,
     .weightFiles = externalDataFiles,
     .write = writeOnnx,
 };

@@ -14,6 +14,12 @@ void useFloatForm(const Graph& /*graph*/, Node& node)
         node = {.op = "CAST", .inputs = {node.input(0)}, .outputs = node.outputs};
 }
 
+void removeActivation(Node& node)
+{
+    if (!node.facts.activation.fusedName.empty())
+        node.attributes.set("fused_activation_function", "NONE");
+}
+
 } // namespace
 
 constexpr ModelFormat tfLiteFormat{
@@ -28,6 +34,7 @@ constexpr ModelFormat tfLiteFormat{
     .read = readTfLite,
     .describe = tfl::describeOperator,
     .useFloatForm = useFloatForm,
+    .removeActivation = removeActivation,
     .write = writeTfLite,
 };
 
