@@ -1,0 +1,203 @@
+#include "engine/answers/answer_text.h"
+
+#include "engine/tensors/error_sums.h"
+#include "model/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+constexpr std::size_t mostNamedClasses = 5;
+
+std::string boxesText(std::int64_t count)
+{
+    return fmt::format("{} {}", count, count == 1 ? "box" : "boxes");
+}
+
+std::string scoreText(TaskKind kind, double score)
+{
+    return kind == TaskKind::Classes ? percentText(score) : fmt::format("{:.3f}", score);
+}
+
+std::string noiseText(double noise)
+{
+    return decibelText(-10 * std::log10(noise));
+}
+
+/// What happened, without saying whether it is proven.
+std::string evidenceText(const TaskFigures& figures)
+{
+    const TaskKind kind = figures.task.kind;
+    if (figures.outcomes.size() == 1 && (kind == TaskKind::Classes || kind == TaskKind::Boxes))
+        return outcomeText(figures.task, figures.outcomes.front());
+    const std::string inputs = plural(std::ssize(figures.outcomes), "input");
+    if (!figures.score)
+        return fmt::format("{} on {}", lossText(figures), inputs);
+    return fmt::format("{} is {} where the reference has {}, on {}", scoreName(kind),
+                       scoreText(kind, figures.score->model), scoreText(kind, figures.score->reference),
+                       plural(static_cast<std::int64_t>(figures.labelled), "labelled input"));
+}
+
+std::string agreementLine(const TaskFigures& figures)
+{
+    const double agreement = figures.agreement.value_or(0);
+    switch (figures.task.kind) {
+    case TaskKind::Classes: return fmt::format("The top class agrees on {} of the inputs.", percentText(agreement));
+    case TaskKind::Boxes:
+        return fmt::format("Of the reference's boxes, {} kept their place, {} shifted and {} were lost; {} are new.",
+                           figures.boxes->kept, figures.boxes->shifted, figures.boxes->lost, figures.boxes->added);
+    case TaskKind::Mask:
+        return fmt::format("A class overlaps the reference's by {} on average.", percentText(agreement));
+    case TaskKind::Embedding:
+        return figures.neighboursKept
+                   ? fmt::format("{} of the inputs keep their nearest neighbour.", percentText(*figures.neighboursKept))
+                   : "";
+    case TaskKind::Values: break;
+    }
+    return {};
+}
+
+std::string classesLine(const TaskFigures& figures)
+{
+    std::vector<std::string> parts;
+    for (const ClassFigure& one : figures.classes) {
+        if (parts.size() == mostNamedClasses || one.score.model >= one.score.reference)
+            break;
+        const std::string from = figures.score ? scoreText(figures.task.kind, one.score.reference) + " to " : "";
+        parts.push_back(fmt::format("{} ({}{})", figures.task.nameOf(one.index), from,
+                                    scoreText(figures.task.kind, one.score.model)));
+    }
+    return parts.empty() ? ""
+                         : fmt::format("These classes {}: {}.", figures.score ? "lose most" : "overlap least",
+                                       fmt::join(parts, ", "));
+}
+
+std::string confusionLine(const TaskFigures& figures)
+{
+    std::vector<std::string> parts;
+    for (const Confusion& one : figures.confusions) {
+        if (parts.size() == mostNamedClasses || one.count <= one.referenceCount)
+            break;
+        parts.push_back(fmt::format("{} as {} ({}, the reference {})", figures.task.nameOf(one.right),
+                                    figures.task.nameOf(one.said), one.count, one.referenceCount));
+    }
+    return parts.empty() ? "" : fmt::format("It newly mistakes {}.", fmt::join(parts, ", "));
+}
+
+std::string bothText(std::string_view name, const std::string& model, const std::string& reference, bool isCompared)
+{
+    return fmt::format("By the labels, {} is {}{}.", name, model,
+                       isCompared ? ", and the reference's " + reference : "");
+}
+
+} // namespace
+
+std::string pointsText(double share)
+{
+    return fmt::format("{:.1f} points", 100 * share);
+}
+
+std::string_view scoreName(TaskKind kind)
+{
+    return kind == TaskKind::Boxes ? "mAP" : (kind == TaskKind::Mask ? "mean IoU" : "top-1");
+}
+
+std::string lossText(const TaskFigures& figures)
+{
+    if (figures.task.kind == TaskKind::Embedding)
+        return fmt::format("a cosine of {:.3f}", 1 - figures.loss);
+    if (!figures.expectedLoss)
+        return "an SQNR of " + (figures.outputDb ? decibelText(*figures.outputDb) : noiseText(figures.loss));
+    return fmt::format("an expected loss of {:.1f}{} points", 100 * figures.loss,
+                       figures.uncertainty ? fmt::format(" ± {:.1f}", 100 * *figures.uncertainty) : "");
+}
+
+std::string outcomeText(const Task& task, const InputOutcome& outcome)
+{
+    switch (task.kind) {
+    case TaskKind::Classes:
+        return outcome.hasChanged
+                   ? fmt::format("{} became {}", task.nameOf(outcome.expected), task.nameOf(outcome.said))
+                   : "both say " + task.nameOf(outcome.said);
+    case TaskKind::Boxes:
+        if (outcome.said != outcome.expected)
+            return fmt::format("{} became {}", boxesText(outcome.expected), outcome.said);
+        return fmt::format("both find {}{}", boxesText(outcome.said), outcome.hasChanged ? ", but not the same" : "");
+    case TaskKind::Mask: return percentText(outcome.lost) + " of the mask is lost";
+    case TaskKind::Embedding: return fmt::format("the cosine is {:.3f}", outcome.agreed);
+    case TaskKind::Values: break;
+    }
+    return "the SQNR is " + noiseText(outcome.lost);
+}
+
+std::string changeText(const TaskFigures& before, const TaskFigures& after)
+{
+    const Task& task = after.task;
+    if (before.outcomes.empty() || after.outcomes.empty() || task.kind == TaskKind::Values)
+        return {};
+    if (task.kind == TaskKind::Embedding)
+        return fmt::format("the cosine goes from {:.3f} to {:.3f}", 1 - before.loss, 1 - after.loss);
+    const std::int64_t was = before.outcomes.front().said;
+    const std::int64_t now = after.outcomes.front().said;
+    if (after.outcomes.size() == 1 && task.kind == TaskKind::Classes)
+        return was == now ? "the answer stays " + task.nameOf(now)
+                          : fmt::format("{} became {}", task.nameOf(was), task.nameOf(now));
+    if (after.outcomes.size() == 1 && task.kind == TaskKind::Boxes && was != now)
+        return fmt::format("{} became {}, where the reference has {}", boxesText(was), now,
+                           after.outcomes.front().expected);
+    if (before.score && after.score) {
+        return fmt::format("{} goes from {} to {}", scoreName(task.kind), scoreText(task.kind, before.score->model),
+                           scoreText(task.kind, after.score->model));
+    }
+    return fmt::format("the expected loss goes from {:.1f} to {}", 100 * before.loss, pointsText(after.loss));
+}
+
+std::string answerVerdictText(const TaskFigures& figures)
+{
+    const bool isOne = figures.outcomes.size() == 1;
+    switch (figures.verdict) {
+    case AnswerVerdict::Unknown: return {};
+    case AnswerVerdict::Kept: return fmt::format("The answers hold: {}.", evidenceText(figures));
+    case AnswerVerdict::Unsure:
+        return fmt::format("No loss of answers is proven: {}. {} little; a folder of {} would settle it.",
+                           evidenceText(figures), isOne ? "One input proves" : "So few answers prove",
+                           figures.outcomes.size() < 50 ? "100 inputs or more" : "more inputs");
+    case AnswerVerdict::Worse: break;
+    }
+    constexpr std::size_t few = 20;
+    return fmt::format("The answers get worse: {}.{}", evidenceText(figures),
+                       figures.outcomes.size() >= few ? ""
+                       : isOne ? " That is of one input; a folder would show how often it happens."
+                               : " That is of few inputs; a larger folder would give a surer figure.");
+}
+
+std::vector<std::string> answerLines(const TaskFigures& figures, bool isCompared)
+{
+    const Task& task = figures.task;
+    if (figures.outcomes.empty())
+        return {};
+    std::vector<std::string> lines{fmt::format("The task is {}: the output is {} {}.",
+                                               taskNames[static_cast<std::size_t>(task.kind)],
+                                               task.isGiven ? "read as" : "assumed to be", task.description)};
+    if (isCompared && (figures.outcomes.size() > 1 || task.kind != TaskKind::Classes))
+        lines.push_back(agreementLine(figures));
+    if (isCompared && figures.score)
+        lines.push_back(fmt::format("Without labels, there would be {}.", lossText(figures)));
+    if (const auto& score = figures.score)
+        lines.push_back(bothText(scoreName(task.kind), scoreText(task.kind, score->model),
+                                 scoreText(task.kind, score->reference), isCompared));
+    if (const auto& five = figures.topFive; five && task.classCount > 5)
+        lines.push_back(bothText("top-5", percentText(five->model), percentText(five->reference), isCompared));
+    if (const auto& error = figures.targetError)
+        lines.push_back(
+            bothText("the root mean square error", numberText(error->model), numberText(error->reference), isCompared));
+    lines.insert(lines.end(), {classesLine(figures), confusionLine(figures)});
+    std::erase(lines, "");
+    return lines;
+}
+
+} // namespace layerscope

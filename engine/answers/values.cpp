@@ -1,0 +1,73 @@
+#include "engine/answers/task_rules.h"
+#include "engine/runtime/storage.h"
+#include "model/base/error.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+/// Noise over signal of 15 dB. Published 8-bit models keep 18 dB and more on the inputs that they were made for.
+constexpr double toleratedNoise = 0.0316;
+
+std::optional<Task> recognize(const TaskClues& clues, bool /*isGiven*/)
+{
+    std::vector<int> results = resultsOf(clues);
+    // Whole numbers count only where nothing else can.
+    const auto isReal = [&](int output) { return holdsReals(clues.values[output]); };
+    if (std::ranges::any_of(results, isReal))
+        std::erase_if(results, std::not_fn(isReal));
+    std::erase_if(results, [&](int output) { return sizeOf(clues.values[output].type()) == 0; });
+    return Task{.description = "plain values", .tensors = results};
+}
+
+Answer read(const Task& /*task*/, const Tensors& reals)
+{
+    if (reals.size() == 1)
+        return {.isKnown = true, .values = reals.front()};
+    std::vector<float> all;
+    for (const Tensor& real : reals)
+        std::ranges::copy(real.values<float>(), std::back_inserter(all));
+    return {.isKnown = true, .values = Tensor::of({std::ssize(all)}, all)};
+}
+
+InputOutcome compare(const AnswerPair& answers, AnswerTally& /*tally*/)
+{
+    const double noise =
+        std::pow(10, -boundedDb(errorBetween(answers.reference.values, answers.model.values).sqnrDb()) / 10);
+    return {.lost = noise, .distance = noise, .hasChanged = noise > toleratedNoise};
+}
+
+void score(std::size_t /*input*/, const Answer& answer, const RightAnswer& right, SideTally& tally)
+{
+    require(right.values.count() == answer.values.count(), "its target has {} numbers, but the model gives {}",
+            right.values.count(), answer.values.count());
+    tally.targets += errorBetween(right.values, answer.values);
+}
+
+/// The model's one figure tells more than the outputs' mean, as it sees each slice of a concatenation.
+void conclude(const AnswerTally& tally, TaskFigures& figures)
+{
+    figures.agreement.reset();
+    if (figures.outputDb)
+        figures.loss = figures.distance = std::pow(10, -boundedDb(*figures.outputDb) / 10);
+    if (const auto model = tally.model.targets.figures(), reference = tally.reference.targets.figures();
+        model && reference)
+        figures.targetError = {std::sqrt(model->mse), std::sqrt(reference->mse)};
+}
+
+} // namespace
+
+// On one input, an output is lost only below 10 dB.
+constinit const TaskRules valueRules{.recognize = recognize,
+                                     .needs = "an output",
+                                     .read = read,
+                                     .compare = compare,
+                                     .score = score,
+                                     .conclude = conclude,
+                                     .toleratedLoss = toleratedNoise,
+                                     .lossByChance = 0.1,
+                                     .countsAnswers = false};
+
+} // namespace layerscope
