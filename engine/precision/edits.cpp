@@ -43,9 +43,12 @@ Tensors Edits::inputsFor(const Sample& sample) const
     Tensors inputs;
     for (const int input : graph().inputs) {
         const TensorInfo& declared = graph().tensors[input];
-        inputs.push_back(storage[input] == storageOf(declared)
-                             ? asDeclared(sample.tensors.at(inputs.size()), declared)
-                             : stored(input, realValues(sample.real.at(inputs.size()))));
+        const Tensor& given = sample.tensors.at(inputs.size());
+        // The sample may have been made for another build of the model, whose codes had another scale.
+        const bool suits =
+            storage[input] == storageOf(declared) && (!given.quantization() || storageOf(given) == storage[input]);
+        inputs.push_back(suits ? asDeclared(given, declared)
+                               : stored(input, realValues(sample.real.at(inputs.size()))));
     }
     return inputs;
 }
