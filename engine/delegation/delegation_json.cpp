@@ -5,17 +5,6 @@
 namespace layerscope {
 namespace {
 
-Json summaryJson(const DelegationSummary& summary)
-{
-    return {{"nodes", summary.nodes},
-            {"delegated_nodes", summary.delegatedNodes},
-            {"unplaced_nodes", summary.unknownNodes},
-            {"macs", summary.macs},
-            {"delegated_macs", summary.delegatedMacs},
-            {"partitions", summary.partitions},
-            {"boundary_bytes", summary.boundaryBytes}};
-}
-
 Json partitionJson(const Graph& graph, const Partition& partition)
 {
     const PartitionCost cost = costOf(graph, partition);
@@ -67,6 +56,17 @@ Json delegationJson(const Model& model, const Delegation& delegation)
                                              {"is_recorded_delegated", disagreement.isRecordedDelegated},
                                              {"predicted_reason", disagreement.predictedReason}});
     return document;
+}
+
+Json summaryJson(const DelegationSummary& summary)
+{
+    return {{"nodes", summary.nodes},
+            {"delegated_nodes", summary.delegatedNodes},
+            {"unplaced_nodes", summary.unknownNodes},
+            {"macs", summary.macs},
+            {"delegated_macs", summary.delegatedMacs},
+            {"partitions", summary.partitions},
+            {"boundary_bytes", summary.boundaryBytes}};
 }
 
 Json targetsJson(std::span<const TargetOutcome> outcomes)

@@ -8,6 +8,7 @@ namespace layerscope {
 /// As `layerscope delegation --json` prints it; docs/delegation.md lists the keys.
 Json delegationJson(const Model& model, const Delegation& delegation);
 
+Json summaryJson(const DelegationSummary& summary);
 Json targetsJson(std::span<const TargetOutcome> outcomes);
 
 } // namespace layerscope
