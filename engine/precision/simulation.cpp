@@ -137,25 +137,30 @@ Scheme parseScheme(std::string_view text)
     return scheme;
 }
 
+Calibrated calibrate(const Edits& floatEdits, const Scheme& scheme, const InputSet& inputs, const Progress& progress)
+{
+    PassRunner runner(floatEdits, progress.stop);
+    std::map<int, Interval> ranges;
+    Tensors values = forEachActivation(
+        runner, inputs, progress, [&](int tensor, const Tensor& value) { ranges[tensor].include(extremesOf(value)); });
+    require(!ranges.empty(), "nothing could be calibrated: no input can be read, or the model has no float values");
+    if (isInteger(scheme.type) && scheme.calibration != Calibration::MinMax)
+        narrowRanges(ranges, runner, scheme, inputs, progress);
+    return {std::move(ranges), std::move(values)};
+}
+
 Edits simulate(const Edits& shipped, const Scheme& scheme, const InputSet& inputs, const Progress& progress)
 {
     Edits edits = inFloat(shipped);
-    PassRunner runner(edits, progress.stop);
-    std::map<int, Interval> ranges;
-    const Tensors values = forEachActivation(
-        runner, inputs, progress, [&](int tensor, const Tensor& value) { ranges[tensor].include(extremesOf(value)); });
-
-    require(!ranges.empty(), "nothing could be calibrated: no input can be read, or the model has no float values");
+    const auto [ranges, values] = calibrate(edits, scheme, inputs, progress);
     if (isInteger(scheme.type)) {
-        if (scheme.calibration != Calibration::MinMax)
-            narrowRanges(ranges, runner, scheme, inputs, progress);
         quantizeActivations(edits, ranges, scheme);
     } else {
         for (const auto& [tensor, range] : ranges)
             edits.storage[tensor] = {.type = scheme.type, .truncates = scheme.truncates};
     }
     for (const int node : edits.graph().order) {
-        if (const std::optional<Weights> weights = realWeights(runner.edits(), values, node))
+        if (const std::optional<Weights> weights = realWeights(edits, values, node))
             edits.setWeights(node, simulatedWeights(*weights, scheme));
     }
     edits.execution.arithmetic.halfAccumulators = scheme.halfAccumulators;

@@ -19,6 +19,16 @@ struct Scheme {
 /// From a value of `--simulate`, such as "int8-power-of-two-per-tensor". Throws, listing what there is.
 Scheme parseScheme(std::string_view text);
 
+/// What a float model computes from the inputs.
+struct Calibrated {
+    /// By computed float tensor: the range that the scheme is to cover.
+    std::map<int, Interval> ranges;
+    /// Those of the last run.
+    Tensors values;
+};
+
+Calibrated calibrate(const Edits& floatEdits, const Scheme& scheme, const InputSet& inputs, const Progress& progress);
+
 /// The float model as a converter and a device would treat it. Integer ranges are calibrated on the inputs.
 Edits simulate(const Edits& shipped, const Scheme& scheme, const InputSet& inputs, const Progress& progress);
 

@@ -18,6 +18,8 @@ struct WeightRules {
     /// Otherwise the codes have a zero point that is fitted to the values.
     bool isSymmetric = true;
     int channelAxis = 0;
+    bool hasPowersOfTwo = false;
+    bool hasSevenBits = false;
 };
 
 /// For any node of the main graph. They go by the file, whatever has been edited.

@@ -105,6 +105,12 @@ std::string writeModel(const Model& model, const Cut& cut, const Disguise& disgu
     return model.format->write({model, original, &cut, disguise});
 }
 
+std::string writeModel(const Model& model)
+{
+    const Model original = originalOf(model);
+    return model.format->write({model, original});
+}
+
 void saveModel(const Model& model, const Path& path, std::int64_t largestInside)
 {
     const Model original = originalOf(model);

@@ -1,6 +1,7 @@
 #include "model/graph/writing.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace layerscope {
 
@@ -15,6 +16,14 @@ bool Writing::keepsScales(TensorId id) const
     const QuantizationPtr& now = model.graphs[id.graph].tensors[id.tensor].quantization;
     const TensorInfo* before = originalOf(id);
     return before && (now && before->quantization ? *now == *before->quantization : now == before->quantization);
+}
+
+Cut wholeGraph(const Model& model, int graph)
+{
+    const Graph& whole = model.graphs[graph];
+    Cut cut{graph, std::vector<int>(whole.nodes.size()), whole.inputs, whole.outputs};
+    std::iota(cut.nodes.begin(), cut.nodes.end(), 0);
+    return cut;
 }
 
 std::vector<Attribute> changedAttributes(const Attributes& now, const Attributes& before)

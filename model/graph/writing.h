@@ -23,6 +23,9 @@ struct Writing {
     bool keepsScales(TensorId id) const;
 };
 
+/// All of a graph, in the order of its file.
+Cut wholeGraph(const Model& model, int graph);
+
 /// Those that are new, or have another value than `before`.
 std::vector<Attribute> changedAttributes(const Attributes& now, const Attributes& before);
 

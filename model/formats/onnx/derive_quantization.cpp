@@ -169,10 +169,14 @@ void giveScales(Graph& graph, Node& node, std::size_t position, int tensor)
     const int old = node.input(position);
     const Tensor scales = convert(Tensor::of(shape, quantization.scales),
                                   old == noIndex ? ElementType::Float32 : graph.tensors[old].type);
-    node.inputs.resize(std::max(node.inputs.size(), position + 2));
-    node.inputs[position] = addTensor(graph, tensor, "scale", scales);
-    node.inputs[position + 1] =
-        addTensor(graph, tensor, "zero_point", convert(Tensor::of(shape, quantization.zeroPoints), codes.type));
+    const auto give = [&](std::size_t at, std::string_view role, const Tensor& value) {
+        node.inputs.resize(std::max(node.inputs.size(), at + 1), noIndex);
+        const Constant present = node.inputs[at] == noIndex ? Constant() : graph.tensors[node.inputs[at]].constant;
+        if (!present || present.value() != value)
+            node.inputs[at] = addTensor(graph, tensor, role, value);
+    };
+    give(position, "scale", scales);
+    give(position + 1, "zero_point", convert(Tensor::of(shape, quantization.zeroPoints), codes.type));
     if (node.facts.scales == OpScales::OfTensors && !quantization.isPerTensor())
         node.attributes.set("axis", std::int64_t{quantization.axis});
     if (quantization.blockSize > 0 || node.attributes.has("block_size"))

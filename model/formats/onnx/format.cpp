@@ -2,6 +2,7 @@
 
 #include "model/formats/onnx/external_files.h"
 #include "model/formats/onnx/float_form.h"
+#include "model/formats/onnx/integer_rules.h"
 #include "model/formats/onnx/operator_facts.h"
 #include "model/formats/onnx/read_onnx.h"
 #include "model/formats/onnx/write_onnx.h"
@@ -40,6 +41,7 @@ constexpr ModelFormat onnxFormat{
     .describe = onnx::describeOperator,
     .useFloatForm = onnx::useFloatForm,
     .removeActivation = removeActivation,
+    .integerRules = &onnx::integerRules,
     .weightFiles = externalDataFiles,
     .write = writeOnnx,
 };

@@ -2,9 +2,11 @@
 
 #include "model/formats/onnx/derive_quantization.h"
 #include "model/formats/onnx/read_onnx.h"
-#include "model/graph/lowering.h"
+#include "model/tensor/packed.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <utility>
 
 namespace layerscope::onnx {
@@ -40,29 +42,80 @@ Node clipping(Graph& graph, int from, int to, const Emulation& limits, int opset
     return node;
 }
 
+/// The float form of a product may be a Gemm on a batch of matrices, which the file's opset need not have.
+void spellOutBatchedProducts(Graph& graph, std::vector<WrittenNode>& steps, int opset)
+{
+    for (auto step = steps.begin(); step != steps.end(); ++step) {
+        Node& own = step->node;
+        if (!own.emulation || own.op != "Gemm" || own.version <= opset || own.input(0) == noIndex ||
+            graph.tensors[own.input(0)].shape.value_or(Shape()).size() == 2 || own.attributes.flag("transA") ||
+            own.attributes.flag("transB") || own.attributes.number("alpha", 1) != 1)
+            continue;
+        const int bias = own.input(2);
+        own.op = "MatMul";
+        own.inputs.resize(2);
+        if (bias != noIndex && own.output() != noIndex) {
+            const int sum = std::exchange(own.outputs[0], addTensor(graph, own.output(), "product"));
+            step = steps.insert(step + 1, {{.op = "Add", .inputs = {own.output(), bias}, .outputs = {sum}}});
+        }
+    }
+}
+
+/// Of the scales, zero points and limits that have been added, equal ones become one.
+void shareSettings(const Graph& graph, std::vector<WrittenNode>& steps, std::size_t firstAdded)
+{
+    std::map<std::tuple<ElementType, Shape, std::string>, int> known;
+    for (WrittenNode& step : steps) {
+        for (int& input : step.node.inputs) {
+            if (std::cmp_less(input, firstAdded))
+                continue;
+            const TensorInfo& info = graph.tensors[input];
+            if (info.constant && !info.quantization && info.shape && info.shape->size() <= 1) {
+                const std::string bytes = packedBytes(info.constant.value());
+                input = known.try_emplace({info.type, *info.shape, bytes}, input).first->second;
+            }
+        }
+    }
+}
+
+/// A file that has been written before may have the name that an added tensor was given.
+void makeNamesUnique(Model& model, int graph, std::size_t firstAdded)
+{
+    std::multiset<std::string> names;
+    for (const Graph& each : model.graphs) {
+        for (const TensorInfo& tensor : each.tensors)
+            names.insert(tensor.name);
+    }
+    for (TensorInfo& added : std::span(model.graphs[graph].tensors).subspan(firstAdded)) {
+        names.erase(names.find(added.name));
+        while (names.contains(added.name))
+            added.name += '_';
+        names.insert(added.name);
+    }
+}
+
 } // namespace
 
-std::vector<Node> lowerNode(Model& model, NodeId id, int opset)
+std::vector<WrittenNode> lowerNodes(Model& model, const Writing& writing, const Cut& cut, int opset)
 {
-    Graph& graph = model.graphs[id.graph];
-    const auto convert = [&](int from, int to) { return conversion(graph, from, to, opset); };
+    Graph& graph = model.graphs[cut.graph];
+    const auto convert = [&](int from, int to) -> std::vector<Node> {
+        if (!isNarrow(graph.tensors[from]) || !isNarrow(graph.tensors[to]))
+            return {conversion(graph, from, to, opset)};
+        const int real = addTensor(graph, to, Form{ElementType::Float32});
+        return {conversion(graph, from, real, opset), conversion(graph, real, to, opset)};
+    };
     const auto limit = [&](int from, int to, const Emulation& limits) {
         return clipping(graph, from, to, limits, opset);
     };
-    std::vector<Node> steps = lowered(model, id, {convert, convert, limit});
-
-    // The float form of a product may be a Gemm on a batch of matrices, which the file's opset need not have.
-    const auto own = std::ranges::find_if(steps, [](const Node& node) { return node.emulation.has_value(); });
-    if (own->op != "Gemm" || own->version <= opset || own->input(0) == noIndex ||
-        graph.tensors[own->input(0)].shape.value_or(Shape()).size() == 2 || own->attributes.flag("transA") ||
-        own->attributes.flag("transB") || own->attributes.number("alpha", 1) != 1)
-        return steps;
-    const int bias = own->input(2);
-    own->op = "MatMul";
-    own->inputs.resize(2);
-    if (bias != noIndex && own->output() != noIndex) {
-        const int sum = std::exchange(own->outputs[0], addTensor(graph, own->output(), "product"));
-        steps.insert(own + 1, {.op = "Add", .inputs = {own->output(), bias}, .outputs = {sum}});
+    std::vector<WrittenNode> steps = lowered(model, writing, cut, {convert, limit});
+    spellOutBatchedProducts(graph, steps, opset);
+    const std::size_t firstAdded = writing.original.graphs[cut.graph].tensors.size();
+    if (graph.tensors.size() > firstAdded) {
+        // A disguise gives each constant values of its own.
+        if (!writing.disguise.replaceConstant)
+            shareSettings(graph, steps, firstAdded);
+        makeNamesUnique(model, cut.graph, firstAdded);
     }
     return steps;
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "model/graph/model.h"
+#include "model/graph/lowering.h"
 
 namespace layerscope::onnx {
 
-/// As `lowered`, for a file of that opset: DequantizeLinear, the float operator, Clip and QuantizeLinear.
-std::vector<Node> lowerNode(Model& model, NodeId id, int opset);
+/// As `lowered`. An emulated node is its float form between DequantizeLinear and QuantizeLinear nodes.
+std::vector<WrittenNode> lowerNodes(Model& model, const Writing& writing, const Cut& cut, int opset);
 
 } // namespace layerscope::onnx

@@ -9,6 +9,7 @@
 #include "model/formats/onnx/proto_model.h"
 #include "model/formats/onnx/read_onnx.h"
 #include "model/graph/node_numbers.h"
+#include "model/graph/steps.h"
 #include "model/tensor/packed.h"
 
 #include <algorithm>
@@ -100,9 +101,7 @@ private:
         *m_written.mutable_opset_import() = source.opset_import();
         GraphProto& graph = *m_written.mutable_graph();
         graph.set_name(source.graph().name().empty() ? "main" : source.graph().name());
-        for (const int node : cut.nodes)
-            addNode(source.graph().node(node), {0, node}, *graph.mutable_node());
-        addWeights(graph, cut);
+        addWeights(graph, cut, addNodes(source.graph().node(), cut, *graph.mutable_node()));
         for (const int input : cut.inputs)
             describe(input, *graph.add_input());
         for (const int output : cut.outputs)
@@ -144,15 +143,17 @@ private:
         storeValues(isAdded ? value : m_writing.disguise.valueOf(id, value), target);
     }
 
-    void addWeights(GraphProto& written, const Cut& cut) const
+    void addWeights(GraphProto& written, const Cut& cut, const std::vector<WrittenNode>& steps) const
     {
         const Graph& graph = m_model.main();
         const std::set<int> nodes(cut.nodes.begin(), cut.nodes.end());
         std::set<int> weights(cut.frozen.begin(), cut.frozen.end());
-        for (const int operand : m_mainOperands) {
-            if (operand != noIndex && graph.tensors[operand].constant &&
-                !nodes.contains(graph.tensors[operand].producer))
-                weights.insert(operand);
+        for (const WrittenNode& step : steps) {
+            for (const int operand : step.node.operands()) {
+                if (operand != noIndex && graph.tensors[operand].constant &&
+                    !nodes.contains(graph.tensors[operand].producer))
+                    weights.insert(operand);
+            }
         }
         for (const int weight : weights) {
             TensorProto& target = *written.add_initializer();
@@ -221,32 +222,48 @@ private:
         return 1;
     }
 
-    void addNode(const NodeProto& stored, NodeId id, Nodes& written)
+    std::vector<WrittenNode> addNodes(const Nodes& stored, const Cut& cut, Nodes& written)
     {
-        const Graph& graph = m_model.graphs[id.graph];
-        const bool isEmulated = graph.nodes[id.node].emulation.has_value();
-        naming("node " + layerLabel(m_model, id), [&] {
-            for (const Node& step : isEmulated ? lowerNode(m_model, id, opset()) : std::vector{graph.nodes[id.node]}) {
-                NodeProto& copy = *written.Add();
-                if (isEmulated && !step.emulation) {
-                    applyChanges(graph, {}, step, copy);
-                    m_usesRuntimesOperators = m_usesRuntimesOperators || !step.domain.empty();
-                } else {
-                    applyChanges(graph, m_writing.original.graphs[id.graph].nodes[id.node], step, copy = stored);
-                    completeNode(copy, id);
-                }
-                if (id.graph == 0)
-                    std::ranges::copy(step.operands(), std::inserter(m_mainOperands, m_mainOperands.end()));
+        const Graph& graph = m_model.graphs[cut.graph];
+        std::vector<WrittenNode> steps = lowerNodes(m_model, m_writing, cut, opset());
+        for (const WrittenNode& step : steps) {
+            NodeProto& copy = *written.Add();
+            if (step.origin == noIndex) {
+                applyChanges(graph, {}, step.node, copy);
+                m_usesRuntimesOperators = m_usesRuntimesOperators || !step.node.domain.empty();
+                continue;
             }
-        });
+            naming("node " + layerLabel(m_model, {cut.graph, step.origin}), [&] {
+                const Node& before = m_writing.original.graphs[cut.graph].nodes[step.origin];
+                applyChanges(graph, before, step.node, copy = stored[step.origin]);
+                completeNode(copy, {cut.graph, step.origin});
+            });
+        }
+        return steps;
     }
 
-    void completeNodes(Nodes& nodes, int graph)
+    std::vector<WrittenNode> completeNodes(Nodes& nodes, int graph)
     {
         Nodes stored;
         stored.Swap(&nodes);
-        for (int node = 0; node < stored.size(); ++node)
-            addNode(stored[node], {graph, node}, nodes);
+        return addNodes(stored, wholeGraph(m_model, graph), nodes);
+    }
+
+    /// Leaves out the weights, and what is said of the tensors, that a change has left without a use.
+    static void dropAbandoned(GraphProto& copy, const Graph& graph, const std::vector<bool>& isAbandoned)
+    {
+        std::set<std::string_view> names;
+        for (std::size_t tensor = 0; tensor < isAbandoned.size(); ++tensor) {
+            if (isAbandoned[tensor])
+                names.insert(graph.tensors[tensor].name);
+        }
+        const auto dropFrom = [&](auto& list) {
+            const auto isDropped = [&](const auto& entry) { return names.contains(entry.name()); };
+            list.erase(std::remove_if(list.begin(), list.end(), isDropped), list.end());
+        };
+        dropFrom(*copy.mutable_initializer());
+        dropFrom(*copy.mutable_input());
+        dropFrom(*copy.mutable_value_info());
     }
 
     /// Makes a copied node independent of other files, and adds the function that it calls.
@@ -280,7 +297,9 @@ private:
     void completeGraph(GraphProto& copy, int index)
     {
         const Graph& graph = m_model.graphs[index];
-        completeNodes(*copy.mutable_node(), index);
+        const std::vector<bool> isAbandoned =
+            findAbandoned(graph, completeNodes(*copy.mutable_node(), index), m_writing.original.graphs[index]);
+        dropAbandoned(copy, graph, isAbandoned);
         std::map<std::string, TensorProto*> listed;
         for (TensorProto& weight : *copy.mutable_initializer())
             listed[weight.name()] = &weight;
@@ -289,7 +308,7 @@ private:
         for (int tensor = 0; tensor < std::ssize(graph.tensors); ++tensor) {
             const TensorInfo& info = graph.tensors[tensor];
             byName[info.name] = tensor;
-            if (!info.constant || info.producer != noIndex || sizeOf(info.type) == 0)
+            if (!info.constant || info.producer != noIndex || sizeOf(info.type) == 0 || isAbandoned[tensor])
                 continue;
             TensorProto& weight = listed.contains(info.name) ? *listed[info.name] : *copy.add_initializer();
             weight.set_name(info.name);
@@ -332,7 +351,6 @@ private:
     Model m_model;
     ProtoModel m_proto;
     ModelProto m_written;
-    std::set<int> m_mainOperands;
     bool m_usesRuntimesOperators = false;
     /// For each function that has been written, its bytes.
     std::map<const FunctionProto*, std::string> m_functions;

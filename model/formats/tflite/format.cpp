@@ -1,5 +1,6 @@
 #include "model/formats/tflite/format.h"
 
+#include "model/formats/tflite/integer_rules.h"
 #include "model/formats/tflite/operator_facts.h"
 #include "model/formats/tflite/read_tflite.h"
 #include "model/formats/tflite/write_tflite.h"
@@ -35,6 +36,7 @@ constexpr ModelFormat tfLiteFormat{
     .describe = tfl::describeOperator,
     .useFloatForm = useFloatForm,
     .removeActivation = removeActivation,
+    .integerRules = &tfl::integerRules,
     .write = writeTfLite,
 };
 

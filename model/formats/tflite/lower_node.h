@@ -1,11 +1,10 @@
 #pragma once
 
-#include "model/graph/writing.h"
+#include "model/graph/lowering.h"
 
 namespace layerscope::tfl {
 
-/// As `lowered`: the integer operator where TFLite has one that fits the node's tensors, and otherwise DEQUANTIZE, the
-/// float operator and QUANTIZE. Constants that it derives from weights are disguised already.
-std::vector<Node> lowerNode(layerscope::Model& model, NodeId id, const Disguise& disguise);
+/// As `lowered`. An emulated node between codes runs in an integer kernel, if TFLite has one for it.
+std::vector<WrittenNode> lowerNodes(Model& model, const Writing& writing, const Cut& cut);
 
 } // namespace layerscope::tfl

@@ -1,10 +1,13 @@
 #include "model/formats/tflite/options.h"
 
+#include "model/base/error.h"
 #include "model/formats/tflite/flat_lists.h"
 
 #include <flatbuffers/flexbuffers.h>
 #include <fmt/core.h>
 #include <schema_bfbs_generated.h>
+
+#include <algorithm>
 
 namespace layerscope::tfl {
 namespace {
@@ -134,6 +137,20 @@ bool addWindowStruct(std::string_view bytes, Attributes& attributes)
     return true;
 }
 
+/// The inverse of `fieldValue`, for an integer or an enum.
+std::int64_t storedInteger(const reflection::Field& field, const AttributeValue& value)
+{
+    if (const auto* number = std::get_if<std::int64_t>(&value))
+        return *number;
+    if (const auto* name = std::get_if<std::string>(&value); name && field.type()->index() >= 0) {
+        for (const reflection::EnumVal* known : *schema().enums()->Get(field.type()->index())->values()) {
+            if (known->name()->string_view() == *name)
+                return known->value();
+        }
+    }
+    fail("its option {} cannot be written as {}", field.name()->str(), attributeText(value));
+}
+
 } // namespace
 
 const reflection::Schema& schema()
@@ -177,6 +194,30 @@ void addOptions(const reflection::Object& type, const flatbuffers::Table& option
     }
     if (attributes.has("composite_attributes"))
         addFlexMap(attributes.text("composite_attributes"), attributes);
+}
+
+flatbuffers::Offset<void> changedOptions(flatbuffers::FlatBufferBuilder& builder, const reflection::Object& type,
+                                         const flatbuffers::Table& options, const std::vector<Attribute>& changes)
+{
+    for (const Attribute& change : changes)
+        require(type.fields()->LookupByKey(change.name.c_str()) != nullptr, "it has no option {}", change.name);
+    const flatbuffers::uoffset_t start = builder.StartTable();
+    for (const reflection::Field* field : *type.fields()) {
+        const auto change = std::ranges::find(changes, field->name()->str(), &Attribute::name);
+        if (field->deprecated() || (change == changes.end() && !options.CheckField(field->offset())))
+            continue;
+        const reflection::BaseType kind = field->type()->base_type();
+        const std::size_t size = flatbuffers::GetTypeSize(kind);
+        require(flatbuffers::IsInteger(kind) && (size == 1 || size == 4),
+                "its options have been changed, and {} cannot be written", field->name()->str());
+        const std::int64_t value =
+            change == changes.end() ? flatbuffers::GetAnyFieldI(options, *field) : storedInteger(*field, change->value);
+        if (size == 1)
+            builder.AddElement(field->offset(), static_cast<std::int8_t>(value));
+        else
+            builder.AddElement(field->offset(), static_cast<std::int32_t>(value));
+    }
+    return builder.EndTable(start);
 }
 
 void addCustomOptions(std::string_view op, std::string_view bytes, Attributes& attributes)

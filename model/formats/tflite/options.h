@@ -24,6 +24,10 @@ bool isNewerThanSchema(const char* unionName, int tag, const void* table);
 /// Every field of a verified options table, with defaults for those that it leaves out.
 void addOptions(const reflection::Object& type, const flatbuffers::Table& options, Attributes& attributes);
 
+/// A copy of an options table in which these fields have other values. Throws if it holds more than single numbers.
+flatbuffers::Offset<void> changedOptions(flatbuffers::FlatBufferBuilder& builder, const reflection::Object& type,
+                                         const flatbuffers::Table& options, const std::vector<Attribute>& changes);
+
 /// The entries of a FlexBuffer map, or the fields of a known C struct. Any other bytes become the text attribute
 /// "custom_options".
 void addCustomOptions(std::string_view op, std::string_view bytes, Attributes& attributes);

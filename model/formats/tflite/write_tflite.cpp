@@ -3,15 +3,17 @@
 #include "model/base/error.h"
 #include "model/base/text.h"
 #include "model/formats/tflite/flat_model.h"
+#include "model/formats/tflite/integer_rules.h"
 #include "model/formats/tflite/lower_node.h"
 #include "model/formats/tflite/options.h"
 #include "model/formats/tflite/packed_files.h"
 #include "model/formats/tflite/scales.h"
+#include "model/graph/steps.h"
 #include "model/tensor/convert.h"
 #include "model/tensor/packed.h"
 
 #include <algorithm>
-#include <numeric>
+#include <map>
 
 namespace layerscope {
 namespace {
@@ -77,26 +79,28 @@ public:
             m_graphs(cut->graph);
         else
             m_graphs.keep(m_model.graphs.size());
-        const auto graphs =
-            m_graphs.writeEach([&](int graph) { return writeGraph(cut && graph == cut->graph ? *cut : whole(graph)); });
-        const auto codes = m_codes.writeEach([&](int index) { return writeCode(index); });
+        const auto graphs = m_graphs.writeEach(
+            [&](int graph) { return writeGraph(cut && graph == cut->graph ? *cut : wholeGraph(m_model, graph)); });
 
         // A cut has no signatures, and none of the metadata, which may hold source paths.
         std::vector<Offset<tfl::Metadata>> metadata;
         std::vector<Offset<tfl::SignatureDef>> signatures;
         std::vector<int> oldMetadata;
         if (!cut) {
-            for (const tfl::Metadata* entry : tfl::tablesOf(root.metadata()))
-                metadata.push_back(tfl::CreateMetadataDirect(m_builder, tfl::textOf(entry->name()).c_str(),
-                                                             copyBuffer(entry->buffer())));
+            for (const tfl::Metadata* entry : tfl::tablesOf(root.metadata())) {
+                const std::string name = tfl::textOf(entry->name());
+                // These list tensors and nodes by their indices.
+                if (m_keepsIndices || (name != "OfflineMemoryAllocation" && name != "model_control_dependencies"))
+                    metadata.push_back(tfl::CreateMetadataDirect(m_builder, name.c_str(), copyBuffer(entry->buffer())));
+            }
             for (const int buffer : listOf<int>(root.metadata_buffer()))
                 oldMetadata.push_back(static_cast<int>(copyBuffer(buffer)));
             for (const tfl::SignatureDef* signature : tfl::tablesOf(root.signature_defs()))
-                signatures.push_back(copy("SignatureDef", *signature));
+                signatures.push_back(writeSignature(*signature));
         }
         const std::string description = cut ? "Extracted by Layerscope" : tfl::textOf(root.description());
         tfl::FinishModelBuffer(m_builder,
-                               tfl::CreateModelDirect(m_builder, root.version(), &codes, &graphs, description.c_str(),
+                               tfl::CreateModelDirect(m_builder, root.version(), &m_codes, &graphs, description.c_str(),
                                                       &m_buffers, unlessEmpty(oldMetadata), unlessEmpty(metadata),
                                                       unlessEmpty(signatures)));
         std::string bytes(reinterpret_cast<const char*>(m_builder.GetBufferPointer()), m_builder.GetSize());
@@ -116,12 +120,21 @@ private:
             .o;
     }
 
-    Cut whole(int index) const
+    Offset<tfl::SignatureDef> writeSignature(const tfl::SignatureDef& stored)
     {
-        const Graph& graph = m_model.graphs[index];
-        Cut cut{index, std::vector<int>(graph.nodes.size()), graph.inputs, graph.outputs};
-        std::iota(cut.nodes.begin(), cut.nodes.end(), 0);
-        return cut;
+        const auto writeEnds = [&](const auto* ends) {
+            std::vector<Offset<tfl::TensorMap>> written;
+            for (const tfl::TensorMap* end : tfl::tablesOf(ends)) {
+                const int tensor =
+                    m_tensors[static_cast<int>(stored.subgraph_index())](static_cast<int>(end->tensor_index()));
+                written.push_back(tfl::CreateTensorMapDirect(m_builder, tfl::textOf(end->name()).c_str(), tensor));
+            }
+            return written;
+        };
+        const std::vector<Offset<tfl::TensorMap>> inputs = writeEnds(stored.inputs());
+        const std::vector<Offset<tfl::TensorMap>> outputs = writeEnds(stored.outputs());
+        return tfl::CreateSignatureDefDirect(m_builder, &inputs, &outputs, tfl::textOf(stored.signature_key()).c_str(),
+                                             stored.subgraph_index());
     }
 
     /// A name that was repeated stays so.
@@ -136,23 +149,26 @@ private:
     {
         const tfl::SubGraph& stored = *m_flat.root().subgraphs()->Get(cut.graph);
         const Graph& graph = m_model.graphs[cut.graph];
-        Renumbering tensors;
-        tensors.keep(m_writing.cut ? 0 : graph.tensors.size());
+        const Graph& original = m_writing.original.graphs[cut.graph];
+        const std::vector<WrittenNode> steps = tfl::lowerNodes(m_model, m_writing, cut);
+        Renumbering& tensors = m_tensors[cut.graph];
+        const std::vector<bool> isAbandoned = findAbandoned(graph, steps, original);
+        for (int tensor = 0; tensor < std::ssize(isAbandoned) && !m_writing.cut; ++tensor) {
+            if (!isAbandoned[tensor])
+                tensors(tensor);
+        }
+        m_keepsIndices = m_keepsIndices && graph.tensors.size() == original.tensors.size() &&
+                         std::ranges::none_of(graph.nodes, [](const Node& node) { return node.emulation.has_value(); });
+
         const std::vector<int> inputs = tensors(cut.inputs);
         std::vector<Offset<tfl::Operator>> operators;
-        for (const int index : cut.nodes) {
-            naming("node " + nodeLabel(graph, index), [&] {
-                const Node& before = m_writing.original.graphs[cut.graph].nodes[index];
-                const bool isEmulated = graph.nodes[index].emulation.has_value();
-                for (const Node& step : isEmulated ? tfl::lowerNode(m_model, {cut.graph, index}, m_disguise)
-                                                   : std::vector{graph.nodes[index]}) {
-                    const bool isAdded = isEmulated && (!step.emulation || step.op != before.op);
-                    require(isAdded || changedAttributes(step.attributes, before.attributes).empty(),
-                            "its options have been changed, and cannot be written");
-                    operators.push_back(isAdded ? writeAddedOperator(step, tensors)
-                                                : writeOperator(*stored.operators()->Get(index), step, tensors));
-                }
-            });
+        for (const WrittenNode& step : steps) {
+            if (step.origin == noIndex || step.node.op != original.nodes[step.origin].op) {
+                operators.push_back(writeAddedOperator(graph, step.node, tensors));
+                continue;
+            }
+            naming("node " + nodeLabel(graph, step.origin),
+                   [&] { operators.push_back(writeOperator({cut.graph, step.origin}, step.node, tensors)); });
         }
         const std::vector<int> outputs = tensors(cut.outputs);
         const auto written = tensors.writeEach([&](int tensor) { return writeTensor(cut, tensor, tensors); });
@@ -161,30 +177,54 @@ private:
                                          m_writing.cut ? noIndex : stored.debug_metadata_index());
     }
 
-    /// The indices past the file's own stand for built-in operators that it may lack.
-    Offset<tfl::OperatorCode> writeCode(int index)
+    /// `write` makes the entry, if the file does not have it yet.
+    template <class Write>
+    std::uint32_t codeOf(const Node& node, int version, Write write)
     {
-        const int builtin = index - static_cast<int>(tfl::countOf(m_flat.root().operator_codes()));
-        if (builtin < 0)
-            return copy("OperatorCode", *m_flat.root().operator_codes()->Get(index));
-        return tfl::CreateOperatorCode(m_builder, static_cast<std::int8_t>(std::min(builtin, 127)), 0, 1,
-                                       tfl::BuiltinOperator{builtin});
+        const auto [entry, isNew] = m_codeIndices.try_emplace({node.domain + "." + node.op, version}, m_codes.size());
+        if (isNew)
+            m_codes.push_back(write());
+        return entry->second;
+    }
+
+    std::uint32_t builtinCodeOf(const Node& node, int version)
+    {
+        return codeOf(node, version, [&] {
+            const tfl::BuiltinOperator builtin =
+                *std::ranges::find(tfl::EnumValuesBuiltinOperator(), node.op, tfl::EnumNameBuiltinOperator);
+            const auto oldCode = static_cast<std::int8_t>(std::min(static_cast<int>(builtin), 127));
+            return tfl::CreateOperatorCode(m_builder, oldCode, 0, version, builtin);
+        });
+    }
+
+    /// A node's version is raised only where a change asks for it.
+    std::uint32_t codeOf(NodeId id, const Node& node, const tfl::Operator& stored)
+    {
+        const Graph& original = m_writing.original.graphs[id.graph];
+        Node before = original.nodes[id.node];
+        before.facts = node.facts;
+        const int needed = tfl::versionForTensors(m_model.graphs[id.graph], node);
+        if (needed > std::max(before.version, tfl::versionForTensors(original, before)))
+            return builtinCodeOf(node, needed);
+        return codeOf(node, before.version, [&] {
+            return copy("OperatorCode", *m_flat.root().operator_codes()->Get(stored.opcode_index()));
+        });
     }
 
     /// It has no options.
-    Offset<tfl::Operator> writeAddedOperator(const Node& node, Renumbering& tensors)
+    Offset<tfl::Operator> writeAddedOperator(const Graph& graph, const Node& node, Renumbering& tensors)
     {
-        const auto* builtin =
-            std::ranges::find(tfl::EnumValuesBuiltinOperator(), node.op, tfl::EnumNameBuiltinOperator);
-        const int code =
-            m_codes(static_cast<int>(tfl::countOf(m_flat.root().operator_codes())) + static_cast<int>(*builtin));
+        const std::uint32_t code = builtinCodeOf(node, tfl::versionForTensors(graph, node));
         const std::vector<int> inputs = tensors(node.inputs);
         const std::vector<int> outputs = tensors(node.outputs);
         return tfl::CreateOperatorDirect(m_builder, code, &inputs, &outputs);
     }
 
-    Offset<tfl::Operator> writeOperator(const tfl::Operator& stored, const Node& node, Renumbering& tensors)
+    Offset<tfl::Operator> writeOperator(NodeId id, const Node& node, Renumbering& tensors)
     {
+        const tfl::Operator& stored = *m_flat.root().subgraphs()->Get(id.graph)->operators()->Get(id.node);
+        const std::vector<Attribute> changes =
+            changedAttributes(node.attributes, m_writing.original.graphs[id.graph].nodes[id.node].attributes);
         const std::vector<int> inputs = tensors(node.inputs);
         const std::vector<int> outputs = tensors(node.outputs);
         const std::vector<int> intermediates = tensors(node.intermediates);
@@ -194,7 +234,14 @@ private:
         const std::vector<std::uint8_t> mutating = listOf<std::uint8_t>(stored.mutating_variable_inputs());
 
         Offset<void> options;
-        if (stored.builtin_options_as_VarHandleOptions()) {
+        if (!changes.empty()) {
+            const int tag = static_cast<int>(stored.builtin_options_type());
+            const auto* table = static_cast<const flatbuffers::Table*>(stored.builtin_options());
+            require(tag != 0 && table && node.subgraphs.empty() &&
+                        !tfl::isNewerThanSchema("BuiltinOptions", tag, table),
+                    "its options have been changed, and cannot be written");
+            options = tfl::changedOptions(m_builder, *tfl::unionMember("BuiltinOptions", tag), *table, changes);
+        } else if (stored.builtin_options_as_VarHandleOptions()) {
             options = tfl::CreateVarHandleOptionsDirect(m_builder, shownName(node.attributes.text("container")).c_str(),
                                                         shownName(node.attributes.text("shared_name")).c_str())
                           .Union();
@@ -204,11 +251,10 @@ private:
         }
         const Offset<void> options2 = copyUnionMember(
             "BuiltinOptions2", static_cast<int>(stored.builtin_options_2_type()), stored.builtin_options_2());
-        return tfl::CreateOperatorDirect(m_builder, m_codes(static_cast<int>(stored.opcode_index())), &inputs, &outputs,
-                                         stored.builtin_options_type(), options, unlessEmpty(custom),
-                                         stored.custom_options_format(), unlessEmpty(mutating),
-                                         unlessEmpty(intermediates), 0, 0, stored.builtin_options_2_type(), options2,
-                                         m_writing.cut ? noIndex : stored.debug_metadata_index());
+        return tfl::CreateOperatorDirect(
+            m_builder, codeOf(id, node, stored), &inputs, &outputs, stored.builtin_options_type(), options,
+            unlessEmpty(custom), stored.custom_options_format(), unlessEmpty(mutating), unlessEmpty(intermediates), 0,
+            0, stored.builtin_options_2_type(), options2, m_writing.cut ? noIndex : stored.debug_metadata_index());
     }
 
     Offset<void> copyUnionMember(const char* unionName, int tag, const void* table)
@@ -335,9 +381,13 @@ private:
             return {};
         const Quantization& quantization = *info.quantization;
         if (quantization.blockSize == 0) {
-            return tfl::CreateQuantizationParametersDirect(m_builder, nullptr, nullptr, &quantization.scales,
-                                                           &quantization.zeroPoints, tfl::QuantizationDetails::NONE, 0,
-                                                           quantization.axis);
+            // Zero points take twice the room of scales, and are mostly alike.
+            const auto [zeroPoints, isNew] = m_zeroPoints.try_emplace(quantization.zeroPoints);
+            if (isNew)
+                zeroPoints->second = m_builder.CreateVector(quantization.zeroPoints);
+            return tfl::CreateQuantizationParameters(m_builder, 0, 0, m_builder.CreateVector(quantization.scales),
+                                                     zeroPoints->second, tfl::QuantizationDetails::NONE, 0,
+                                                     quantization.axis);
         }
         Shape shape = info.spec().shape;
         require(unsignedAxis(shape.size(), quantization.axis) + 1 == shape.size() &&
@@ -413,7 +463,13 @@ private:
     tfl::FlatModel m_flat;
     flatbuffers::FlatBufferBuilder m_builder;
     Renumbering m_graphs;
-    Renumbering m_codes;
+    /// By graph.
+    std::map<int, Renumbering> m_tensors;
+    bool m_keepsIndices = true;
+    std::vector<Offset<tfl::OperatorCode>> m_codes;
+    /// By operator and version.
+    std::map<std::pair<std::string, int>, std::uint32_t> m_codeIndices;
+    std::map<std::vector<std::int64_t>, Offset<flatbuffers::Vector<std::int64_t>>> m_zeroPoints;
     std::vector<Offset<tfl::Buffer>> m_buffers;
     std::map<std::uint32_t, std::uint32_t> m_sharedBuffers;
     std::map<std::string, std::size_t> m_names;
