@@ -229,7 +229,7 @@ bool fuseLimits(Node& node, const Emulation& limits)
 
 } // namespace
 
-std::vector<WrittenNode> lowerNodes(Model& model, const Writing& writing, const Cut& cut)
+std::vector<WrittenNode> lowerNodes(layerscope::Model& model, const Writing& writing, const Cut& cut)
 {
     Graph& graph = model.graphs[cut.graph];
     const auto convert = [&](int from, int to) { return conversion(graph, from, to); };
