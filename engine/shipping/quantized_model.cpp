@@ -50,6 +50,8 @@ public:
           m_scheme(scheme), m_calibrated(std::move(calibrated)), m_isData(findDataTensors(m_edits)),
           m_sets(m_graph.tensors.size())
     {
+        if (m_rules.prefersUnsigned && scheme.symmetry == Symmetry::Asymmetric)
+            m_type = scheme.type == ElementType::Int8 ? ElementType::UInt8 : ElementType::UInt16;
     }
 
     ModelPtr quantized()
@@ -118,7 +120,7 @@ private:
     void findKernel(int index)
     {
         const Node& node = m_graph.nodes[index];
-        const std::optional<IntegerKernel> kernel = m_rules.kernelOf(m_graph, node, m_scheme.type);
+        const std::optional<IntegerKernel> kernel = m_rules.kernelOf(m_graph, node, m_type);
         if (!kernel)
             return;
         std::vector<int> tensors;
@@ -155,9 +157,9 @@ private:
     Storage covering(const Interval& range) const
     {
         const Storage storage = storageCovering(range, m_scheme.type, m_scheme.symmetry);
-        if (m_rules.mixesSigns)
+        if (m_rules.prefersUnsigned && m_scheme.symmetry != Symmetry::Asymmetric)
             return storage;
-        return {m_scheme.type, stepsMovedTo(m_scheme.type, {storage.type, {}, storage.quantization})};
+        return {m_type, stepsMovedTo(m_type, {storage.type, {}, storage.quantization})};
     }
 
     void chooseStorage()
@@ -169,9 +171,9 @@ private:
         for (const int tensor : m_wanted)
             storages.try_emplace(m_sets.of(tensor), covering(ranges[m_sets.of(tensor)]));
         for (const auto& [tensor, steps] : m_fixedSteps) {
-            const Storage fixed{m_scheme.type, steps};
+            const Storage fixed{m_type, steps};
             const Interval& range = ranges[m_sets.of(tensor)];
-            const bool keepsScheme = !m_rules.mixesSigns || m_scheme.symmetry == Symmetry::Asymmetric;
+            const bool keepsScheme = !m_rules.prefersUnsigned || m_scheme.symmetry == Symmetry::Asymmetric;
             if (keepsScheme && keepsToLimits(range.lowest, range.highest, fixed.range().lowest,
                                              fixed.range().highest + steps->scale()))
                 storages[m_sets.of(tensor)] = fixed;
@@ -219,6 +221,8 @@ private:
     const Graph& m_graph;
     const IntegerRules& m_rules;
     const Scheme& m_scheme;
+    /// Of the computed tensors.
+    ElementType m_type = m_scheme.type;
     Calibrated m_calibrated;
     std::vector<bool> m_isData;
     /// By node.

@@ -34,8 +34,8 @@ struct IntegerRules {
     void (*storeScales)(Graph& graph, int tensor) = nullptr;
 
     ElementType widestWeights = ElementType::Int8;
-    /// An operator may read signed codes and write unsigned ones.
-    bool mixesSigns = false;
+    /// Codes with a zero point are best unsigned, and an operator may read signed codes and write unsigned ones.
+    bool prefersUnsigned = false;
     /// A layer may leave its result unrounded for the Relu or Clip that follows it.
     bool foldsClamps = false;
 };

@@ -116,7 +116,8 @@ TEST_F(SaveModel, SpellsOutEmulatedNodes)
         SCOPED_TRACE(fmt::format("{} {}", name, scheme));
         Model model = readModel(samplePath(name));
         inferShapes(model);
-        const Tensor noise = noiseFor(model.main().tensors[model.main().inputs[0]], 1);
+        const TensorInfo& input = model.main().tensors[model.main().inputs[0]];
+        const Tensor noise = noiseFor(input, 1).withQuantization(input.quantization);
         const InputSet inputs{{"noise"}, [&](std::size_t) { return Sample{"noise", {noise}, {realValues(noise)}}; }};
         const Edits shipped = asShipped(model, {});
         const Edits edits = *scheme != 0 ? simulate(shipped, parseScheme(scheme), inputs, {}) : inFloat(shipped);
@@ -124,18 +125,16 @@ TEST_F(SaveModel, SpellsOutEmulatedNodes)
         const auto written = std::make_shared<const Model>(savedAndRead(*edited));
 
         // The last layer before the softmax, as that may hide an error.
-        const std::string logits = edited->main()
-                                       .tensors[std::ranges::find(edited->main().nodes, OpKind::Softmax,
-                                                                  [](const Node& node) { return node.facts.kind; })
-                                                    ->input(0)]
-                                       .name;
-        const auto valueIn = [&](const ModelPtr& run) {
-            return realValues(runModel(run, edits.inputsFor(inputs.load(0)))[findTensor(run->main(), logits)]);
+        const auto valueIn = [&](const ModelPtr& run, const Tensors& given) {
+            const auto kindOf = [](const Node& node) { return node.facts.kind; };
+            return realValues(
+                runModel(run, given)[std::ranges::find(run->main().nodes, OpKind::Softmax, kindOf)->input(0)]);
         };
         // TFLite's kernels for 8-bit weights round otherwise than the emulation. Elsewhere a code of 16 bits may be
         // off.
         const bool hasIntegerKernels = model.format->declaresTensors && std::string_view(scheme) == "int8";
-        EXPECT_GT(errorBetween(valueIn(edited), valueIn(written)).sqnrDb(), hasIntegerKernels ? 30 : 80);
+        EXPECT_GT(errorBetween(valueIn(edited, edits.inputsFor(inputs.load(0))), valueIn(written, {noise})).sqnrDb(),
+                  hasIntegerKernels ? 30 : 80);
         const Node& first =
             *std::ranges::find(written->main().nodes, true, [](const Node& node) { return node.facts.isProduct(); });
         EXPECT_EQ(isInteger(written->main().tensors[first.output()].type), hasIntegerKernels);

@@ -77,12 +77,13 @@ void requireScheme(const Model& model, ElementType /*codes*/, bool /*hasZeroPoin
 
 } // namespace
 
+// On x86, ONNX Runtime fuses no operator whose signed codes have several readers.
 constexpr IntegerRules integerRules{.kernelOf = kernelOf,
                                     .productOf = productOf,
                                     .requireScheme = requireScheme,
                                     .storeScales = storeQuantization,
                                     .widestWeights = ElementType::Int16,
-                                    .mixesSigns = true,
+                                    .prefersUnsigned = true,
                                     .foldsClamps = true};
 
 } // namespace layerscope::onnx
