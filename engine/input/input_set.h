@@ -46,6 +46,8 @@ struct InputSet {
     std::vector<UnreadableFile> unreadable;
     /// How each input that takes pictures is fed. Filled in by `openInputsByEvidence`.
     std::vector<PicturePlan> pictures;
+    /// Whether photos are turned by their EXIF orientation.
+    bool turnsUpright = true;
 };
 
 } // namespace layerscope

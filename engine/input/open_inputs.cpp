@@ -37,6 +37,9 @@ std::vector<std::string> archiveNamesOf(const Model& model, int graph, std::size
     std::vector<std::string> names = namesOf(model, graph, model.graphs[graph].inputs[position]);
     names.push_back(fmt::format("arr_{}", position));
     names.push_back(fmt::format("input_{}", position));
+    // A data set of x and y.
+    if (model.graphs[graph].inputs.size() == 1)
+        names.insert(names.end(), {"x", "X"});
     return names;
 }
 
@@ -247,7 +250,8 @@ std::vector<Path> assignInputs(const Model& model, int graph, const std::vector<
 InputSet openInputs(const ModelPtr& model, const InputRequest& request)
 {
     const auto loader = std::make_shared<const Loader>(model, request);
-    InputSet inputs{.labels = model->hints.labels, .isNoise = request.arguments.empty()};
+    InputSet inputs{
+        .labels = model->hints.labels, .isNoise = request.arguments.empty(), .turnsUpright = request.turnsUpright};
     std::vector<std::size_t> usable = listSamples(*loader, inputs);
     Sample first = loader->load(usable.front(), inputs.assumptions);
     for (std::size_t position = 0; position < loader->sources().size(); ++position) {

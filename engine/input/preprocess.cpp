@@ -1,5 +1,6 @@
 #include "engine/input/preprocess.h"
 
+#include "engine/input/picture_place.h"
 #include "model/base/error.h"
 
 #include <algorithm>
@@ -16,12 +17,6 @@ constexpr int deepLevelsInOne = 257;
 struct Taps {
     int first = 0;
     std::vector<float> weights;
-};
-
-/// A stretch of one of the source's axes, in pixels.
-struct Extent {
-    double start = 0;
-    double length = 0;
 };
 
 std::vector<Taps> tapsAlong(int sourceSize, Extent extent, int targetSize, Resampling resampling)
@@ -96,7 +91,46 @@ int halvableSide(int side)
     return side < stride ? side : (side + stride / 2) / stride * stride;
 }
 
+/// Along one axis of the input: its size, how many of its middle pixels are filled, and from which of the picture's.
+struct AxisFit {
+    std::int64_t size = 0;
+    std::int64_t filled = 0;
+    Extent taken;
+};
+
+std::pair<AxisFit, AxisFit> fitAxes(PictureSize picture, const Preprocessing& plan)
+{
+    const std::int64_t width = plan.size.width < 0 ? halvableSide(picture.width) : plan.size.width;
+    const std::int64_t height = plan.size.height < 0 ? halvableSide(picture.height) : plan.size.height;
+    const double zoomAcross = static_cast<double>(width) / picture.width;
+    const double zoomDown = static_cast<double>(height) / picture.height;
+    const auto fitAxis = [&](int sourceSize, std::int64_t size) {
+        AxisFit axis{size, size, {0, static_cast<double>(sourceSize)}};
+        if (plan.fit == Fit::Crop) {
+            axis.taken.length = static_cast<double>(size) / std::max(zoomAcross, zoomDown);
+            axis.taken.start = (sourceSize - axis.taken.length) / 2;
+        } else if (plan.fit == Fit::Letterbox) {
+            const std::int64_t zoomed = std::llround(sourceSize * std::min(zoomAcross, zoomDown));
+            axis.filled = std::min(std::max<std::int64_t>(zoomed, 1), size);
+        }
+        return axis;
+    };
+    return {fitAxis(picture.width, width), fitAxis(picture.height, height)};
+}
+
 } // namespace
+
+std::pair<Extent, Extent> placeInInput(PictureSize picture, const Preprocessing& plan)
+{
+    const auto placeOf = [](int sourceSize, const AxisFit& axis) {
+        const std::int64_t margin = (axis.size - axis.filled) / 2;
+        const auto size = static_cast<double>(axis.size);
+        const double step = static_cast<double>(axis.filled) / axis.taken.length / size;
+        return Extent{static_cast<double>(margin) / size - axis.taken.start * step, sourceSize * step};
+    };
+    const auto [columns, rows] = fitAxes(picture, plan);
+    return {placeOf(picture.width, columns), placeOf(picture.height, rows)};
+}
 
 float Normalization::valueOf(float pixel, int colour) const
 {
@@ -119,29 +153,20 @@ bool Normalization::suits(std::int64_t channels) const
 
 Picture fitPicture(const Picture& picture, const Preprocessing& plan)
 {
-    const std::int64_t width = plan.size.width < 0 ? halvableSide(picture.width) : plan.size.width;
-    const std::int64_t height = plan.size.height < 0 ? halvableSide(picture.height) : plan.size.height;
+    const auto [columns, rows] = fitAxes({picture.width, picture.height}, plan);
+    const std::int64_t width = columns.size;
+    const std::int64_t height = rows.size;
     const std::int64_t bytes = byteSizeOf({ElementType::UInt8, {height, width, rgb}});
     require(bytes > 0 && std::in_range<int>(bytes) && !picture.pixels.empty(),
             "a picture of {}×{} cannot be made into {}×{}", picture.width, picture.height, width, height);
     Picture fitted{static_cast<int>(width), static_cast<int>(height),
                    std::vector<std::uint8_t>(bytes, plan.letterboxFill)};
 
-    const double zoomAcross = static_cast<double>(width) / picture.width;
-    const double zoomDown = static_cast<double>(height) / picture.height;
-    const auto tapsFor = [&](int sourceSize, int targetSize) {
-        Extent extent{0, static_cast<double>(sourceSize)};
-        if (plan.fit == Fit::Crop) {
-            extent.length = targetSize / std::max(zoomAcross, zoomDown);
-            extent.start = (sourceSize - extent.length) / 2;
-        } else if (plan.fit == Fit::Letterbox) {
-            targetSize =
-                std::clamp(static_cast<int>(std::lround(sourceSize * std::min(zoomAcross, zoomDown))), 1, targetSize);
-        }
-        return tapsAlong(sourceSize, extent, targetSize, plan.resampling);
+    const auto tapsFor = [&](int sourceSize, const AxisFit& axis) {
+        return tapsAlong(sourceSize, axis.taken, static_cast<int>(axis.filled), plan.resampling);
     };
-    const std::vector<Taps> across = tapsFor(picture.width, fitted.width);
-    const std::vector<Taps> down = tapsFor(picture.height, fitted.height);
+    const std::vector<Taps> across = tapsFor(picture.width, columns);
+    const std::vector<Taps> down = tapsFor(picture.height, rows);
     resample(&Picture::pixels, picture, across, down, fitted);
     if (!picture.deepPixels.empty()) {
         fitted.deepPixels.assign(bytes, plan.letterboxFill * deepLevelsInOne);

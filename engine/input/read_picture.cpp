@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::int64_t mostPixels = 250'000'000;
 constexpr std::int64_t largestFile = std::int64_t{2} << 30;
+/// Of the EXIF orientations.
+constexpr int firstOnItsSide = 5;
 constexpr std::string_view plainFormats = "BMP GIF JPEG JPG PAM PBM PGM PNG PNM PPM TGA TIF TIFF WEBP";
 
 using ImagePtr = std::unique_ptr<Image, void (*)(Image*)>;
@@ -48,8 +50,10 @@ void startLibraries()
     SetMagickResourceLimit(DiskResource, 0);
 }
 
-/// `sizeWanted` lets a JPEG be decoded at a fraction of its size.
-ImagePtr decode(const Path& file, const std::string& bytes, const char* sizeWanted = nullptr)
+/// A JPEG can be decoded at a fraction of its size.
+enum class Detail : std::uint8_t { Header, Rough, Full };
+
+ImagePtr decode(const Path& file, const std::string& bytes, Detail detail = Detail::Full)
 {
     static std::once_flag started;
     std::call_once(started, startLibraries);
@@ -62,7 +66,8 @@ ImagePtr decode(const Path& file, const std::string& bytes, const char* sizeWant
     const std::string_view name = lowercaseExtension(file) == ".tga" ? "picture.tga" : "picture";
     request->filename[name.copy(request->filename, name.size())] = '\0';
     request->subrange = 1;
-    CloneString(&request->size, sizeWanted);
+    request->ping = detail == Detail::Header;
+    CloneString(&request->size, detail == Detail::Rough ? "1x1" : nullptr);
 
     Problem problem;
     ImagePtr image(BlobToImage(request.get(), bytes.data(), bytes.size(), &problem), DestroyImageList);
@@ -97,7 +102,7 @@ int orientationIn(const std::string& bytes)
 /// Turned while it is copied, since a second copy of a large photo would take gigabytes.
 Picture uprightPixels(const Image& image, int orientation)
 {
-    const bool swapsAxes = orientation >= 5;
+    const bool swapsAxes = orientation >= firstOnItsSide;
     const bool mirrorsColumns = orientation == 2 || orientation == 3 || orientation >= 7;
     const bool mirrorsRows = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
     Picture picture{.width = static_cast<int>(swapsAxes ? image.rows : image.columns),
@@ -124,6 +129,11 @@ Picture uprightPixels(const Image& image, int orientation)
     return picture;
 }
 
+bool isGreyColour(const PixelPacket& colour)
+{
+    return colour.red == colour.green && colour.green == colour.blue;
+}
+
 } // namespace
 
 Picture readPicture(const Path& file, bool turnsUpright)
@@ -137,6 +147,41 @@ Picture readPicture(const Path& file, bool turnsUpright)
     });
 }
 
+PictureSize readPictureSize(const Path& file, bool turnsUpright)
+{
+    const std::string bytes = readFile(file, largestFile);
+    const ImagePtr image = decode(file, bytes, Detail::Header);
+    const PictureSize stored{static_cast<int>(image->columns), static_cast<int>(image->rows)};
+    return turnsUpright && orientationIn(bytes) >= firstOnItsSide ? PictureSize{stored.height, stored.width} : stored;
+}
+
+Tensor readMaskPicture(const Path& file)
+{
+    const ImagePtr image = decode(file, readFile(file, largestFile));
+    // The library gives grey pictures a palette too. With transparency it keeps the indices, but calls them unused.
+    const bool hasIndices = !std::ranges::all_of(std::span(image->colormap, image->colors), isGreyColour);
+    Tensor mask = Tensor::uninitialized(
+        {ElementType::Int32, {static_cast<std::int64_t>(image->rows), static_cast<std::int64_t>(image->columns)}});
+    std::int32_t* out = mask.writable<std::int32_t>().data();
+    Problem problem;
+    for (std::size_t row = 0; row < image->rows; ++row) {
+        const PixelPacket* pixel =
+            AcquireImagePixels(image.get(), 0, static_cast<long>(row), image->columns, 1, &problem);
+        require(pixel != nullptr, "{}: there is not enough memory for the picture", pathText(file));
+        const IndexPacket* indices = hasIndices ? AccessImmutableIndexes(image.get()) : nullptr;
+        for (std::size_t column = 0; column < image->columns; ++column, ++pixel) {
+            if (!indices && !isGreyColour(*pixel)) {
+                fail("{}: the mask has colours but no palette, so nothing says which class a colour is; save it with "
+                     "the class numbers as grey values",
+                     pathText(file));
+            }
+            const int grey = image->depth > 8 ? ScaleQuantumToShort(pixel->red) : ScaleQuantumToChar(pixel->red);
+            *out++ = indices ? indices[column] : grey;
+        }
+    }
+    return mask;
+}
+
 void checkPicture(const Path& file)
 {
     // The window opens a data set again for every option that changes.
@@ -145,7 +190,7 @@ void checkPicture(const Path& file)
     const std::tuple version{fileSize(file), canonical(file), last_write_time(file)};
     if (const std::scoped_lock lock(mutex); readable.contains(version))
         return;
-    decode(file, readFile(file, largestFile), "1x1");
+    decode(file, readFile(file, largestFile), Detail::Rough);
     const std::scoped_lock lock(mutex);
     readable.insert(version);
 }
