@@ -1,6 +1,8 @@
 #include "app/commands/commands.h"
+#include "app/session/comparison_settings.h"
 #include "app/session/input_settings.h"
 #include "app/session/session.h"
+#include "engine/answers/answer_text.h"
 #include "engine/diagnose/mixed_precision.h"
 #include "engine/preprocessing/verdict.h"
 #include "engine/report/assumptions.h"
@@ -9,7 +11,7 @@
 #include "engine/report/gates.h"
 #include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
-#include "model/graph/node_numbers.h"
+#include "model/graph/layer_names.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -25,7 +27,6 @@ constexpr Option failOnOption{"fail-on", OptionKind::Text, "SEVERITY",
 constexpr Option channelsOption{"channels", OptionKind::Flag, "", "With --json, list every channel's error"};
 constexpr Option suggestOption{"suggest", OptionKind::Text, "DB",
                                "Suggest layers to raise so that the output reaches this SQNR"};
-constexpr Option raiseToOption{"raise-to", OptionKind::Text, "TYPE", "For --suggest: int16 (default) or float"};
 
 std::optional<Severity> severityToFailOn(const Settings& settings)
 {
@@ -40,11 +41,11 @@ std::optional<Severity> severityToFailOn(const Settings& settings)
 
 std::optional<MixedPrecisionGoal> goalOf(const Settings& settings)
 {
-    const std::string raise = settings.text(raiseToOption, "int16");
+    const std::string raise = settings.text(option::raiseTo, "int16");
     require(raise == "int16" || raise == "float", "--raise-to is \"{}\", expected int16 or float", raise);
     const std::optional<double> target = settings.number(suggestOption);
     if (!target) {
-        settings.markUnread(raiseToOption);
+        settings.markUnread(option::raiseTo);
         return {};
     }
     require(!settings.has(option::trace), "--suggest needs a reference or a simulation, not a device's trace");
@@ -60,7 +61,7 @@ void printLayers(const Model& model, const Comparison& comparison, const Console
 {
     std::vector<std::vector<std::string>> rows{{"Layer", "Own", "Total", "Steps", "Clipped", "Levels", "Weights"}};
     for (const LayerError& layer : comparison.layers) {
-        rows.push_back({layerLabel(model, layer.nodeId()), layer.isUnpaired ? "unpaired" : sqnrText(layer.own),
+        rows.push_back({namedLayerLabel(model, layer.nodeId()), layer.isUnpaired ? "unpaired" : sqnrText(layer.own),
                         sqnrText(layer.total), layer.ownSteps ? fmt::format("{:.3g}", *layer.ownSteps) : "",
                         layer.clippedShare.value_or(0) > 0 ? percentText(*layer.clippedShare) : "",
                         layer.levels > 0 ? std::to_string(layer.levelsUsed) : "",
@@ -77,6 +78,8 @@ std::string classText(const ClassScore& entry)
 void printOutputs(const Graph& graph, const Comparison& comparison, const Console& console)
 {
     for (const OutputError& output : comparison.outputs) {
+        if (!output.total)
+            continue;
         std::string line = fmt::format("Output {}: {}", tensorLabel(graph, output.tensor), sqnrText(output.total));
         if (comparison.inputsUsed > 1 && output.top1Agreement)
             line += fmt::format("; top-1 agreement {}", percentText(*output.top1Agreement));
@@ -86,17 +89,36 @@ void printOutputs(const Graph& graph, const Comparison& comparison, const Consol
         console.print(line);
     }
     if (comparison.outputDb && comparison.outputDbBefore) {
-        console.print(fmt::format("With {}, the output goes from {} to {}.", fmt::join(comparison.whatIfs, " "),
-                                  decibelText(*comparison.outputDbBefore), decibelText(*comparison.outputDb)));
+        const std::string answers = changeText(comparison.taskBefore.value(), comparison.task);
+        console.print(fmt::format("With {}, the output goes from {} to {}{}.", fmt::join(comparison.whatIfs, " "),
+                                  decibelText(*comparison.outputDbBefore), decibelText(*comparison.outputDb),
+                                  answers.empty() ? "" : ", and " + answers));
     }
 }
 
-void printFindings(const Findings& findings, const Console& console)
+void printAnswers(const Comparison& comparison, const Console& console)
+{
+    constexpr std::size_t mostListed = 5;
+    console.print("");
+    for (const std::string& line : answerLines(comparison.task, comparison.hasFigures))
+        console.print(line);
+    const std::vector<InputOutcome> changed = comparison.task.changed();
+    for (std::size_t rank = 0; comparison.inputsUsed > 1 && rank < std::min(changed.size(), mostListed); ++rank)
+        console.print(fmt::format("  {}: {}", comparison.inputNames[changed[rank].input],
+                                  outcomeText(comparison.task.task, changed[rank])));
+    if (const std::string verdict = answerVerdictText(comparison.task); !verdict.empty())
+        console.print(verdict);
+}
+
+void printFindings(const Model& model, const Findings& findings, const Console& console)
 {
     for (const Finding& finding : findings) {
         console.print("");
         console.print(fmt::format("{}: {} [{}]", nameOf(finding.severity), finding.title, finding.kind));
         console.print("  " + finding.message);
+        for (std::size_t index = 0; index < finding.others.size(); ++index)
+            console.print(
+                fmt::format("  {} {}", index == 0 ? "Also" : "    ", namedLayerLabel(model, finding.others[index])));
         if (!finding.remedy.empty())
             console.print("  " + finding.remedy);
         if (finding.whatIf)
@@ -122,7 +144,7 @@ void printSuggestion(const MixedPrecision& choice, const Console& console)
 
 ExitStatus compareAndPrint(const Settings& settings, const Console& console)
 {
-    const Gates gates{settings.number(failBelowOption), severityToFailOn(settings)};
+    const Gates gates{settings.number(failBelowOption), severityToFailOn(settings), mostLossOf(settings)};
     const std::optional<MixedPrecisionGoal> goal = goalOf(settings);
     Session session(settings, console.progress);
     const ModelPtr model = session.model();
@@ -154,7 +176,9 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
             printLayers(*model, comparison, console);
             printOutputs(model->main(), comparison, console);
         }
-        printFindings(comparison.findings, console);
+        if (comparison.hasFigures || comparison.task.labelled > 0)
+            printAnswers(comparison, console);
+        printFindings(*model, comparison.findings, console);
         if (comparison.findings.empty())
             console.print(comparison.failure ? "No findings in the layers that ran." : "No findings.");
         if (suggestion)
@@ -171,11 +195,12 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
 
 Command compareCommand()
 {
-    return {.name = "compare",
-            .summary = "Measure each layer's error, and name the guilty one",
-            .positionals = {option::model},
-            .options = {failBelowOption, failOnOption, channelsOption, suggestOption, raiseToOption},
-            .run = compareAndPrint};
+    return {
+        .name = "compare",
+        .summary = "Measure each layer's error, and name the guilty one",
+        .positionals = {option::model},
+        .options = {failBelowOption, failOnOption, option::failLoss, channelsOption, suggestOption, option::raiseTo},
+        .run = compareAndPrint};
 }
 
 } // namespace layerscope

@@ -18,10 +18,9 @@ namespace layerscope {
 namespace {
 
 /// A model that cannot be run still gets its graph, delegation and layers; `failure` then says why.
-ReportSubject measure(const Settings& settings, ReportFormat format, const Console& console,
-                      std::optional<Error>& failure)
+ReportSubject subjectOf(Session& session, ReportFormat format, std::optional<Error>& failure)
 {
-    Session session(settings, console.progress);
+    const Settings& settings = session.settings();
     ReportSubject subject{.model = session.model(), .settings = settings};
     checkReportOptions(subject);
     subject.inputs = session.inputs();
@@ -39,6 +38,8 @@ ReportSubject measure(const Settings& settings, ReportFormat format, const Conso
 
 void printChanges(const BaselineChanges& changes, const Console& console)
 {
+    if (!changes.worseAnswers.empty())
+        console.print("Worse: " + changes.worseAnswers);
     for (const WorseLayer& layer : changes.worse) {
         console.print(fmt::format("Worse: #{} {}, {} SQNR from {} to {}", nodeNumber(layer.nodeId()), layer.op,
                                   layer.figure, decibelText(layer.beforeDb), decibelText(layer.nowDb)));
@@ -55,7 +56,9 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
     const ReportFormat format = reportFormatOf(output);
     requireWritable(output);
     std::optional<Error> failure;
-    const ReportSubject subject = measure(settings, format, console, failure);
+    const Gates gates{.mostLoss = mostLossOf(settings)};
+    Session session(settings, console.progress);
+    const ReportSubject subject = subjectOf(session, format, failure);
     std::vector<std::string> notes =
         subject.comparison ? assumptionsBehind(*subject.comparison, *subject.inputs) : subject.inputs->assumptions;
     ReportExport report(subject, format, console.progress);
@@ -84,7 +87,9 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
                                     : "";
         !why.empty())
         fail("--baseline could not be checked: {}", why);
-    return changes && changes->isRegression() ? ExitStatus::CheckFailed : ExitStatus::Done;
+    const std::vector<std::string> failures = session.failedGates(gates, *subject.comparison);
+    console.notes(failures);
+    return !failures.empty() || (changes && changes->isRegression()) ? ExitStatus::CheckFailed : ExitStatus::Done;
 }
 
 } // namespace
@@ -92,7 +97,8 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
 Command reportCommand()
 {
     std::vector<Option> options{
-        outputOption("FILE", "Its ending picks the format: .html, .pdf, .md, .csv, .json or a .zip bundle")};
+        outputOption("FILE", "Its ending picks the format: .html, .pdf, .md, .csv, .json or a .zip bundle"),
+        option::failLoss};
     std::ranges::copy(reportOptions(), std::back_inserter(options));
     return {.name = "report",
             .summary = "Write a report, or a bundle with a reproducer and the workspace",

@@ -17,6 +17,7 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <limits>
 
 namespace layerscope {
 
@@ -33,7 +34,12 @@ ComparisonRequest Session::comparisonRequest()
     ComparisonRequest request{.model = model,
                               .against = comparisonTitle(settings),
                               .execution = executionOptions(settings),
-                              .shownInput = pickedSample(inputs, settings)};
+                              .shownInput = pickedSample(inputs, settings),
+                              .truth = settings.text(option::truth),
+                              .layerInputs = layerInputsOf(settings)};
+    if (settings.has(option::task))
+        request.task = taskNamed(settings.text(option::task));
+    require(request.truth.empty() || !inputs.isNoise, "--truth needs the inputs that it labels; give --input");
     if (settings.has(option::reference)) {
         Model twin = readModel(settings.text(option::reference));
         inferShapes(twin);
@@ -60,6 +66,22 @@ ComparisonRequest Session::comparisonRequest()
     for (const std::string& text : settings.list(option::whatIf))
         request.whatIfs.push_back(parseWhatIf(text));
     return request;
+}
+
+std::size_t layerInputsOf(const Settings& settings)
+{
+    constexpr int most = std::numeric_limits<int>::max();
+    return settings.text(option::layerInputs) == "all"
+               ? most
+               : settings.integer(option::layerInputs, 1, most).value_or(usualLayerInputs);
+}
+
+std::optional<double> mostLossOf(const Settings& settings)
+{
+    const std::optional<double> points = settings.number(option::failLoss);
+    require(!points || (*points >= 0 && *points <= 100), "--fail-loss is \"{}\", expected 0 to 100 points",
+            settings.text(option::failLoss));
+    return points ? std::optional(*points / 100) : std::nullopt;
 }
 
 std::string comparisonTitle(const Settings& settings)
@@ -123,6 +145,7 @@ Findings Session::judged(const ComparisonRequest& request, const Comparison& com
         ComparisonRequest trial = request;
         trial.shownInput = 0;
         trial.early = {};
+        trial.truth.clear();
         if (trial.calibrationInputs)
             trial.calibrationInputs = reformed(*trial.calibrationInputs);
         return verdictOf(layerscope::compare(trial, reformed(some), m_progress));
@@ -134,13 +157,15 @@ std::vector<std::string> Session::failedGates(const Gates& gates, const Comparis
 {
     std::vector<std::string> failures = layerscope::failedGates(gates, *model(), comparison);
     const auto hasRivals = [](const PicturePlan& picture) { return !picture.plan.rivals.empty(); };
-    if (gates.leastDb && std::ranges::any_of(inputs()->pictures, hasRivals)) {
+    // Labels are lost on the way to a few inputs, and a score by them shows a wrong form by itself.
+    const Gates ofFigures{.leastDb = gates.leastDb, .mostLoss = comparison.task.score ? std::nullopt : gates.mostLoss};
+    if (ofFigures.any() && std::ranges::any_of(inputs()->pictures, hasRivals)) {
         const Findings verdict = judged(comparisonRequest(), comparison, [&](const Comparison& one) {
-            const bool passes = layerscope::failedGates({gates.leastDb}, *model(), one).empty();
-            return passes ? Findings() : Findings{{.severity = Severity::Error, .kind = "fail-below"}};
+            const bool passes = layerscope::failedGates(ofFigures, *model(), one).empty();
+            return passes ? Findings() : Findings{{.severity = Severity::Error, .kind = "gate"}};
         });
         if (isInputUnknown(verdict))
-            fail("--fail-below could not be checked: it depends on how the pictures are prepared. {}",
+            fail("{} could not be checked: it depends on how the pictures are prepared. {}", ofFigures.option(),
                  verdict.front().remedy);
     }
     return failures;

@@ -12,4 +12,10 @@ std::string comparisonTitle(const Settings& settings);
 std::shared_ptr<const Trace> readDump(const Model& model, const Settings& settings, std::string_view option,
                                       std::vector<std::string>& notes);
 
+/// The most inputs to measure the layers on.
+std::size_t layerInputsOf(const Settings& settings);
+
+/// `--fail-loss`, as a share.
+std::optional<double> mostLossOf(const Settings& settings);
+
 } // namespace layerscope

@@ -5,7 +5,8 @@ namespace layerscope {
 OptionTable comparisonOptions()
 {
     using namespace option;
-    static constexpr Option all[] = {reference, trace, referenceTrace, simulate, calibration, calibrationInput, whatIf};
+    static constexpr Option all[] = {reference,        trace,  referenceTrace, simulate, calibration,
+                                     calibrationInput, whatIf, task,           truth,    layerInputs};
     return all;
 }
 

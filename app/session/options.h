@@ -77,6 +77,14 @@ inline constexpr Option calibrationInput{"calibration-input", OptionKind::File, 
 inline constexpr Option whatIf{
     "try", OptionKind::Text, "CHANGE:NODES",
     "Change layers first: recalibrate, requantize, per-channel, int16 or float, as in float:5,8", true};
+inline constexpr Option task{"task", OptionKind::Text, "KIND",
+                             "What the outputs are: classes, boxes, mask, embedding or values (default: recognized)"};
+inline constexpr Option truth{
+    "truth", OptionKind::File, "PATH",
+    "The right answers: class subfolders, a CSV, an .npz, a COCO JSON, YOLO text files or mask pictures"};
+inline constexpr Option layerInputs{
+    "layer-inputs", OptionKind::Text, "N|all",
+    "Measure the layers on at most this many inputs (default: 100); outputs and answers use all"};
 
 inline constexpr Option target{
     "target", OptionKind::File, "NAME",
@@ -213,9 +221,13 @@ inline constexpr Option omit{
     true};
 inline constexpr Option baseline{
     "baseline", OptionKind::File, "JSON",
-    "An earlier JSON report: exit with 1 if a layer got worse or a node left the delegate"};
+    "An earlier JSON report: exit with 1 if the answers or a layer got worse, or a node left the delegate"};
 inline constexpr Option worseBy{"worse-by", OptionKind::Text, "DB",
                                 "With --baseline, the fall in SQNR that counts as worse (default: 1)"};
+
+inline constexpr Option failLoss{
+    "fail-loss", OptionKind::Text, "POINTS",
+    "Exit with 1 if more points of right answers are lost: by --truth, or else as expected"};
 
 inline constexpr Option sample{"sample", OptionKind::Flag, "", "Open the built-in sample"};
 inline constexpr Option screenshot{"screenshot", OptionKind::File, "PNG",

@@ -1,10 +1,12 @@
 #include "app/session/session.h"
 
+#include "app/session/comparison_settings.h"
 #include "app/session/engine_settings.h"
 #include "app/session/host.h"
 #include "app/session/input_settings.h"
 #include "app/session/named_files.h"
 #include "app/session/open_model.h"
+#include "engine/answers/task.h"
 #include "engine/precision/change.h"
 #include "engine/precision/simulation.h"
 #include "engine/stepping/breakpoint.h"
@@ -46,6 +48,8 @@ void checkOptions(const Settings& settings)
     std::ranges::for_each(settings.list(option::simulate), parseScheme);
     std::ranges::for_each(settings.list(option::calibration), calibrationNamed);
     std::ranges::for_each(settings.list(option::whatIf), parseWhatIf);
+    std::ranges::for_each(settings.list(option::task), taskNamed);
+    layerInputsOf(settings);
     for (const std::string& text : settings.list(option::note))
         require(parseNodeNumber(text.substr(0, text.find('='))).has_value(), "--note is \"{}\", expected NODE=TEXT",
                 text);

@@ -17,8 +17,8 @@ public:
     void forEachBodyRun(const Observation& observation, int graph,
                         const std::function<bool(const Observation&)>& visit);
 
-    /// The reference's values at the probes if only this output were computed and stored as the model does.
-    /// Empty if it is not computed for this input.
+    /// The reference's values at the probes and the task's tensors, if only this output were computed and stored as
+    /// the model does. Empty if it is not computed for this input.
     Tensors probesWithOnly(const Observation& observation, const Row& row);
 
 private:

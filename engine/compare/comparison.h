@@ -1,5 +1,7 @@
 #pragma once
 
+#include "engine/answers/answer.h"
+#include "engine/answers/task_figures.h"
 #include "engine/compare/finding.h"
 #include "engine/input/preprocess.h"
 #include "engine/tensors/error_sums.h"
@@ -122,11 +124,20 @@ struct Comparison {
     /// The what-ifs in force, as values of `--try`, and `outputDb` without them.
     std::vector<std::string> whatIfs;
     std::optional<double> outputDbBefore;
+    /// What became of the answers, and the same without the what-ifs.
+    TaskFigures task;
+    std::optional<TaskFigures> taskBefore;
+    /// For the shown input.
+    Answer answer;
+    Answer referenceAnswer;
+    std::optional<RightAnswer> rightAnswer;
 
     /// Every input's name, the number that could be used, and the one whose tensors are kept.
     std::vector<std::string> inputNames;
     std::size_t inputsUsed = 0;
     std::size_t shownInput = 0;
+    /// How many of the inputs the layers were measured on. The outputs and the answers are of all.
+    std::size_t layerInputs = 0;
     /// Why each of the others could not be used, with its name.
     std::vector<std::string> skippedInputs;
     /// How each input that took pictures was fed.

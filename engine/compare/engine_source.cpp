@@ -120,8 +120,16 @@ Tensors EngineSource::runWith(const Observation& observation, const Row& row, co
         values = runner().run(ownSample(observation.sample), {replace}).values;
     }
     Tensors probes(observation.values.size());
-    for (const int probe : m_plan.probes)
-        probes[probe] = asTheModelHas(probe, values[ownTensor(probe)], observation.values[probe]);
+    const std::vector<int>& answers = m_plan.task.tensors;
+    if (!std::ranges::all_of(answers, [&](int tensor) { return m_plan.isPaired(tensor); })) {
+        Recording recording{.ownValues = std::move(values)};
+        translate(recording, observation);
+        return recording.values;
+    }
+    for (const std::vector<int>* tensors : {&m_plan.probes, &answers}) {
+        for (const int tensor : *tensors)
+            probes[tensor] = asTheModelHas(tensor, values[ownTensor(tensor)], observation.values[tensor]);
+    }
     return probes;
 }
 

@@ -9,7 +9,8 @@
 
 namespace layerscope {
 
-/// `Error` is for measured damage; what the file alone suggests is a `Warning`.
+/// `Error` is for answers that get worse, values that are not finite and a device that departs. Other damage, and what
+/// the file alone suggests, is a `Warning`.
 enum class Severity : std::uint8_t { Error, Warning, Note };
 
 inline std::string_view nameOf(Severity severity)
@@ -38,8 +39,18 @@ struct Finding {
     BestView view = BestView::Graph;
     /// The remedy, if it can be tried.
     std::optional<WhatIf> whatIf;
+    /// The further layers that have the same cause.
+    std::vector<NodeId> others;
 
     NodeId nodeId() const { return {graph, node}; }
+
+    /// Its own, if it has one, and then the others.
+    std::vector<NodeId> layers() const
+    {
+        std::vector<NodeId> all(node < 0 ? 0 : 1, nodeId());
+        all.insert(all.end(), others.begin(), others.end());
+        return all;
+    }
 };
 
 /// Most important first.

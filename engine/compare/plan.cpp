@@ -1,12 +1,16 @@
 #include "engine/compare/plan.h"
 
+#include "model/graph/layer_names.h"
 #include "model/graph/node_numbers.h"
+
+#include <fmt/format.h>
 
 namespace layerscope {
 
 std::string ComparisonPlan::numberOf(int node) const
 {
-    return '#' + nodeNumber(inlining().nodeIds[node]);
+    const NodeId id = inlining().nodeIds[node];
+    return fmt::format("#{}{}", nodeNumber(id), nameSuffix(inlining().source, id));
 }
 
 std::string ComparisonPlan::labelOf(int node) const

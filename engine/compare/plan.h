@@ -39,6 +39,9 @@ struct ComparisonPlan {
     std::vector<int> unknownInputs;
     /// The measured tensors at which the output is judged; see `findProbes`.
     std::vector<int> probes;
+    Task task;
+    /// Null without labels.
+    std::shared_ptr<const Truth> truth;
 
     /// False for a float model that is compared only with itself, and so needs just one run.
     bool hasFigures = true;
@@ -57,7 +60,7 @@ struct ComparisonPlan {
     const Inlining& inlining() const { return *subject.inlining; }
     /// The model's own graph that the row's layer is in.
     int graphOf(const Row& row) const { return inlining().graphOf(layerOf(row).node); }
-    /// "#5", or "#2:5" for a node of subgraph 2.
+    /// "#5 (conv3)", or "#2:5" for a node of subgraph 2 that has no name.
     std::string numberOf(int node) const;
     /// "#5 CONV_2D"
     std::string labelOf(int node) const;

@@ -57,8 +57,8 @@ public:
     /// As the subject: one for each of the layer's outputs. `fed` is `referencePass` of the observation.
     virtual std::vector<OwnResult> ownResults(const Layer& layer, const Observation& observation, Pass& fed) = 0;
 
-    /// As the reference: its values at the probes, with the row's tensor replaced wherever it is computed. Empty if
-    /// that cannot be known.
+    /// As the reference: its values at the probes and the task's tensors, with the row's tensor replaced wherever it is
+    /// computed. Empty if that cannot be known.
     virtual Tensors runWith(const Observation& observation, const Row& row, const Replacement& replacement) = 0;
 };
 

@@ -1,5 +1,8 @@
 #include "engine/compare/tally.h"
 
+#include "engine/answers/task_rules.h"
+#include "engine/compare/masked_values.h"
+#include "engine/input/subset.h"
 #include "engine/kernels/workers.h"
 #include "engine/precision/roles.h"
 
@@ -7,7 +10,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cmath>
+#include <deque>
 
 namespace layerscope {
 namespace {
@@ -96,16 +101,19 @@ RowTally tallyRow(const ComparisonPlan& plan, const Observation& observation, in
     const Tensor value = restored(stored);
     const Tensor& like = observation.reference[measured] ? observation.reference[measured] : value;
     tally.channelAxis = activationChannelAxis(plan.subject.model->format, like.rank());
-    if (own.expected && own.expected.rank() == like.rank())
-        tallyOwn(tally, plan, observation, measured, own);
-    if (!observation.reference[measured])
+    const Tensor reference = observation.reference[measured] ? realValues(observation.reference[measured]) : Tensor();
+    const MaskedValues masked(plan, measured, reference);
+    if (own.expected && own.expected.rank() == like.rank()) {
+        tallyOwn(tally, plan, observation, measured,
+                 {masked.without(own.expected), masked.without(own.given), masked.without(own.unrounded)});
+    }
+    if (!reference)
         return tally;
 
-    const Tensor reference = realValues(observation.reference[measured]);
-    tally.total = errorsOfChannels(reference, value, tally.channelAxis);
+    tally.total = errorsOfChannels(masked.without(reference), masked.without(value), tally.channelAxis);
     tally.totalSlices = errorsOfSlices(plan, observation.reference, measured, value);
-    tally.extremes = extremesOf(reference);
-
+    tally.extremes = masked.neededRange();
+    tally.masked = masked.count();
     return tally;
 }
 
@@ -130,17 +138,52 @@ std::int64_t firstClass(const Tensor& scores)
     return std::ranges::max_element(values) - values.begin();
 }
 
-void tallyOutputs(Tally& tally, const ComparisonPlan& plan, const Observation& observation)
+/// All that needs no layer's figures.
+Tally tallyOutputs(const ComparisonPlan& plan, const Observation& observation, std::size_t input)
 {
+    Tally tally{.inputsUsed = 1, .failure = observation.failure};
     for (const int output : plan.graph().outputs) {
         const int measured = measuredOutput(plan, output);
         const bool isKnown =
             plan.isPaired(measured) && holdsReals(observation.values[measured]) && observation.reference[measured];
-        const Tensor value = isKnown ? realValues(observation.values[measured]) : Tensor();
+        const Tensor value = isKnown ? restored(observation.values[measured]) : Tensor();
         const Tensor reference = isKnown ? realValues(observation.reference[measured]) : Tensor();
         tally.outputs.push_back(errorBetween(reference, value));
         tally.agreements.push_back(holdsClassScores(value) && firstClass(value) == firstClass(reference) ? 1 : 0);
+        if (!std::isfinite(tally.outputs.back().energy))
+            tally.nonFiniteInput = input;
     }
+    for (const Tensor& real : observation.sample.real) {
+        const auto isFinite = [](float value) { return std::isfinite(value); };
+        if (real.type() == ElementType::Float32 && !std::ranges::all_of(real.values<float>(), isFinite))
+            tally.nonFiniteInput = input;
+    }
+    naming(observation.sample.name, [&] {
+        tally.output.add(plan, input, readAnswer(plan.task, observation.reference), observation.reference,
+                         observation.values);
+    });
+    return tally;
+}
+
+/// Those whose layers are measured come first, so that the workers share them evenly.
+std::vector<std::pair<std::size_t, bool>> workList(std::size_t count, const Streaming& streaming)
+{
+    std::vector<std::pair<std::size_t, bool>> list;
+    for (std::size_t index = 0; index < count; ++index)
+        list.emplace_back(index, false);
+    for (const std::size_t index : evenlySpread(count, streaming.layerInputs))
+        list[index].second = true;
+    std::erase_if(list, [&](const auto& entry) { return entry.first == streaming.except; });
+    std::ranges::stable_partition(list, [](const auto& entry) { return entry.second; });
+    return list;
+}
+
+Tally sumOfShares(const std::vector<Tally>& shares)
+{
+    Tally tally;
+    for (const Tally& share : shares)
+        tally += share;
+    return tally;
 }
 
 bool isWorse(const std::optional<double>& db, const std::optional<double>& than)
@@ -161,6 +204,7 @@ RowTally& RowTally::operator+=(const RowTally& other)
     weightNoise += other.weightNoise;
     roundingNoise += other.roundingNoise;
     clipped += other.clipped;
+    masked += other.masked;
     isSplitByCause = isSplitByCause || other.isSplitByCause;
     extremes.include(other.extremes);
     isLevelUsed.resize(std::max(isLevelUsed.size(), other.isLevelUsed.size()));
@@ -185,12 +229,16 @@ Tally& Tally::operator+=(const Tally& other)
         body.measuredRuns += more.measuredRuns;
         body.input = body.input && (!more.input || *body.input < *more.input) ? body.input : more.input;
     }
+    inputExtremes.resize(std::max(inputExtremes.size(), other.inputExtremes.size()));
+    for (std::size_t position = 0; position < other.inputExtremes.size(); ++position)
+        inputExtremes[position].include(other.inputExtremes[position]);
     output += other.output;
     addParts(outputs, other.outputs);
     agreements.resize(outputs.size());
     for (std::size_t position = 0; position < other.agreements.size(); ++position)
         agreements[position] += other.agreements[position];
     inputsUsed += other.inputsUsed;
+    layerInputs += other.layerInputs;
     skipped.insert(other.skipped.begin(), other.skipped.end());
     failure = failure ? failure : other.failure;
     if (other.nonFiniteInput && (!nonFiniteInput || *other.nonFiniteInput < *nonFiniteInput))
@@ -200,7 +248,9 @@ Tally& Tally::operator+=(const Tally& other)
 
 Tally tallyOf(const ComparisonPlan& plan, Comparer& comparer, const Observation& observation, std::size_t input)
 {
-    Tally tally{.rows = std::vector<RowTally>(plan.rows.size()), .inputsUsed = 1, .failure = observation.failure};
+    Tally tally = tallyOutputs(plan, observation, input);
+    tally.rows.resize(plan.rows.size());
+    tally.layerInputs = 1;
     tallyLayers(tally, plan, comparer, observation);
     for (int graph = 1; graph < std::ssize(plan.inlining().bodies); ++graph) {
         if (observation.bodyRuns->countOf(graph) == 0)
@@ -219,45 +269,50 @@ Tally tallyOf(const ComparisonPlan& plan, Comparer& comparer, const Observation&
         if (!std::isfinite(total.energy))
             tally.nonFiniteInput = input;
     }
-    for (const Tensor& real : observation.sample.real) {
-        const auto isFinite = [](float value) { return std::isfinite(value); };
-        if (real.type() == ElementType::Float32 && !std::ranges::all_of(real.values<float>(), isFinite))
-            tally.nonFiniteInput = input;
-    }
-    tally.output.add(plan, observation.reference, observation.values);
-    tallyOutputs(tally, plan, observation);
+    for (const Tensor& real : observation.sample.real)
+        tally.inputExtremes.push_back(real.type() == ElementType::Float32 ? extremesOf(real) : Interval());
     return tally;
 }
 
-Tally tallyInputs(const ComparisonPlan& plan, const InputSet& inputs, std::size_t except, const Progress& progress)
+Tally tallyInputs(const ComparisonPlan& plan, const InputSet& inputs, const Streaming& streaming,
+                  const Progress& progress)
 {
-    const std::size_t count = inputs.names.size();
-    const std::size_t workers = std::min<std::size_t>(plan.subject.execution.threads, count - 1);
+    using Clock = std::chrono::steady_clock;
+    const std::vector<std::pair<std::size_t, bool>> list = workList(inputs.names.size(), streaming);
+    const std::size_t workers = std::min<std::size_t>(plan.subject.execution.threads, list.size());
     const ComparisonPlan singleThreaded = withThreads(plan, 1);
-    std::atomic<std::size_t> done = 1;
+    std::deque<Comparer> comparers;
+    std::vector<std::size_t> next;
+    for (std::size_t worker = 0; worker < workers; ++worker) {
+        comparers.emplace_back(singleThreaded, progress.stop);
+        next.push_back(worker);
+    }
     // Each worker has its fixed share, so that the sums are added in the same order every time.
     std::vector<Tally> shares(workers);
-    forEachWorker(workers, [&](std::size_t first) {
-        Comparer comparer(singleThreaded, progress.stop);
-        Tally& tally = shares[first];
-        for (std::size_t index = first; index < count; index += workers) {
-            if (index == except)
-                continue;
-            const Result<Tally> one =
-                attempt([&] { return tallyOf(singleThreaded, comparer, comparer.observe(inputs.load(index)), index); });
-            if (one)
-                tally += *one;
-            else
-                tally.skipped[index] = one.error().message();
-            const std::size_t finished = ++done;
-            progress.report(fmt::format("Comparing input {} of {}", finished, count),
-                            static_cast<double>(finished) / static_cast<double>(count));
-        }
-    });
-    Tally tally;
-    for (const Tally& share : shares)
-        tally += share;
-    return tally;
+    std::atomic<std::size_t> done = 0;
+    while (done < list.size()) {
+        const auto pause = streaming.meanwhile ? Clock::now() + std::chrono::seconds(1) : Clock::time_point::max();
+        forEachWorker(workers, [&](std::size_t worker) {
+            for (; next[worker] < list.size() && Clock::now() < pause; next[worker] += workers) {
+                const auto& entry = list[next[worker]];
+                const Result<Tally> one = attempt([&] {
+                    const Observation observation = comparers[worker].observe(inputs.load(entry.first));
+                    return entry.second ? tallyOf(singleThreaded, comparers[worker], observation, entry.first)
+                                        : tallyOutputs(singleThreaded, observation, entry.first);
+                });
+                if (one)
+                    shares[worker] += *one;
+                else
+                    shares[worker].skipped[entry.first] = one.error().message();
+                const std::size_t finished = ++done + 1;
+                progress.report(fmt::format("Comparing input {} of {}", finished, inputs.names.size()),
+                                static_cast<double>(finished) / static_cast<double>(inputs.names.size()));
+            }
+        });
+        if (done < list.size())
+            streaming.meanwhile(sumOfShares(shares));
+    }
+    return sumOfShares(shares);
 }
 
 int measuredOutput(const ComparisonPlan& plan, int output)
@@ -274,6 +329,15 @@ bool holdsClassScores(const Tensor& tensor)
 {
     return holdsReals(tensor) && tensor.count() > 1 && tensor.rank() != 3 &&
            std::ranges::count(tensor.shape(), tensor.count()) == 1;
+}
+
+bool scoresClasses(const ComparisonPlan& plan, int measured, const Tensor& value)
+{
+    const Node* node = computingNode(plan.subject.shadow->main(), measured);
+    const bool isSoftmax = node && node->facts.kind == OpKind::Softmax;
+    return holdsClassScores(value) &&
+           (plan.task.kind == TaskKind::Classes ? plan.task.tensors == std::vector{measured}
+                                                : plan.task.kind == TaskKind::Values && isSoftmax);
 }
 
 } // namespace layerscope

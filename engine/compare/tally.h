@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/compare/probes.h"
+#include "engine/compare/output_tally.h"
 #include "model/base/progress.h"
 
 namespace layerscope {
@@ -22,6 +22,8 @@ struct RowTally {
     /// The reference's values beyond the range, and their extremes.
     std::int64_t clipped = 0;
     Interval extremes;
+    /// The values that a mask hides from a softmax, which no figure counts.
+    std::int64_t masked = 0;
     /// For each code of the type, from the lowest.
     std::vector<bool> isLevelUsed;
     /// The size of one code, if this side has codes.
@@ -44,11 +46,15 @@ struct Tally {
     std::vector<RowTally> rows;
     /// By subgraph, of those that ran.
     std::map<int, BodyTally> bodies;
-    OutputNoise output;
+    /// For each of the model's inputs.
+    std::vector<Interval> inputExtremes;
+    OutputTally output;
     /// For each of the model's outputs: its error, and the inputs on which both sides put the same class first.
     PartSums outputs;
     std::vector<std::size_t> agreements;
     std::size_t inputsUsed = 0;
+    /// Those of them on which the rows were measured.
+    std::size_t layerInputs = 0;
     /// Why each of the others could not be used, by index.
     std::map<std::size_t, std::string> skipped;
     std::optional<Error> failure;
@@ -60,13 +66,25 @@ struct Tally {
 
 Tally tallyOf(const ComparisonPlan& plan, Comparer& comparer, const Observation& observation, std::size_t input);
 
-/// Streams every input but `except` through the plan, on all the threads that the subject's options allow.
-Tally tallyInputs(const ComparisonPlan& plan, const InputSet& inputs, std::size_t except, const Progress& progress);
+struct Streaming {
+    /// An input that has been measured already.
+    std::size_t except = 0;
+    /// Measuring the layers takes several times as long as running them, so it is done on at most so many inputs.
+    std::size_t layerInputs = 0;
+    /// Is given the sums so far about once a second, on the calling thread. May be empty.
+    std::function<void(const Tally&)> meanwhile;
+};
+
+/// Streams the inputs through the plan, on all the threads that the subject's options allow.
+Tally tallyInputs(const ComparisonPlan& plan, const InputSet& inputs, const Streaming& streaming,
+                  const Progress& progress);
 
 /// The tensor under which a model output is measured.
 int measuredOutput(const ComparisonPlan& plan, int output);
 
 /// Whether the tensor is one score for each class.
 bool holdsClassScores(const Tensor& tensor);
+/// The same of one of the model's outputs, as far as its task tells.
+bool scoresClasses(const ComparisonPlan& plan, int measured, const Tensor& value);
 
 } // namespace layerscope

@@ -4,7 +4,9 @@
 #include "engine/diagnose/summary.h"
 #include "engine/diagnose/thresholds.h"
 #include "engine/input/feed.h"
+#include "engine/input/subset.h"
 #include "engine/precision/float_shadow.h"
+#include "engine/truth/read_truth.h"
 
 #include <fmt/format.h>
 
@@ -127,6 +129,9 @@ ComparisonPlan makePlan(const ComparisonRequest& request, const InputSet& inputs
         plan.kind = ComparisonKind::Simulation;
         plan.subject = simulate(plan.subject, *request.scheme, request.calibrationInputs.value_or(inputs), progress);
         plan.referenceHasOriginalWeights = true;
+    } else if (!request.originalWeights.empty()) {
+        plan.reference.weights = request.originalWeights;
+        plan.referenceHasOriginalWeights = true;
     } else if (plan.unmeasured = roundingThatStays(plan); !plan.unmeasured.empty()) {
         plan.hasFigures = hasReducedPrecision(*plan.subject.model);
         plan.notes = {fmt::format("Not all is measured: {}.", plan.unmeasured)};
@@ -149,6 +154,8 @@ EditBasis basisOf(const Measurements& measurements)
 
     for (std::size_t row = 0; row < plan.rows.size(); ++row)
         basis.ranges[plan.rows[row].output.measured] = measurements.tally.rows[row].extremes;
+    for (std::size_t position = 0; position < measurements.tally.inputExtremes.size(); ++position)
+        basis.ranges[plan.graph().inputs[position]] = measurements.tally.inputExtremes[position];
     for (const Layer& layer : plan.layers.all) {
         const std::optional<Weights> stored = measurements.storedWeightsOf(layer.node);
         if (!stored)
@@ -163,6 +170,35 @@ EditBasis basisOf(const Measurements& measurements)
     return basis;
 }
 
+/// The task is told by the reference's values, as a damaged model's may look like anything.
+void settleTask(ComparisonPlan& plan, const ComparisonRequest& request, const InputSet& inputs,
+                const Tensors& reference)
+{
+    TaskClues clues{plan.subject.shadow->main(), {}, reference, inputs.labels};
+    for (const int output : plan.graph().outputs)
+        clues.outputs.push_back(measuredOutput(plan, output));
+    plan.task = recognizeTask(clues, request.task);
+    if (!request.truth.empty() && !plan.task.tensors.empty())
+        plan.truth = std::make_shared<const Truth>(readTruth(request.truth, plan.task, inputs));
+}
+
+/// The first, the middle and the last, one for each subgraph and, if the answers get worse, those that lose most.
+std::set<std::size_t> inputsToKeep(const Measurements& measurements)
+{
+    const std::size_t count = measurements.inputs.names.size();
+    std::set kept{count / 2, count - 1};
+    for (const auto& [graph, body] : measurements.tally.bodies) {
+        if (body.input && kept.size() < thresholds::mostKeptInputs)
+            kept.insert(*body.input);
+    }
+    const std::vector<InputOutcome> changed = measurements.answers.changed();
+    for (std::size_t rank = 0;
+         measurements.answers.isWorse() && rank < std::min(changed.size(), thresholds::worstKeptInputs); ++rank)
+        kept.insert(changed[rank].input);
+    kept.erase(measurements.keptInputs.front());
+    return kept;
+}
+
 /// Takes one request to its measurements. It stays in place, because the comparer refers to the plan.
 class Measurer {
 public:
@@ -175,6 +211,8 @@ public:
 
 private:
     void measure(const Sample& first, bool isFinal);
+    void takeTally(Tally tally);
+    void keepInputs();
     std::optional<Observation> observe(std::size_t input);
 
     const ComparisonRequest& m_request;
@@ -191,12 +229,13 @@ Measurer::Measurer(const ComparisonRequest& request, const InputSet& inputs, con
 {
     const auto [index, sample] =
         m_isOfOneInput ? std::pair(request.shownInput, deviceSample(request, inputs)) : firstUsable(inputs, progress);
-    m_measurements.firstInput = index;
-    m_measurements.isNoise = inputs.isNoise;
+    m_measurements.inputs = inputs;
+    m_measurements.keptInputs = {index};
+    m_measurements.samples = {sample};
     m_measurements.plan = makePlan(request, inputs, sample, progress);
     if (!request.whatIfs.empty()) {
         measure(sample, false);
-        m_measurements.outputDbBefore = m_measurements.tally.output.sqnrDb();
+        m_measurements.answersBefore = m_measurements.answers;
         for (const WhatIf& whatIf : request.whatIfs)
             applyWhatIf(m_measurements.plan.subject, m_measurements.plan.layers, m_measurements.basis, whatIf);
     }
@@ -211,35 +250,62 @@ std::optional<Observation> Measurer::observe(std::size_t input)
     return m_comparer->observe(m_inputs.load(input));
 }
 
+void Measurer::takeTally(Tally tally)
+{
+    m_measurements.tally = std::move(tally);
+    m_measurements.answers = m_measurements.tally.output.figures(m_measurements.plan);
+    TaskFigures& answers = m_measurements.answers;
+    // No model is made for noise, though a device may have been given something else.
+    if ((m_inputs.isNoise && !m_isOfOneInput) || !m_measurements.plan.hasFigures)
+        answers.verdict = AnswerVerdict::Unknown;
+    // A model agrees with itself, which is no figure.
+    if (!m_measurements.plan.hasFigures)
+        answers.agreement = answers.expectedLoss = answers.uncertainty = answers.neighboursKept = std::nullopt;
+}
+
 void Measurer::measure(const Sample& first, bool isFinal)
 {
     ComparisonPlan& plan = m_measurements.plan;
-    const std::size_t count = m_inputs.names.size();
+    const std::size_t firstInput = m_measurements.keptInputs.front();
     m_progress.report("Comparing", 0);
     m_comparer.emplace(plan, m_progress.stop);
     m_measurements.observations = {m_comparer->observe(first)};
     plan.probes = findProbes(plan, m_measurements.first().reference);
-    m_measurements.tally = tallyOf(plan, *m_comparer, m_measurements.first(), m_measurements.firstInput);
+    if (!m_measurements.answersBefore)
+        settleTask(plan, m_request, m_inputs, m_measurements.first().reference);
+    const Tally ofFirst = tallyOf(plan, *m_comparer, m_measurements.first(), firstInput);
+    takeTally(ofFirst);
     if (m_isOfOneInput)
         return;
-    if (count > 1) {
-        if (isFinal && m_request.early)
+    if (m_inputs.names.size() > 1) {
+        // A model that is only checked for NaN is checked on all inputs.
+        Streaming streaming{firstInput, plan.hasFigures ? m_request.layerInputs : m_inputs.names.size()};
+        if (isFinal && m_request.early) {
             m_request.early(figures());
-        m_measurements.tally += tallyInputs(plan, m_inputs, m_measurements.firstInput, m_progress);
+            streaming.meanwhile = [&](const Tally& more) {
+                takeTally(Tally(ofFirst) += more);
+                m_request.early(figures());
+            };
+        }
+        takeTally(Tally(ofFirst) += tallyInputs(plan, m_inputs, streaming, m_progress));
     }
-    if (!m_measurements.outputDbBefore)
+    if (!m_measurements.answersBefore)
         m_measurements.basis = basisOf(m_measurements);
-    if (!isFinal)
-        return;
+    if (isFinal)
+        keepInputs();
+}
 
-    std::set kept{count / 2, count - 1};
-    for (const auto& [graph, body] : m_measurements.tally.bodies) {
-        if (body.input && kept.size() < thresholds::mostKeptInputs)
-            kept.insert(*body.input);
-    }
-    for (const std::size_t input : kept) {
-        if (auto observation = input == m_measurements.firstInput ? std::nullopt : observe(input))
+void Measurer::keepInputs()
+{
+    for (const std::size_t input : inputsToKeep(m_measurements)) {
+        if (std::optional<Observation> observation = observe(input)) {
             m_measurements.observations.push_back(std::move(*observation));
+            m_measurements.keptInputs.push_back(input);
+        }
+    }
+    for (const std::size_t input : evenlySpread(m_inputs.names.size(), thresholds::mostCheckedInputs)) {
+        if (input != m_measurements.keptInputs.front() && !m_measurements.tally.skipped.contains(input))
+            m_measurements.samples.push_back(m_inputs.load(input));
     }
     if (m_measurements.tally.nonFiniteInput)
         m_measurements.nonFinite = observe(*m_measurements.tally.nonFiniteInput);
@@ -247,7 +313,7 @@ void Measurer::measure(const Sample& first, bool isFinal)
 
 Comparison Measurer::figures() const
 {
-    Comparison comparison = summarize(m_measurements, m_inputs);
+    Comparison comparison = summarize(m_measurements);
     comparison.against = m_request.against;
 
     comparison.notes.insert(comparison.notes.begin(), m_request.notes.begin(), m_request.notes.end());
@@ -279,12 +345,18 @@ Comparison compare(const ComparisonRequest& request, const InputSet& inputs, con
     if (request.early)
         request.early(comparison);
 
-    const std::vector<Suspect> suspects = findSuspects(measurer.measurements(), thresholds::mostSuspects, progress);
+    const std::size_t limit = comparison.task.isWorse() ? thresholds::mostSuspectsOfALoss : thresholds::mostSuspects;
+    const std::vector<Suspect> suspects = findSuspects(measurer.measurements(), limit, progress);
     for (const Suspect& suspect : suspects)
         comparison.layers[suspect.row].soloDb = suspect.soloDb;
     comparison.findings = diagnose(measurer.measurements(), suspects, progress);
     comparison.isComplete = true;
     return comparison;
+}
+
+Measurements measure(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress)
+{
+    return Measurer(request, inputs, progress).measurements();
 }
 
 Edits editsFor(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress)
@@ -294,8 +366,7 @@ Edits editsFor(const ComparisonRequest& request, const InputSet& inputs, const P
 
 Comparison withInputShown(Comparison comparison, const InputSet& inputs, std::size_t input, const std::stop_token& stop)
 {
-    showObservation(comparison, Comparer(*comparison.plan, stop).observe(inputs.load(input)), inputs);
-    comparison.shownInput = input;
+    showObservation(comparison, Comparer(*comparison.plan, stop).observe(inputs.load(input)), inputs, input);
     return comparison;
 }
 
@@ -321,8 +392,7 @@ MixedPrecision suggestMixedPrecision(const ComparisonRequest& request, const Inp
 {
     require(!request.device,
             "mixed precision is suggested from a reference or a simulation, not from a device's trace");
-    Measurer measurer(request, inputs, progress);
-    return chooseLayersToRaise(measurer.measurements(), inputs, goal, progress);
+    return chooseLayersToRaise(measure(request, inputs, progress), goal, progress);
 }
 
 } // namespace layerscope

@@ -7,6 +7,11 @@
 
 namespace layerscope {
 
+struct Measurements;
+
+/// Of a larger data set, the layers are measured on so many inputs unless the user asks for more.
+inline constexpr std::size_t usualLayerInputs = 100;
+
 /// With none of `twin`, `scheme` and `device`, the model is compared with itself in float.
 struct ComparisonRequest {
     ModelPtr model;
@@ -25,13 +30,23 @@ struct ComparisonRequest {
     ExecutionOptions execution;
     /// The input whose tensors the result keeps.
     std::size_t shownInput = 0;
-    /// Given the figures as soon as there are some, on the calling thread.
+    /// Overrules the task that is recognized.
+    std::optional<TaskKind> task;
+    /// The labels; empty for none.
+    Path truth;
+    std::size_t layerInputs = usualLayerInputs;
+    /// By inlined node: what the model's own float form computes with, in place of its dequantized weights.
+    std::map<int, Weights> originalWeights;
+    /// Given the figures as they come, on the calling thread.
     std::function<void(const Comparison&)> early;
 };
 
 /// Throws for a request that cannot be met at all. A node that cannot run and an input that cannot be read are
 /// reported in the result.
 Comparison compare(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress = {});
+
+/// All that a comparison measures, before any layer is blamed.
+Measurements measure(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress = {});
 
 /// The model as the request has it measured: simulated, and with its what-ifs made.
 Edits editsFor(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress = {});

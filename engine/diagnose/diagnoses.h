@@ -16,7 +16,7 @@ struct SuspectLayer {
     int measured = noIndex;
     const Storage& storage;
 
-    /// "#5"
+    /// "#5 (conv3)"
     std::string number() const { return measurements.plan.numberOf(node); }
     /// Whether its weights add more error than its output's range and rounding do.
     bool weightsAreToBlame() const;
@@ -28,6 +28,7 @@ struct SuspectLayer {
 std::string channelsText(const std::vector<std::size_t>& channels);
 
 // A check looks at the whole model.
+Findings checkInputBuffer(const Measurements& measurements, const Progress& progress);
 Findings checkInputRange(const Measurements& measurements, const Progress& progress);
 Findings checkInputForm(const Measurements& measurements, const Progress& progress);
 Findings checkNonFinite(const Measurements& measurements, const Progress& progress);
@@ -38,7 +39,9 @@ Findings checkFlattenedChannels(const Measurements& measurements, const Progress
 Findings checkPairSaturation(const Measurements& measurements, const Progress& progress);
 
 // An explanation says why a suspect is inaccurate, if that is its cause. It gives a warning for a plain mistake and a
-// note for what honest calibration may leave; whether either is an error is decided by the damage.
+// note for what honest calibration may leave; the damage decides what becomes of either.
+std::optional<Finding> explainMissingOperator(const SuspectLayer& blamed);
+std::optional<Finding> explainMask(const SuspectLayer& blamed);
 std::optional<Finding> explainBiasOverflow(const SuspectLayer& blamed);
 std::optional<Finding> explainWeightScale(const SuspectLayer& blamed);
 std::optional<Finding> explainFlattenedChannels(const SuspectLayer& blamed);
@@ -46,6 +49,18 @@ std::optional<Finding> explainWeights(const SuspectLayer& blamed);
 std::optional<Finding> explainConcatRange(const SuspectLayer& blamed);
 std::optional<Finding> explainClipping(const SuspectLayer& blamed);
 std::optional<Finding> explainCoarseScale(const SuspectLayer& blamed);
+std::optional<Finding> explainOutlyingChannels(const SuspectLayer& blamed);
 std::optional<Finding> explainRounding(const SuspectLayer& blamed);
+
+/// By the first explanation that answers.
+Finding explainSuspect(const Measurements& measurements, const Suspect& suspect);
+
+/// The same of the quantization of the model's inputs, with `Suspect::harm`. Nothing if they are floats.
+std::optional<std::pair<Finding, double>> explainInputs(const Measurements& measurements, const Progress& progress);
+
+/// For ranges that do not suit the inputs: says which of the two is the odd one, as far as that can be told. `misfit`
+/// is the position of an input that misses even its own range, with that range.
+std::string oddOneText(const Measurements& measurements, std::optional<std::pair<std::size_t, Interval>> misfit,
+                       const Progress& progress);
 
 } // namespace layerscope

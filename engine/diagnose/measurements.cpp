@@ -1,13 +1,12 @@
 #include "engine/diagnose/measurements.h"
 
 #include "engine/diagnose/thresholds.h"
-#include "engine/kernels/workers.h"
 #include "engine/precision/roles.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <functional>
+#include <map>
 #include <set>
 
 namespace layerscope {
@@ -77,17 +76,20 @@ bool isItsOwnProbe(const Measurements& measurements, std::size_t index)
     return (isMisfitSquash || crushedSlice(tally)) && isHandedOut(plan, row.output.measured);
 }
 
-double soloDbOf(const Measurements& measurements, Comparer& comparer, std::size_t index)
+void testAlone(const Measurements& measurements, const std::vector<Answer>& expected, Comparer& comparer,
+               Suspect& suspect)
 {
     const ComparisonPlan& plan = measurements.plan;
-    const Row& row = plan.rows[index];
-    OutputNoise noise;
-    for (const Observation& observation : measurements.observations) {
-        if (const Tensors probes = comparer.probesWithOnly(observation, row); !probes.empty())
-            noise.add(plan, observation.reference, probes);
+    OutputTally tally;
+    for (std::size_t kept = 0; kept < expected.size(); ++kept) {
+        const Observation& observation = measurements.observations[kept];
+        if (const Tensors values = comparer.probesWithOnly(observation, plan.rows[suspect.row]); !values.empty())
+            tally.add(plan, measurements.keptInputs[kept], expected[kept], observation.reference, values);
     }
-    const double soloDb = boundedDb(noise.sqnrDb().value_or(flawlessDb));
-    return isItsOwnProbe(measurements, index) ? std::min(soloDb, ownDbOf(measurements.tally.rows[index])) : soloDb;
+    suspect.soloDb = boundedDb(tally.noise.sqnrDb().value_or(flawlessDb));
+    if (isItsOwnProbe(measurements, suspect.row))
+        suspect.soloDb = std::min(suspect.soloDb, suspect.ownDb);
+    suspect.harm = figuresOf(plan.task, tally.answers, suspect.soloDb).distance;
 }
 
 /// A node that runs subgraphs has the error of the layers inside, which take the blame where they have figures.
@@ -104,27 +106,28 @@ std::set<int> callersOfMeasuredLayers(const Measurements& measurements)
 }
 
 /// Two thirds by their own error, and the rest by that of their median channel.
-std::vector<std::size_t> rowsWorthTesting(const Measurements& measurements, std::size_t limit)
+/// The last layers can lose answers by clipping a few values, which their own SQNR hardly shows.
+bool isLast(const ComparisonPlan& plan, const Row& row)
 {
-    const std::vector<RowTally>& tallies = measurements.tally.rows;
-    const ComparisonPlan& plan = measurements.plan;
-    const std::set<int> callers = callersOfMeasuredLayers(measurements);
-    std::vector<std::pair<double, std::size_t>> ranked;
-    for (std::size_t row = 0; row < tallies.size(); ++row) {
-        const bool isFixed = plan.subject.isFixed[plan.rows[row].output.measured];
-        if (tallies[row].isSplitByCause && sumOf(tallies[row].own).noise != 0 && !isFixed &&
-            !repeatsItsSource(measurements, row) && !callers.contains(plan.layerOf(plan.rows[row]).node))
-            ranked.emplace_back(ownDbOf(tallies[row]), row);
-    }
-    std::ranges::sort(ranked);
+    return std::ranges::count(plan.probes, row.output.measured) > 0 || isHandedOut(plan, row.output.measured);
+}
+
+/// Two thirds by their own error, and the rest by that of their median channel.
+std::vector<Suspect> layersWorthTesting(const Measurements& measurements, std::size_t limit)
+{
+    std::vector<Suspect> ranked = erringLayers(measurements);
     const std::span rest = std::span(ranked).subspan(std::min(ranked.size(), limit * 2 / 3));
-    for (auto& [db, row] : rest)
-        db = medianChannelDb(tallies[row]);
-    std::ranges::sort(rest);
-    std::vector<std::size_t> rows;
-    for (const auto& [db, row] : std::span(ranked).first(std::min(ranked.size(), limit)))
-        rows.push_back(row);
-    return rows;
+    std::map<std::size_t, double> figures;
+    for (const Suspect& suspect : rest) {
+        const ComparisonPlan& plan = measurements.plan;
+        const bool isNearEnd = plan.rows.size() - suspect.row <= thresholds::mostLastLayers;
+        figures[suspect.row] = measurements.answers.isWorse() && isNearEnd && isLast(plan, plan.rows[suspect.row])
+                                   ? -flawlessDb
+                                   : medianChannelDb(measurements.tally.rows[suspect.row]);
+    }
+    std::ranges::stable_sort(rest, {}, [&](const Suspect& suspect) { return figures[suspect.row]; });
+    ranked.resize(std::min(ranked.size(), limit));
+    return ranked;
 }
 
 std::optional<double> sqnrOfAll(const std::vector<OutputNoise>& noises)
@@ -133,18 +136,6 @@ std::optional<double> sqnrOfAll(const std::vector<OutputNoise>& noises)
     for (const OutputNoise& noise : noises)
         sum += noise;
     return sum.sqnrDb();
-}
-
-/// Shares `count` runs of the model among a few threads, as rounding and measuring do not spread within one run.
-/// `work(threads, first, step)` takes every `step`th, and may compute with that many threads.
-void shareRuns(const ComparisonPlan& plan, std::size_t count,
-               const std::function<void(int, std::size_t, std::size_t)>& work)
-{
-    // Each holds a whole run's tensors.
-    constexpr std::size_t mostAtOnce = 4;
-    const int threads = plan.subject.execution.threads;
-    const std::size_t workers = std::min({count, mostAtOnce, static_cast<std::size_t>(threads)});
-    forEachWorker(workers, [&](std::size_t worker) { work(threads / static_cast<int>(workers), worker, workers); });
 }
 
 } // namespace
@@ -163,31 +154,15 @@ Edits Measurements::subjectWith(const WhatIf& whatIf) const
     return changed;
 }
 
-std::optional<double> Measurements::keptOutputDb() const
+TrialSet Measurements::keptTrialSet(const Progress& progress) const
 {
-    OutputNoise noise;
-    for (const Observation& observation : observations)
-        noise.add(plan, observation.reference, observation.values);
-    return noise.sqnrDb();
+    std::map<std::size_t, const Observation*> kept;
+    for (std::size_t index = 0; index < observations.size(); ++index)
+        kept[keptInputs[index]] = &observations[index];
+    return {plan, kept, progress};
 }
 
-std::optional<double> Measurements::keptOutputDb(const Edits& subject, const std::stop_token& stop) const
-{
-    std::vector<OutputNoise> noises(observations.size());
-    shareRuns(plan, observations.size(), [&](int threads, std::size_t first, std::size_t step) {
-        Edits own = subject;
-        own.execution.threads = threads;
-        PassRunner runner(std::move(own), stop);
-        for (std::size_t index = first; index < observations.size(); index += step) {
-            const Observation& observation = observations[index];
-            noises[index].add(plan, observation.reference, runner.run(observation.sample).values);
-        }
-    });
-    return sqnrOfAll(noises);
-}
-
-std::optional<double> Measurements::outputDb(const Edits& subject, const InputSet& inputs,
-                                             const Progress& progress) const
+std::optional<double> Measurements::outputDb(const Edits& subject, const Progress& progress) const
 {
     ComparisonPlan changed = plan;
     changed.subject = subject;
@@ -207,18 +182,35 @@ std::optional<double> Measurements::outputDb(const Edits& subject, const InputSe
     return sqnrOfAll(noises);
 }
 
+std::vector<Suspect> erringLayers(const Measurements& measurements)
+{
+    const std::vector<RowTally>& tallies = measurements.tally.rows;
+    const ComparisonPlan& plan = measurements.plan;
+    const std::set<int> callers = callersOfMeasuredLayers(measurements);
+    std::vector<Suspect> erring;
+    for (std::size_t row = 0; row < tallies.size(); ++row) {
+        const bool isFixed = plan.subject.isFixed[plan.rows[row].output.measured];
+        if (tallies[row].isSplitByCause && sumOf(tallies[row].own).noise != 0 && !isFixed &&
+            !repeatsItsSource(measurements, row) && !callers.contains(plan.layerOf(plan.rows[row]).node))
+            erring.push_back({row, ownDbOf(tallies[row])});
+    }
+    std::ranges::stable_sort(erring, {}, &Suspect::ownDb);
+    return erring;
+}
+
 std::vector<Suspect> findSuspects(const Measurements& measurements, std::size_t limit, const Progress& progress)
 {
-    const std::vector<std::size_t> rows = rowsWorthTesting(measurements, limit);
-    std::vector<Suspect> suspects(rows.size());
+    std::vector<Suspect> suspects = layersWorthTesting(measurements, limit);
+    std::vector<Answer> expected;
+    for (const Observation& observation : measurements.observations)
+        expected.push_back(readAnswer(measurements.plan.task, observation.reference));
     std::atomic<int> started = 0;
-    shareRuns(measurements.plan, rows.size(), [&](int threads, std::size_t first, std::size_t step) {
+    shareRuns(measurements.plan, suspects.size(), [&](int threads, std::size_t first, std::size_t step) {
         const ComparisonPlan plan = withThreads(measurements.plan, threads);
         Comparer comparer(plan, progress.stop);
-        for (std::size_t index = first; index < rows.size(); index += step) {
-            progress.report("Testing suspects", started++ / static_cast<double>(rows.size()));
-            const std::size_t row = rows[index];
-            suspects[index] = {row, ownDbOf(measurements.tally.rows[row]), soloDbOf(measurements, comparer, row)};
+        for (std::size_t index = first; index < suspects.size(); index += step) {
+            progress.report("Testing suspects", started++ / static_cast<double>(suspects.size()));
+            testAlone(measurements, expected, comparer, suspects[index]);
         }
     });
     std::ranges::stable_sort(suspects, {}, &Suspect::scoreDb);

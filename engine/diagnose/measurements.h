@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/compare/tally.h"
+#include "engine/diagnose/trial_set.h"
 #include "engine/precision/what_if.h"
 
 namespace layerscope {
@@ -10,13 +10,18 @@ struct Measurements {
     ComparisonPlan plan;
     Tally tally;
     EditBasis basis;
+    /// What became of the answers, and the same before the what-ifs.
+    TaskFigures answers;
+    std::optional<TaskFigures> answersBefore;
+    InputSet inputs;
     /// A few inputs with all their tensors, for the tests that are too costly to make on every one. Never empty.
     std::vector<Observation> observations;
+    /// The index of each.
+    std::vector<std::size_t> keptInputs;
+    /// A few more at even distances, to look at without running them.
+    std::vector<Sample> samples;
     /// The first input with a NaN or an infinity.
     std::optional<Observation> nonFinite;
-    std::optional<double> outputDbBefore;
-    std::size_t firstInput = 0;
-    bool isNoise = false;
 
     const Observation& first() const { return observations.front(); }
     /// The first in which the tensor was computed: a branch may be taken by only some inputs.
@@ -26,11 +31,9 @@ struct Measurements {
     std::optional<Weights> realWeightsOf(int node) const { return realWeights(plan.subject, first().values, node); }
     /// The subject with one more change made.
     Edits subjectWith(const WhatIf& whatIf) const;
-    /// `Comparison::outputDb` of the kept inputs: as they were measured, and for a changed subject.
-    std::optional<double> keptOutputDb() const;
-    std::optional<double> keptOutputDb(const Edits& subject, const std::stop_token& stop) const;
-    /// The same of every input that can be used.
-    std::optional<double> outputDb(const Edits& subject, const InputSet& inputs, const Progress& progress) const;
+    TrialSet keptTrialSet(const Progress& progress) const;
+    /// `Comparison::outputDb` of a changed subject, on every input that can be used.
+    std::optional<double> outputDb(const Edits& subject, const Progress& progress) const;
 };
 
 /// A layer that may be to blame.
@@ -39,12 +42,18 @@ struct Suspect {
     /// Of a concatenation, that of its worst slice.
     double ownDb = 0;
     /// The output's SQNR with only this layer quantized.
-    double soloDb = 0;
+    double soloDb = flawlessDb;
+    /// Then, `TaskFigures::distance` of the answers.
+    double harm = 0;
 
     double scoreDb() const { return (ownDb + soloDb) / 2; }
 };
 
-/// Measures the solo error of at most `limit` layers, those with the worst own errors. The guiltiest comes first.
+/// The layers that add an error of their own, with no solo figures. The worst comes first.
+std::vector<Suspect> erringLayers(const Measurements& measurements);
+
+/// Measures the solo error of at most `limit` layers, those with the worst own errors and, if the answers get worse,
+/// the last ones. The guiltiest comes first.
 std::vector<Suspect> findSuspects(const Measurements& measurements, std::size_t limit, const Progress& progress);
 
 /// The slice of a concatenation that the shared scale serves worst, if another one is what the scale was made for.

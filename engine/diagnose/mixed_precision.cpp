@@ -55,7 +55,8 @@ std::vector<int> rankedNodes(const Measurements& measurements, const Progress& p
 class Trials {
 public:
     Trials(const Measurements& measurements, Change raise, const Progress& progress)
-        : m_measurements(measurements), m_raise(raise), m_progress(progress)
+        : m_measurements(measurements), m_raise(raise), m_progress(progress),
+          m_kept(measurements.keptTrialSet(progress))
     {
     }
 
@@ -66,7 +67,7 @@ public:
             m_progress.report("Trying layers",
                               std::min(1.0, static_cast<double>(m_tried.size()) / thresholds::mostToPrune));
             const Edits raised = m_measurements.subjectWith(m_measurements.plan.whatIf(m_raise, nodes));
-            known->second = m_measurements.keptOutputDb(raised, m_progress.stop).value_or(-HUGE_VAL);
+            known->second = m_kept.with(raised).outputDb.value_or(-HUGE_VAL);
         }
         return known->second;
     }
@@ -94,11 +95,11 @@ private:
     const Measurements& m_measurements;
     Change m_raise;
     const Progress& m_progress;
+    TrialSet m_kept;
     std::map<std::vector<int>, double> m_tried;
 };
 
-FloatLayers floatLayersFor(const Measurements& measurements, const std::vector<int>& raised, const InputSet& inputs,
-                           const Progress& progress)
+FloatLayers floatLayersFor(const Measurements& measurements, const std::vector<int>& raised, const Progress& progress)
 {
     const ComparisonPlan& plan = measurements.plan;
     std::set<int> nodes(raised.begin(), raised.end());
@@ -109,7 +110,7 @@ FloatLayers floatLayersFor(const Measurements& measurements, const std::vector<i
     }
     Edits subject = plan.subject;
     excludeFromQuantization(subject, plan.layers, measurements.basis, nodes);
-    FloatLayers layers{.afterDb = measurements.outputDb(subject, inputs, progress).value_or(-HUGE_VAL)};
+    FloatLayers layers{.afterDb = measurements.outputDb(subject, progress).value_or(-HUGE_VAL)};
 
     double macs = 0;
     double floatMacs = 0;
@@ -138,21 +139,20 @@ WhatIf MixedPrecision::whatIf() const
     return change;
 }
 
-MixedPrecision chooseLayersToRaise(const Measurements& measurements, const InputSet& inputs,
-                                   const MixedPrecisionGoal& goal, const Progress& progress)
+MixedPrecision chooseLayersToRaise(const Measurements& measurements, const MixedPrecisionGoal& goal,
+                                   const Progress& progress)
 {
     const ComparisonPlan& plan = measurements.plan;
     require(plan.hasFigures, "this model computes in float; simulate a lower precision first");
-    const std::optional<double> before = measurements.tally.output.sqnrDb();
+    const std::optional<double> before = measurements.answers.outputDb;
     require(before.has_value(), "no output of the model could be measured, so there is nothing to aim at");
-    const std::size_t usable = inputs.names.size() - measurements.tally.skipped.size();
+    const std::size_t usable = measurements.tally.inputsUsed;
     MixedPrecision choice{goal, {}, *before, *before, usable, plan.reference.model->format};
     choice.in16BitsDb = choice.inFloat.afterDb = *before;
     if (choice.reachesTarget())
         return choice;
     const auto dbOfAllInputs = [&](Change raise, const std::vector<int>& nodes) {
-        return measurements.outputDb(measurements.subjectWith(plan.whatIf(raise, nodes)), inputs, progress)
-            .value_or(*before);
+        return measurements.outputDb(measurements.subjectWith(plan.whatIf(raise, nodes)), progress).value_or(*before);
     };
 
     Trials trials(measurements, goal.raise, progress);
@@ -175,7 +175,7 @@ MixedPrecision chooseLayersToRaise(const Measurements& measurements, const Input
         choice.layers.push_back(namesOf(plan, node));
     if (!nodes.empty()) {
         choice.in16BitsDb = goal.raise == Change::Int16 ? choice.afterDb : dbOfAllInputs(Change::Int16, nodes);
-        choice.inFloat = floatLayersFor(measurements, nodes, inputs, progress);
+        choice.inFloat = floatLayersFor(measurements, nodes, progress);
     }
     return choice;
 }

@@ -7,7 +7,6 @@
 namespace layerscope {
 
 struct Measurements;
-struct InputSet;
 
 struct MixedPrecisionGoal {
     double targetDb = 30;
@@ -59,8 +58,8 @@ struct MixedPrecision {
     WhatIf whatIf() const;
 };
 
-MixedPrecision chooseLayersToRaise(const Measurements& measurements, const InputSet& inputs,
-                                   const MixedPrecisionGoal& goal, const Progress& progress);
+MixedPrecision chooseLayersToRaise(const Measurements& measurements, const MixedPrecisionGoal& goal,
+                                   const Progress& progress);
 
 /// What was found, in a sentence or two.
 std::string summaryOf(const MixedPrecision& choice);

@@ -40,6 +40,12 @@ bool isUnpaired(const Measurements& measurements, const Row& row)
                   : plan.graphOf(row) == 0 && !measurements.first().failure);
 }
 
+/// Two lists of the same boxes need not have them in the same slots.
+bool isInNoOrder(const ComparisonPlan& plan, int measured)
+{
+    return plan.task.listsBoxes() && std::ranges::count(plan.task.tensors, measured) > 0;
+}
+
 LayerError layerError(const Measurements& measurements, const Row& row, const RowTally& tally)
 {
     const ComparisonPlan& plan = measurements.plan;
@@ -49,7 +55,7 @@ LayerError layerError(const Measurements& measurements, const Row& row, const Ro
                      .node = inlining.nodeIds[plan.layerOf(row).node].node,
                      .tensor = inlining.tensorIds[row.output.tensor].tensor,
                      .measured = inlining.tensorIds[row.output.measured].tensor,
-                     .total = sumOf(tally.total).figures(),
+                     .total = isInNoOrder(plan, row.output.measured) ? std::nullopt : sumOf(tally.total).figures(),
                      .own = own.figures(),
                      .levelsUsed = static_cast<int>(std::ranges::count(tally.isLevelUsed, true)),
                      .levels = static_cast<int>(tally.isLevelUsed.size()),
@@ -71,19 +77,23 @@ LayerError layerError(const Measurements& measurements, const Row& row, const Ro
 }
 
 /// None unless the tensor holds scores of classes.
-std::vector<double> scoresIn(const Tensor& stored)
+/// None unless the tensor holds scores of classes.
+std::vector<double> scoresIn(const ComparisonPlan& plan, int measured, const Tensor& stored)
 {
-    return holdsClassScores(stored) ? toDoubles(realValues(stored)) : std::vector<double>();
+    return scoresClasses(plan, measured, stored) ? toDoubles(realValues(stored)) : std::vector<double>();
 }
 
 std::vector<OutputError> outputErrors(const Measurements& measurements)
 {
     const Tally& tally = measurements.tally;
+    const ComparisonPlan& plan = measurements.plan;
     std::vector<OutputError> outputs;
-    for (const int tensor : measurements.plan.graph().outputs) {
+    for (const int tensor : plan.graph().outputs) {
         const std::size_t position = outputs.size();
-        OutputError& output = outputs.emplace_back(OutputError{tensor, tally.outputs[position].figures()});
-        if (output.total && holdsClassScores(measurements.first().values[measuredOutput(measurements.plan, tensor)]))
+        const int measured = measuredOutput(plan, tensor);
+        OutputError& output = outputs.emplace_back(
+            OutputError{tensor, isInNoOrder(plan, measured) ? std::nullopt : tally.outputs[position].figures()});
+        if (output.total && scoresClasses(plan, measured, measurements.first().values[measured]))
             output.top1Agreement =
                 static_cast<double>(tally.agreements[position]) / static_cast<double>(tally.inputsUsed);
     }
@@ -148,6 +158,13 @@ std::vector<std::string> notesOn(const Measurements& measurements)
 {
     std::vector<std::string> notes;
     noteCoverage(notes, measurements);
+    if (const Tally& tally = measurements.tally; tally.layerInputs < tally.inputsUsed) {
+        notes.push_back(fmt::format("The outputs and the answers are measured on all {} inputs, and the layers on {} "
+                                    "of them; --layer-inputs changes that.",
+                                    tally.inputsUsed, tally.layerInputs));
+    }
+    if (measurements.plan.truth)
+        std::ranges::copy(measurements.plan.truth->notes, std::back_inserter(notes));
     for (const auto& [input, why] : measurements.tally.skipped)
         notes.push_back("Skipped " + why);
     return notes;
@@ -155,16 +172,20 @@ std::vector<std::string> notesOn(const Measurements& measurements)
 
 } // namespace
 
-Comparison summarize(const Measurements& measurements, const InputSet& inputs)
+Comparison summarize(const Measurements& measurements)
 {
+    const InputSet& inputs = measurements.inputs;
     const ComparisonPlan& plan = measurements.plan;
     Comparison comparison{.kind = plan.kind,
                           .outputs = outputErrors(measurements),
-                          .outputDb = measurements.tally.output.sqnrDb(),
-                          .outputDbBefore = measurements.outputDbBefore,
+                          .outputDb = measurements.answers.outputDb,
+                          .outputDbBefore =
+                              measurements.answersBefore ? measurements.answersBefore->outputDb : std::nullopt,
+                          .task = measurements.answers,
+                          .taskBefore = measurements.answersBefore,
                           .inputNames = inputs.names,
                           .inputsUsed = measurements.tally.inputsUsed,
-                          .shownInput = measurements.firstInput,
+                          .layerInputs = measurements.tally.layerInputs,
                           .pictures = inputs.pictures,
                           .notes = notesOn(measurements),
                           .failure = measurements.tally.failure,
@@ -176,19 +197,23 @@ Comparison summarize(const Measurements& measurements, const InputSet& inputs)
         comparison.skippedInputs.push_back(file.message);
     for (const auto& [input, why] : measurements.tally.skipped)
         comparison.skippedInputs.push_back(why);
-    showObservation(comparison, measurements.first(), inputs);
+    showObservation(comparison, measurements.first(), inputs, measurements.keptInputs.front());
     return comparison;
 }
 
-void showObservation(Comparison& comparison, const Observation& shown, const InputSet& inputs)
+void showObservation(Comparison& comparison, const Observation& shown, const InputSet& inputs, std::size_t input)
 {
     const ComparisonPlan& plan = *comparison.plan;
+    comparison.shownInput = input;
+    comparison.answer = readAnswer(plan.task, shown.values);
+    comparison.referenceAnswer = readAnswer(plan.task, shown.reference);
+    comparison.rightAnswer = plan.truth ? plan.truth->of(input) : std::nullopt;
     comparison.reference = traceOf(plan, shown.reference, true);
     comparison.values = traceOf(plan, shown.values, false);
     for (OutputError& output : comparison.outputs) {
         const int measured = measuredOutput(plan, output.tensor);
-        output.top = topClasses(scoresIn(shown.values[measured]), inputs.labels);
-        output.referenceTop = topClasses(scoresIn(comparison.reference->find(measured)), inputs.labels);
+        output.top = topClasses(scoresIn(plan, measured, shown.values[measured]), inputs.labels);
+        output.referenceTop = topClasses(scoresIn(plan, measured, comparison.reference->find(measured)), inputs.labels);
     }
 }
 

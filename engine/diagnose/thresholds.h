@@ -9,28 +9,50 @@ namespace layerscope::thresholds {
 // How much is tried. Each suspect costs a part of a run and each trial a whole one, so the limits keep a diagnosis
 // linear in the model's depth.
 inline constexpr std::size_t mostSuspects = 12;
+inline constexpr std::size_t mostSuspectsOfALoss = 32;
+/// The layers that make the outputs are looked for among the last so many.
+inline constexpr std::size_t mostLastLayers = 64;
 inline constexpr std::size_t mostTrials = 4;
 /// Three inputs are kept whole, and more only where that is needed to see each branch taken.
 inline constexpr std::size_t mostKeptInputs = 8;
+/// If the answers get worse, so many of the inputs that lose most are kept too.
+inline constexpr std::size_t worstKeptInputs = 3;
+/// Remedies for a loss are tried on the inputs that lose most, and on twice as many at even distances.
+inline constexpr std::size_t worstTriedInputs = 12;
+/// Inputs are looked at for faults of their own, which count if one in three has them.
+inline constexpr std::size_t mostCheckedInputs = 12;
+inline constexpr std::size_t inputsPerFaultyOne = 3;
 
-// Which layers are blamed. A layer's score is the mean of its own and its solo SQNR.
+// What a loss of answers is blamed on. Shares are of the answers' distance from the reference's.
+/// Further causes are sought until no more than this share is left, but a user can act on only a few.
+inline constexpr double shareLeftWhenMended = 0.35;
+inline constexpr std::size_t mostCauses = 3;
+/// A cause or a layer is left out if the rest gains all but this share of what is gained with it.
+inline constexpr double negligibleShare = 0.1;
+/// One layer leads a cause if it brings back this share alone.
+inline constexpr double leadingShare = 0.5;
+/// The reference is surer of one form of the inputs than of another if by this factor, and sure of them past the next.
+inline constexpr double plainlySurer = 1.25;
+inline constexpr double sureOfInputs = 0.3;
+
+// Which layers get a warning, if the answers hold. A layer's score is the mean of its own and its solo SQNR.
 /// A healthy 8-bit layer scores 30 dB or more; this is over a bit worse, and the next is worth a note.
 inline constexpr double damageDb = 22;
 inline constexpr double noteworthyDb = 28;
 /// A layer that leaves the output better than this does no damage, however poor its own figure.
 inline constexpr double harmlessSoloDb = 35;
-/// A plain mistake is an error at a better score too, if three things hold. The layer alone brings the output to
+/// A plain mistake gets one at a better score too, if three things hold. The layer alone brings the output to
 /// within this of where it is, so it makes a third of the noise or more.
 inline constexpr double dominanceDb = 5;
 /// Mending it removes two thirds of the noise.
 inline constexpr double provingGainDb = 5;
 /// The output is not already about as good as 8 bits can make it.
 inline constexpr double cleanOutputDb = 45;
-/// An output is lost below this, whatever its layers' figures. Published 8-bit models keep 18 dB and more.
-inline constexpr double lostOutputDb = 10;
+/// Published 8-bit models keep their output at this or more.
+inline constexpr double healthyOutputDb = 18;
 /// More notes would bury the errors.
 inline constexpr std::size_t mostNotes = 2;
-/// So many clipping layers are more likely to share one cause than to have one each.
+/// So many wrong ranges come from the calibration as a whole.
 inline constexpr std::size_t cascadeLength = 3;
 /// A remedy's figure moves by less than this by chance.
 inline constexpr double worthwhileGainDb = 1;
@@ -43,6 +65,8 @@ inline constexpr double plainlyTooWide = 6;
 inline constexpr double plainlyTooNarrow = 2;
 /// A slice of a concatenation that is this much weaker than another loses three bits to their shared scale.
 inline constexpr double crushingDb = 18;
+/// Beside a channel that is this many times as large, the median one keeps three bits at most.
+inline constexpr double outlyingChannel = 32;
 
 // Weights.
 /// Weights that are this alike in shape differ only by a factor, and rounding leaves that factor within the next.
@@ -52,6 +76,8 @@ inline constexpr double toleratedGain = 1.1;
 inline constexpr double scaledNoiseShare = 0.9;
 /// A channel whose largest weight is within this many steps of zero has lost its shape.
 inline constexpr double flatSteps = 4;
+/// One scale costs the median channel two bits if the widest is this many times as wide.
+inline constexpr double unevenChannels = 4;
 /// Trained models have some dead channels, so the file alone is suspect only if more than one in this many are flat.
 inline constexpr std::int64_t channelsPerFlatOne = 3;
 /// Weights that are this much better than the layer's own figure do not explain it.
@@ -63,10 +89,20 @@ inline constexpr double mereRoundingDb = 35;
 /// Photographs span over two thirds of their range and have at most a tenth of their values at its ends.
 inline constexpr double leastSpan = 1.0 / 8;
 inline constexpr double mostOutside = 0.3;
-/// A smaller input is more likely a table of features than a picture.
+/// A smaller input is more likely a table of features than a picture, unless it has three colours.
 inline constexpr std::int64_t smallestImageSide = 24;
-/// A picture read in the wrong layout is this many times rougher than in its own.
+inline constexpr std::int64_t smallestColourImageSide = 8;
+/// A picture read in the wrong layout or pitch is this many times rougher than in its own.
 inline constexpr double scrambledRoughness = 2.5;
+/// Rows are padded to a multiple of at most this many pixels.
+inline constexpr std::int64_t mostPitchPadding = 64;
+/// Bytes of the other signedness jump by nearly their whole range wherever the picture passes mid-grey: for at least
+/// this share of neighbours, and this many times as often as with the sign mended.
+inline constexpr int wrappingJump = 192;
+inline constexpr double leastWrappingShare = 0.005;
+inline constexpr double plainlyMoreJumps = 8;
+/// Mended, a picture varies by this many levels. A black and white one would turn plain grey.
+inline constexpr double leastContrast = 16;
 /// Another form of the input fits if the first layer then agrees as a healthy one does, and by two bits more than
 /// before.
 inline constexpr double fittingDb = 20;

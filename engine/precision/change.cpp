@@ -11,6 +11,8 @@
 namespace layerscope {
 namespace {
 
+constexpr std::string_view inputWord = "input";
+
 struct ChangeName {
     Change change;
     std::string_view word;
@@ -37,11 +39,22 @@ std::string joinedNumbers(const std::vector<NodeId>& nodes, std::string_view sep
     return fmt::to_string(fmt::join(numbers, separator));
 }
 
+/// "the input and #5, #8", or the number of a long list.
+std::string placesText(const WhatIf& whatIf)
+{
+    constexpr std::size_t mostListed = 8;
+    if (whatIf.nodes.empty())
+        return "the input";
+    return (whatIf.ofInputs ? "the input and " : "") +
+           (whatIf.nodes.size() > mostListed ? plural(std::ssize(whatIf.nodes), "layer") : nodesText(whatIf.nodes));
+}
+
 } // namespace
 
 std::string WhatIf::text() const
 {
-    return fmt::format("{}:{}", namesOf(change).word, joinedNumbers(nodes, ","));
+    return fmt::format("{}:{}{}{}", namesOf(change).word, ofInputs ? inputWord : "",
+                       ofInputs && !nodes.empty() ? "," : "", joinedNumbers(nodes, ","));
 }
 
 WhatIf parseWhatIf(std::string_view text)
@@ -54,6 +67,10 @@ WhatIf parseWhatIf(std::string_view text)
             text);
     WhatIf whatIf{name->change};
     for (const std::string_view number : split(text.substr(colon + 1), ',')) {
+        if (trimmed(number) == inputWord) {
+            whatIf.ofInputs = true;
+            continue;
+        }
         const std::optional<NodeId> node = parseNodeNumber(number);
         require(node.has_value(), "cannot try \"{}\": \"{}\" is not a node number", text, number);
         whatIf.nodes.push_back(*node);
@@ -76,7 +93,7 @@ std::string wordsFor(const std::vector<std::string>& whatIfs)
     std::vector<std::string> parts;
     for (const std::string& text : whatIfs) {
         const Result<WhatIf> whatIf = attempt([&] { return parseWhatIf(text); });
-        parts.push_back(whatIf ? fmt::format("“{}” on {}", titleOf(whatIf->change), nodesText(whatIf->nodes)) : text);
+        parts.push_back(whatIf ? fmt::format("“{}” on {}", titleOf(whatIf->change), placesText(*whatIf)) : text);
     }
     return fmt::format("{}", fmt::join(parts, " and "));
 }

@@ -6,10 +6,12 @@ namespace layerscope {
 
 enum class Change : std::uint8_t { Recalibrate, Requantize, PerChannel, Int16, Float };
 
-/// One change to some layers, written "recalibrate:5", "float:91,108" or, in subgraph 2, "float:2:7".
+/// One change to some layers, written "recalibrate:input,5", "float:91,108" or, in subgraph 2, "float:2:7".
 struct WhatIf {
     Change change = Change::Float;
     std::vector<NodeId> nodes;
+    /// The quantization of the model's own inputs changes too.
+    bool ofInputs = false;
 
     std::string text() const;
     bool operator==(const WhatIf&) const = default;

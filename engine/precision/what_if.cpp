@@ -32,29 +32,45 @@ Storage changedStorage(const Storage& storage, const Interval& range, Change cha
     if (change == Change::Int16)
         return storageCovering(range, ElementType::Int16, Symmetry::Symmetric);
     const bool isSymmetric = storage.quantization->zeroPoint() == 0 && isSignedInteger(storage.type);
-    return storageCovering(range, storage.type, isSymmetric ? Symmetry::Symmetric : Symmetry::Asymmetric);
+    // A range on both sides of zero keeps the type signed.
+    return isSymmetric ? storageCovering({-range.reach(), range.reach()}, storage.type, Symmetry::Symmetric)
+                       : storageCovering(range, storage.type, Symmetry::Asymmetric);
 }
 
 /// Whether there was anything to change.
+/// With all that shares its scale. Gives whether there was anything to change.
+bool changeTensor(Edits& edits, const Layers& layers, const EditBasis& basis, int changed, Change change)
+{
+    const Storage storage = edits.storage[changed];
+    if (storage.isExact() || (change != Change::Float && !storage.hasSteps()))
+        return false;
+    const std::vector<int> tensors = tensorsSharingScale(edits, layers, changed);
+    Interval range;
+    for (const int tensor : tensors) {
+        if (const auto found = basis.ranges.find(tensor); found != basis.ranges.end())
+            range.include(found->second);
+    }
+    require(change == Change::Float || !range.empty(), "the reference has no values to take a range from");
+    for (const int tensor : tensors)
+        edits.setStorage(tensor, changedStorage(storage, range, change));
+    return true;
+}
+
 bool changeOutputs(Edits& edits, const Layers& layers, const EditBasis& basis, const Layer& layer, Change change)
 {
     bool changed = false;
-    for (const LayerOutput& output : layer.outputs) {
-        const Storage storage = edits.storage[output.measured];
-        if (storage.isExact() || (change != Change::Float && !storage.hasSteps()))
-            continue;
-        const std::vector<int> tensors = tensorsSharingScale(edits, layers, output.measured);
-        Interval range;
-        for (const int tensor : tensors) {
-            if (const auto found = basis.ranges.find(tensor); found != basis.ranges.end())
-                range.include(found->second);
-        }
-        require(change == Change::Float || !range.empty(), "the reference has no values to take a range from");
-        for (const int tensor : tensors)
-            edits.setStorage(tensor, changedStorage(storage, range, change));
-        changed = true;
-    }
+    for (const LayerOutput& output : layer.outputs)
+        changed = changeTensor(edits, layers, basis, output.measured, change) || changed;
     return changed;
+}
+
+void changeInputs(Edits& edits, const Layers& layers, const EditBasis& basis, Change change)
+{
+    require(change != Change::Requantize && change != Change::PerChannel, "the input has no weights");
+    bool changed = false;
+    for (const int input : edits.graph().inputs)
+        changed = changeTensor(edits, layers, basis, input, change) || changed;
+    require(changed, "the model takes no quantized input; name the node that quantizes it");
 }
 
 bool changeWeights(Edits& edits, const EditBasis& basis, int node, Change change)
@@ -174,6 +190,8 @@ void checkWhatIfs(const Inlining& inlining, const std::vector<WhatIf>& whatIfs)
 void applyWhatIf(Edits& edits, const Layers& layers, const EditBasis& basis, const WhatIf& whatIf)
 {
     const std::string subject = fmt::format("cannot try \"{}\"", whatIf.text());
+    if (whatIf.ofInputs)
+        naming(subject, [&] { changeInputs(edits, layers, basis, whatIf.change); });
     for (const NodeId id : whatIf.nodes) {
         const Layer& layer = layers.of(naming(subject, [&] { return edits.inlining->nodeAt(id); }));
         naming(fmt::format("{} on {}", subject, layerLabel(edits.inlining->source, id)), [&] {

@@ -4,6 +4,7 @@
 #include "engine/input/feed.h"
 #include "engine/input/input_kind.h"
 #include "engine/input/read_picture.h"
+#include "engine/input/subset.h"
 #include "engine/preprocessing/weighing.h"
 #include "engine/tensors/channels.h"
 #include "model/base/text.h"
@@ -317,14 +318,6 @@ std::vector<PicturePlan> takeAlike(std::vector<PicturePlan>& pictures, const Gra
 }
 
 } // namespace
-
-std::vector<std::size_t> evenlySpread(std::size_t count, std::size_t most)
-{
-    std::vector<std::size_t> indices;
-    for (std::size_t step = 0; step < std::min(count, most); ++step)
-        indices.push_back(step * count / std::min(count, most));
-    return indices;
-}
 
 Sample inOtherForm(const Sample& sample, const Model& model, const std::vector<PicturePlan>& pictures,
                    const PixelForm& form)

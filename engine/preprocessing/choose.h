@@ -21,7 +21,4 @@ InputSet openInputsByEvidence(const ModelPtr& model, InputRequest request, const
 Sample inOtherForm(const Sample& sample, const Model& model, const std::vector<PicturePlan>& pictures,
                    const PixelForm& form);
 
-/// At most `most` indices below `count`, at even distances.
-std::vector<std::size_t> evenlySpread(std::size_t count, std::size_t most);
-
 } // namespace layerscope

@@ -1,5 +1,6 @@
 #include "engine/preprocessing/verdict.h"
 
+#include "engine/input/subset.h"
 #include "engine/preprocessing/calibrated_input.h"
 #include "engine/preprocessing/choose.h"
 #include "model/base/text.h"
@@ -104,10 +105,8 @@ void blameCalibration(Findings& findings, const Model& model, const std::vector<
             findings.push_back(std::move(*finding));
             continue;
         }
-        finding->severity = measured->severity;
-        finding->node = measured->node;
-        finding->message += ' ' + measured->message;
-        *measured = std::move(*finding);
+        measured->title = finding->title;
+        measured->message = finding->message + ' ' + measured->message;
     }
     std::ranges::stable_sort(findings, {}, &Finding::severity);
 }
@@ -117,13 +116,7 @@ InputSet someOf(const InputSet& inputs, std::size_t first)
     std::vector<std::size_t> indices{first};
     std::ranges::copy_if(evenlySpread(inputs.names.size(), mostInputs), std::back_inserter(indices),
                          [&](std::size_t index) { return index != first; });
-    InputSet some{.load = [indices, load = inputs.load](std::size_t index) { return load(indices.at(index)); },
-                  .labels = inputs.labels,
-                  .noiseInputs = inputs.noiseInputs,
-                  .pictures = inputs.pictures};
-    for (const std::size_t index : indices)
-        some.names.push_back(inputs.names[index]);
-    return some;
+    return subsetOf(inputs, indices);
 }
 
 /// `alike` share their rivals, and `chosen` is the verdict on `some` as they are.

@@ -120,6 +120,37 @@ bool compareLayers(const Json& baseline, const Json& now, const Matches& matches
     return hasCompared;
 }
 
+/// By the labels if both reports have them, and else by the task's figure without.
+void compareAnswers(const Json& baseline, const Json& now, BaselineChanges& changes)
+{
+    struct Figure {
+        const char* key;
+        const char* name;
+        double sign;
+    };
+    constexpr Figure figures[] = {{"score", "The score by the labels", -1},
+                                  {"expected_loss", "The expected loss", 1},
+                                  {"agreement", "The agreement with the reference", -1}};
+    constexpr double toleratedShare = 0.01;
+    const Json& before = at(at(baseline, "comparison"), "task");
+    const Json& after = at(at(now, "comparison"), "task");
+    if (at(before, "kind") != at(after, "kind") || at(before, "inputs") != at(after, "inputs")) {
+        changes.notes.emplace_back(before.is_null()
+                                       ? "answers were not compared: the baseline has none"
+                                       : "answers were not compared: the task or the number of inputs differs");
+        return;
+    }
+    for (const auto& [key, name, sign] : figures) {
+        if (!at(before, key).is_number() || !at(after, key).is_number())
+            continue;
+        const auto was = before.at(key).get<double>();
+        const auto is = after.at(key).get<double>();
+        if (sign * (is - was) > toleratedShare + 1e-9)
+            changes.worseAnswers = fmt::format("{} went from {} to {}.", name, percentText(was), percentText(is));
+        return;
+    }
+}
+
 /// Gives whether both reports have a delegation.
 bool compareDelegation(const Json& baseline, const Json& now, const Nodes& nodes, const Matches& matches,
                        BaselineChanges& changes)
@@ -202,6 +233,8 @@ BaselineChanges changesSince(const Json& baseline, const Json& now, const Baseli
         if (const auto unmatched = std::ssize(nodes) - std::ssize(matches); unmatched > 0)
             changes.notes.push_back(fmt::format("{} could not be found in the baseline", plural(unmatched, "node")));
         const bool hasComparedFigures = compareLayers(baseline, now, matches, changes);
+        if (hasComparedFigures)
+            compareAnswers(baseline, now, changes);
         const bool hasComparedDelegation = compareDelegation(baseline, now, nodes, matches, changes);
         changes.unchecked = whyUnchecked(baseline, now, rules, hasComparedFigures, hasComparedDelegation);
         if (!changes.unchecked.empty())
@@ -217,6 +250,7 @@ BaselineChanges changesSince(const Json& baseline, const Json& now, const Baseli
 Json baselineJson(const BaselineChanges& changes)
 {
     Json document{{"tolerance_db", changes.toleranceDb},
+                  {"answers", changes.worseAnswers.empty() ? Json() : Json(changes.worseAnswers)},
                   {"worse", Json::array()},
                   {"left_delegate", Json::array()},
                   {"notes", changes.notes},

@@ -38,6 +38,8 @@ struct UndelegatedNode {
 /// How a report has fallen behind an earlier one.
 struct BaselineChanges {
     double toleranceDb = 0;
+    /// How the task's figure fell, as a sentence; empty if it did not.
+    std::string worseAnswers;
     /// The largest drop first.
     std::vector<WorseLayer> worse;
     std::vector<UndelegatedNode> undelegated;
@@ -46,7 +48,7 @@ struct BaselineChanges {
     /// Why finding nothing worse would prove nothing. Empty if it does.
     std::string unchecked;
 
-    bool isRegression() const { return !worse.empty() || !undelegated.empty(); }
+    bool isRegression() const { return !worseAnswers.empty() || !worse.empty() || !undelegated.empty(); }
 };
 
 struct BaselineRules {

@@ -1,12 +1,14 @@
 #include "engine/report/comparison_json.h"
 
 #include "engine/report/converter_options.h"
+#include "engine/report/task_json.h"
 #include "model/base/text.h"
-#include "model/graph/node_numbers.h"
+#include "model/graph/layer_names.h"
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <fmt/format.h>
 
 namespace layerscope {
 namespace {
@@ -43,6 +45,7 @@ Json layerJson(const Model& model, const Comparison& comparison, const LayerErro
     Json entry{{"graph", layer.graph},
                {"node", layer.node},
                {"op", graph.nodes[layer.node].op},
+               {"name", layerName(model, layer.nodeId())},
                {"tensor", graph.tensors[layer.tensor].name},
                {"tensor_index", layer.tensor},
                {"total", figuresJson(layer.total)},
@@ -91,12 +94,12 @@ Json outputJson(const Graph& graph, const OutputError& output)
     return entry;
 }
 
-/// A node of the main graph is a number, and another is text such as "2:5".
-Json nodesJson(const std::vector<NodeId>& nodes)
+/// A node of this graph is a number, and another is text such as "2:5".
+Json nodesJson(const std::vector<NodeId>& nodes, int graph = 0)
 {
     Json list = Json::array();
     for (const NodeId id : nodes)
-        list.push_back(id.graph == 0 ? Json(id.node) : Json(nodeNumber(id)));
+        list.push_back(id.graph == graph ? Json(id.node) : Json(fmt::format("{}:{}", id.graph, id.node)));
     return list;
 }
 
@@ -131,11 +134,14 @@ Json comparisonJson(const Model& model, const Comparison& comparison, ChannelDet
             {"against", comparison.against},
             {"inputs", comparison.inputNames.size()},
             {"inputs_used", comparison.inputsUsed},
+            {"layer_inputs", comparison.layerInputs},
             {"inputs_skipped", comparison.skippedInputs},
             {"preprocessing", preprocessingJson(model, comparison.pictures)},
             {"tried", comparison.whatIfs},
             {"output_db", orNull(comparison.outputDb)},
             {"output_db_before", orNull(comparison.outputDbBefore)},
+            {"task", taskJson(comparison.task, comparison.inputNames)},
+            {"task_before", comparison.taskBefore ? taskJson(*comparison.taskBefore) : Json()},
             {"findings", findingsJson(comparison.findings)},
             {"outputs", std::move(outputs)},
             {"layers", std::move(layers)},
@@ -151,6 +157,7 @@ Json findingsJson(const Findings& findings)
                         {"kind", finding.kind},
                         {"graph", finding.graph},
                         {"node", indexOrNull(finding.node)},
+                        {"nodes", nodesJson(finding.layers(), finding.graph)},
                         {"title", finding.title},
                         {"message", finding.message},
                         {"remedy", finding.remedy},

@@ -1,5 +1,6 @@
 #include "engine/report/gates.h"
 
+#include "engine/answers/answer_text.h"
 #include "engine/compare/plan.h"
 #include "engine/preprocessing/verdict.h"
 #include "model/base/text.h"
@@ -24,10 +25,27 @@ std::string skippedText(const std::vector<std::string>& messages)
     return fmt::format("{} could not be used: {}", plural(std::ssize(messages), "input"), fmt::join(messages, "; "));
 }
 
-void requireEveryOutput(const Graph& graph, const Comparison& comparison)
+void requireFigures(const Comparison& comparison)
 {
     require(comparison.hasFigures, "the model computes in float, and was compared with nothing; give --reference, "
                                    "--simulate or --trace");
+}
+
+double lostShareOf(const Comparison& comparison)
+{
+    requireFigures(comparison);
+    const TaskFigures& figures = comparison.task;
+    require(figures.outcomes.size() == comparison.inputsUsed,
+            "the model's answers could not be read on both sides for every input");
+    require(figures.lostShare().has_value(),
+            "the task is {}, which has no right answers to count; use --fail-below, or --task",
+            taskNames[static_cast<std::size_t>(figures.task.kind)]);
+    return *figures.lostShare();
+}
+
+void requireEveryOutput(const Graph& graph, const Comparison& comparison)
+{
+    requireFigures(comparison);
     for (const OutputError& output : comparison.outputs) {
         const TensorInfo& info = graph.tensors[output.tensor];
         require(output.total || !(isFloat(info.type) || info.quantization), "the output \"{}\" has no figure",
@@ -73,7 +91,12 @@ std::vector<std::string> failedGates(const Gates& gates, const Model& model, con
         return failures;
     const std::string why = whyUncheckable(model, comparison);
     require(why.empty(), "{} could not be checked: {}", gates.option(), why);
-    if (gates.leastDb)
+    // The slots of a list of boxes cannot be compared, but the values that it was chosen from can.
+    const bool isOfList = comparison.task.task.listsBoxes() && comparison.outputDb && comparison.hasFigures;
+    if (gates.leastDb && isOfList && !(*comparison.outputDb >= *gates.leastDb))
+        failures.push_back(
+            fmt::format("--fail-below {}: the output is at {}", *gates.leastDb, decibelText(*comparison.outputDb)));
+    if (gates.leastDb && !isOfList)
         naming("--fail-below could not be checked", [&] { requireEveryOutput(model.main(), comparison); });
     for (const OutputError& output : comparison.outputs) {
         if (gates.leastDb && output.total && !(output.total->sqnrDb >= *gates.leastDb)) {
@@ -81,6 +104,13 @@ std::vector<std::string> failedGates(const Gates& gates, const Model& model, con
                                            tensorLabel(model.main(), output.tensor),
                                            decibelText(output.total->sqnrDb)));
         }
+    }
+    if (gates.mostLoss) {
+        const double lost = naming("--fail-loss could not be checked", [&] { return lostShareOf(comparison); });
+        // Shares of whole inputs are not exact in binary.
+        if (lost > *gates.mostLoss + 1e-9)
+            failures.push_back(fmt::format("--fail-loss {:g}: {} are lost {}", 100 * *gates.mostLoss, pointsText(lost),
+                                           comparison.task.score ? "by the labels" : "as expected without labels"));
     }
     if (gates.failOn && !comparison.findings.empty() && comparison.findings.front().severity <= *gates.failOn)
         failures.push_back(fmt::format("--fail-on {}: {}", nameOf(*gates.failOn), comparison.findings.front().title));

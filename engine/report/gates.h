@@ -10,9 +10,11 @@ struct InputSet;
 struct Gates {
     std::optional<double> leastDb;
     std::optional<Severity> failOn;
+    /// A share of the right answers.
+    std::optional<double> mostLoss;
 
-    bool any() const { return leastDb || failOn; }
-    std::string_view option() const { return failOn ? "--fail-on" : "--fail-below"; }
+    bool any() const { return leastDb || failOn || mostLoss; }
+    std::string_view option() const { return failOn ? "--fail-on" : (leastDb ? "--fail-below" : "--fail-loss"); }
 };
 
 /// Why no gate can be passed with these inputs, whatever is measured; empty if one can. A trace may bring its own.

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace layerscope {
 namespace {
@@ -27,6 +28,23 @@ std::string_view inputsWord(const SuspectLayer& blamed)
 }
 
 } // namespace
+
+std::optional<Finding> explainMask(const SuspectLayer& blamed)
+{
+    const Interval range = blamed.storage.range();
+    const Interval& needed = blamed.tally.extremes;
+    if (blamed.tally.masked == 0 || !blamed.storage.hasSteps() ||
+        range.width() < thresholds::wastefulFactor * needed.width())
+        return {};
+    Finding finding = blamed.finding("mask-range", BestView::Histogram, Change::Float);
+    finding.severity = Severity::Warning;
+    finding.title = fmt::format("A mask's constant sets the scale of {}", blamed.number());
+    finding.message = fmt::format("Its range is {}, for values that only hide positions from a softmax. The scores "
+                                  "that matter need {}, and get steps of {:.3g}.",
+                                  intervalText(range), intervalText(needed), blamed.storage.quantization->scale());
+    finding.remedy = "Use a smaller constant in the mask, or keep this layer out of quantization.";
+    return finding;
+}
 
 std::optional<Finding> explainClipping(const SuspectLayer& blamed)
 {
@@ -65,6 +83,35 @@ std::optional<Finding> explainCoarseScale(const SuspectLayer& blamed)
                     intervalText(range), intervalText(needed), blamed.storage.quantization->scale());
     finding.remedy =
         fmt::format("Calibrate without the outliers that widened the range, or on inputs like {}.", inputsWord(blamed));
+    return finding;
+}
+
+std::optional<Finding> explainOutlyingChannels(const SuspectLayer& blamed)
+{
+    std::vector<double> sizes;
+    for (const ErrorSums& channel : blamed.tally.own)
+        sizes.push_back(std::sqrt(channel.signal));
+    std::vector<double> alive = sizes;
+    std::erase_if(alive, [](double size) { return !(size > 0); });
+    if (!blamed.storage.hasSteps() || alive.size() < 3)
+        return {};
+    std::ranges::sort(alive);
+    const double median = alive[(alive.size() - 1) / 2];
+    std::vector<std::size_t> outlying;
+    for (std::size_t channel = 0; channel < sizes.size(); ++channel) {
+        if (sizes[channel] >= thresholds::outlyingChannel * median)
+            outlying.push_back(channel);
+    }
+    if (outlying.empty())
+        return {};
+    Finding finding = blamed.finding("outlier-channels", BestView::Channels,
+                                     bitsOf(blamed.storage.type) < 16 ? Change::Int16 : Change::Float);
+    finding.title = fmt::format("A few large channels set the scale of {}", blamed.number());
+    finding.message = fmt::format(
+        "The values of {} are up to {:.0f} times as large as the median channel's, which gets steps of {:.3g}.",
+        channelsText(outlying), alive.back() / median, blamed.storage.quantization->scale());
+    finding.remedy = "Equalize the channels, as Repair does: scale these down, and the weights that read them up. Or "
+                     "give this layer more bits.";
     return finding;
 }
 

@@ -35,6 +35,26 @@ std::string flatteningText(const Weights& stored, const Tensor& real, std::size_
 
 constexpr std::string_view flatteningRemedy = "Quantize the weights per channel, or equalize the channels first.";
 
+/// Weights that are only rounded, but to a scale that most channels fill little of.
+std::optional<Finding> explainSharedScale(const SuspectLayer& blamed, const Weights& stored, const Tensor& original)
+{
+    if (!blamed.weightsAreToBlame() || !storageOf(stored.values).hasSteps())
+        return {};
+    const double step = stored.values.quantization()->scale();
+    std::vector<double> reaches = channelReaches(original, stored.channelAxis);
+    std::ranges::sort(reaches);
+    const double median = reaches[reaches.size() / 2];
+    if (reaches.back() < thresholds::unevenChannels * median ||
+        errorBetween(original, realValues(stored.values)).maxAbs > step)
+        return {};
+    Finding finding = blamed.finding("flattened-channels", BestView::Channels, Change::PerChannel);
+    finding.title = fmt::format("One weight scale is too coarse for most channels of {}", blamed.number());
+    finding.message = fmt::format("Its widest channel reaches {:.3g}, which leaves the median one {:.0f} steps.",
+                                  reaches.back(), median / step);
+    finding.remedy = flatteningRemedy;
+    return finding;
+}
+
 /// The weights in use, and the reference's. Nothing if the latter are unknown.
 std::optional<std::pair<Weights, Weights>> bothWeights(const SuspectLayer& blamed)
 {
@@ -89,7 +109,7 @@ std::optional<Finding> explainFlattenedChannels(const SuspectLayer& blamed)
     const std::vector<std::size_t> flattened = flattenedChannels(stored, original.values);
     const bool areMost = std::ssize(flattened) * 2 > stored.values.shape()[stored.channelAxis];
     if (flattened.empty() || !(blamed.weightsAreToBlame() || areMost))
-        return {};
+        return explainSharedScale(blamed, stored, original.values);
     Finding finding = blamed.finding("flattened-channels", BestView::Channels, Change::PerChannel);
     finding.title =
         fmt::format("One weight scale flattens {} of {}", plural(std::ssize(flattened), "channel"), blamed.number());

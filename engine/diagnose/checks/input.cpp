@@ -1,6 +1,5 @@
-#include "engine/diagnose/diagnoses.h"
+#include "engine/diagnose/checks/pictures.h"
 #include "engine/diagnose/thresholds.h"
-#include "engine/input/input_kind.h"
 #include "engine/kernels/movement/strided_copy.h"
 #include "engine/precision/roles.h"
 #include "engine/preprocessing/calibrated_input.h"
@@ -31,41 +30,6 @@ constexpr PixelScaling pixelScalings[] = {
     {"ImageNet's mean and deviation", 1 / 57.6, -0.449 / 0.226},
 };
 
-struct PictureInput {
-    int tensor = noIndex;
-    std::size_t position = 0;
-    /// 1 or 3.
-    int channelAxis = 0;
-};
-
-std::vector<PictureInput> picturesOf(const Measurements& measurements)
-{
-    std::vector<PictureInput> pictures;
-    const std::vector<int>& inputs = measurements.plan.graph().inputs;
-    for (std::size_t position = 0; position < inputs.size() && !measurements.isNoise; ++position) {
-        const Tensor& value = measurements.first().sample.real[position];
-        const Shape& shape = value.shape();
-        if (shape.size() != 4 || value.count() == 0 ||
-            measurements.plan.graph().tensors[inputs[position]].consumers.empty())
-            continue;
-        const int axis = shape[3] <= 4 ? 3 : 1;
-        if ((shape[axis] == 1 || shape[axis] == 3) && shape[2] >= thresholds::smallestImageSide &&
-            shape[4 - axis] >= thresholds::smallestImageSide)
-            pictures.push_back({inputs[position], position, axis});
-    }
-    return pictures;
-}
-
-Finding inputFinding(const ComparisonPlan& plan, const PictureInput& picture, std::string kind, std::string title)
-{
-    return {.severity = Severity::Error,
-            .kind = std::move(kind),
-            .node = plan.layers.of(plan.graph().tensors[picture.tensor].consumers.front()).node,
-            .tensor = picture.tensor,
-            .title = std::move(title),
-            .view = BestView::Histogram};
-}
-
 /// The storage in which the picture reaches the first layer that computes.
 Storage entryStorage(const ComparisonPlan& plan, int tensor)
 {
@@ -85,16 +49,14 @@ Storage entryStorage(const ComparisonPlan& plan, int tensor)
 /// Codes that came ready-made no longer show what lay outside the range; it sits on the end codes.
 bool cameAsCodes(const Sample& sample, std::size_t position)
 {
-    // A row of a stacked file is named "x.npy, row 3".
-    const bool isArray = inputKindOf(sample.name.substr(0, sample.name.rfind(", row "))) == &arrayFiles;
-    return isArray && sample.tensors[position].quantization() &&
+    return cameAsArray(sample) && sample.tensors[position].quantization() &&
            realValues(sample.tensors[position]) == sample.real[position];
 }
 
-/// Says what is wrong with the picture's values; empty if nothing is.
-std::string misfitOf(const Sample& sample, const PictureInput& picture, const Storage& storage)
+/// Says what is wrong with the input's values; empty if nothing is.
+std::string misfitOf(const Sample& sample, const CheckedInput& picture, const Storage& storage)
 {
-    const Tensor real = realValues(sample.real[picture.position]);
+    const Tensor real = picture.realIn(sample);
     const Interval range = storage.range();
     const Interval values = extremesOf(real);
     const bool asCodes = cameAsCodes(sample, picture.position);
@@ -106,7 +68,8 @@ std::string misfitOf(const Sample& sample, const PictureInput& picture, const St
     const double above = shareWhere([&](float value) { return value > range.highest + margin; });
     double below = shareWhere([&](float value) { return value < range.lowest - margin; });
     // Digits and spectrograms are mostly black.
-    if (asCodes && real.shape()[picture.channelAxis] == 1 && above < thresholds::mostOutside / 10)
+    if (asCodes && (!picture.isPicture() || real.shape()[picture.channelAxis] == 1) &&
+        above < thresholds::mostOutside / 10)
         below = 0;
     if (above + below > thresholds::mostOutside && asCodes)
         return fmt::format("{} of its values sit on the ends of that range", percentText(above + below));
@@ -118,50 +81,9 @@ std::string misfitOf(const Sample& sample, const PictureInput& picture, const St
     return {};
 }
 
-/// The mean step between neighbours in a row and in a column, for values in this layout.
-double roughness(const Tensor& real, int channelAxis)
-{
-    const std::span<const float> values = real.values<float>();
-    double sum = 0;
-    for (const int axis : {2, channelAxis == 1 ? 3 : 1}) {
-        const auto stride = static_cast<std::size_t>(elementsAfter(real.shape(), axis));
-        for (std::size_t element = stride; element < values.size(); ++element)
-            sum += std::abs(values[element] - values[element - stride]);
-    }
-    return sum / static_cast<double>(values.size());
-}
-
-/// The values taken as a picture in the other layout, in that picture's shape.
-Tensor readInOtherLayout(const Tensor& real, int channelAxis)
-{
-    const Shape& s = real.shape();
-    return real.reshaped(channelAxis == 3 ? Shape{s[0], s[3], s[1], s[2]} : Shape{s[0], s[2], s[3], s[1]});
-}
-
 Permutation toOtherLayout(int channelAxis)
 {
     return channelAxis == 3 ? Permutation{0, 3, 1, 2} : Permutation{0, 2, 3, 1};
-}
-
-std::optional<Finding> scrambledLayout(const Measurements& measurements, const PictureInput& picture)
-{
-    const Tensor real = realValues(measurements.first().sample.real[picture.position]);
-    const double asGiven = roughness(real, picture.channelAxis);
-    const double otherwise = roughness(readInOtherLayout(real, picture.channelAxis), 4 - picture.channelAxis);
-    // A NaN or an infinity in the picture makes both figures meaningless.
-    if (real.shape()[picture.channelAxis] != 3 || !std::isfinite(asGiven) ||
-        asGiven <= thresholds::scrambledRoughness * otherwise)
-        return {};
-    const std::string_view expected = picture.channelAxis == 3 ? "NHWC" : "NCHW";
-    const std::string_view found = picture.channelAxis == 3 ? "NCHW" : "NHWC";
-    Finding finding =
-        inputFinding(measurements.plan, picture, "input-layout", fmt::format("The input looks like {} data", found));
-    finding.severity = Severity::Warning;
-    finding.message = fmt::format("The model takes {}, but read as {} the picture is {:.1f} times smoother.", expected,
-                                  found, asGiven / otherwise);
-    finding.remedy = fmt::format("Transpose the picture to {} instead of reshaping it.", expected);
-    finding.view = BestView::Values;
-    return finding;
 }
 
 struct InputForm {
@@ -214,13 +136,13 @@ std::optional<std::size_t> firstComputingRow(const Measurements& measurements)
 }
 
 /// How near the model comes to the other side at the row, if it is given this picture.
-double agreementDb(const Measurements& measurements, PassRunner& runner, const Row& row, const PictureInput& picture,
+double agreementDb(const Measurements& measurements, PassRunner& runner, const Row& row, const CheckedInput& picture,
                    const Tensor& real)
 {
     const ComparisonPlan& plan = measurements.plan;
     const Observation& observation = measurements.first();
     Pass pass = runner.begin(observation.sample);
-    pass.values[picture.tensor] = real;
+    pass.values[picture.tensor] = real.reshaped(observation.sample.real[picture.position].shape());
     for (const Layer& layer : std::span(plan.layers.all).first(row.layer + 1)) {
         for (const int node : layer.nodes)
             runner.runUnrounded(node, pass);
@@ -236,30 +158,39 @@ double agreementDb(const Measurements& measurements, PassRunner& runner, const R
 
 } // namespace
 
-Findings checkInputRange(const Measurements& measurements, const Progress& /*progress*/)
+Findings checkInputRange(const Measurements& measurements, const Progress& progress)
 {
+    const ComparisonPlan& plan = measurements.plan;
+    // Features and sounds may well be quiet or loud, so for them it takes damage too.
+    const bool isDamaged = measurements.answers.isWorse() ||
+                           measurements.answers.outputDb.value_or(flawlessDb) < thresholds::healthyOutputDb;
     Findings findings;
-    for (const PictureInput& picture : picturesOf(measurements)) {
-        if (std::optional<Finding> finding = scrambledLayout(measurements, picture))
-            findings.push_back(std::move(*finding));
-        const Storage storage = entryStorage(measurements.plan, picture.tensor);
-        const auto misfits = [&](const Observation& seen) { return !misfitOf(seen.sample, picture, storage).empty(); };
-        if (!storage.hasSteps() || !std::ranges::all_of(measurements.observations, misfits))
+    for (const CheckedInput& input : checkedInputs(measurements)) {
+        const Storage storage = entryStorage(plan, input.tensor);
+        if (!storage.hasSteps() || !(input.isPicture() || isDamaged))
             continue;
-        Finding finding = inputFinding(measurements.plan, picture, "input-range", "The input is in the wrong range");
-        finding.message =
-            fmt::format("The model was calibrated for pictures in {}, but {}.", intervalText(storage.range()),
-                        misfitOf(measurements.first().sample, picture, storage));
-        const std::optional<CalibratedInput> calibrated = calibratedInput(measurements.plan.graph(), picture.tensor);
-        const std::string fitting = calibrated ? calibrated->presetsText() : "";
-        finding.remedy =
-            fitting.empty()
-                ? "That range fits no usual normalization. Look for calibration inputs that were not normalized like "
-                  "the others, and calibrate again; or, if the range is meant, normalize the pixels to it."
-                : fmt::format("Normalize the pixels to {}, which fits the model.", fitting);
-        // A device that is given the same input is still to be judged on it.
-        finding.severity = traitsOf(measurements.plan.kind).isRecorded ? Severity::Warning : Severity::Error;
-        findings.push_back(std::move(finding));
+        std::optional<Finding> finding = commonFault(measurements, [&](const Sample& sample) -> std::optional<Finding> {
+            const std::string misfit = misfitOf(sample, input, storage);
+            Finding fault = inputFinding(plan, input, "input-range", "The input and its calibrated range do not fit");
+            fault.message =
+                fmt::format("The model was calibrated for {} in {}, but {}.",
+                            input.isPicture() ? "pictures" : "an input", intervalText(storage.range()), misfit);
+            return misfit.empty() ? std::nullopt : std::optional(fault);
+        });
+        if (!finding)
+            continue;
+        // A trace cannot be run again on a changed input.
+        if (const std::string oddOne =
+                plan.device ? "" : oddOneText(measurements, std::pair(input.position, storage.range()), progress);
+            !oddOne.empty())
+            finding->message += fmt::format(" {}", oddOne);
+        const std::optional<CalibratedInput> calibrated = calibratedInput(plan.graph(), input.tensor);
+        const std::string fitting = calibrated && input.isPicture() ? calibrated->presetsText() : "";
+        finding->remedy =
+            fmt::format("If the calibration is wrong, look for calibration inputs that were not normalized like these, "
+                        "and calibrate again. If the input is, normalize it to {}.",
+                        fitting.empty() ? "that range" : fitting + ", which fits the model");
+        findings.push_back(std::move(*finding));
     }
     return findings;
 }
@@ -272,8 +203,10 @@ Findings checkInputForm(const Measurements& measurements, const Progress& progre
     if (!row || sumOf(measurements.tally.rows[*row].total).sqnrDb() >= thresholds::fittingDb)
         return {};
     PassRunner runner(plan.subject, progress.stop);
-    for (const PictureInput& picture : picturesOf(measurements)) {
-        const Tensor real = realValues(measurements.first().sample.real[picture.position]);
+    for (const CheckedInput& picture : checkedInputs(measurements)) {
+        if (!picture.isPicture())
+            continue;
+        const Tensor real = picture.realIn(measurements.first().sample);
         const double asGiven = agreementDb(measurements, runner, plan.rows[*row], picture, real);
         for (const InputForm& form : otherFormsOf(real, picture.channelAxis)) {
             const double db = agreementDb(measurements, runner, plan.rows[*row], picture, form.real);
@@ -285,6 +218,8 @@ Findings checkInputForm(const Measurements& measurements, const Progress& progre
                                           "picture with {}.",
                                           plan.numberOf(plan.layerOf(plan.rows[*row]).node), other,
                                           decibelText(asGiven), decibelText(db), form.description);
+            if (measurements.answers.isWorse() || plan.device)
+                finding.severity = Severity::Error;
             finding.remedy = "Make the preprocessing the same on both sides, then compare again.";
             return {finding};
         }

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace layerscope {
@@ -21,6 +22,34 @@ Statistics floatStatistics(const Tensor& value)
 bool isHarmful(const Statistics& found, const Statistics& expected, bool reachesOutput)
 {
     return found.nans > 0 || (found.infinities > 0 && (found.infinities > expected.infinities || reachesOutput));
+}
+
+/// The largest value of the reference that became 0 in what the node reads last, as a divisor does; 0 if none did.
+double largestUnderflow(const ComparisonPlan& plan, const Observation& observation, int node)
+{
+    const Node& computing = plan.subject.shadow->main().nodes[node];
+    const int operand = computing.input(computing.facts.kind == OpKind::Divide ? 1 : 0);
+    if (computing.facts.isProduct() || operand == noIndex || !holdsReals(observation.values[operand]) ||
+        observation.values[operand].count() != observation.reference[operand].count())
+        return 0;
+    const std::vector<double> own = toDoubles(realValues(observation.values[operand]));
+    const std::vector<double> wanted = toDoubles(observation.reference[operand]);
+    double largest = 0;
+    for (std::size_t element = 0; element < own.size(); ++element)
+        largest = std::max(largest, own[element] == 0 ? std::abs(wanted[element]) : 0);
+    return largest;
+}
+
+/// A NaN without an infinity comes from an overflow only if squares of the operands could pass the limit.
+bool mayOverflowInside(const ComparisonPlan& plan, const Observation& observation, int node)
+{
+    const Node& computing = plan.graph().nodes[node];
+    return computing.facts.isProduct() || std::ranges::any_of(computing.inputs, [&](int input) {
+               const Statistics operand = input == noIndex ? Statistics() : floatStatistics(observation.values[input]);
+               return operand.range && std::pow(std::max(-operand.range->low, operand.range->high), 2) *
+                                               static_cast<double>(operand.count) >
+                                           largestFloat16;
+           });
 }
 
 Finding nonFiniteFinding(const ComparisonPlan& plan, const Observation& observation, int node, int tensor)
@@ -43,7 +72,19 @@ Finding nonFiniteFinding(const ComparisonPlan& plan, const Observation& observat
     finding.remedy = isInput ? "Mend the preprocessing that made this input."
                              : "Look at its inputs for a division by zero, a root or logarithm of a negative number, "
                                "or an overflow.";
-    if (isHalf && onlyHere) {
+    const bool isOfHalves = isHalf && onlyHere && !isInput;
+    const bool divides = isOfHalves && (plan.graph().nodes[node].facts.kind == OpKind::Divide ||
+                                        plan.graph().nodes[node].facts.kind == OpKind::Arithmetic);
+    const double vanished = divides ? largestUnderflow(plan, observation, node) : 0;
+    if (vanished > 0 || (isOfHalves && found.infinities == 0 && !mayOverflowInside(plan, observation, node))) {
+        finding.message += vanished > 0
+                               ? fmt::format(" It is given 0 where the reference has up to {:.3g}: a small value, such "
+                                             "as an epsilon, underflowed float16, and it divides by zero.",
+                                             vanished)
+                               : " Its inputs are too small to overflow, so a small value inside it, such as an "
+                                 "epsilon, underflowed float16.";
+        finding.remedy = "Use an epsilon of at least 1e-4, or keep these layers in float32.";
+    } else if (isHalf && onlyHere) {
         finding.kind = "float16-overflow";
         finding.title =
             isInput ? "The input overflows float16" : fmt::format("{} overflows float16", plan.numberOf(node));

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/answers/task_figures.h"
+#include "model/base/json.h"
+
+namespace layerscope {
+
+/// With `inputNames`, it lists the inputs whose answer changed. docs/answers.md describes it.
+Json taskJson(const TaskFigures& figures, std::span<const std::string> inputNames = {});
+
+} // namespace layerscope
