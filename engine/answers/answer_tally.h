@@ -16,7 +16,7 @@ struct LabelledClass {
 };
 
 /// One detection, held against the right boxes at each of COCO's ten overlaps, a bit for each.
-struct ScoredBox {
+struct MatchedBox {
     std::size_t input = 0;
     float score = 0;
     std::uint16_t isMatched = 0;
@@ -33,7 +33,7 @@ struct SideTally {
     /// By input.
     std::map<std::size_t, LabelledClass> classes;
     /// By class.
-    std::map<int, std::vector<ScoredBox>> boxes;
+    std::map<int, std::vector<MatchedBox>> boxes;
     std::map<int, PixelCounts> pixels;
     ErrorSums targets;
 };

@@ -112,7 +112,7 @@ void score(std::size_t input, const Answer& answer, const RightAnswer& right, Si
     for (const Box& box : answer.boxes) {
         if (++seen[box.label] > mostScoredBoxes)
             continue;
-        ScoredBox scored{input, box.score};
+        MatchedBox scored{input, box.score};
         for (int level = 0; level < overlapCount; ++level) {
             if (const auto match =
                     matchAmong(box, right.boxes, isTaken[level], matchingOverlap + level * overlapStep)) {
@@ -127,15 +127,15 @@ void score(std::size_t input, const Answer& answer, const RightAnswer& right, Si
 double averagePrecision(const SideTally& tally, int label, std::int64_t rightCount)
 {
     const auto found = tally.boxes.find(label);
-    std::vector<ScoredBox> boxes = found == tally.boxes.end() ? std::vector<ScoredBox>() : found->second;
-    std::ranges::stable_sort(boxes, {}, [](const ScoredBox& box) { return std::pair(-box.score, box.input); });
+    std::vector<MatchedBox> boxes = found == tally.boxes.end() ? std::vector<MatchedBox>() : found->second;
+    std::ranges::stable_sort(boxes, {}, [](const MatchedBox& box) { return std::pair(-box.score, box.input); });
     double sum = 0;
     for (int level = 0; level < overlapCount; ++level) {
         // By the number of right boxes found: the best precision with at least so many.
         std::vector<double> precisions(rightCount + 2);
         std::int64_t hits = 0;
         double counted = 0;
-        for (const ScoredBox& box : boxes) {
+        for (const MatchedBox& box : boxes) {
             if ((box.isIgnored >> level & 1) != 0)
                 continue;
             hits += box.isMatched >> level & 1;

@@ -256,7 +256,8 @@ void Measurer::takeTally(Tally tally)
     m_measurements.answers = m_measurements.tally.output.figures(m_measurements.plan);
     TaskFigures& answers = m_measurements.answers;
     // No model is made for noise, though a device may have been given something else.
-    if ((m_inputs.isNoise && !m_isOfOneInput) || !m_measurements.plan.hasFigures)
+    const bool isOnNoise = m_inputs.isNoise && !m_isOfOneInput;
+    if (isOnNoise || !m_measurements.plan.hasFigures)
         answers.verdict = AnswerVerdict::Unknown;
     // A model agrees with itself, which is no figure.
     if (!m_measurements.plan.hasFigures)

@@ -112,6 +112,27 @@ void addMeasuredCauses(Findings& findings, const Measurements& measurements, std
     findings.insert(pastInputs, measured.begin(), measured.end());
 }
 
+/// What the file alone suggests about several layers is one warning.
+void joinAlike(Findings& findings, const ComparisonPlan& plan)
+{
+    const auto isOfALayer = [](const Finding& one) {
+        return one.severity == Severity::Warning && !one.whatIf && one.node != noIndex && one.tensor == noIndex;
+    };
+    Findings joined;
+    for (Finding& finding : findings) {
+        const auto first = std::ranges::find_if(
+            joined, [&](const Finding& other) { return other.kind == finding.kind && isOfALayer(other); });
+        if (first == joined.end() || !isOfALayer(finding)) {
+            joined.push_back(std::move(finding));
+            continue;
+        }
+        if (first->others.empty())
+            first->title += ", among other layers";
+        first->others.push_back(plan.inlining().nodeIds[finding.node]);
+    }
+    findings = std::move(joined);
+}
+
 /// No model is calibrated for noise, so what it does with noise proves nothing.
 void discountNoise(Findings& findings)
 {
@@ -189,6 +210,7 @@ Findings diagnose(const Measurements& measurements, std::span<const Suspect> sus
     Findings findings = runChecks(measurements, progress);
     if (std::ranges::none_of(findings, isError))
         addMeasuredCauses(findings, measurements, suspects, progress);
+    joinAlike(findings, measurements.plan);
     if (traitsOf(measurements.plan.kind).isRecorded) {
         // What a device did stands whatever the input was, and cannot be done again with a change.
         for (Finding& finding : findings)

@@ -34,6 +34,8 @@ inline constexpr double leadingShare = 0.5;
 /// The reference is surer of one form of the inputs than of another if by this factor, and sure of them past the next.
 inline constexpr double plainlySurer = 1.25;
 inline constexpr double sureOfInputs = 0.3;
+/// A dozen inputs like those of the calibration do not pass its ranges by this factor.
+inline constexpr double overflowingFactor = 1.5;
 
 // Which layers get a warning, if the answers hold. A layer's score is the mean of its own and its solo SQNR.
 /// A healthy 8-bit layer scores 30 dB or more; this is over a bit worse, and the next is worth a note.

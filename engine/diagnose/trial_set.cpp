@@ -85,13 +85,6 @@ TaskFigures TrialSet::with(const Edits& subject) const
     return figuresOfAll(m_plan, tallies);
 }
 
-std::vector<Answer> TrialSet::referenceAnswers() const
-{
-    std::vector<Answer> answers;
-    std::ranges::transform(m_cases, std::back_inserter(answers), &Case::answer);
-    return answers;
-}
-
 void shareRuns(const ComparisonPlan& plan, std::size_t count,
                const std::function<void(int, std::size_t, std::size_t)>& work)
 {

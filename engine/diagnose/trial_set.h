@@ -20,7 +20,6 @@ public:
     const TaskFigures& before() const { return m_before; }
     /// Of a model whose main graph has the tensor indices of the plan's. Throws if it cannot run.
     TaskFigures with(const Edits& subject) const;
-    std::vector<Answer> referenceAnswers() const;
 
 private:
     struct Case {

@@ -1,6 +1,5 @@
 #include "engine/diagnose/diagnoses.h"
 #include "engine/diagnose/thresholds.h"
-#include "engine/input/subset.h"
 
 #include <fmt/format.h>
 
@@ -36,12 +35,36 @@ std::optional<double> surenessOf(const std::vector<Answer>& answers, TaskKind ki
 }
 
 /// The checked samples, each changed.
-TrialSet trialOn(const Measurements& measurements, const std::function<Sample(Sample)>& change,
-                 const Progress& progress)
+/// How the reference takes the checked samples in one form.
+struct Reception {
+    std::optional<double> sureness;
+    /// A later layer's values go far past its calibrated range.
+    bool overflows = false;
+};
+
+Reception receptionOf(const Measurements& measurements, const std::function<Sample(Sample)>& change,
+                      const Progress& progress)
 {
-    const InputSet inputs{.load = [&](std::size_t index) { return change(measurements.samples[index]); }};
-    const std::size_t count = measurements.samples.size();
-    return {measurements.plan, inputs, evenlySpread(count, count), progress};
+    ComparisonPlan plan = measurements.plan;
+    // The engine stands in for a trace, which cannot be run again.
+    plan.subjectSource = subjectOnEngine;
+    plan.referenceSource = plan.pairing.partners.empty() ? referenceInFloat : referenceTwin;
+    Comparer comparer(plan, progress.stop);
+    Reception reception;
+    std::vector<Answer> answers;
+    for (const Sample& sample : measurements.samples) {
+        const Tensors reference = comparer.observe(change(sample)).reference;
+        answers.push_back(readAnswer(plan.task, reference));
+        for (const Row& row : plan.rows) {
+            const Tensor& value = reference[row.output.measured];
+            const double limit =
+                thresholds::overflowingFactor * plan.subject.storage[row.output.measured].range().reach();
+            reception.overflows =
+                reception.overflows || (value.type() == ElementType::Float32 && extremesOf(value).reach() > limit);
+        }
+    }
+    reception.sureness = surenessOf(answers, plan.task.kind);
+    return reception;
 }
 
 Sample stretched(Sample sample, std::size_t position, const Interval& from, const Interval& to)
@@ -54,27 +77,22 @@ Sample stretched(Sample sample, std::size_t position, const Interval& from, cons
     return sample;
 }
 
-std::string oddOneOfMisfit(const Measurements& measurements, const TrialSet& asGiven, std::size_t position,
+std::string oddOneOfMisfit(const Measurements& measurements, double sureAsGiven, std::size_t position,
                            const Interval& range, const Progress& progress)
 {
     const Interval values = measurements.tally.inputExtremes[position];
     if (!(values.width() > 0))
         return {};
-    const TrialSet fitted = trialOn(
+    const Reception fitted = receptionOf(
         measurements, [&](Sample sample) { return stretched(std::move(sample), position, values, range); }, progress);
-    const TaskKind kind = measurements.plan.task.kind;
-    const double sureAsGiven = surenessOf(asGiven.referenceAnswers(), kind).value_or(0);
-    const double sureFitted = surenessOf(fitted.referenceAnswers(), kind).value_or(0);
+    const double sureFitted = fitted.sureness.value_or(0);
     const bool isTelling = std::max(sureAsGiven, sureFitted) >= thresholds::sureOfInputs / 2;
     if (isTelling && sureAsGiven > thresholds::plainlySurer * sureFitted)
         return "The calibration is the odd one: the reference answers the inputs more surely as they are than "
                "stretched to that range.";
     if (isTelling && sureFitted > thresholds::plainlySurer * sureAsGiven)
         return "The input is the odd one: the reference answers it more surely once it is stretched to that range.";
-    if (!fitted.before().outputDb || !asGiven.before().outputDb)
-        return {};
-    if (*fitted.before().outputDb <
-        std::min(thresholds::healthyOutputDb, *asGiven.before().outputDb + thresholds::provingGainDb))
+    if (fitted.overflows)
         return "The calibration is the odd one: the later ranges do not suit the inputs even when they are stretched "
                "to that range.";
     return "The input is more likely the odd one: stretched to that range, it suits the later ranges too.";
@@ -85,10 +103,9 @@ std::string oddOneOfMisfit(const Measurements& measurements, const TrialSet& asG
 std::string oddOneText(const Measurements& measurements, std::optional<std::pair<std::size_t, Interval>> misfit,
                        const Progress& progress)
 {
-    const TrialSet asGiven = trialOn(measurements, std::identity(), progress);
+    const std::optional<double> sureness = receptionOf(measurements, std::identity(), progress).sureness;
     if (misfit)
-        return oddOneOfMisfit(measurements, asGiven, misfit->first, misfit->second, progress);
-    const std::optional<double> sureness = surenessOf(asGiven.referenceAnswers(), measurements.plan.task.kind);
+        return oddOneOfMisfit(measurements, sureness.value_or(0), misfit->first, misfit->second, progress);
     if (!sureness)
         return "If these inputs are like those that the model will see, the calibration is the odd one.";
     return *sureness >= thresholds::sureOfInputs

@@ -179,9 +179,7 @@ Findings checkInputRange(const Measurements& measurements, const Progress& progr
         });
         if (!finding)
             continue;
-        // A trace cannot be run again on a changed input.
-        if (const std::string oddOne =
-                plan.device ? "" : oddOneText(measurements, std::pair(input.position, storage.range()), progress);
+        if (const std::string oddOne = oddOneText(measurements, std::pair(input.position, storage.range()), progress);
             !oddOne.empty())
             finding->message += fmt::format(" {}", oddOne);
         const std::optional<CalibratedInput> calibrated = calibratedInput(plan.graph(), input.tensor);
@@ -218,7 +216,7 @@ Findings checkInputForm(const Measurements& measurements, const Progress& progre
                                           "picture with {}.",
                                           plan.numberOf(plan.layerOf(plan.rows[*row]).node), other,
                                           decibelText(asGiven), decibelText(db), form.description);
-            if (measurements.answers.isWorse() || plan.device)
+            if (measurements.answers.isWorse() || traitsOf(plan.kind).isRecorded)
                 finding.severity = Severity::Error;
             finding.remedy = "Make the preprocessing the same on both sides, then compare again.";
             return {finding};
