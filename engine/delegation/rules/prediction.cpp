@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 
 namespace layerscope {
@@ -29,6 +30,33 @@ Offer offerOf(const Profile& target, const Model& model, int graph, const NodeCh
     return offer;
 }
 
+bool isConversion(const Node& node)
+{
+    return node.facts.kind == OpKind::Quantize || node.facts.kind == OpKind::Dequantize;
+}
+
+/// The refused conversions that are there only because a converter left these nodes in float.
+std::set<int> conversionsAround(const Graph& graph, const Offer& offer, const std::vector<int>& nodes)
+{
+    std::set<int> around;
+    const auto add = [&](int node, OpKind kind) {
+        if (node != noIndex && graph.nodes[node].facts.kind == kind && offer.verdicts[node].cause == Cause::Unsupported)
+            around.insert(node);
+    };
+    for (const int index : nodes) {
+        const Node& node = graph.nodes[index];
+        for (const int input : isConversion(node) ? std::vector<int>() : node.inputs) {
+            if (input != noIndex && !graph.tensors[input].constant)
+                add(graph.tensors[input].producer, OpKind::Dequantize);
+        }
+        for (const int output : isConversion(node) ? std::vector<int>() : node.outputs) {
+            for (const int reader : output == noIndex ? std::vector<int>() : graph.tensors[output].consumers)
+                add(reader, OpKind::Quantize);
+        }
+    }
+    return around;
+}
+
 /// The refused nodes, by operator and rule, in the order of their first nodes.
 std::vector<std::vector<int>> groupRefusals(const Graph& graph, const ModelFormat* format, const Offer& offer)
 {
@@ -45,6 +73,12 @@ std::vector<std::vector<int>> groupRefusals(const Graph& graph, const ModelForma
             groups.emplace_back();
         groups[entry->second].push_back(node);
     }
+    std::set<int> bordering;
+    for (const std::vector<int>& nodes : groups)
+        bordering.merge(conversionsAround(graph, offer, nodes));
+    for (std::vector<int>& nodes : groups)
+        std::erase_if(nodes, [&](int node) { return bordering.contains(node); });
+    std::erase(groups, std::vector<int>());
     groups.resize(std::min(groups.size(), mostBlockersOfAGraph));
     return groups;
 }
@@ -61,6 +95,8 @@ void addBlockers(const Model& model, int index, const Offer& offer, std::vector<
         throwIfCancelled(progress.stop);
         Offer trial = offer;
         for (const int node : nodes)
+            trial.verdicts[node] = {};
+        for (const int node : conversionsAround(graph, offer, nodes))
             trial.verdicts[node] = {};
         const DelegationSummary after = outcomeOf(trial);
         blockers.push_back({.graph = index,

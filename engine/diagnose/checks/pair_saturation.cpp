@@ -44,7 +44,8 @@ Findings checkPairSaturation(const Measurements& measurements, const Progress& /
              .message = fmt::format("From {} on, uint8 values meet int8 weights that use all 8 bits. Such processors "
                                     "add each pair of products in 16 bits, which holds only half of 2 × 255 × 127.",
                                     plan.numberOf(nodes.front())),
-             .remedy = "Quantize the weights to 7 bits (reduce_range in ONNX Runtime), or make them uint8 too."}};
+             .remedy = "Quantize the weights to 7 bits (reduce_range in ONNX Runtime), or make them uint8 too.",
+             .others = plan.whatIf(Change::Float, {nodes.begin() + 1, nodes.end()}).nodes}};
 }
 
 } // namespace layerscope
