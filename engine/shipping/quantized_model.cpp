@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <set>
 
 namespace layerscope {
@@ -73,15 +74,14 @@ public:
     }
 
 private:
-    /// Subgraphs stay in float, and so do the tensors that they get and give.
+    /// Subgraphs stay in float, and so do the tensors around them that they read directly.
     bool mayBeCodes(int tensor) const
     {
         const auto range = m_calibrated.ranges.find(tensor);
         if (range == m_calibrated.ranges.end() || range->second.empty() || !m_isData[tensor])
             return false;
-        const TensorInfo& info = m_graph.tensors[tensor];
-        const auto calls = [&](int node) { return node != noIndex && !m_graph.nodes[node].subgraphs.empty(); };
-        return !calls(info.producer) && std::ranges::none_of(info.consumers, calls);
+        return std::ranges::none_of(m_edits.inlining->bodies | std::views::drop(1),
+                                    [&](const Body& body) { return std::ranges::binary_search(body.tensors, tensor); });
     }
 
     Tensor constantAt(int tensor) const

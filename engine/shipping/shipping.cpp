@@ -104,6 +104,16 @@ private:
         });
     }
 
+    /// Whether it reads floats, and yet computes with its weights' codes.
+    bool roundsInside(int index) const
+    {
+        const Node& node = m_graph.nodes[index];
+        const auto isNarrow = [&](int tensor) { return tensor != noIndex && !shipped(tensor).isExact(); };
+        const bool isWeighted = node.facts.kind >= OpKind::Convolution && node.facts.kind <= OpKind::OtherWeighted;
+        return isWeighted && !isNarrow(node.input(node.facts.data)) &&
+               (node.facts.scales != OpScales::OfTensors || std::ranges::any_of(node.inputs, isNarrow));
+    }
+
     /// A runtime copies values into a subgraph and out of it, so both sides must hold them alike.
     bool hasLikeBorders(const Node& caller) const
     {
@@ -130,16 +140,10 @@ private:
     void placeOther(int index)
     {
         const Node& node = m_graph.nodes[index];
-        if (!m_edits.isEmulated[index] || !(node.subgraphs.empty() ? keepsKernel(index) : hasLikeBorders(node)))
+        if (!m_edits.isEmulated[index] ||
+            !(node.subgraphs.empty() ? keepsKernel(index) && !roundsInside(index) : hasLikeBorders(node)))
             return;
         const CodedOperands coded = codedOperands(m_edits, index);
-        // Such a node has been asked to do without the rounding inside it.
-        const auto holdsCodes = [&](int tensor) { return tensor != noIndex && !shipped(tensor).isExact(); };
-        if (node.facts.scales == OpScales::OfWeights ||
-            (node.facts.kind >= OpKind::Recurrent && node.facts.kind <= OpKind::OtherWeighted &&
-             coded.tensors.empty() && std::ranges::any_of(node.inputs, holdsCodes)))
-            return;
-
         Constants constants;
         if (coded.kernel && coded.kernel->sharesScale && isChanged(coded.tensors.front())) {
             for (const std::size_t position : coded.constants) {
@@ -163,17 +167,17 @@ private:
             return;
         const int data = storedInput(m_graph, node.input(slots.data));
         const auto edited = m_edits.weights.find(index);
-        if (edited == m_edits.weights.end() && !isChanged(data) && !isChanged(node.input(slots.weights))) {
-            // With nothing else changed, a node that rounds inside has been asked not to.
-            const bool roundsInside =
-                shipped(node.input(slots.data)).isExact() &&
-                (slots.scales != OpScales::OfTensors || !shipped(node.input(slots.weights)).isExact());
-            m_rest.isEmulated[index] = m_edits.isEmulated[index] && (roundsInside || !keepsKernel(index));
-            return;
-        }
-
         const Weights given = edited == m_edits.weights.end() ? Weights() : edited->second;
-        if (const std::optional<Constants> constants = keepsKernel(index) ? inPlace(index, given) : std::nullopt) {
+        const bool keepsSums =
+            edited == m_edits.weights.end() && !isChanged(data) && !isChanged(node.input(slots.weights));
+        if (keepsSums && !m_edits.isEmulated[index])
+            return;
+        // With nothing else changed, a node that rounds inside has been asked not to.
+        const bool staysItself = keepsKernel(index) && !(keepsSums && roundsInside(index));
+        const std::optional<Constants> constants = !staysItself ? std::nullopt
+                                                   : keepsSums  ? std::optional(Constants())
+                                                                : inPlace(index, given);
+        if (constants) {
             m_constants[index] = *constants;
             m_rest.isEmulated[index] = false;
             m_rest.weights.erase(index);
@@ -199,11 +203,13 @@ private:
     {
         const Node& node = m_graph.nodes[index];
         const Storage& data = m_edits.storage[storedInput(m_graph, node.input(node.facts.data))];
-        if (weights.bias)
-            weights.bias = realValues(weights.bias);
+        const Tensor bias = weights.bias ? realValues(weights.bias) : shippedBias(index);
+        // Codes must not be left with their old steps: a runtime that fuses the layer would not look at them.
+        if (weights.bias ||
+            (bias && isInteger(m_graph.tensors[storedInput(m_graph, node.input(node.facts.bias))].type)))
+            weights.bias = bias;
         const std::optional<StoredOperand> stored = storedOperand(m_graph, index, node.facts.weights);
         const Tensor codes = weights.values ? weights.values : stored ? valueOf(m_graph, *stored) : Tensor();
-        const Tensor bias = weights.bias ? weights.bias : shippedBias(index);
         if (!isInteger(biasType) || !data.hasSteps() || !bias || !codes.quantization() || !isInteger(codes.type()))
             return weights;
         const Quantization& steps = *codes.quantization();
@@ -221,10 +227,7 @@ private:
         const TensorInfo& stored = m_graph.tensors[storedInput(m_graph, node.input(node.facts.weights))];
         if (!given.quantization() || !stored.quantization)
             return given.type() == stored.type && !given.quantization() && !stored.quantization ? given : Tensor();
-        const bool isHybrid = shipped(node.input(node.facts.data)).isExact() && stored.constant &&
-                              stored.quantization &&
-                              storedInput(m_graph, node.input(node.facts.weights)) == node.input(node.facts.weights);
-        if (bitsOf(given.type()) != bitsOf(stored.type) || (isHybrid && given.type() != stored.type) ||
+        if (bitsOf(given.type()) != bitsOf(stored.type) || (roundsInside(index) && given.type() != stored.type) ||
             (!given.quantization()->isPerTensor() && stored.quantization->isPerTensor() && !rules.mayBePerChannel))
             return {};
         return codesMovedTo(stored.type, given);

@@ -59,7 +59,7 @@ bool anyIsNarrow(const Graph& graph, const std::vector<int>& tensors)
 
 void requireFloatBorders(const Model& model, const Graph& graph, const Node& node)
 {
-    bool crosses = anyIsNarrow(graph, node.inputs) || anyIsNarrow(graph, node.outputs);
+    bool crosses = anyIsNarrow(graph, node.captured);
     for (const int index : node.subgraphs) {
         const Graph& body = model.graphs[index];
         crosses = crosses || anyIsNarrow(body, body.inputs) || anyIsNarrow(body, body.outputs);
@@ -126,13 +126,17 @@ public:
     }
 
 private:
-    /// Gives the tensor that the nodes use in its place, which is itself unless its type has been changed.
+    /// Gives the tensor that the nodes use in its place, which may be itself.
     int restoreEnd(int end)
     {
         const TensorInfo& before = m_original.tensors.at(end);
         if (before.type == m_graph.tensors[end].type || !isReal(before))
             return end;
-        const int inner = addTensor(m_graph, end, formOf(m_graph.tensors[end]));
+        // A kernel widens its operands and narrows its results anyway, so one conversion does for two.
+        const TensorInfo& now = m_graph.tensors[end];
+        const bool isDetour = m_spelling.integerKernel && bitsOf(now.type) > bitsOf(before.type) &&
+                              (now.producer == noIndex || now.consumers.empty());
+        const int inner = isDetour ? end : addTensor(m_graph, end, formOf(now));
         m_graph.tensors[end].type = before.type;
         m_graph.tensors[end].quantization = before.quantization;
         for (Node& node : m_graph.nodes) {
@@ -221,7 +225,7 @@ private:
         const OpKind kind = node.facts.kind;
         if (!node.subgraphs.empty())
             requireFloatBorders(m_model, m_graph, node);
-        if (!node.subgraphs.empty() || kind == OpKind::ReadShape || movesBareCodes(m_graph, node))
+        if (kind == OpKind::ReadShape || movesBareCodes(m_graph, node))
             return {node};
         if (kind == OpKind::ReadVariable || kind == OpKind::AssignVariable) {
             // Other nodes and graphs use the variable too, so it stays as the file has it.

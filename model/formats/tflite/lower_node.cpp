@@ -45,17 +45,16 @@ Form formCovering(const std::vector<float>& values, ElementType type)
     return {type, {}, perTensorQuantization(scale, zeroPoint)};
 }
 
-/// Signed kernels take no zero point for their weights, so such weights are rounded anew.
+/// Signed kernels take no zero point for their weights, so a channel that reaches too far from it is rounded anew.
 Tensor symmetricWeights(const Tensor& codes, std::optional<int> channelAxis)
 {
     Tensor moved = codes.type() == UInt8 ? codesMovedTo(Int8, codes) : codes;
     if (isSymmetric(*moved.quantization()))
         return moved;
     const Tensor real = realValues(codes);
-    Quantization steps{
-        std::vector<float>(channelAxis ? real.shape()[*channelAxis] : 1, codes.quantization()->scale() / 127),
-        {},
-        channelAxis.value_or(0)};
+    Quantization steps{std::vector<float>(channelAxis ? real.shape()[*channelAxis] : 1, codes.quantization()->scale()),
+                       {},
+                       channelAxis.value_or(0)};
     steps.spreadZeroPoint();
     const ScaleIndexer channelOf(steps, real.shape());
     std::int64_t element = 0;
@@ -164,6 +163,9 @@ private:
         ProductCodes codes{m_type == UInt8
                                ? codesMovedTo(UInt8, stored)
                                : symmetricWeights(stored, rules.mayBePerChannel ? std::optional(axis) : std::nullopt)};
+        // LiteRT misreads narrower weights in some of its 16-bit kernels.
+        if (m_type == Int16)
+            codes.weights = convert(codes.weights, Int8).withQuantization(codes.weights.quantization());
         if (bias != noIndex) {
             const float inputScale = m_forms.inputs[slots.data].quantization->scale();
             codes = withBiasCodes(codes.weights, realValues(valueOf(bias)), inputScale, rules.biasType);
@@ -186,27 +188,50 @@ private:
     ElementType m_type = Unknown;
 };
 
-std::vector<Node> conversion(Graph& graph, int from, int to)
+/// The form that the file's own QUANTIZE makes the tensor from, if it has one.
+std::optional<Form> sourceInFile(const Graph& original, int tensor)
 {
-    const Form source = formOf(graph.tensors[from]);
-    const Form target = formOf(graph.tensors[to]);
-    for (const Form& form : {source, target})
-        require(form.type != Int16 || isSymmetric(*form.quantization), "TFLite has no int16 codes with a zero point");
+    const auto maker = std::ranges::find(original.nodes, tensor, [](const Node& node) { return node.output(); });
+    if (maker == original.nodes.end() || maker->op != "QUANTIZE" || maker->input(0) == noIndex)
+        return {};
+    return formOf(original.tensors[maker->input(0)]);
+}
 
-    std::optional<Form> between;
-    if (isNarrow(graph.tensors[from]) && isNarrow(graph.tensors[to]) && !(source.quantization && target.quantization))
-        between = Form{Float32};
-    else if ((source.type == UInt8 && target.type == Int16) || (source.type == Int16 && target.type == UInt8))
-        between = Form{Int8, {}, stepsMovedTo(Int8, source.type == UInt8 ? source : target)};
-    if (!between) {
-        return {{.op = target.quantization   ? "QUANTIZE"
-                       : source.quantization ? "DEQUANTIZE"
-                                             : "CAST",
-                 .inputs = {from},
-                 .outputs = {to}}};
+/// The form to go through where no runtime, or not TFLite Micro, converts directly.
+std::optional<Form> detourBetween(const Form& source, const Form& target, const std::optional<Form>& inFile)
+{
+    if (source.type != Float32 && target.type != Float32 && !(source.quantization && target.quantization))
+        return Form{Float32};
+    if (source.type == UInt8 && target.type == Int16)
+        return Form{Int8, {}, stepsMovedTo(Int8, source)};
+    if (target.type == UInt8 && (source.type == Int16 || (source.type == Float32 && inFile && inFile->type == Int8)))
+        return Form{Int8, {}, stepsMovedTo(Int8, target)};
+    return target.type == Int32 && source.type == Float32 && inFile && inFile->quantization ? inFile : std::nullopt;
+}
+
+std::vector<Node> conversion(Graph& graph, const Graph& original, int from, int to)
+{
+    for (const int tensor : {from, to}) {
+        const TensorInfo& info = graph.tensors[tensor];
+        const bool isAsInFile =
+            tensor < std::ssize(original.tensors) && formOf(original.tensors[tensor]) == formOf(info);
+        require(info.type != Int16 || isSymmetric(*info.quantization) || isAsInFile,
+                "TFLite has no int16 codes with a zero point");
     }
-    const int middle = addTensor(graph, to, *between);
-    return {conversion(graph, from, middle).front(), conversion(graph, middle, to).front()};
+    const auto direct = [&](int source, int target) {
+        const bool readsCodes = graph.tensors[source].quantization != nullptr;
+        return Node{.op = graph.tensors[target].quantization ? "QUANTIZE"
+                          : readsCodes                       ? "DEQUANTIZE"
+                                                             : "CAST",
+                    .inputs = {source},
+                    .outputs = {target}};
+    };
+    const std::optional<Form> detour =
+        detourBetween(formOf(graph.tensors[from]), formOf(graph.tensors[to]), sourceInFile(original, to));
+    if (!detour)
+        return {direct(from, to)};
+    const int middle = addTensor(graph, to, *detour);
+    return {direct(from, middle), direct(middle, to)};
 }
 
 std::string activationFor(const Emulation& limits)
@@ -232,7 +257,9 @@ bool fuseLimits(Node& node, const Emulation& limits)
 std::vector<WrittenNode> lowerNodes(layerscope::Model& model, const Writing& writing, const Cut& cut)
 {
     Graph& graph = model.graphs[cut.graph];
-    const auto convert = [&](int from, int to) { return conversion(graph, from, to); };
+    const auto convert = [&](int from, int to) {
+        return conversion(graph, writing.original.graphs[cut.graph], from, to);
+    };
     const auto limit = [](int from, int to, const Emulation& limits) {
         return Node{.op = activationFor(limits), .inputs = {from}, .outputs = {to}};
     };

@@ -318,7 +318,8 @@ private:
             variants.push_back(copy("VariantSubType", *variant));
 
         const std::uint32_t buffer = info.constant ? writeConstant(info, id, stored, isDisguised) : 0;
-        const bool keepsScales = stored && stored->quantization() && m_writing.keepsScales(id);
+        const bool keepsScales =
+            stored && stored->quantization() && m_writing.keepsScales(id) && info.type == before->type;
         const auto scales =
             keepsScales ? copyScales(*stored->quantization(), info, tensors) : writeScales(info, cut.graph, tensors);
         const auto sparsity = stored && stored->sparsity() ? writeSparsity(*stored->sparsity()) : 0;
