@@ -12,7 +12,7 @@ import pkgutil
 import sys
 from pathlib import Path
 
-from benchmarks.harness import Bench, Row
+from benchmarks.harness import Bench, Row, Unmeasurable
 
 ROOT = Path(__file__).resolve().parent.parent
 HEADINGS = ("Case", "Layerscope", "Peer", "Peer's figure", "Peer ÷ ours", "Goal")
@@ -40,12 +40,13 @@ def main() -> int:
     parser.add_argument("--tools", type=Path, default=ROOT.parent / "shared" / "tools", help="the model makers")
     parser.add_argument("--cache", type=Path, default=cache, help="where models are made and kept")
     parser.add_argument("--rounds", type=int, default=7, help="turns that each contestant gets")
+    parser.add_argument("--pictures", type=Path, help="for repair: one ImageNet photo of each class, in their order")
     args = parser.parse_args()
     if unknown := set(args.sections) - set(section_names()):
         parser.error(f"no such section: {', '.join(sorted(unknown))}")
 
     args.cache.mkdir(parents=True, exist_ok=True)
-    bench = Bench(args.program, args.tools, args.cache, args.rounds)
+    bench = Bench(args.program, args.tools, args.cache, args.rounds, args.pictures)
     print_line(HEADINGS)
     print_line(("---",) * len(HEADINGS))
     complete = True
@@ -56,6 +57,9 @@ def main() -> int:
                 complete &= row.meets_goal
         except ModuleNotFoundError as missing:
             print(f"section {name} skipped: it needs the Python module {missing.name}", file=sys.stderr)
+            complete = False
+        except Unmeasurable as why:
+            print(f"section {name} skipped: {why}", file=sys.stderr)
             complete = False
     return 0 if complete else 1
 

@@ -13,6 +13,10 @@ from typing import Any
 Contestant = Callable[[], float]
 
 
+class Unmeasurable(Exception):
+    """A section lacks something that the user must give."""
+
+
 @dataclass(frozen=True)
 class Row:
     """One comparison. For both figures, less is better."""
@@ -39,6 +43,7 @@ class Bench:
     tools: Path
     cache: Path
     rounds: int
+    pictures: Path | None
 
     def layerscope(self, *arguments: str | Path) -> Any:
         """Run a command with --json, and return what it printed."""

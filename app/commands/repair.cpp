@@ -1,0 +1,41 @@
+#include "app/commands/commands.h"
+#include "app/session/session.h"
+#include "engine/input/input_set.h"
+#include "engine/report/repair_json.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+ExitStatus repairAndPrint(const Settings& settings, const Console& console)
+{
+    Session session(settings, console.progress);
+    const Repair repair = session.repair(settings.text(option::output));
+    console.notes(session.inputs()->assumptions);
+    if (settings.has(option::json)) {
+        console.printJson(repairJson(repair));
+    } else {
+        for (const std::string& line : repairLines(repair))
+            console.print(line);
+    }
+    console.notes(repair.notes);
+    return repair.meetsLoss ? ExitStatus::Done : ExitStatus::CheckFailed;
+}
+
+} // namespace
+
+Command repairCommand()
+{
+    Command command{.name = "repair",
+                    .summary = "Write a quantized model whose answers are nearer to the float model's",
+                    .positionals = {option::model},
+                    .options = {outputOption("FILE", "The model to write")},
+                    .run = repairAndPrint};
+    std::ranges::copy(repairOptions(), std::back_inserter(command.options));
+    return command;
+}
+
+} // namespace layerscope

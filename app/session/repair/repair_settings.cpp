@@ -1,0 +1,69 @@
+#include "app/session/delegation_settings.h"
+#include "app/session/session.h"
+#include "engine/repair/repair_model.h"
+#include "model/base/file_guard.h"
+#include "model/graph/model_format.h"
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+void readChoices(RepairRequest& request, const Settings& settings)
+{
+    request.keepsPerTensor = settings.has(option::keepPerTensor);
+    request.keepsIoScales = settings.has(option::keepIoScales);
+    if (settings.has(option::raiseTo)) {
+        const std::string type = settings.text(option::raiseTo);
+        require(type == "int16" || type == "float", "--raise-to is \"{}\", expected int16 or float", type);
+        request.raiseTo = type == "float" ? Change::Float : Change::Int16;
+    }
+    require(!settings.has(option::whatIf),
+            "--try is written with --only-tried; without it, a repair makes its own changes");
+}
+
+/// Ranges that are fitted to pictures in the wrong form would spoil the model for the right one.
+void requireKnownNormalization(const InputSet& inputs)
+{
+    for (const PicturePlan& picture : inputs.pictures) {
+        const auto rival = std::ranges::find_if(picture.plan.rivals, [&](const PixelForm& form) {
+            return form.normalization != picture.plan.normalization;
+        });
+        if (rival != picture.plan.rivals.end()) {
+            fail("a repair must know how the pictures are prepared, and that may be {} or {}; give the one that "
+                 "the application uses",
+                 flagsFor(picture.plan.form()), flagsFor(*rival));
+        }
+    }
+}
+
+} // namespace
+
+Repair Session::repair(const Path& output)
+{
+    require(!m_settings.has(option::trace), "a repair is judged by a reference, not by a device's trace");
+    RepairRequest request{.output = output};
+    if (const std::optional<double> points = m_settings.number(option::loss)) {
+        require(*points >= 0 && *points <= 100, "--loss is \"{}\", expected 0 to 100 points",
+                m_settings.text(option::loss));
+        request.allowedLoss = *points / 100;
+    }
+    const bool searches = !m_settings.has(option::onlyTried);
+    if (searches)
+        readChoices(request, m_settings);
+    require(model()->format->write != nullptr, "{} models cannot be written", model()->format->name);
+    requireWritable(output);
+    request.comparison = comparisonRequest();
+    if (searches)
+        requireKnownNormalization(*inputs());
+
+    if (const std::vector<std::string> names = targetNames(*model(), m_settings); !names.empty()) {
+        std::vector<Profile> targets;
+        for (const std::string& name : names)
+            targets.push_back(parseProfile(profileText(name), name));
+        request.predict = [&, targets](const Model& one) { return predict(one, targets, {}, {m_progress.stop}); };
+    }
+    return searches ? repairModel(request, *inputs(), m_progress) : saveTried(request, *inputs(), m_progress);
+}
+
+} // namespace layerscope

@@ -1,0 +1,61 @@
+#include "engine/repair/left_alone.h"
+
+#include "engine/precision/change.h"
+#include "engine/repair/remedies.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace layerscope {
+namespace {
+
+bool hasWeights(const Edits& edits, const Node& node)
+{
+    const auto isWeight = [&](int tensor) { return tensor != noIndex && edits.isFixed[tensor]; };
+    return node.facts.isProduct() ? isWeight(node.input(node.facts.weights))
+                                  : node.facts.kind == OpKind::Recurrent || node.facts.kind == OpKind::OtherWeighted;
+}
+
+void addWeights(std::vector<std::string>& notes, const Survey& survey)
+{
+    const Edits& edits = survey.shipped;
+    std::map<std::string, std::vector<NodeId>> byReason;
+    for (const int node : edits.graph().order) {
+        if (survey.products.contains(node) || !hasWeights(edits, edits.graph().nodes[node]))
+            continue;
+        const NodeId id = edits.inlining->nodeIds[node];
+        byReason[id.graph != 0 ? "it is in a subgraph" : weightRules(edits, node).fixedBecause].push_back(id);
+    }
+    for (const auto& [reason, nodes] : byReason) {
+        notes.push_back(fmt::format("The weights of {} were left as they were{}{}.", nodesText(nodes),
+                                    reason.empty()      ? ""
+                                    : nodes.size() == 1 ? ": "
+                                                        : "; of each, ",
+                                    reason));
+    }
+}
+
+} // namespace
+
+std::vector<std::string> whatIsLeftAlone(const Survey& survey, bool keepsIoScales)
+{
+    std::vector<std::string> notes;
+    addWeights(notes, survey);
+    const Graph& graph = survey.shipped.shadow->main();
+    for (const ScaleGroup& group : survey.scaleGroups) {
+        const bool isKept = keepsIoScales && isIntegerEnd(survey, group);
+        const int producer = graph.tensors[group.tensors.front()].producer;
+        const bool isMeant =
+            producer != noIndex && graph.nodes[survey.shipped.inlining->layers.of(producer).node].facts.hasFixedRange;
+        if ((isKept || !group.pinnedBecause.empty()) && !isMeant && isMisfit(survey, group)) {
+            notes.push_back(
+                fmt::format("The range of \"{}\" fits its values badly, and was left as it was: {}.",
+                            tensorLabel(graph, group.tensors.front()),
+                            group.pinnedBecause.empty() ? "--keep-io-scales was given" : group.pinnedBecause));
+        }
+    }
+    return notes;
+}
+
+} // namespace layerscope

@@ -1,0 +1,82 @@
+#include "engine/repair/search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <numbers>
+
+namespace layerscope {
+namespace {
+
+/// Errors below these are those of float32 itself.
+constexpr double leastDistance = 1e-12;
+constexpr double mostDb = 120;
+
+enum class Keep : std::uint8_t { IfClearlyBetter, UnlessClearlyWorse };
+
+struct Step {
+    void (*change)(Recipe&);
+    Keep keep = Keep::UnlessClearlyWorse;
+};
+
+/// What a user would least like to find changed is dropped first.
+constexpr Step steps[] = {
+    {[](Recipe& recipe) { recipe.ranges = RangeFit::Percentile; }, Keep::IfClearlyBetter},
+    {[](Recipe& recipe) { recipe.ranges = RangeFit::LeastError; }, Keep::IfClearlyBetter},
+    {[](Recipe& recipe) { recipe.changesIoScales = false; }},
+    {[](Recipe& recipe) { recipe.equalizes = false; }},
+    {[](Recipe& recipe) { recipe.movesConstants = false; }},
+    {[](Recipe& recipe) { recipe.perChannel.clear(); }},
+    {[](Recipe& recipe) { recipe.requantizes = false; }},
+    {[](Recipe& recipe) { recipe.ranges = RangeFit::Misfits; }},
+    {[](Recipe& recipe) { recipe.ranges = RangeFit::None; }},
+    {[](Recipe& recipe) { recipe.correctsBiases = false; }},
+};
+
+} // namespace
+
+double departureOf(const TaskFigures& figures)
+{
+    const double answers = std::log(std::max(figures.distance, leastDistance));
+    const double noise = figures.outputDb ? -std::min(*figures.outputDb, mostDb) * std::numbers::ln10 / 10 : answers;
+    return std::isnan(answers + noise) ? std::numeric_limits<double>::infinity() : (answers + noise) / 2;
+}
+
+double clearGain(std::size_t inputs)
+{
+    return 0.02 + 0.3 / std::sqrt(static_cast<double>(inputs));
+}
+
+std::optional<Candidate> searchRecipes(const Recipe& full, const Survey& survey, const TrialSet& trials,
+                                       const Progress& progress)
+{
+    const auto departure = [&](const Candidate& candidate) {
+        return departureOf(trials.with(asShipped(*candidate.model, survey.shipped.execution)));
+    };
+    const double margin = clearGain(trials.size());
+    progress.report("Trying remedies", 0);
+    Candidate best = follow(full, survey, progress.stop);
+    double ofBest = departure(best);
+    // Held against the least so far, small losses cannot add up.
+    double least = ofBest;
+    for (std::size_t index = 0; index < std::size(steps); ++index) {
+        progress.report("Trying remedies", static_cast<double>(index + 1) / (std::size(steps) + 1));
+        Recipe recipe = best.recipe;
+        steps[index].change(recipe);
+        if (recipe == best.recipe)
+            continue;
+        Candidate candidate = follow(recipe, survey, progress.stop);
+        const double found = departure(candidate);
+        if (found <= least + (steps[index].keep == Keep::IfClearlyBetter ? -margin : margin)) {
+            best = std::move(candidate);
+            ofBest = found;
+            least = std::min(least, found);
+        }
+    }
+    if (best.changes.empty() || ofBest > departureOf(trials.before()) - margin)
+        return {};
+    return best;
+}
+
+} // namespace layerscope

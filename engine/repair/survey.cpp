@@ -1,0 +1,216 @@
+#include "engine/repair/survey.h"
+
+#include "engine/precision/pass_runner.h"
+#include "engine/precision/roles.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace layerscope {
+namespace {
+
+constexpr std::int64_t largestBatch = 64;
+constexpr std::int64_t batchBytes = std::int64_t{256} << 20;
+/// Beside its input, a run holds about this many of its largest tensors at once.
+constexpr std::int64_t liveTensors = 4;
+
+Tensors valuesOf(PassRunner& runner, const Sample& sample)
+{
+    Pass pass = runner.run(sample);
+    if (pass.failure)
+        throw Error(*pass.failure);
+    return std::move(pass.values);
+}
+
+void findLimits(Survey& survey, const Tensors& values)
+{
+    const Graph& graph = survey.shipped.shadow->main();
+    for (const Node& node : graph.nodes) {
+        if (node.output() == noIndex || survey.shipped.isFixed[node.output()])
+            continue;
+        const Interval stated = statedLimits(graph, node, values);
+        const Interval& implied = survey.shipped.activations[node.output()];
+        const Interval limits{std::max(stated.lowest, implied.lowest), std::min(stated.highest, implied.highest)};
+        if (limits != Interval::everything())
+            survey.limits[node.output()] = limits;
+    }
+}
+
+void findProducts(Survey& survey, const Tensors& values, const Sample& sample, const std::stop_token& stop)
+{
+    const Edits& shipped = survey.shipped;
+    PassRunner runner(shipped, stop);
+    const Tensors storedValues = valuesOf(runner, sample);
+    for (const int index : shipped.inlining->bodies.front().order) {
+        const Node& node = shipped.shadow->main().nodes[index];
+        const std::optional<Weights> stored = storedWeights(shipped, storedValues, index);
+        Product product{.rules = weightRules(shipped, index)};
+        if (!stored || !product.rules.fixedBecause.empty() || shipped.isFixed[node.output()])
+            continue;
+        product.stored = *stored;
+        product.real = realWeights(survey.real, values, index).value();
+        product.isOriginal = survey.real.weights.contains(index);
+        if (!product.real.bias)
+            product.real.bias = realWeights(shipped, values, index).value().bias;
+        if (!product.real.bias && product.rules.takesBias)
+            product.real.bias = Tensor::zeros({ElementType::Float32, {stored->values.shape()[stored->channelAxis]}});
+        product.input = codesBehind(shipped.graph(), node.input(node.facts.data));
+        product.output = shipped.inlining->layers.of(index).outputs.front().measured;
+        survey.products[index] = std::move(product);
+    }
+}
+
+void findGroups(Survey& survey, const Tensors& values)
+{
+    std::vector<int> nodes;
+    for (const auto& [node, product] : survey.products)
+        nodes.push_back(node);
+    survey.meanProducts.emplace(survey.shipped, nodes, values);
+    survey.scaleGroups = scaleGroups(survey.shipped);
+    survey.channelGroups = findChannelGroups(survey.shipped, nodes, values);
+    for (std::size_t index = 0; index < survey.channelGroups.size(); ++index) {
+        const ChannelGroup& group = survey.channelGroups[index];
+        for (const int tensor : group.tensors)
+            survey.channelGroupOf[tensor] = index;
+        for (const int reader : group.readers) {
+            Product& product = survey.products.at(reader);
+            product.layout =
+                WeightLayout::of(survey.shipped.shadow->main().nodes[reader], product.real, group.channels);
+        }
+    }
+    const auto watch = [&](int tensor) {
+        const auto group = survey.channelGroupOf.find(tensor);
+        survey.extremes[tensor].resize(
+            group == survey.channelGroupOf.end() ? 1 : survey.channelGroups[group->second].channels);
+    };
+    for (const ScaleGroup& group : survey.scaleGroups)
+        std::ranges::for_each(group.tensors, watch);
+    for (const auto& [tensor, limits] : survey.limits)
+        watch(tensor);
+}
+
+void addExtremes(std::vector<Interval>& extremes, std::span<const float> values, std::size_t run)
+{
+    std::vector<float> lowest(extremes.size(), std::numeric_limits<float>::max());
+    std::vector<float> highest(extremes.size(), std::numeric_limits<float>::lowest());
+    std::size_t channel = 0;
+    for (std::size_t first = 0; first < values.size(); first += run) {
+        float least = lowest[channel];
+        float most = highest[channel];
+        for (const float value : values.subspan(first, run)) {
+            if (std::isfinite(value)) {
+                least = std::min(least, value);
+                most = std::max(most, value);
+            }
+        }
+        lowest[channel] = least;
+        highest[channel] = most;
+        channel = channel + 1 == extremes.size() ? 0 : channel + 1;
+    }
+    for (std::size_t index = 0; index < extremes.size(); ++index)
+        extremes[index].include({lowest[index], highest[index]});
+}
+
+void addExtremes(Survey& survey, const Tensors& values)
+{
+    for (auto& [tensor, extremes] : survey.extremes) {
+        const Tensor& value = values[tensor];
+        if (value.type() != ElementType::Float32 || value.count() == 0)
+            continue;
+        addExtremes(extremes, value.values<float>(),
+                    extremes.size() == 1 ? value.count()
+                                         : survey.channelGroups[survey.channelGroupOf.at(tensor)].runIn(value.shape()));
+    }
+}
+
+std::size_t batchSizeFor(const Edits& edits, const Tensors& values)
+{
+    std::int64_t largest = 1;
+    for (std::size_t tensor = 0; tensor < values.size(); ++tensor)
+        largest = std::max(largest, edits.isFixed[tensor] ? 0 : values[tensor].byteSize());
+    return std::clamp<std::int64_t>(batchBytes / ((liveTensors + 1) * largest), 1, largestBatch);
+}
+
+void takeMeans(Survey& survey, const std::map<int, MeanTensor>& means)
+{
+    for (auto& [node, product] : survey.products) {
+        const Tensor mean = means.at(node).mean();
+        if (!mean || !product.rules.takesBias)
+            continue;
+        std::vector<double> sums = survey.meanProducts->of(node, product.real.values, mean);
+        if (std::ssize(sums) != product.real.bias.count())
+            continue;
+        std::ranges::transform(sums, product.real.bias.values<float>(), sums.begin(), std::plus());
+        if (std::ranges::all_of(sums, [](double sum) { return std::isfinite(sum); })) {
+            product.meanInput = mean;
+            product.meanSums = std::move(sums);
+        }
+    }
+}
+
+} // namespace
+
+std::span<const Interval> Survey::extremesOf(int tensor) const
+{
+    const auto found = extremes.find(tensor);
+    return found == extremes.end() ? std::span<const Interval>() : found->second;
+}
+
+/// A clamp may take its limits as its second and third inputs.
+Interval statedLimits(const Graph& graph, const Node& node, const Tensors& values)
+{
+    Interval limits{node.facts.activation.lowest, node.facts.activation.highest};
+    for (const auto& [position, limit] : {std::pair(1, &limits.lowest), {2, &limits.highest}}) {
+        if (node.facts.kind != OpKind::Clamp || node.input(position) == noIndex)
+            continue;
+        if (const Tensor given = valueOrConstant(graph, values, node.input(position)); given && given.count() == 1)
+            *limit = realValueAt(given, 0);
+    }
+    return limits;
+}
+
+Edits inFloatWith(const Edits& shipped, const std::map<int, Weights>& weights)
+{
+    Edits real = inFloat(shipped);
+    real.weights = weights;
+    return real;
+}
+
+Survey surveyOf(const Edits& shipped, const std::map<int, Weights>& originalWeights, const InputSet& inputs,
+                const Progress& progress)
+{
+    Survey survey{.shipped = shipped, .real = inFloatWith(shipped, originalWeights)};
+    PassRunner runner(survey.real, progress.stop);
+    std::map<int, MeanTensor> means;
+    std::size_t batchSize = 0;
+    for (std::size_t index = 0; index < inputs.names.size(); ++index) {
+        progress.report("Measuring ranges", static_cast<double>(index) / static_cast<double>(inputs.names.size()));
+        const Result<Sample> sample = attempt([&] { return inputs.load(index); });
+        if (!sample) {
+            survey.skipped.push_back(sample.error().message());
+            continue;
+        }
+        const Tensors values = valuesOf(runner, *sample);
+        if (survey.inputCount++ == 0) {
+            findLimits(survey, values);
+            findProducts(survey, values, *sample, progress.stop);
+            findGroups(survey, values);
+            batchSize = batchSizeFor(shipped, values);
+        }
+        addExtremes(survey, values);
+        if (survey.batch.size() == batchSize)
+            continue;
+        survey.batch.push_back(*sample);
+        for (const auto& [node, product] : survey.products) {
+            const Node& form = shipped.shadow->main().nodes[node];
+            means[node].add(values[form.input(form.facts.data)]);
+        }
+    }
+    if (survey.inputCount == 0)
+        fail("no input to fit to can be used: {}", survey.skipped.front());
+    takeMeans(survey, means);
+    return survey;
+}
+
+} // namespace layerscope
