@@ -186,7 +186,7 @@ private:
             return recipe;
         const Candidate tried = follow({.perChannel = recipe.perChannel}, survey, m_progress.stop);
         const GraphDelegation before = m_request.predict(*m_comparison.model).graphs.front();
-        const GraphDelegation after = m_request.predict(*readBack(*tried.model)).graphs.front();
+        const GraphDelegation after = m_request.predict(*tried.model).graphs.front();
         std::vector<NodeId> refused;
         for (const int node : tried.recipe.perChannel) {
             if (before.isNodeDelegated[node] && after.causes.at(node) == Cause::Unsupported) {
