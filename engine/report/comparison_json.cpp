@@ -94,15 +94,6 @@ Json outputJson(const Graph& graph, const OutputError& output)
     return entry;
 }
 
-/// A node of this graph is a number, and another is text such as "2:5".
-Json nodesJson(const std::vector<NodeId>& nodes, int graph = 0)
-{
-    Json list = Json::array();
-    for (const NodeId id : nodes)
-        list.push_back(id.graph == graph ? Json(id.node) : Json(fmt::format("{}:{}", id.graph, id.node)));
-    return list;
-}
-
 Json floatLayersJson(const FloatLayers& layers, double targetDb)
 {
     const auto takenJson = [](const DelegationSummary& taken) {
@@ -147,6 +138,14 @@ Json comparisonJson(const Model& model, const Comparison& comparison, ChannelDet
             {"layers", std::move(layers)},
             {"notes", comparison.notes},
             {"failure", comparison.failure ? Json(comparison.failure->message()) : Json()}};
+}
+
+Json nodesJson(const std::vector<NodeId>& nodes, int graph)
+{
+    Json list = Json::array();
+    for (const NodeId id : nodes)
+        list.push_back(id.graph == graph ? Json(id.node) : Json(fmt::format("{}:{}", id.graph, id.node)));
+    return list;
 }
 
 Json findingsJson(const Findings& findings)

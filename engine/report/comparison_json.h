@@ -12,6 +12,8 @@ enum class ChannelDetail : std::uint8_t { WorstOnly, All };
 
 /// What `compare --json` prints. docs/accuracy.md lists the keys.
 Json comparisonJson(const Model& model, const Comparison& comparison, ChannelDetail detail = ChannelDetail::WorstOnly);
+/// A node of this graph is a number, and another is text such as "2:5".
+Json nodesJson(const std::vector<NodeId>& nodes, int graph = 0);
 Json findingsJson(const Findings& findings);
 Json preprocessingJson(const Model& model, const std::vector<PicturePlan>& pictures);
 Json mixedPrecisionJson(const MixedPrecision& choice);
