@@ -26,7 +26,7 @@ std::vector<bool> findConstantChannels(std::span<const Interval> extremes, std::
 /// No value if there is nothing to zero.
 Tensor withoutIdleWeights(const Survey& survey, int node, bool isPerChannel)
 {
-    const Product& product = survey.products.at(node);
+    const SurveyedProduct& product = survey.products.at(node);
     const WeightLayout& layout = *product.layout;
     // At the border a window sees padding in place of the constant, which no bias can stand for.
     const bool hasWindow = elementCount(survey.shipped.shadow->main().nodes[node].facts.window.kernel) > 1;

@@ -113,7 +113,7 @@ private:
     bool canScale(const ChannelGroup& group) const
     {
         const auto writesAll = [&](int node) {
-            const Product& product = m_survey.products.at(node);
+            const SurveyedProduct& product = m_survey.products.at(node);
             const bool biasFits =
                 !product.real.bias || (product.rules.takesBias && product.real.bias.count() == group.channels);
             return product.layout && product.layout->outputs() == group.channels && biasFits;

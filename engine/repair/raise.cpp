@@ -18,7 +18,7 @@ std::vector<Suspect> rankLayers(const Measurements& measurements, const Progress
 
 } // namespace
 
-Raiser::Raiser(const Candidate& repaired, const Survey& survey, const ComparisonRequest& comparison,
+Raiser::Raiser(const RepairedModel& repaired, const Survey& survey, const ComparisonRequest& comparison,
                const InputSet& few, Change to, const Progress& progress)
     : m_to(to), m_base(asShipped(*repaired.model, comparison.execution)), m_floatWeights(repaired.floatWeights)
 {

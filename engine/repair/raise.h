@@ -10,8 +10,8 @@ namespace layerscope {
 class Raiser {
 public:
     /// The layers are ranked on `few`. `to` is `Int16` or `Float`.
-    Raiser(const Candidate& repaired, const Survey& survey, const ComparisonRequest& comparison, const InputSet& few,
-           Change to, const Progress& progress);
+    Raiser(const RepairedModel& repaired, const Survey& survey, const ComparisonRequest& comparison,
+           const InputSet& few, Change to, const Progress& progress);
 
     std::size_t layerCount() const { return m_ranked.size(); }
     /// The fewest that keep the loss within `allowed`, or else that come as near as all of them do.

@@ -14,7 +14,7 @@ namespace {
 /// Past this, a 32-bit bias leaves the sum too little room, and some runtimes refuse the model.
 constexpr double crowdedBias = 0x1.8p30;
 
-bool hasCrowdedBias(const Product& product)
+bool hasCrowdedBias(const SurveyedProduct& product)
 {
     const Tensor& bias = product.stored.bias;
     return bias.type() == ElementType::Int32 &&
@@ -95,7 +95,7 @@ Recipe fullRecipe(const Survey& survey)
     return recipe;
 }
 
-Candidate follow(const Recipe& recipe, const Survey& survey, const std::stop_token& stop)
+RepairedModel follow(const Recipe& recipe, const Survey& survey, const std::stop_token& stop)
 {
     const std::set<int> none;
     FloatNetwork network = networkOf(survey, recipe);
@@ -109,7 +109,7 @@ Candidate follow(const Recipe& recipe, const Survey& survey, const std::stop_tok
     const std::set<int> requantized = setWeights(survey, recipe, network, reshaped, edits);
     const std::set<int> corrected = recipe.correctsBiases ? correctBiases(survey, network, edits, stop) : none;
 
-    Candidate made{recipe, shippedModel(edits), {}, std::move(network.weights)};
+    RepairedModel made{recipe, shippedModel(edits), {}, std::move(network.weights)};
     for (const auto& [remedy, nodes] : {std::pair(Remedy::ConstantChannels, &moved),
                                         {Remedy::Equalize, &equalized},
                                         {Remedy::Ranges, &fitted},

@@ -20,7 +20,7 @@ struct Recipe {
 };
 
 /// A model as a recipe leaves it.
-struct Candidate {
+struct RepairedModel {
     /// Without the remedies that found nothing to change.
     Recipe recipe;
     /// With the indices of the surveyed model.
@@ -33,7 +33,7 @@ struct Candidate {
 /// Every remedy that the survey allows.
 Recipe fullRecipe(const Survey& survey);
 
-Candidate follow(const Recipe& recipe, const Survey& survey, const std::stop_token& stop);
+RepairedModel follow(const Recipe& recipe, const Survey& survey, const std::stop_token& stop);
 
 RepairChange changeOf(Remedy remedy, std::vector<NodeId> nodes, RangeFit fit = RangeFit::Extremes);
 /// Of these nodes of the main graph.

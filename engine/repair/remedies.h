@@ -11,7 +11,7 @@ namespace layerscope {
 
 /// A float network that gives the surveyed one's results, and may be easier to quantize.
 struct FloatNetwork {
-    /// By node. The second is as `Product::meanSums`.
+    /// By node. The second is as `SurveyedProduct::meanSums`.
     std::map<int, Weights> weights;
     std::map<int, std::vector<double>> meanSums;
     /// By channel group, of those that were equalized: how many times larger each channel has become.

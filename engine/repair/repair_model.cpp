@@ -123,10 +123,10 @@ public:
         const Survey survey = takeSurvey(repair);
         repair.fittedOn = survey.inputCount;
         repair.chosenOn = m_trials.size();
-        const std::optional<Candidate> best =
+        const std::optional<RepairedModel> best =
             searchRecipes(allowedRecipe(survey, repair), survey, m_trials, m_progress);
         if (m_request.raiseTo) {
-            Candidate shipped{.model = m_comparison.model};
+            RepairedModel shipped{.model = m_comparison.model};
             for (const auto& [node, product] : survey.products)
                 shipped.floatWeights[node] = product.real;
             if (const ModelPtr file = raised(best ? *best : shipped, survey, repair))
@@ -184,7 +184,7 @@ private:
             recipe.perChannel.clear();
         if (!m_request.predict || recipe.perChannel.empty())
             return recipe;
-        const Candidate tried = follow({.perChannel = recipe.perChannel}, survey, m_progress.stop);
+        const RepairedModel tried = follow({.perChannel = recipe.perChannel}, survey, m_progress.stop);
         const GraphDelegation before = m_request.predict(*m_comparison.model).graphs.front();
         const GraphDelegation after = m_request.predict(*tried.model).graphs.front();
         std::vector<NodeId> refused;
@@ -201,7 +201,7 @@ private:
         return recipe;
     }
 
-    ModelPtr raised(const Candidate& repaired, const Survey& survey, Repair& repair) const
+    ModelPtr raised(const RepairedModel& repaired, const Survey& survey, Repair& repair) const
     {
         const Raiser raiser(repaired, survey, m_comparison, m_measurements.inputs, *m_request.raiseTo, m_progress);
         const std::size_t count =

@@ -48,15 +48,15 @@ double clearGain(std::size_t inputs)
     return 0.02 + 0.3 / std::sqrt(static_cast<double>(inputs));
 }
 
-std::optional<Candidate> searchRecipes(const Recipe& full, const Survey& survey, const TrialSet& trials,
-                                       const Progress& progress)
+std::optional<RepairedModel> searchRecipes(const Recipe& full, const Survey& survey, const TrialSet& trials,
+                                           const Progress& progress)
 {
-    const auto departure = [&](const Candidate& candidate) {
+    const auto departure = [&](const RepairedModel& candidate) {
         return departureOf(trials.with(asShipped(*candidate.model, survey.shipped.execution)));
     };
     const double margin = clearGain(trials.size());
     progress.report("Trying remedies", 0);
-    Candidate best = follow(full, survey, progress.stop);
+    RepairedModel best = follow(full, survey, progress.stop);
     double ofBest = departure(best);
     // Held against the least so far, small losses cannot add up.
     double least = ofBest;
@@ -66,7 +66,7 @@ std::optional<Candidate> searchRecipes(const Recipe& full, const Survey& survey,
         steps[index].change(recipe);
         if (recipe == best.recipe)
             continue;
-        Candidate candidate = follow(recipe, survey, progress.stop);
+        RepairedModel candidate = follow(recipe, survey, progress.stop);
         const double found = departure(candidate);
         if (found <= least + (steps[index].keep == Keep::IfClearlyBetter ? -margin : margin)) {
             best = std::move(candidate);

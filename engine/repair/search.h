@@ -14,7 +14,7 @@ double clearGain(std::size_t inputs);
 
 /// Faults hide each other, so it starts with all of `full`, and drops each remedy that the trials do not clearly miss.
 /// Nothing if what is left is not clearly better than the model itself.
-std::optional<Candidate> searchRecipes(const Recipe& full, const Survey& survey, const TrialSet& trials,
-                                       const Progress& progress);
+std::optional<RepairedModel> searchRecipes(const Recipe& full, const Survey& survey, const TrialSet& trials,
+                                           const Progress& progress);
 
 } // namespace layerscope

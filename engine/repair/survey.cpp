@@ -45,7 +45,7 @@ void findProducts(Survey& survey, const Tensors& values, const Sample& sample, c
     for (const int index : shipped.inlining->bodies.front().order) {
         const Node& node = shipped.shadow->main().nodes[index];
         const std::optional<Weights> stored = storedWeights(shipped, storedValues, index);
-        Product product{.rules = weightRules(shipped, index)};
+        SurveyedProduct product{.rules = weightRules(shipped, index)};
         if (!stored || !product.rules.fixedBecause.empty() || shipped.isFixed[node.output()])
             continue;
         product.stored = *stored;
@@ -74,7 +74,7 @@ void findGroups(Survey& survey, const Tensors& values)
         for (const int tensor : group.tensors)
             survey.channelGroupOf[tensor] = index;
         for (const int reader : group.readers) {
-            Product& product = survey.products.at(reader);
+            SurveyedProduct& product = survey.products.at(reader);
             product.layout =
                 WeightLayout::of(survey.shipped.shadow->main().nodes[reader], product.real, group.channels);
         }

@@ -13,7 +13,7 @@
 namespace layerscope {
 
 /// A convolution or matrix product whose weights can be rewritten.
-struct Product {
+struct SurveyedProduct {
     WeightRules rules;
     Weights stored;
     /// Those of the model in float. The bias has a value for each channel, if the rules allow one.
@@ -36,7 +36,7 @@ struct Survey {
     std::vector<ScaleGroup> scaleGroups;
     std::vector<ChannelGroup> channelGroups;
     /// By node.
-    std::map<int, Product> products;
+    std::map<int, SurveyedProduct> products;
     /// The rest go by tensor. A tensor in no channel group has its extremes as one channel.
     std::map<int, std::size_t> channelGroupOf;
     std::map<int, std::vector<Interval>> extremes;
