@@ -14,11 +14,15 @@ constexpr double toleratedWidth = 2;
 /// Histograms are of no more inputs than this.
 constexpr std::size_t mostCounted = 32;
 
-bool holdsAnInput(const Graph& graph, const ScaleGroup& group)
+/// The model's input whose values the group holds, or `noIndex`.
+int inputOf(const Graph& graph, const ScaleGroup& group)
 {
-    return std::ranges::any_of(group.tensors, [&](int tensor) {
-        return std::ranges::count(graph.inputs, sourceThrough(graph, tensor, {OpKind::Quantize, OpKind::QuantizeStep}));
-    });
+    for (const int tensor : group.tensors) {
+        const int source = sourceThrough(graph, tensor, {OpKind::Quantize, OpKind::QuantizeStep});
+        if (std::ranges::count(graph.inputs, source) > 0)
+            return source;
+    }
+    return noIndex;
 }
 
 Interval extremesOf(const Survey& survey, const FloatNetwork& network, const ScaleGroup& group)
@@ -36,9 +40,16 @@ Interval extremesOf(const Survey& survey, const FloatNetwork& network, const Sca
     return whole;
 }
 
-/// The fewer the inputs, the further the next one goes past their extremes. No activation's limit is passed.
+/// The fewer the inputs, the further the next one goes past their extremes. Pictures and activations have
+/// firm ends.
 Interval withHeadroom(const Survey& survey, const ScaleGroup& group, const Interval& seen)
 {
+    if (const auto picture = survey.pictureRanges.find(inputOf(survey.shipped.graph(), group));
+        picture != survey.pictureRanges.end()) {
+        Interval range = picture->second;
+        range.include(seen);
+        return range;
+    }
     const double factor = 1 + 1 / static_cast<double>(survey.inputCount);
     Interval range{std::min(seen.lowest, 0.0) * factor, std::max(seen.highest, 0.0) * factor};
     for (const int tensor : group.tensors) {
@@ -128,14 +139,13 @@ std::set<int> fitRanges(const Survey& survey, const FloatNetwork& network, Range
         const bool isEnd = isIntegerEnd(survey, group);
         if (!group.pinnedBecause.empty() || seen.reach() == 0 || (isEnd && !changesIoScales))
             continue;
-        const bool isInput = holdsAnInput(edits.graph(), group);
+        const bool isInput = inputOf(edits.graph(), group) != noIndex;
         const bool isEqualized =
             std::ranges::any_of(group.tensors, [&](int tensor) { return network.factorsOf(survey, tensor); });
         const bool fitsAll = fit > RangeFit::Misfits && !isEnd && !isInput;
         if (!isEqualized && !fitsAll && (fit == RangeFit::None || !isMisfit(survey, group)))
             continue;
-        // A picture's values have firm ends.
-        ranges[index] = isInput ? seen : withHeadroom(survey, group, seen);
+        ranges[index] = withHeadroom(survey, group, seen);
         if (fitsAll && fit > RangeFit::Extremes)
             toNarrow[index] = seen;
     }

@@ -23,6 +23,17 @@ Tensors valuesOf(PassRunner& runner, const Sample& sample)
     return std::move(pass.values);
 }
 
+Interval rangeOf(const Normalization& normalization)
+{
+    Interval range;
+    for (int colour = 0; colour < 3; ++colour) {
+        const auto [lowest, highest] =
+            std::minmax({normalization.valueOf(0, colour), normalization.valueOf(255, colour)});
+        range.include({lowest, highest});
+    }
+    return range;
+}
+
 void findLimits(Survey& survey, const Tensors& values)
 {
     const Graph& graph = survey.shipped.shadow->main();
@@ -181,6 +192,8 @@ Survey surveyOf(const Edits& shipped, const std::map<int, Weights>& originalWeig
                 const Progress& progress)
 {
     Survey survey{.shipped = shipped, .real = inFloatWith(shipped, originalWeights)};
+    for (const PicturePlan& picture : inputs.pictures)
+        survey.pictureRanges[picture.tensor] = rangeOf(picture.plan.normalization);
     PassRunner runner(survey.real, progress.stop);
     std::map<int, MeanTensor> means;
     std::size_t batchSize = 0;

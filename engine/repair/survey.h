@@ -42,6 +42,8 @@ struct Survey {
     std::map<int, std::vector<Interval>> extremes;
     /// Of an activation, whether it is stated or left to the tensor's range.
     std::map<int, Interval> limits;
+    /// Of each input that takes pictures, from black to white.
+    std::map<int, Interval> pictureRanges;
     std::optional<MeanProducts> meanProducts;
     /// As many of the inputs as can be run side by side.
     std::vector<Sample> batch;
