@@ -15,6 +15,7 @@ std::vector<Command> allCommands()
         tensorCommand(),
         unpackCommand(),
         compareCommand(),
+        diffCommand(),
         explainCommand(),
         extractCommand(),
         reportCommand(),

@@ -16,6 +16,7 @@ Command captureScriptCommand();
 Command tensorCommand();
 Command unpackCommand();
 Command compareCommand();
+Command diffCommand();
 Command explainCommand();
 Command extractCommand();
 Command operatorsCommand();

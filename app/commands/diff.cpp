@@ -1,0 +1,51 @@
+#include "app/commands/commands.h"
+#include "app/session/session.h"
+#include "app/workspace/diff_settings.h"
+#include "engine/diff/diff_text.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+namespace layerscope {
+namespace {
+
+constexpr Option earlierModel{"earlier", OptionKind::File, "EARLIER",
+                              "The .tflite or .onnx file to compare MODEL with"};
+
+void printEntry(const DiffEntry& entry, const Console& console)
+{
+    console.print(fmt::format("{:8}{}", diffStatusNames[static_cast<std::size_t>(entry.status())], entryTitle(entry)));
+    for (const Difference& difference : entry.differences)
+        console.print(fmt::format("{:10}{}", "", differenceText(difference)));
+}
+
+ExitStatus showDifferences(const Settings& settings, const Console& console)
+{
+    Session session(settings, console.progress);
+    const auto diff = differencesFrom(settings.text(earlierModel), *session.model(), console.progress);
+    console.notes(diff->notes);
+    if (settings.has(option::json)) {
+        console.printJson(diffJson(*diff));
+        return ExitStatus::Done;
+    }
+    for (const Difference& difference : diff->ofModel)
+        console.print(fmt::format("{:8}{}", "file", differenceText(difference)));
+    for (const std::vector<DiffEntry>* entries : {&diff->ends, &diff->layers}) {
+        for (const DiffEntry& entry : *entries)
+            printEntry(entry, console);
+    }
+    console.print(summaryText(*diff));
+    return ExitStatus::Done;
+}
+
+} // namespace
+
+Command diffCommand()
+{
+    return {.name = "diff",
+            .summary = "List the layers that were added, removed or changed since an earlier model",
+            .positionals = {earlierModel, option::model},
+            .run = showDifferences};
+}
+
+} // namespace layerscope
