@@ -21,6 +21,31 @@ namespace {
 /// New values for a node's constant inputs, by position.
 using Constants = std::map<std::size_t, Tensor>;
 
+/// A kernel with a fixed range gives its own steps. A raised tensor takes those, which saves converting them.
+Edits withFixedSteps(Edits edits)
+{
+    const Graph& graph = edits.graph();
+    for (const Node& node : graph.nodes) {
+        if (node.output() == noIndex || !node.facts.hasFixedRange)
+            continue;
+        const Storage raised = edits.storage[node.output()];
+        if (!raised.hasSteps() || raised.type == graph.tensors[node.output()].type)
+            continue;
+        const std::optional<IntegerKernel> kernel =
+            edits.model->format->integerRules->kernelOf(graph, node, raised.type);
+        const Storage fixed{raised.type, kernel ? kernel->fixedOutput : nullptr};
+        const Interval range = raised.range();
+        if (!fixed.quantization ||
+            !keepsToLimits(range.lowest, range.highest, fixed.range().lowest, fixed.range().highest))
+            continue;
+        for (int tensor = 0; tensor < std::ssize(edits.storage); ++tensor) {
+            if (edits.storage[tensor] == raised && graph.tensors[tensor].type != raised.type)
+                edits.setStorage(tensor, fixed);
+        }
+    }
+    return edits;
+}
+
 /// Sorts the changed nodes into those that are changed in place and those that stay emulated.
 class Shipper {
 public:
@@ -305,7 +330,8 @@ ModelPtr shippedModel(const Edits& edits)
 {
     const ModelFormat& format = *edits.model->format;
     require(format.integerRules != nullptr, "{} models cannot be written", format.name);
-    return Shipper(edits).ship();
+    const Edits completed = withFixedSteps(edits);
+    return Shipper(completed).ship();
 }
 
 ModelPtr readBack(const Model& model)

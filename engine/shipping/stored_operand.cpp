@@ -6,6 +6,7 @@
 #include "model/graph/model_format.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace layerscope {
 namespace {

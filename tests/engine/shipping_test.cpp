@@ -328,6 +328,28 @@ TEST(Islands, Of16BitsRunInIntegerKernelsBetweenTwoConversions)
     EXPECT_GT(faithfulness(edits, written), 30);
 }
 
+TEST(Islands, ThatSpanTheModelConvertOnlyAtItsEnds)
+{
+    Edits edits = editsOf("shapes_int8.tflite");
+    for (const ScaleGroup& group : scaleGroups(edits))
+        raise(edits, group, Int16);
+    std::vector<std::string> operators = operatorsOf(*edits.model);
+    operators.insert(operators.begin(), "QUANTIZE");
+    operators.emplace_back("QUANTIZE");
+    EXPECT_EQ(operatorsOf(*readBack(*shippedModel(edits))), operators);
+}
+
+TEST(Islands, GiveALogisticItsOwnSteps)
+{
+    ModelBuilder builder(&tfLiteFormat);
+    const int output = builder.tensor(Int8, perTensorQuantization(1.0F / 256, -128));
+    builder.node("LOGISTIC", {builder.input({Int8, {1}, perTensorQuantization(1, 0)})}, {output});
+    builder.output(output);
+    Edits edits = asShipped(*builder.build(), {});
+    raise(edits, scaleGroups(edits).back(), Int16);
+    EXPECT_EQ(*shippedModel(edits)->main().tensors[output].quantization, *perTensorQuantization(1.0F / 32768, 0));
+}
+
 TEST(Islands, CanBeWrittenAnywhereAndKeepTheModelsEnds)
 {
     for (const char* name : quantizedSamples) {
