@@ -80,7 +80,7 @@ def cases(corpus: Path) -> Iterator[Case]:
 def ask(program: Path, *arguments: str | Path) -> Any:
     done = subprocess.run([program, *arguments, "--json"], capture_output=True, text=True)
     if done.returncode != 0:
-        raise RuntimeError(done.stderr.strip().splitlines()[-1])
+        raise RuntimeError(done.stderr.strip())
     return json.loads(done.stdout)
 
 

@@ -118,7 +118,7 @@ void expectBiasesInTheStepsOfTheirSums(const Graph& graph)
 Weights realWeightsOf(const Edits& edits, int node)
 {
     Weights weights = storedWeights(edits, Tensors(edits.storage.size()), node).value();
-    return {realValues(weights.values), realValues(weights.bias), weights.channelAxis};
+    return {realValues(weights.values), weights.bias ? realValues(weights.bias) : Tensor(), weights.channelAxis};
 }
 
 Edits withNewScalesAndWeights(Edits edits, bool perChannel)
@@ -163,6 +163,30 @@ TEST(Shipping, ChangesScalesAndWeightsInPlace)
         const Sample sample = noiseSample(*edits.model);
         EXPECT_EQ(logitsOf(written, sample), logitsOf(shipped, sample));
         EXPECT_EQ(written->file->contents(), readBack(*shippedModel(edits))->file->contents());
+    }
+}
+
+TEST(Shipping, KeepsTheBuildOfEachConvertersFiles)
+{
+    SKIP_WITHOUT_CORPUS();
+    for (const char* name :
+         {"tflite/mobilenet-v1-uint8/model.tflite", "converted/mobilenet128-litert-int16/model.tflite",
+          "converted/mobilenet128-litert-photos/model.tflite",
+          "converted/mobilenet128-tensorflow-per-tensor/model.tflite",
+          "converted/mobilenet128-onnxruntime-per-tensor/model.onnx",
+          "converted/mobilenet128-onnxruntime-operators/model.onnx"}) {
+        SCOPED_TRACE(name);
+        const Edits edits = withNewScalesAndWeights(asShipped(opened(corpusPath(name)), {}), true);
+        const ModelPtr written = readBack(*shippedModel(edits));
+        const Graph& graph = written->main();
+        EXPECT_EQ(operatorsOf(*written), operatorsOf(*edits.model));
+        EXPECT_EQ(endsOf(*written), endsOf(*edits.model));
+        EXPECT_LT(written->fileSize, 1.1 * static_cast<double>(edits.model->fileSize));
+        expectBiasesInTheStepsOfTheirSums(graph);
+        for (const int node : nodesOf(graph, OpKind::Convolution)) {
+            const Tensor bias = storedAt(graph, node, graph.nodes[node].facts.bias).constant.value();
+            EXPECT_LT(extremesOf(realValues(bias)).reach(), bias.type() == Int64 ? 0x1p39 : 0x1.1p30);
+        }
     }
 }
 
