@@ -1,6 +1,5 @@
 #include "app/commands/commands.h"
 #include "app/session/session.h"
-#include "app/workspace/diff_settings.h"
 #include "engine/diff/diff_text.h"
 
 #include <fmt/format.h>
@@ -21,8 +20,7 @@ void printEntry(const DiffEntry& entry, const Console& console)
 
 ExitStatus showDifferences(const Settings& settings, const Console& console)
 {
-    Session session(settings, console.progress);
-    const auto diff = differencesFrom(settings.text(earlierModel), *session.model(), console.progress);
+    const auto diff = Session(settings, console.progress).differencesFrom(settings.text(earlierModel));
     console.notes(diff->notes);
     if (settings.has(option::json)) {
         console.printJson(diffJson(*diff));

@@ -1,6 +1,8 @@
 #include "app/session/open_model.h"
 
 #include "app/session/input_settings.h"
+#include "app/session/session.h"
+#include "engine/diff/model_diff.h"
 #include "engine/runtime/shape_inference.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
@@ -103,6 +105,19 @@ ModelPtr openModel(const Settings& settings)
     inferShapes(*model, shapes);
     findRunnableShapes(*model, entryGraph(*model, settings), shapes);
     return model;
+}
+
+std::shared_ptr<const ModelDiff> Session::differencesFrom(const Path& earlier)
+{
+    const auto declared = [](Model read) {
+        inferShapes(read);
+        return read;
+    };
+    const Model before = declared(readModel(earlier));
+    if (std::ranges::none_of(model()->graphs, hasOpenInput))
+        return std::make_shared<const ModelDiff>(diffModels(before, *model(), m_progress));
+    // Options and inputs have filled in its open sizes, which would all show as changes.
+    return std::make_shared<const ModelDiff>(diffModels(before, declared(readModel(model()->file)), m_progress));
 }
 
 } // namespace layerscope

@@ -17,6 +17,7 @@ struct Gates;
 struct InputSet;
 struct MixedPrecision;
 struct MixedPrecisionGoal;
+struct ModelDiff;
 struct Repair;
 struct ReproducerFiles;
 
@@ -68,6 +69,9 @@ public:
     /// What `--evidence` records or else `--target` predicts. With neither, a compiled model shows its compiled nodes,
     /// and another is predicted for its format's usual delegate. Null if there is none.
     std::shared_ptr<const Delegation> delegation();
+
+    /// From an earlier model to this one. Both count with the shapes that their files declare.
+    std::shared_ptr<const ModelDiff> differencesFrom(const Path& earlier);
 
     /// Of the nodes that `--nodes` names, or else of the comparison's first finding, on the picked sample.
     ReproducerFiles reproducer(FirstLayers firstLayers);

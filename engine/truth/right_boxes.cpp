@@ -28,20 +28,57 @@ Numbering byName(const Categories& categories, const Task& task)
     return [classes](int id) { return classes.contains(id) ? classes.at(id) : noIndex; };
 }
 
-/// COCO's 80 ids run from 1 to 90 with gaps, and its detectors have 80, 90 or 91 classes.
+void noteNumbering(TruthReading& reading, std::string_view how)
+{
+    const char* why = reading.task.labels.empty() ? "the model has no class names (--labels)"
+                                                  : "the labels name none of the model's classes";
+    reading.notes.push_back(fmt::format("{}, so the labels' class numbers are assumed to be {}", why, how));
+}
+
+/// COCO's 80 classes have ids from 1 to 90 with gaps. Labels and detectors number them with or without those.
+Numbering byCocoIds(const BoxLabels& labels, TruthReading& reading)
+{
+    constexpr int lastId = 90;
+    constexpr int gaps[] = {12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
+    std::vector<int> ids;
+    for (int id = 1; id <= lastId; ++id) {
+        if (std::ranges::count(gaps, id) == 0)
+            ids.push_back(id);
+    }
+    std::set<int> used;
+    for (const auto& [id, name] : labels.categories)
+        used.insert(id);
+    for (const auto& boxes : labels.boxes) {
+        for (const Box& box : boxes ? std::span(*boxes) : std::span<const Box>())
+            used.insert(box.label);
+    }
+    const auto areIds = [&](std::int64_t shift) {
+        return std::ranges::all_of(used, [&](int number) { return std::ranges::binary_search(ids, number + shift); });
+    };
+    const std::int64_t count = reading.task.classCount;
+    const bool listsIds = !labels.categories.empty() && areIds(0);
+    if (count == std::ssize(ids) && listsIds) {
+        noteNumbering(reading, "COCO's ids, whose gaps the model leaves out");
+        return [ids](int id) { return std::ranges::lower_bound(ids, id) - ids.begin(); };
+    }
+    // A number that would fall into one of the model's gaps shows that the labels have none.
+    const std::int64_t shift = lastId + 1 - count;
+    const bool mayBeCoco = reading.task.labels.empty() || ClassNames(reading.task).find("person") == 1 - shift;
+    if ((shift != 0 && shift != 1) || !mayBeCoco || used.empty() || listsIds || areIds(shift) || *used.begin() < 0 ||
+        *used.rbegin() >= std::ssize(ids))
+        return {};
+    noteNumbering(reading, "COCO's 80 classes, which the model numbers with gaps");
+    return [ids, shift](int number) { return ids[number] - shift; };
+}
+
 Numbering byNumber(const Categories& categories, TruthReading& reading)
 {
     const std::int64_t count = reading.task.classCount;
     const std::int64_t first = categories.empty() ? 0 : categories.begin()->first;
     const std::int64_t last = categories.empty() ? 0 : categories.rbegin()->first;
     const bool hasGaps = !categories.empty() && last - first >= std::ssize(categories);
-    const auto assume = [&](std::string_view how) {
-        const char* why = reading.task.labels.empty() ? "the model has no class names (--labels)"
-                                                      : "the labels name none of the model's classes";
-        reading.notes.push_back(fmt::format("{}, so the labels' class numbers are assumed to be {}", why, how));
-    };
     if (std::ssize(categories) == count && (hasGaps || first > 1)) {
-        assume("its classes in sorted order");
+        noteNumbering(reading, "its classes in sorted order");
         return [categories](int id) {
             return categories.contains(id) ? std::distance(categories.begin(), categories.find(id)) : noIndex;
         };
@@ -53,15 +90,16 @@ Numbering byNumber(const Categories& categories, TruthReading& reading)
     // Some tools list a category 0 that stands for the whole data set.
     const bool countsFromOne = last == count || (first > 0 && last != count - 1);
     const std::int64_t shift = countsFromOne && !categories.empty() && last > 0 ? 1 : 0;
-    assume(shift == 1 ? "one more than the model's" : "the model's");
+    noteNumbering(reading, shift == 1 ? "one more than the model's" : "the model's");
     return [shift](int id) { return id - shift; };
 }
 
 /// Gives the boxes the model's classes, and takes out those of classes that it lacks.
 void renumber(BoxLabels& labels, TruthReading& reading)
 {
-    const Numbering named = byName(labels.categories, reading.task);
-    const Numbering classOf = named ? named : byNumber(labels.categories, reading);
+    Numbering classOf = byName(labels.categories, reading.task);
+    classOf = classOf ? classOf : byCocoIds(labels, reading);
+    classOf = classOf ? classOf : byNumber(labels.categories, reading);
     std::set<int> lacking;
     std::size_t kept = 0;
     for (auto& boxes : labels.boxes) {

@@ -236,6 +236,27 @@ TEST_F(RightAnswerFiles, YoloFilesHoldBoxesOrPolygons)
     EXPECT_THAT(refusal("labels", detector), HasSubstr("b.txt: line 2: \"40\" is no share"));
 }
 
+TEST_F(RightAnswerFiles, CocoClassesAreNumberedWithOrWithoutTheirGaps)
+{
+    usePictures({"a.pgm"});
+    const auto firstClass = [&](const Path& path, std::int64_t classCount) {
+        return boxes(path, {.kind = TaskKind::Boxes, .classCount = classCount}).front();
+    };
+    // A teddy bear and an umbrella. With gaps, no class has the umbrella's number.
+    saved("labels/a.txt", "77 0.5 0.5 1 1\n25 0.5 0.5 1 1\n0 0.5 0.5 1 1");
+    EXPECT_EQ(firstClass("labels", 80), 77);
+    EXPECT_EQ(firstClass("labels", 90), 87);
+    EXPECT_EQ(firstClass("labels", 91), 88);
+    EXPECT_THAT(truth.notes, ElementsAre(HasSubstr("COCO's 80 classes")));
+    saved("labels/a.txt", "77 0.5 0.5 1 1");
+    EXPECT_EQ(firstClass("labels", 90), 77);
+
+    saved("dogs.json", R"({"images": [{"id": 1, "file_name": "a"}], "categories": [{"id": 18}],
+                           "annotations": [{"image_id": 1, "category_id": 18, "bbox": [0, 0, 1, 1]}]})");
+    EXPECT_EQ(firstClass("dogs.json", 80), 16);
+    EXPECT_EQ(firstClass("dogs.json", 90), 17);
+}
+
 TEST_F(RightAnswerFiles, BoxesFollowThePicturesFit)
 {
     const Task detector{.kind = TaskKind::Boxes, .classCount = 1};
