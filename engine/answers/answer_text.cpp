@@ -159,6 +159,9 @@ std::string changeText(const TaskFigures& before, const TaskFigures& after)
 std::string answerVerdictText(const TaskFigures& figures)
 {
     const bool isOne = figures.outcomes.size() == 1;
+    if (figures.task.kind == TaskKind::Values && figures.verdict == AnswerVerdict::Kept)
+        return fmt::format("The outputs are not lost: {}. Whether that is enough depends on their use.",
+                           evidenceText(figures));
     switch (figures.verdict) {
     case AnswerVerdict::Unknown: return {};
     case AnswerVerdict::Kept: return fmt::format("The answers hold: {}.", evidenceText(figures));

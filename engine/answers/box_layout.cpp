@@ -152,6 +152,11 @@ std::optional<Task> fromOneOutput(const TaskClues& clues, int output, bool isGiv
         areScores(rows.columns(4, 5)))
         return taskOf(clues, {output}, {.form = Form::ListedRows}, "a list of boxes");
 
+    // Without the grids to tell by, a head is at least joined from its boxes and its scores.
+    const Node* node = computingNode(clues.graph, output);
+    const bool isJoined = node && (node->facts.kind == OpKind::Concatenate || node->facts.kind == OpKind::Rearrange);
+    if (anchors == 0 && !isJoined && !isGiven)
+        return {};
     // Some converters give scores in per cent, so that one scale suits them and the boxes.
     layout.fullScore = areScores(scores) || (anchors == 0 && !isGiven) ? 1 : 100;
     if (!areScores(scores, layout.fullScore) || std::ranges::min(rows.columns(2, corners)) < -0.01F)

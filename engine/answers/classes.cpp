@@ -28,7 +28,7 @@ std::optional<Task> recognizeIn(const TaskClues& clues, int output, bool isGiven
     const Tensor real = realValues(stored);
     const std::span<const float> row = real.values<float>().first(count);
     const auto [lowest, highest] = std::ranges::minmax(row);
-    const bool sumsToOne = std::abs(std::reduce(row.begin(), row.end()) - 1) < 0.02F;
+    const bool sumsToOne = count > 1 && std::abs(std::reduce(row.begin(), row.end()) - 1) < 0.02F;
     const bool areProbabilities = areScores(row) && (sumsToOne || kind == OpKind::Softmax || kind == OpKind::Sigmoid);
 
     const bool isSaid = isGiven || behind != noIndex || std::ssize(clues.labels) == count;

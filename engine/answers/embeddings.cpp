@@ -19,14 +19,14 @@ bool isLikely(const TaskClues& clues, int output)
 {
     const Tensor real = realValues(clues.values[output]);
     const std::int64_t length = real.shape().back();
-    const Node* node = computingNode(clues.graph, output);
+
     if (length < leastLength || std::ssize(clues.labels) == length || isNamedLike(clues, output, "logit score prob") ||
-        (node && (node->facts.kind == OpKind::Softmax || node->facts.kind == OpKind::Sigmoid)))
+        (areScores(real.values<float>()) && !isNamedLike(clues, output, "embed")))
         return false;
     const bool isOneRow = length == real.count();
     const bool mirrorsInput = !clues.graph.inputs.empty() && clues.values[clues.graph.inputs[0]].count() == length;
     const bool hasUnitLength = std::abs(errorBetween(real, real).signal - 1) < 0.05;
-    const bool isRound = length % 64 == 0 && length >= 128;
+    const bool isRound = length % 64 == 0;
     return (real.rank() <= 3 && isNamedLike(clues, output, "embed hidden_state pooler")) ||
            (isOneRow && !mirrorsInput && (hasUnitLength || isRound));
 }

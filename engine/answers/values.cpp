@@ -8,8 +8,9 @@
 namespace layerscope {
 namespace {
 
-/// Noise over signal of 15 dB. Published 8-bit models keep 18 dB and more on the inputs that they were made for.
-constexpr double toleratedNoise = 0.0316;
+/// Noise over signal of 10 dB. Published 8-bit models keep 18 dB and more on the inputs that they were made for, and
+/// 14 dB on others.
+constexpr double toleratedNoise = 0.1;
 
 std::optional<Task> recognize(const TaskClues& clues, bool /*isGiven*/)
 {
@@ -59,7 +60,6 @@ void conclude(const AnswerTally& tally, TaskFigures& figures)
 
 } // namespace
 
-// On one input, an output is lost only below 10 dB.
 constinit const TaskRules valueRules{.recognize = recognize,
                                      .needs = "an output",
                                      .read = read,
@@ -67,7 +67,7 @@ constinit const TaskRules valueRules{.recognize = recognize,
                                      .score = score,
                                      .conclude = conclude,
                                      .toleratedLoss = toleratedNoise,
-                                     .lossByChance = 0.1,
+                                     .lossByChance = 0,
                                      .countsAnswers = false};
 
 } // namespace layerscope

@@ -150,20 +150,19 @@ Finding findingOf(const Measurements& measurements, const SharedCause& cause, co
 
     const std::size_t count = finding.others.size() + 1;
     const std::string worst = fmt::format("The worst: {}. {}", finding.title, finding.message);
-    if (cause.isLed || count < thresholds::cascadeLength) {
-        finding.title += fmt::format(", and {} the same fault",
-                                     count == 2 ? "1 more layer has" : fmt::format("{} more layers have", count - 1));
-    } else if (cause.isOfRanges()) {
+    const bool isSpread = !cause.isLed && count >= thresholds::cascadeLength;
+    if (isSpread && cause.isOfRanges()) {
         finding.title = fmt::format("The calibrated ranges of {} layers do not suit these inputs", count);
         finding.message = fmt::format("{} {}", oddOneText(measurements, {}, progress), worst);
         finding.remedy = "Calibrate again on inputs like these, or let Repair fit the ranges to them.";
-    } else if (finding.kind == "precision") {
+    } else if (isSpread && finding.kind == "precision") {
         finding.kind = "sensitive-model";
         finding.title = fmt::format("The rounding errors of {} layers add up", count);
         finding.message = worst;
         finding.remedy = "Give these layers more bits, or train the model with quantization.";
     } else {
-        finding.title += fmt::format(", and {} more layers have the same fault", count - 1);
+        finding.title +=
+            fmt::format(", and {} more {} the same fault", count - 1, count == 2 ? "layer has" : "layers have");
     }
     return finding;
 }
@@ -225,24 +224,27 @@ SharedCauses neededCauses(const SharedCauses& all, Trials& trials)
 }
 
 /// Keeps as few of one cause's layers, from the guiltiest on, as gain nearly what all of them do.
+/// Keeps as few of one cause's layers, from the guiltiest on, as gain nearly what all of them do.
 void narrow(SharedCauses& causes, std::size_t index, Trials& trials)
 {
-    const auto gainWith = [&](std::size_t count) {
+    const auto withFirst = [&](std::size_t count) {
         SharedCauses fewer = causes;
         fewer[index].members.resize(count);
-        return trials.gain(fewer);
+        return fewer;
     };
-    const double whole = trials.gain(causes);
-    std::size_t enough = causes[index].members.size();
-    const double alone = gainWith(1);
+    const double gain = trials.gain(causes);
+    const double outputDb = trials.after(causes).outputDb.value_or(0);
+    const auto suffice = [&](const SharedCauses& fewer) {
+        return trials.gain(fewer) >= gain - thresholds::negligibleShare * std::abs(gain) &&
+               trials.after(fewer).outputDb.value_or(0) > outputDb - thresholds::provingGainDb;
+    };
+    // A remedy that gains nothing cannot tell the layers apart.
+    std::size_t enough = gain < thresholds::negligibleShare ? 1 : causes[index].members.size();
     for (std::size_t tooFew = 0; enough > tooFew + 1;) {
         const std::size_t middle = tooFew == 0 ? 1 : (tooFew + enough) / 2;
-        (gainWith(middle) >= whole - thresholds::negligibleShare * std::abs(whole) ||
-                 whole < thresholds::negligibleShare
-             ? enough
-             : tooFew) = middle;
+        (suffice(withFirst(middle)) ? enough : tooFew) = middle;
     }
-    causes[index].isLed = causes.size() == 1 && alone >= thresholds::leadingShare;
+    causes[index].isLed = causes.size() == 1 && trials.gain(withFirst(1)) >= thresholds::leadingShare;
     causes[index].members.resize(enough);
 }
 

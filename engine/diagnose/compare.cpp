@@ -182,6 +182,19 @@ void settleTask(ComparisonPlan& plan, const ComparisonRequest& request, const In
         plan.truth = std::make_shared<const Truth>(readTruth(request.truth, plan.task, inputs));
 }
 
+bool hasRunawayReference(const Measurements& measurements)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    for (std::size_t row = 0; row < plan.rows.size() && plan.pairing.partners.empty(); ++row) {
+        const int measured = plan.rows[row].output.measured;
+        if (std::ranges::count(plan.probes, measured) > 0 &&
+            measurements.tally.rows[row].extremes.reach() >
+                thresholds::runawayFactor * plan.subject.storage[measured].range().reach())
+            return true;
+    }
+    return false;
+}
+
 /// The first, the middle and the last, one for each subgraph and, if the answers get worse, those that lose most.
 std::set<std::size_t> inputsToKeep(const Measurements& measurements)
 {
@@ -257,7 +270,8 @@ void Measurer::takeTally(Tally tally)
     TaskFigures& answers = m_measurements.answers;
     // No model is made for noise, though a device may have been given something else.
     const bool isOnNoise = m_inputs.isNoise && !m_isOfOneInput;
-    if (isOnNoise || !m_measurements.plan.hasFigures)
+    m_measurements.isReferenceRunaway = hasRunawayReference(m_measurements);
+    if (isOnNoise || m_measurements.isReferenceRunaway || !m_measurements.plan.hasFigures)
         answers.verdict = AnswerVerdict::Unknown;
     // A model agrees with itself, which is no figure.
     if (!m_measurements.plan.hasFigures)

@@ -102,9 +102,10 @@ void addMeasuredCauses(Findings& findings, const Measurements& measurements, std
                });
     });
     if (!measured.empty() && measured.front().severity != Severity::Note) {
-        measured.front().message += measurements.inputs.isNoise && !measurements.answers.isWorse()
-                                        ? std::string(onNoiseText)
-                                        : fmt::format(" {}", answerVerdictText(measurements.answers));
+        if (const std::string verdict = answerVerdictText(measurements.answers); !verdict.empty())
+            measured.front().message += fmt::format(" {}", verdict);
+        else if (measurements.inputs.isNoise)
+            measured.front().message += onNoiseText;
     }
     // What is wrong with an input may be why a layer looks damaged.
     const auto pastInputs =

@@ -13,6 +13,8 @@ struct Measurements {
     /// What became of the answers, and the same before the what-ifs.
     TaskFigures answers;
     std::optional<TaskFigures> answersBefore;
+    /// The model's float form goes so far past its ranges that its answers mean nothing.
+    bool isReferenceRunaway = false;
     InputSet inputs;
     /// A few inputs with all their tensors, for the tests that are too costly to make on every one. Never empty.
     std::vector<Observation> observations;

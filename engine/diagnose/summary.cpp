@@ -163,6 +163,9 @@ std::vector<std::string> notesOn(const Measurements& measurements)
                                     "of them; --layer-inputs changes that.",
                                     tally.inputsUsed, tally.layerInputs));
     }
+    if (measurements.isReferenceRunaway)
+        notes.emplace_back("Without its clipping, this model's values run away, so its float form is no reference for "
+                           "its answers. Give a float twin.");
     if (measurements.plan.truth)
         std::ranges::copy(measurements.plan.truth->notes, std::back_inserter(notes));
     for (const auto& [input, why] : measurements.tally.skipped)

@@ -23,6 +23,10 @@ inline constexpr std::size_t worstTriedInputs = 12;
 inline constexpr std::size_t mostCheckedInputs = 12;
 inline constexpr std::size_t inputsPerFaultyOne = 3;
 
+/// No calibration is off by this factor. A float form that passes its output's range so far is not what the model was
+/// trained as: the model relies on its clipping.
+inline constexpr double runawayFactor = 1e5;
+
 // What a loss of answers is blamed on. Shares are of the answers' distance from the reference's.
 /// Further causes are sought until no more than this share is left, but a user can act on only a few.
 inline constexpr double shareLeftWhenMended = 0.35;

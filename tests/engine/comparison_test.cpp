@@ -113,24 +113,32 @@ Comparison withTwin(const Model& model, const std::vector<WhatIf>& whatIfs = {})
                    inputsOf(model));
 }
 
-std::string firstError(const Comparison& comparison)
+/// Of the errors and warnings. Which of the two it is depends on the answers, which answers_test.cpp is about.
+std::string firstFault(const Comparison& comparison)
 {
-    if (comparison.findings.empty() || comparison.findings.front().severity != Severity::Error)
+    if (comparison.findings.empty() || comparison.findings.front().severity == Severity::Note)
         return "none";
     return fmt::format("{} at {}", comparison.findings.front().kind, comparison.findings.front().node);
+}
+
+std::string firstError(const Comparison& comparison)
+{
+    return !comparison.findings.empty() && comparison.findings.front().severity == Severity::Error
+               ? firstFault(comparison)
+               : "none";
 }
 
 /// The model's first finding is this one, and its remedy brings the error back to within 3 dB of the healthy model's.
 void expectFoundAndMended(const Model& model, const std::string& expected)
 {
     const Comparison comparison = withTwin(model);
-    ASSERT_EQ(firstError(comparison), expected);
+    ASSERT_EQ(firstFault(comparison), expected);
     const Comparison mended = withTwin(model, {comparison.findings.front().whatIf.value()});
     EXPECT_EQ(mended.outputDbBefore, comparison.outputDb);
     EXPECT_GT(*mended.outputDb, *comparison.outputDb + 6);
     EXPECT_GT(mended.layers[lastConvolution].total->sqnrDb,
               withTwin(healthyModel()).layers[lastConvolution].total->sqnrDb - 3);
-    EXPECT_EQ(firstError(mended), "none");
+    EXPECT_EQ(firstFault(mended), "none");
 }
 
 TEST(Comparison, TheSampleClipsWithOrWithoutItsTwin)
@@ -138,14 +146,14 @@ TEST(Comparison, TheSampleClipsWithOrWithoutItsTwin)
     const Model model = sampleModel("shapes_int8.tflite");
     expectFoundAndMended(model, "clipping at 5");
     const Comparison alone = compare({.model = shared(model)}, inputsOf(model));
-    EXPECT_EQ(firstError(alone), "clipping at 5");
+    EXPECT_EQ(firstFault(alone), "clipping at 5");
     EXPECT_THAT(alone.findings.front().message, HasSubstr("ends at 1.5, but the reference reaches 6"));
     EXPECT_THAT(alone.findings.front().remedy, HasSubstr("lifts the output"));
 }
 
 TEST(Comparison, AHealthyModelRaisesNoError)
 {
-    EXPECT_EQ(firstError(withTwin(healthyModel())), "none");
+    EXPECT_EQ(firstFault(withTwin(healthyModel())), "none");
 }
 
 TEST(Comparison, NamesACoarseScale)
@@ -192,7 +200,7 @@ TEST(Comparison, NamesChannelsThatOneScaleFlattens)
     expectFoundAndMended(model, "flattened-channels at 10");
 }
 
-TEST(Comparison, OfManyLayersThatClipTheEarliestComesFirst)
+TEST(Comparison, LayersThatClipAreOneFinding)
 {
     ModelBuilder builder(&tfLiteFormat, 1);
     int value = builder.input({ElementType::Int8, {2}, perTensorQuantization(0.01F, 0)});
@@ -200,8 +208,12 @@ TEST(Comparison, OfManyLayersThatClipTheEarliestComesFirst)
         value = builder.apply("ADD", {value, value});
     builder.output(value);
     const ModelPtr model = builder.build();
-    EXPECT_EQ(firstError(compare({.model = model}, inputsOf(*model, {Tensor::of<float>({2}, {1.2F, -1})}))),
-              "clipping at 0");
+    const Findings findings =
+        compare({.model = model}, inputsOf(*model, {Tensor::of<float>({2}, {1.2F, -1})})).findings;
+    ASSERT_EQ(findings.size(), 1);
+    EXPECT_EQ(findings[0].severity, Severity::Error);
+    EXPECT_EQ(findings[0].layers().size(), 3);
+    EXPECT_EQ(findings[0].whatIf.value().text(), "recalibrate:0,1,2");
 }
 
 TEST(Comparison, ACoarseScaleWithAPassableScoreIsProvedByItsRemedy)
@@ -217,8 +229,8 @@ TEST(Comparison, ACoarseScaleWithAPassableScoreIsProvedByItsRemedy)
     };
     const Comparison coarse = withOutputScale(0.17F);
     EXPECT_GT(coarse.layers[0].own->sqnrDb, 26);
-    EXPECT_EQ(firstError(coarse), "coarse-scale at 0");
-    EXPECT_EQ(firstError(withOutputScale(0.06F)), "none");
+    EXPECT_EQ(firstFault(coarse), "coarse-scale at 0");
+    EXPECT_EQ(firstFault(withOutputScale(0.06F)), "none");
 }
 
 TEST(Comparison, NamesAConcatenationThatCrushesItsScores)
@@ -233,7 +245,7 @@ TEST(Comparison, NamesAConcatenationThatCrushesItsScores)
     const ModelPtr model = builder.build();
     const InputSet inputs = inputsOf(*model, {Tensor::of<float>({1, 4}, {0.1F, 0.9F, 0.4F, 0.7F})});
     const Comparison comparison = compare({.model = model}, inputs);
-    ASSERT_EQ(firstError(comparison), "concat-range at 1");
+    ASSERT_EQ(firstFault(comparison), "concat-range at 1");
     EXPECT_EQ(comparison.layers[1].slices[1].ownDb, 0);
     EXPECT_GT(*compare({.model = model, .whatIfs = {comparison.findings[0].whatIf.value()}}, inputs).outputDb, 30);
 }
@@ -259,7 +271,7 @@ TEST(Comparison, NamesTheNormalizationThatFits)
     const Model model = healthyModel();
     const Tensor pixels = changed<float>(picture(), [](float value, auto) { return 255 * value; });
     const Comparison comparison = compare({.model = shared(model)}, inputsOf(model, {pixels}));
-    ASSERT_EQ(firstError(comparison), "input-range at 0");
+    ASSERT_EQ(firstFault(comparison), "input-range at 0");
     EXPECT_THAT(comparison.findings.front().remedy, HasSubstr("0 to 1"));
 }
 
@@ -274,7 +286,7 @@ TEST(Comparison, NoticesClippedCodesInAnyKindOfArrayFile)
             sample.name = name;
             return sample;
         };
-        EXPECT_EQ(firstError(compare({.model = shared(model)}, {.names = {name}, .load = load})), "input-range at 0")
+        EXPECT_EQ(firstFault(compare({.model = shared(model)}, {.names = {name}, .load = load})), "input-range at 0")
             << name;
     }
 }
@@ -304,7 +316,7 @@ TEST(Comparison, NoticesATwinThatTakesBlueFirst)
     weights.constant = Constant(changed<std::int8_t>(codes, [&](auto, std::int64_t element) {
         return codes.values<std::int8_t>()[element + 2 - 2 * (element % 3)];
     }));
-    EXPECT_EQ(firstError(withTwin(model)), "input-channel-order at 0");
+    EXPECT_EQ(firstFault(withTwin(model)), "input-channel-order at 0");
 }
 
 TEST(Comparison, PairsAcrossFormatsAndLayouts)
@@ -357,7 +369,7 @@ TEST(Comparison, ANodeThatCannotRunLeavesWhatCameBefore)
     EXPECT_THAT(comparison.failure->message(), HasSubstr("#12"));
     EXPECT_TRUE(comparison.layers[11].total);
     EXPECT_FALSE(comparison.layers[13].total);
-    EXPECT_EQ(firstError(comparison), "clipping at 5");
+    EXPECT_EQ(firstFault(comparison), "clipping at 5");
 }
 
 TEST(Simulation, MoreBitsGiveLessError)

@@ -48,10 +48,9 @@ Findings checkBiasOverflow(const Measurements& measurements, const Progress& /*p
              .kind = "bias-overflow",
              .node = layer.node,
              .title = fmt::format("{} has a bias at the int32 limit", measurements.plan.numberOf(layer.node)),
-             .message = fmt::format("The bias of {} is at the limit of int32, so it was cut off in conversion. {}",
+             .message = fmt::format("The bias of {} is at the limit of int32, so it was cut off in conversion.{}",
                                     channelsText(channels),
-                                    isMeasured ? "No serious damage from it was measured."
-                                               : "Only a float twin can show whether that does damage."),
+                                    isMeasured ? "" : " Only a float twin can show whether that does damage."),
              .remedy = std::string(remedy),
              .view = BestView::Channels});
     }
