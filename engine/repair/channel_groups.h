@@ -38,6 +38,7 @@ public:
     static std::optional<WeightLayout> of(const Node& product, const Weights& weights, std::int64_t inputs);
 
     std::int64_t outputs() const { return m_outputs; }
+    std::int64_t inputs() const { return firstInputOf(m_outputs - 1) + m_width; }
     /// Each output reads this many neighbouring inputs, from `firstInputOf` on.
     std::int64_t width() const { return m_width; }
     std::int64_t firstInputOf(std::int64_t output) const { return output / m_outputsInGroup * m_width; }

@@ -10,14 +10,14 @@ namespace {
 constexpr double stillShare = 1e-6;
 
 /// With `onlyZeros`, a constant other than 0 does not count.
-std::vector<bool> findConstantChannels(std::span<const Interval> extremes, std::size_t channels, bool onlyZeros)
+std::vector<bool> findConstantChannels(std::span<const ChannelSums> sums, std::size_t channels, bool onlyZeros)
 {
     std::vector<bool> isConstant(channels);
     Interval whole;
-    for (const Interval& channel : extremes)
-        whole.include(channel);
-    for (std::size_t index = 0; extremes.size() == channels && index < channels; ++index) {
-        const Interval& channel = extremes[index];
+    for (const ChannelSums& channel : sums)
+        whole.include(channel.extremes);
+    for (std::size_t index = 0; sums.size() == channels && index < channels; ++index) {
+        const Interval& channel = sums[index].extremes;
         isConstant[index] = (onlyZeros ? channel.reach() : channel.width()) <= stillShare * whole.reach();
     }
     return isConstant;
@@ -30,10 +30,10 @@ Tensor withoutIdleWeights(const Survey& survey, int node, bool isPerChannel)
     const WeightLayout& layout = *product.layout;
     // At the border a window sees padding in place of the constant, which no bias can stand for.
     const bool hasWindow = elementCount(survey.shipped.shadow->main().nodes[node].facts.window.kernel) > 1;
-    const std::int64_t inputs = layout.firstInputOf(layout.outputs() - 1) + layout.width();
-    const std::vector<bool> isStillInput = findConstantChannels(survey.extremesOf(product.input), inputs, hasWindow);
+    const std::vector<bool> isStillInput =
+        findConstantChannels(survey.channelsOf(product.input), layout.inputs(), hasWindow);
     const std::vector<bool> isStillOutput =
-        findConstantChannels(survey.extremesOf(product.output), layout.outputs(), false);
+        findConstantChannels(survey.channelsOf(product.output), layout.outputs(), false);
 
     const std::span<const float> weights = product.real.values.values<float>();
     std::vector<float> busyReaches(layout.outputs());

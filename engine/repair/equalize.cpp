@@ -2,29 +2,91 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <limits>
 
 namespace layerscope {
 namespace {
 
-constexpr int sweeps = 12;
-/// A channel that takes less of a scale than this counts as taking this much.
-constexpr double leastShare = 1e-6;
+constexpr int sweeps = 6;
+constexpr int stepsInASweep = 50;
+/// The largest of many is taken as their norm of this order, which has a slope for all that come near it.
+constexpr double sharpness = 16;
+constexpr double largestFactor = 1e6;
 /// A bias may grow to this many times its tensor's range, which int32 holds with room to spare.
 constexpr double largestBias = 100;
 
 using Factors = std::vector<double>;
 
-/// Raises each share to that of its size in the largest.
-void includeShares(std::vector<double>& shares, const std::vector<double>& sizes)
+/// The noise of rounding with one scale for all of a group's channels. The largest channel sets the step, and each
+/// channel suffers from it the more, the smaller it is.
+struct SharedScale {
+    /// By channel, at a factor of 1: the step that it would need alone, and what a squared step costs in it.
+    std::vector<double> steps;
+    std::vector<double> costs;
+    /// The values grow with the factor, as a reader's weights do not.
+    bool grows = true;
+
+    /// Adds how much the noise rises and falls with the logarithm of each factor.
+    void addSlopes(const Factors& factors, std::vector<double>& rises, std::vector<double>& falls) const
+    {
+        const auto scaled = [&](std::size_t channel) { return grows ? factors[channel] : 1 / factors[channel]; };
+        std::vector<double> pulls(steps.size());
+        double step = 0;
+        for (std::size_t channel = 0; channel < steps.size(); ++channel)
+            step = std::max(step, pulls[channel] = steps[channel] * scaled(channel));
+        if (step == 0)
+            return;
+        double noise = 0;
+        double allPulls = 0;
+        for (std::size_t channel = 0; channel < steps.size(); ++channel) {
+            const double own = costs[channel] * std::pow(step / scaled(channel), 2);
+            (grows ? falls : rises)[channel] += own;
+            noise += own;
+            allPulls += pulls[channel] = std::pow(pulls[channel] / step, sharpness);
+        }
+        for (std::size_t channel = 0; channel < steps.size(); ++channel)
+            (grows ? rises : falls)[channel] += noise * pulls[channel] / allPulls;
+    }
+};
+
+/// By channel group and channel: what an error there costs. An error counts by the weights that read it, and is taken
+/// relative to the whole tensor's variance, so that every layer counts alike.
+std::vector<std::vector<double>> errorCosts(const Survey& survey, const FloatNetwork& network)
 {
-    const double largest = std::ranges::max(sizes);
-    for (std::size_t channel = 0; largest > 0 && channel < shares.size(); ++channel)
-        shares[channel] = std::max(shares[channel], sizes[channel] / largest);
+    std::vector<std::vector<double>> costs;
+    for (const ChannelGroup& group : survey.channelGroups)
+        costs.emplace_back(group.channels, 1);
+    for (std::size_t index = costs.size(); index-- > 0;) {
+        const ChannelGroup& group = survey.channelGroups[index];
+        if (group.producers.empty())
+            continue;
+        std::vector<double> found(group.channels, group.isClosed ? 0 : 1);
+        for (const int node : group.isClosed ? group.readers : std::vector<int>()) {
+            const SurveyedProduct& reader = survey.products.at(node);
+            const std::span<const ChannelSums> results = survey.channelsOf(reader.output);
+            if (!reader.layout || std::ssize(results) != reader.layout->outputs() || results.size() == 1)
+                continue;
+            const std::vector<double>& later = costs[survey.channelGroupOf.at(reader.output)];
+            const std::span<const float> weights = network.weights.at(node).values.values<float>();
+            reader.layout->forEach([&](std::int64_t element, std::int64_t output, std::int64_t input) {
+                found[input] += later[output] * results[output].activeShare() * weights[element] * weights[element];
+            });
+        }
+        const std::span<const ChannelSums> sums = survey.channelsOf(survey.products.at(group.producers.front()).output);
+        double whole = 0;
+        for (std::size_t channel = 0; sums.size() == found.size() && channel < sums.size(); ++channel)
+            whole += found[channel] * sums[channel].variance();
+        for (std::size_t channel = 0; whole > 0 && channel < found.size(); ++channel)
+            costs[index][channel] = found[channel] / whole;
+    }
+    return costs;
 }
 
 class Equalizer {
 public:
-    Equalizer(const Survey& survey, FloatNetwork& network) : m_survey(survey), m_network(network)
+    Equalizer(const Survey& survey, FloatNetwork& network)
+        : m_survey(survey), m_network(network), m_costs(errorCosts(survey, network))
     {
         for (const ScaleGroup& group : survey.scaleGroups)
             (group.pinnedBecause.empty() ? m_rounded : m_pinned).insert(group.tensors.begin(), group.tensors.end());
@@ -40,16 +102,22 @@ public:
         }
     }
 
-    void evenOut(const ChannelGroup& group, Factors& factors) const
+    /// Moves the group's factors towards the least noise, with those of the others as they stand.
+    void evenOut(std::size_t index, Factors& factors) const
     {
-        const std::vector<double> written = writtenShares(group, factors);
-        std::vector<double> read(factors.size(), leastShare);
-        for (const int node : group.readers)
-            includeReadShares(read, node);
-        for (std::size_t channel = 0; channel < factors.size(); ++channel) {
-            const Interval allowed = allowedFactors(group, channel);
-            factors[channel] = std::clamp(factors[channel] * std::sqrt(read[channel] / written[channel]),
-                                          allowed.lowest, allowed.highest);
+        const ChannelGroup& group = m_survey.channelGroups[index];
+        const std::vector<SharedScale> scales = sharedScalesOf(index);
+        const std::vector<Interval> allowed = allowedFactors(group);
+        for (int step = 0; step < stepsInASweep; ++step) {
+            std::vector<double> rises(factors.size(), std::numeric_limits<float>::min());
+            std::vector<double> falls = rises;
+            for (const SharedScale& scale : scales)
+                scale.addSlopes(factors, rises, falls);
+            for (std::size_t channel = 0; channel < factors.size(); ++channel) {
+                const double change = std::pow(falls[channel] / rises[channel], 1 / (2 * sharpness));
+                factors[channel] = std::clamp(factors[channel] * std::clamp(change, 0.5, 2.0), allowed[channel].lowest,
+                                              allowed[channel].highest);
+            }
         }
     }
 
@@ -112,20 +180,25 @@ private:
 
     bool canScale(const ChannelGroup& group) const
     {
+        const auto isKnown = [&](int node) {
+            const SurveyedProduct& product = m_survey.products.at(node);
+            return product.layout && m_survey.channelGroupOf.contains(product.output) &&
+                   std::ssize(m_survey.channelsOf(product.output)) == product.layout->outputs() &&
+                   std::ssize(m_survey.channelsOf(product.input)) == product.layout->inputs();
+        };
         const auto writesAll = [&](int node) {
             const SurveyedProduct& product = m_survey.products.at(node);
             const bool biasFits =
                 !product.real.bias || (product.rules.takesBias && product.real.bias.count() == group.channels);
-            return product.layout && product.layout->outputs() == group.channels && biasFits;
+            return isKnown(node) && product.layout->outputs() == group.channels && biasFits;
         };
-        const auto readsAll = [&](int node) { return m_survey.products.at(node).layout.has_value(); };
         const auto isFree = [&](int tensor) {
             const auto limits = m_survey.limits.find(tensor);
             return !m_pinned.contains(tensor) &&
                    (limits == m_survey.limits.end() || (limits->second.lowest <= 0 && limits->second.highest >= 0));
         };
         return group.isClosed && group.channels > 1 && !group.readers.empty() &&
-               std::ranges::all_of(group.producers, writesAll) && std::ranges::all_of(group.readers, readsAll) &&
+               std::ranges::all_of(group.producers, writesAll) && std::ranges::all_of(group.readers, isKnown) &&
                std::ranges::all_of(group.tensors, isFree);
     }
 
@@ -145,60 +218,88 @@ private:
         return side;
     }
 
-    /// For each channel, the most that it takes of any scale that grows with it.
-    std::vector<double> writtenShares(const ChannelGroup& group, const Factors& factors) const
+    std::vector<SharedScale> sharedScalesOf(std::size_t index) const
     {
-        std::vector<double> shares(factors.size(), leastShare);
-        std::vector<double> sizes(factors.size());
-        double reach = 0;
+        const ChannelGroup& group = m_survey.channelGroups[index];
+        std::vector<SharedScale> scales;
         for (const int tensor : group.tensors) {
             if (!m_rounded.contains(tensor))
                 continue;
-            std::ranges::transform(m_survey.extremesOf(tensor), factors, sizes.begin(),
-                                   [](const Interval& channel, double factor) { return channel.reach() * factor; });
-            includeShares(shares, sizes);
-            reach = std::max(reach, std::ranges::max(sizes));
+            const Storage& storage = m_survey.shipped.storage[tensor];
+            const double codes = storage.range().reach() / storage.quantization->scale();
+            SharedScale& scale = scales.emplace_back();
+            for (const ChannelSums& channel : m_survey.channelsOf(tensor)) {
+                scale.costs.push_back(m_costs[index][scale.steps.size()] * channel.activeShare());
+                scale.steps.push_back(channel.extremes.reach() / codes);
+            }
         }
         for (const int node : group.producers) {
             if (!m_network.perChannel.contains(node))
-                includeShares(shares, m_sides.at(node).rowReaches());
-            const Tensor& bias = m_network.weights.at(node).bias;
-            for (std::size_t channel = 0; bias && reach > 0 && channel < shares.size(); ++channel) {
-                const double size = std::abs(bias.values<float>()[channel]) * factors[channel];
-                shares[channel] = std::max(shares[channel], size / (largestBias * reach));
-            }
+                scales.push_back(scaleOfWeights(node, true));
         }
-        return shares;
+        for (const int node : group.readers) {
+            if (!m_network.perChannel.contains(node) || m_sides.at(node).layout.width() > 1)
+                scales.push_back(scaleOfWeights(node, false));
+        }
+        return scales;
     }
 
-    void includeReadShares(std::vector<double>& shares, int node) const
+    /// By the product's outputs, or else by its inputs. Bias correction takes away the mean of a weight's error, so
+    /// only the input's variance counts.
+    SharedScale scaleOfWeights(int node, bool byOutputs) const
     {
+        const SurveyedProduct& product = m_survey.products.at(node);
         const Side& side = m_sides.at(node);
-        std::vector<double> scales = side.rowReaches();
+        const std::span<const ChannelSums> data = m_survey.channelsOf(product.input);
+        const std::span<const ChannelSums> results = m_survey.channelsOf(product.output);
+        const std::vector<double>& costs = m_costs[m_survey.channelGroupOf.at(product.output)];
+        const Factors& own = byOutputs ? *side.outputFactors : *side.inputFactors;
+        const auto codes = static_cast<double>(1 << (bitsOf(product.rules.type) - 1));
+        const double taps = static_cast<double>(product.real.values.count()) / static_cast<double>(side.reaches.size());
+
+        // With a scale for each output, a weight competes only with its own row.
+        std::vector<double> rows = side.rowReaches();
         if (!m_network.perChannel.contains(node))
-            std::ranges::fill(scales, std::ranges::max(scales));
+            std::ranges::fill(rows, 1);
+        SharedScale scale{std::vector<double>(own.size()), std::vector<double>(own.size()), byOutputs};
         side.forEachReach([&](std::int64_t output, std::int64_t input, double reach) {
-            if (reach > 0)
-                shares[input] = std::max(shares[input], reach / scales[output]);
+            if (rows[output] == 0)
+                return;
+            const std::int64_t channel = byOutputs ? output : input;
+            const double undone = byOutputs ? 1 / own[channel] : own[channel];
+            const double unit = rows[output] / (side.factorOf(output, input) * undone);
+            scale.steps[channel] = std::max(scale.steps[channel], reach * undone / (rows[output] * codes));
+            scale.costs[channel] +=
+                taps * data[input].variance() * costs[output] * results[output].activeShare() * unit * unit;
         });
+        return scale;
     }
 
     /// A channel may grow until it meets an activation's limit. One that meets it already must stay as it is.
-    Interval allowedFactors(const ChannelGroup& group, std::size_t channel) const
+    std::vector<Interval> allowedFactors(const ChannelGroup& group) const
     {
-        Interval allowed{leastShare, 1 / leastShare};
+        std::vector<Interval> allowed(group.channels, {1 / largestFactor, largestFactor});
+        const auto limit = [&](std::size_t channel, double value, double end) {
+            if (value * end > 0)
+                allowed[channel] = {end / value <= 1 ? 1 : allowed[channel].lowest,
+                                    std::clamp(end / value, 1.0, allowed[channel].highest)};
+        };
         for (const int tensor : group.tensors) {
             const auto limits = m_survey.limits.find(tensor);
-            if (limits == m_survey.limits.end())
-                continue;
-            const Interval& seen = m_survey.extremesOf(tensor)[channel];
-            for (const auto& [limit, value] :
-                 {std::pair(limits->second.lowest, seen.lowest), {limits->second.highest, seen.highest}}) {
-                if (limit * value <= 0 || std::isinf(limit))
-                    continue;
-                if (limit / value <= 1)
-                    return {1, 1};
-                allowed.highest = std::min(allowed.highest, limit / value);
+            for (std::size_t channel = 0; limits != m_survey.limits.end() && channel < allowed.size(); ++channel) {
+                const Interval& seen = m_survey.channelsOf(tensor)[channel].extremes;
+                limit(channel, seen.lowest, limits->second.lowest);
+                limit(channel, seen.highest, limits->second.highest);
+            }
+        }
+        for (const int node : group.producers) {
+            Interval whole;
+            for (const ChannelSums& channel : m_survey.channelsOf(m_survey.products.at(node).output))
+                whole.include(channel.extremes);
+            const Tensor& bias = m_network.weights.at(node).bias;
+            for (std::size_t channel = 0; bias && whole.reach() > 0 && channel < allowed.size(); ++channel) {
+                const double room = largestBias * whole.reach() / std::abs(bias.values<float>()[channel]);
+                allowed[channel].highest = std::clamp(room, 1.0, allowed[channel].highest);
             }
         }
         return allowed;
@@ -206,6 +307,7 @@ private:
 
     const Survey& m_survey;
     FloatNetwork& m_network;
+    std::vector<std::vector<double>> m_costs;
     std::set<int> m_rounded;
     std::set<int> m_pinned;
     std::map<int, Side> m_sides;
@@ -218,7 +320,7 @@ std::set<int> equalize(const Survey& survey, FloatNetwork& network)
     Equalizer equalizer(survey, network);
     for (int sweep = 0; sweep < sweeps; ++sweep) {
         for (auto& [group, factors] : network.factors)
-            equalizer.evenOut(survey.channelGroups[group], factors);
+            equalizer.evenOut(group, factors);
     }
     return equalizer.scaleWeights();
 }

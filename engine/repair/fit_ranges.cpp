@@ -29,12 +29,12 @@ Interval extremesOf(const Survey& survey, const FloatNetwork& network, const Sca
 {
     Interval whole;
     for (const int tensor : group.tensors) {
-        const std::span<const Interval> channels = survey.extremesOf(tensor);
+        const std::span<const ChannelSums> channels = survey.channelsOf(tensor);
         const std::vector<double>* factors = network.factorsOf(survey, tensor);
         for (std::size_t index = 0; index < channels.size(); ++index) {
             const double factor = factors ? (*factors)[index] : 1;
-            if (!channels[index].empty())
-                whole.include({channels[index].lowest * factor, channels[index].highest * factor});
+            if (const Interval& seen = channels[index].extremes; !seen.empty())
+                whole.include({seen.lowest * factor, seen.highest * factor});
         }
     }
     return whole;

@@ -33,7 +33,7 @@ struct FloatNetwork {
 std::set<int> moveConstantChannels(const Survey& survey, FloatNetwork& network);
 
 /// Multiplies each channel by a factor and divides its readers' weights by it, so that channels that share a scale
-/// have ranges alike.
+/// lose as little to its rounding as they can.
 std::set<int> equalize(const Survey& survey, FloatNetwork& network);
 
 enum class RangeFit : std::uint8_t {

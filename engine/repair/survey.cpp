@@ -4,8 +4,8 @@
 #include "engine/precision/roles.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <limits>
 
 namespace layerscope {
 namespace {
@@ -92,46 +92,44 @@ void findGroups(Survey& survey, const Tensors& values)
     }
     const auto watch = [&](int tensor) {
         const auto group = survey.channelGroupOf.find(tensor);
-        survey.extremes[tensor].resize(
+        survey.channels[tensor].resize(
             group == survey.channelGroupOf.end() ? 1 : survey.channelGroups[group->second].channels);
     };
     for (const ScaleGroup& group : survey.scaleGroups)
         std::ranges::for_each(group.tensors, watch);
     for (const auto& [tensor, limits] : survey.limits)
         watch(tensor);
+    for (const auto& [node, product] : survey.products)
+        std::ranges::for_each(std::array{product.input, product.output}, watch);
 }
 
-void addExtremes(std::vector<Interval>& extremes, std::span<const float> values, std::size_t run)
+void addValues(std::vector<ChannelSums>& channels, std::span<const float> values, std::size_t run)
 {
-    std::vector<float> lowest(extremes.size(), std::numeric_limits<float>::max());
-    std::vector<float> highest(extremes.size(), std::numeric_limits<float>::lowest());
     std::size_t channel = 0;
     for (std::size_t first = 0; first < values.size(); first += run) {
-        float least = lowest[channel];
-        float most = highest[channel];
-        for (const float value : values.subspan(first, run)) {
-            if (std::isfinite(value)) {
-                least = std::min(least, value);
-                most = std::max(most, value);
-            }
+        ChannelSums& sums = channels[channel];
+        for (const double value : values.subspan(first, run)) {
+            if (!std::isfinite(value))
+                continue;
+            sums.extremes = {std::min(sums.extremes.lowest, value), std::max(sums.extremes.highest, value)};
+            sums.count += 1;
+            sums.nonZero += value != 0 ? 1 : 0;
+            sums.sum += value;
+            sums.squares += value * value;
         }
-        lowest[channel] = least;
-        highest[channel] = most;
-        channel = channel + 1 == extremes.size() ? 0 : channel + 1;
+        channel = channel + 1 == channels.size() ? 0 : channel + 1;
     }
-    for (std::size_t index = 0; index < extremes.size(); ++index)
-        extremes[index].include({lowest[index], highest[index]});
 }
 
-void addExtremes(Survey& survey, const Tensors& values)
+void addValues(Survey& survey, const Tensors& values)
 {
-    for (auto& [tensor, extremes] : survey.extremes) {
+    for (auto& [tensor, channels] : survey.channels) {
         const Tensor& value = values[tensor];
         if (value.type() != ElementType::Float32 || value.count() == 0)
             continue;
-        addExtremes(extremes, value.values<float>(),
-                    extremes.size() == 1 ? value.count()
-                                         : survey.channelGroups[survey.channelGroupOf.at(tensor)].runIn(value.shape()));
+        addValues(channels, value.values<float>(),
+                  channels.size() == 1 ? value.count()
+                                       : survey.channelGroups[survey.channelGroupOf.at(tensor)].runIn(value.shape()));
     }
 }
 
@@ -162,10 +160,10 @@ void takeMeans(Survey& survey, const std::map<int, MeanTensor>& means)
 
 } // namespace
 
-std::span<const Interval> Survey::extremesOf(int tensor) const
+std::span<const ChannelSums> Survey::channelsOf(int tensor) const
 {
-    const auto found = extremes.find(tensor);
-    return found == extremes.end() ? std::span<const Interval>() : found->second;
+    const auto found = channels.find(tensor);
+    return found == channels.end() ? std::span<const ChannelSums>() : found->second;
 }
 
 /// A clamp may take its limits as its second and third inputs.
@@ -211,7 +209,7 @@ Survey surveyOf(const Edits& shipped, const std::map<int, Weights>& originalWeig
             findGroups(survey, values);
             batchSize = batchSizeFor(shipped, values);
         }
-        addExtremes(survey, values);
+        addValues(survey, values);
         if (survey.batch.size() == batchSize)
             continue;
         survey.batch.push_back(*sample);

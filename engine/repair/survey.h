@@ -6,6 +6,7 @@
 #include "engine/shipping/weight_rules.h"
 #include "model/base/progress.h"
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <vector>
@@ -29,6 +30,19 @@ struct SurveyedProduct {
     std::vector<double> meanSums;
 };
 
+/// What is summed over one channel's finite values.
+struct ChannelSums {
+    Interval extremes;
+    double count = 0;
+    double nonZero = 0;
+    double sum = 0;
+    double squares = 0;
+
+    double variance() const { return count > 0 ? std::max(squares / count - sum * sum / (count * count), 0.0) : 0; }
+    /// How often it is not 0, and so passes an error on through a Relu.
+    double activeShare() const { return count > 0 ? nonZero / count : 0; }
+};
+
 /// What a quantized model would compute in float, on the inputs that remedies are fitted to.
 struct Survey {
     Edits shipped;
@@ -37,9 +51,9 @@ struct Survey {
     std::vector<ChannelGroup> channelGroups;
     /// By node.
     std::map<int, SurveyedProduct> products;
-    /// The rest go by tensor. A tensor in no channel group has its extremes as one channel.
+    /// The rest go by tensor. A tensor in no channel group is summed as one channel.
     std::map<int, std::size_t> channelGroupOf;
-    std::map<int, std::vector<Interval>> extremes;
+    std::map<int, std::vector<ChannelSums>> channels;
     /// Of an activation, whether it is stated or left to the tensor's range.
     std::map<int, Interval> limits;
     /// Of each input that takes pictures, from black to white.
@@ -52,7 +66,7 @@ struct Survey {
     std::vector<std::string> skipped;
 
     /// Empty if it is not known.
-    std::span<const Interval> extremesOf(int tensor) const;
+    std::span<const ChannelSums> channelsOf(int tensor) const;
 };
 
 /// Of the activation that the node applies last. `values` are those of a run.
