@@ -16,6 +16,7 @@ std::vector<Command> allCommands()
         unpackCommand(),
         compareCommand(),
         diffCommand(),
+        repairCommand(),
         explainCommand(),
         extractCommand(),
         reportCommand(),

@@ -17,6 +17,7 @@ Command tensorCommand();
 Command unpackCommand();
 Command compareCommand();
 Command diffCommand();
+Command repairCommand();
 Command explainCommand();
 Command extractCommand();
 Command operatorsCommand();
