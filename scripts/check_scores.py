@@ -17,7 +17,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
@@ -33,37 +33,33 @@ COCO_IDS_OF_VOC = [5, 2, 16, 9, 44, 6, 3, 17, 62, 21, 67, 18, 19, 4, 1, 64, 20, 
 UNSCORED = 255
 LETTERBOX_GREY = 114
 
-Array = np.ndarray[Any, Any]
+Array: TypeAlias = np.ndarray
 
 
 @dataclass
 class Fitted:
     pixels: Array
-    zoom: Array
-    """From the photo's pixels to the input's, across and down; then `shift` is added."""
+    zoom: Array  # from the photo's pixels to the input's, across and down; then `shift` is added
     shift: Array
 
 
 def fitted(photo: Path, side: int, fit: str) -> Fitted:
-    picture = Image.open(photo).convert("RGB")
-    size = np.array(picture.size)
-    bilinear = Image.Resampling.BILINEAR
-    if fit == "crop":
-        start = (size - size.min()) / 2
-        cut = picture.resize((side, side), bilinear, box=(*start, *(size - start)))
-        return Fitted(np.asarray(cut), np.full(2, side / size.min()), -start * side / size.min())
+    """By the nearest pixel. Smoother filters round differently in each library, which moves a score of few photos."""
+    source = np.asarray(Image.open(photo).convert("RGB"))
+    size = np.array(source.shape[1::-1])
     filled = np.floor(size * side / size.max() + 0.5).astype(int) if fit == "letterbox" else np.full(2, side)
-    canvas = Image.new("RGB", (side, side), (LETTERBOX_GREY,) * 3)
-    canvas.paste(picture.resize(tuple(filled), bilinear), tuple((side - filled) // 2))
-    return Fitted(np.asarray(canvas), filled / size, (side - filled) // 2)
+    taken = np.full(2, side / (side / size.min())) if fit == "crop" else size
+    start, margin = (size - taken) / 2, (side - filled) // 2
+    x, y = ((start[i] + (np.arange(filled[i]) + 0.5) * (taken[i] / filled[i])).astype(int) for i in (0, 1))
+    pixels = np.full((side, side, 3), LETTERBOX_GREY, np.uint8)
+    pixels[margin[1] : margin[1] + filled[1], margin[0] : margin[0] + filled[0]] = source[y][:, x]
+    return Fitted(pixels, filled / taken, margin - start * filled / taken)
 
 
 class Network:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.interpreter = Interpreter(
-            str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-        )
+        self.interpreter = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
         self.interpreter.allocate_tensors()
         self.input = self.interpreter.get_input_details()[0]
         self.side = int(self.input["shape"][1])
@@ -87,7 +83,10 @@ def suppressed(corners: Array, classes: Array, scores: Array) -> list[int]:
     while waiting.size and len(kept) < MOST_BOXES:
         best, waiting = waiting[0], waiting[1:]
         kept.append(best)
-        low, high = np.maximum(corners[best, :2], corners[waiting, :2]), np.minimum(corners[best, 2:], corners[waiting, 2:])
+        low, high = (
+            np.maximum(corners[best, :2], corners[waiting, :2]),
+            np.minimum(corners[best, 2:], corners[waiting, 2:]),
+        )
         shared = (high - low).clip(0).prod(axis=1)
         overlaps = shared > SUPPRESSING_OVERLAP * (areas[best] + areas[waiting] - shared)
         waiting = waiting[~(overlaps & (classes[waiting] == classes[best]))]
@@ -181,9 +180,12 @@ def agrees(program: str, network: Network, photos: list[Path], truth: Path, fit:
     with tempfile.TemporaryDirectory() as name:
         for photo in photos:
             (Path(name) / photo.name).symlink_to(photo.resolve())
-        options = ["--input", name, "--truth", str(truth), "--resize", fit, "--layer-inputs", "1", "--json"]
-        command = [program, "compare", str(network.path), *options, *network.pixel_options()]
-        score = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["task"]["score"]
+        options = ["--input", name, "--truth", str(truth), "--resize", fit, "--resample", "nearest", "--json"]
+        command = [program, "compare", str(network.path), *options, "--layer-inputs", "1", *network.pixel_options()]
+        run = subprocess.run(command, capture_output=True, text=True, check=False)
+    if run.returncode != 0:
+        sys.exit(run.stderr)
+    score = json.loads(run.stdout)["task"]["score"]
     is_near = abs(score - expected) <= TOLERANCE
     title = f"{network.path.parent.name}/{network.path.name}, {truth.name}, {fit}"
     print(f"{title}: {score:.4f}, expected {expected:.4f}{'' if is_near else ' OFF'}", flush=True)
