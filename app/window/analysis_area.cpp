@@ -3,9 +3,11 @@
 #include "app/workspace/comparison_choices.h"
 #include "app/workspace/comparison_job.h"
 #include "app/workspace/workspace.h"
+#include "engine/answers/answer_text.h"
 #include "engine/precision/what_if.h"
 #include "engine/tensors/error_sums.h"
-#include "model/graph/node_numbers.h"
+#include "model/base/text.h"
+#include "model/graph/layer_names.h"
 #include "views/common/qt_text.h"
 #include "views/panels/findings_list.h"
 #include "views/panels/outputs_panel.h"
@@ -18,17 +20,6 @@
 namespace layerscope {
 namespace {
 
-/// Why there are no figures.
-QString stateText(const Workspace& workspace, const ComparisonJob& job)
-{
-    if (job.isRunning())
-        return "Comparing…";
-    if (!workspace.inputs())
-        return "Drop an input on the window to measure each layer's error, or choose what to compare with under "
-               "Against.";
-    return job.problem().isEmpty() ? "There are no figures. Analyse > Compare again measures them." : job.problem();
-}
-
 QString trialText(const Workspace& workspace)
 {
     const Settings::Values whatIfs = workspace.settings().list(option::whatIf);
@@ -37,24 +28,44 @@ QString trialText(const Workspace& workspace)
     std::string text = "Trying " + wordsFor(whatIfs);
     const Comparison* comparison = workspace.comparison().get();
     if (comparison && comparison->whatIfs == whatIfs && comparison->outputDb && comparison->outputDbBefore) {
-        text += fmt::format(": the output goes from {} to {}.", decibelText(*comparison->outputDbBefore),
-                            decibelText(*comparison->outputDb));
+        const std::string answers = comparison->taskBefore && comparison->isComplete
+                                        ? changeText(*comparison->taskBefore, comparison->task)
+                                        : "";
+        text += fmt::format(": {}the output goes from {} to {}.", answers.empty() ? "" : answers + ", and ",
+                            decibelText(*comparison->outputDbBefore), decibelText(*comparison->outputDb));
     }
-    return qs(text);
+    return qs(printable(text));
+}
+
+QString hintFor(const Comparison& comparison)
+{
+    if (comparison.failure)
+        return "No finding in the layers that ran.";
+    if (!comparison.hasFigures)
+        return "No NaN or infinity.";
+    const std::string verdict = answerVerdictText(comparison.task);
+    return qs(printable("No finding: no layer does serious damage." + (verdict.empty() ? "" : " " + verdict)));
 }
 
 /// What a newcomer would otherwise have to find in the menus.
 std::vector<FindingsPage::Step> nextSteps(Shell& shell, const Comparison& comparison)
 {
-    const FindingsPage::Step suggest{"Which layers need 16 bits?",
-                                     [&shell] { shell.action("mixed-precision")->trigger(); }};
+    const auto step = [&shell](const char* label, const char* action) {
+        return FindingsPage::Step{label, [&shell, action] { shell.action(action)->trigger(); }};
+    };
+    const FindingsPage::Step suggest = step("Which layers need 16 bits?", "mixed-precision");
     if (!comparison.hasFigures)
         return {{"Simulate int8", [&shell] { compareWith(shell.workspace(), option::simulate, "int8"); }}, suggest};
     const bool simulatesInt8 = shell.workspace().settings().text(option::simulate).starts_with("int8");
     const bool isSensitive = !comparison.findings.empty() && comparison.findings.front().kind == "sensitive-model";
+    std::vector<FindingsPage::Step> steps;
+    if (!comparison.whatIfs.empty())
+        steps.push_back(step("Save model as…", "save-model"));
+    if (comparison.task.isWorse() && !shell.workspace().settings().has(option::trace))
+        steps.insert(steps.end(), {step("See the answers", "Answers"), step("Repair…", "repair")});
     if (comparison.whatIfs.empty() && (simulatesInt8 || isSensitive))
-        return {suggest};
-    return {};
+        steps.push_back(suggest);
+    return steps;
 }
 
 void addFindingsPanel(Shell& shell, ComparisonJob& job)
@@ -63,16 +74,15 @@ void addFindingsPanel(Shell& shell, ComparisonJob& job)
     auto* list = new FindingsList;
     shell.addPanel(Side::BottomRight, 0, "Findings", list);
     const auto showFindings = [&shell, &workspace, &job, list] {
-        FindingsPage page{trialText(workspace), workspace.findings(), stateText(workspace, job)};
+        FindingsPage page{trialText(workspace), workspace.findings(), job.stateText()};
+        page.model = workspace.model();
         if (const Comparison* comparison = workspace.comparison().get(); comparison && comparison->isComplete) {
-            page.hint = comparison->hasFigures ? "No finding: no layer does serious damage." : "No NaN or infinity.";
+            page.hint = hintFor(*comparison);
             page.notes = comparison->notes;
             page.nextSteps = nextSteps(shell, *comparison);
             page.offersReproducers = traitsOf(comparison->kind).isRecorded;
-            if (comparison->failure) {
-                page.hint = "No finding in the layers that ran.";
+            if (comparison->failure)
                 page.notes.insert(page.notes.begin(), "Compared only in part: " + comparison->failure->message());
-            }
         }
         shell.setPanelTitle(list,
                             page.findings.empty() ? "Findings" : QString("Findings (%1)").arg(page.findings.size()));
@@ -80,7 +90,11 @@ void addFindingsPanel(Shell& shell, ComparisonJob& job)
     };
     QObject::connect(&workspace, &Workspace::findingsChanged, list, showFindings);
     QObject::connect(&job, &ComparisonJob::stateChanged, list, showFindings);
-    QObject::connect(list, &FindingsList::findingPicked, &workspace, &Workspace::showFinding);
+    QObject::connect(list, &FindingsList::findingPicked, &shell, [&shell](const Finding& finding) {
+        if (finding.node != noIndex)
+            shell.showCanvas();
+        shell.workspace().showFinding(finding);
+    });
     QObject::connect(list, &FindingsList::tryRequested, &workspace,
                      [&workspace](const std::string& whatIf) { tryChange(workspace, whatIf); });
     QObject::connect(list, &FindingsList::menuRequested, &shell,
@@ -114,7 +128,7 @@ void addErrorChart(Shell& shell, ComparisonJob& job)
         chart->setHint(isSelfOnly
                            ? "This model computes in float. Under Against, simulate a lower precision, or compare "
                              "it with a device's trace or another model."
-                           : stateText(workspace, job));
+                           : job.stateText());
         chart->setData({workspace.model(), isSelfOnly ? nullptr : comparison, workspace.delegation()});
     };
     QObject::connect(&workspace, &Workspace::comparisonChanged, chart, showFigures);
@@ -148,7 +162,7 @@ void addLayerErrorPanel(Shell& shell)
     const auto showLayer = [&workspace, view] {
         const LayerError* layer = selectedLayer(workspace);
         view->setLayer(workspace.comparison(), layer,
-                       layer ? qs(layerLabel(*workspace.model(), layer->nodeId())) : QString());
+                       layer ? qs(namedLayerLabel(*workspace.model(), layer->nodeId())) : QString());
     };
     QObject::connect(&workspace, &Workspace::comparisonChanged, view, showLayer);
     QObject::connect(&workspace, &Workspace::selectionChanged, view, showLayer);
@@ -190,6 +204,7 @@ void addAnalysisArea(Shell& shell)
     addLayerErrorPanel(shell);
     addFindingsPanel(shell, *job);
     addOutputsPanel(shell);
+    addAnswersPanel(shell, *job);
 }
 
 } // namespace layerscope

@@ -14,6 +14,7 @@ void addAllAreas(Shell& shell)
     addAnalysisArea(shell);
     addAgainstArea(shell);
     addTrialsArea(shell);
+    addRepairArea(shell);
     addBreakpointsArea(shell);
     addWatchesArea(shell);
     addChangesArea(shell);

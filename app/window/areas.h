@@ -2,6 +2,7 @@
 
 namespace layerscope {
 
+class ComparisonJob;
 class Shell;
 
 /// Fills an empty shell with the whole program.
@@ -20,6 +21,9 @@ void addChangesArea(Shell& shell);
 void addRunCostArea(Shell& shell);
 void addInspectorArea(Shell& shell);
 void addAnalysisArea(Shell& shell);
+/// A part of the analysis area, whose job it follows.
+void addAnswersPanel(Shell& shell, ComparisonJob& job);
+void addRepairArea(Shell& shell);
 void addAgainstArea(Shell& shell);
 void addTrialsArea(Shell& shell);
 void addDelegationArea(Shell& shell);

@@ -48,13 +48,9 @@ Shell::Shell(Workspace& workspace) : m_workspace(workspace), m_banner(new Banner
     statusBar()->setSizeGripEnabled(false);
     statusBar()->setContentsMargins(0, 0, 8, 0);
 
-    auto* middle = new QVBoxLayout(new QWidget(this));
-    middle->setContentsMargins({});
-    middle->setSpacing(0);
-    middle->addWidget(m_banner);
-    setCentralWidget(middle->parentWidget());
     buildToolbar();
     buildDocks();
+    buildMiddle();
     buildActivityIndicator();
     addFocusCommands();
 
@@ -111,12 +107,15 @@ void Shell::addFocusCommands()
 {
     on("next-group", [this] { focusNextRegion(1); });
     on("previous-group", [this] { focusNextRegion(-1); });
-    on("graph", [this] { m_canvas->setFocus(Qt::ShortcutFocusReason); });
+    on("graph", [this] {
+        showCanvas();
+        m_middle->currentWidget()->setFocus(Qt::ShortcutFocusReason);
+    });
 }
 
 void Shell::focusNextRegion(int direction)
 {
-    std::vector<QWidget*> regions{m_canvas};
+    std::vector<QWidget*> regions{m_middle->currentWidget()};
     for (const QDockWidget* dock : m_docks) {
         if (dock->isVisible())
             regions.push_back(dock->widget());
@@ -176,8 +175,28 @@ void Shell::buildDocks()
     }
 }
 
+void Shell::buildMiddle()
+{
+    m_middle = new QTabWidget;
+    m_middle->setAccessibleName("Graph and answers");
+    auto* column = new QVBoxLayout(new QWidget(this));
+    column->setContentsMargins(0, 4, 0, 0);
+    column->setSpacing(0);
+    column->addWidget(m_banner);
+    column->addWidget(m_middle, 1);
+    setCentralWidget(column->parentWidget());
+    connect(m_middle, &QTabWidget::currentChanged, this, [this](int index) {
+        for (const Side side : {Side::Left, Side::Right})
+            m_docks[static_cast<std::size_t>(side)]->setVisible(index == 0 && m_workspace.model());
+    });
+    // What these do is seen on the canvas.
+    connect(action("debug")->menu(), &QMenu::triggered, this, &Shell::showCanvas);
+    connect(action("find"), &QAction::triggered, this, &Shell::showCanvas);
+}
+
 void Shell::resetLayout()
 {
+    showCanvas();
     const std::array areas{Qt::LeftDockWidgetArea, Qt::RightDockWidgetArea, Qt::BottomDockWidgetArea,
                            Qt::BottomDockWidgetArea};
     for (std::size_t side = 0; side < m_docks.size(); ++side) {
@@ -212,8 +231,7 @@ void Shell::showModelOrStartPage()
     }
     if (m_startPage != nullptr)
         m_startPage->setVisible(!model);
-    if (m_canvas != nullptr)
-        m_canvas->setVisible(model != nullptr);
+    m_middle->setVisible(model != nullptr);
     if (!model || wasEmpty)
         resetLayout();
     if (model && wasEmpty)
@@ -222,8 +240,21 @@ void Shell::showModelOrStartPage()
 
 void Shell::setCanvas(QWidget* canvas)
 {
-    m_canvas = canvas;
-    static_cast<QBoxLayout*>(centralWidget()->layout())->addWidget(canvas, 1);
+    m_middle->insertTab(0, canvas, "Graph");
+}
+
+void Shell::addWidePanel(const QString& title, QWidget* panel)
+{
+    m_middle->addTab(panel, title);
+    on(title.toStdString(), [this, panel] {
+        m_middle->setCurrentWidget(panel);
+        panel->setFocus(Qt::ShortcutFocusReason);
+    });
+}
+
+void Shell::showCanvas()
+{
+    m_middle->setCurrentIndex(0);
 }
 
 void Shell::setStartPage(QWidget* page)
@@ -260,6 +291,8 @@ void Shell::showPanel(QWidget* panel)
 {
     if (QTabWidget* tabs = tabsHolding(panel)) {
         tabs->setCurrentWidget(panel);
+        if (tabs->parentWidget()->isHidden())
+            showCanvas();
         tabs->parentWidget()->show();
     }
 }
@@ -353,7 +386,10 @@ void Shell::closeEvent(QCloseEvent* event)
     event->setAccepted(mayClose());
     QSettings stored;
     stored.setValue("window/geometry", saveGeometry());
-    if (m_workspace.model())
+    // The layout that is kept has its side panels.
+    if (event->isAccepted())
+        showCanvas();
+    if (m_workspace.model() && m_middle->currentIndex() == 0)
         stored.setValue("window/panels", saveState(layoutVersion));
 }
 

@@ -48,6 +48,10 @@ public:
     /// What the middle shows while a model is open, and while none is.
     void setCanvas(QWidget* canvas);
     void setStartPage(QWidget* page);
+    /// A tab beside the canvas, which the action named as its title shows. It takes the room of the panels on both sides
+    /// too, until one of those or the canvas is asked for.
+    void addWidePanel(const QString& title, QWidget* panel);
+    void showCanvas();
 
     /// A tab on that side, which the action named as its title shows.
     void addPanel(Side side, int order, const QString& title, QWidget* panel);
@@ -123,6 +127,7 @@ private:
     void buildToolbar();
     void buildDocks();
     void buildActivityIndicator();
+    void buildMiddle();
     void showModelOrStartPage();
     void buildMenus();
     void enableActions();
@@ -139,7 +144,7 @@ private:
     QHBoxLayout* m_toolbar = nullptr;
     Banner* m_banner;
     ActivityIndicator* m_activity = nullptr;
-    QWidget* m_canvas = nullptr;
+    QTabWidget* m_middle = nullptr;
     QWidget* m_startPage = nullptr;
     std::vector<std::function<void(QMenu&, NodeId)>> m_layerMenuFillers;
     std::vector<Export> m_exports;

@@ -30,6 +30,16 @@ bool ComparisonJob::isRunning() const
     return m_job->isRunning();
 }
 
+QString ComparisonJob::stateText() const
+{
+    if (isRunning())
+        return "Comparing…";
+    if (!m_workspace.inputs())
+        return "Drop an input on the window to measure each layer's error, or choose what to compare with under "
+               "Against.";
+    return m_problem.isEmpty() ? "There are no figures. Analyse > Compare again measures them." : m_problem;
+}
+
 void ComparisonJob::follow(const Settings& before, bool modelOrInputs)
 {
     const Settings& settings = m_workspace.settings();
@@ -69,7 +79,7 @@ void ComparisonJob::withdraw()
         m_workspace.setOption(option::pick, {std::to_string(m_workspace.comparison()->shownInput)});
         return;
     }
-    // Early figures are of the first input alone, and would pass for those of all.
+    // Early figures are of the first inputs alone, and would pass for those of all.
     m_wasCancelled = true;
     m_problem = "The comparison was cancelled, so there are no figures. Analyse > Compare again measures them.";
     publish({});

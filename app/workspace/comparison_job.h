@@ -20,8 +20,8 @@ public:
     /// Reads the twin or the trace again too.
     void compareAfresh();
     bool isRunning() const;
-    /// Why the last comparison could not be made; empty if it could.
-    const QString& problem() const { return m_problem; }
+    /// Why there are no figures, for a panel that has none to show.
+    QString stateText() const;
 
 signals:
     void stateChanged();

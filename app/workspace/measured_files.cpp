@@ -4,12 +4,18 @@
 #include "app/session/input_settings.h"
 #include "app/session/session.h"
 #include "app/session/tensor_settings.h"
+#include "engine/compare/comparison.h"
 #include "engine/delegation/evidence/evidence.h"
+#include "engine/truth/input_matching.h"
+#include "engine/truth/read_truth.h"
 #include "model/base/file_guard.h"
+#include "model/base/text.h"
 #include "model/files/trace_folder.h"
 #include "model/formats/read_model.h"
 #include "model/graph/model_file.h"
+
 #include <algorithm>
+#include <set>
 
 namespace layerscope {
 namespace {
@@ -75,9 +81,30 @@ MeasuredFiles::Places placesOf(const Path& named, std::vector<Path> files)
     return places;
 }
 
+/// Of class subfolders nothing is read: what counts is their names, and which of them holds each input.
+MeasuredFiles::Places placesOfLabels(const Path& folder, const InputSet& inputs, const Comparison* comparison)
+{
+    const auto read = [&] { attempt([&] { readTruth(folder, comparison->task.task, inputs); }); };
+    if (MeasuredFiles::Places places = placesOf(folder, comparison ? filesReadBy(read) : std::vector<Path>()); !places.empty())
+        return places;
+    std::set<std::string> stems;
+    for (const Path& sample : samplesOf(inputs))
+        stems.insert(lowercase(pathText(sample.stem())));
+    MeasuredFiles::Places places;
+    for (const Path& file : filesBelow(folder, [](const Path&) { return true; })) {
+        if (stems.contains(lowercase(pathText(file.stem()))))
+            places[bareName(folder) / file] = Path();
+    }
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+        if (entry.is_directory())
+            places[bareName(folder) / entry.path().filename() / ".class"] = Path();
+    }
+    return places;
+}
+
 } // namespace
 
-MeasuredFiles::MeasuredFiles(ModelPtr model, const InputSet* inputs, const Settings& settings)
+MeasuredFiles::MeasuredFiles(ModelPtr model, const InputSet* inputs, const Comparison* comparison, const Settings& settings)
     : m_model(std::move(model))
 {
     const std::vector<NamedFile> named = namedFiles(settings);
@@ -85,16 +112,22 @@ MeasuredFiles::MeasuredFiles(ModelPtr model, const InputSet* inputs, const Setti
         m_watched.push_back(absolute(file.path));
     requireUnchanged();
     for (const NamedFile& file : named) {
+        const bool holdsLabels = file.option == option::truth.name && inputs != nullptr && is_directory(file.path);
         const Places& places = m_places[{file.option, file.position}] =
-            placesOf(file.path, filesUsedFor(file, m_model, inputs, settings));
-        for (const auto& [name, source] : places)
-            m_watched.push_back(source);
+            holdsLabels ? placesOfLabels(file.path, *inputs, comparison) : placesOf(file.path, filesUsedFor(file, m_model, inputs, settings));
+        for (const auto& [name, source] : places) {
+            if (!source.empty())
+                m_watched.push_back(source);
+        }
     }
     requireUnchanged();
 }
 
 const std::string* MeasuredFiles::keptBytesOf(const Path& file) const
 {
+    static const std::string nothing;
+    if (file.empty())
+        return &nothing;
     const bool isKept = m_model->file && m_model->file->contents() && absolute(file) == absolute(m_model->path);
     return isKept ? &*m_model->file->contents() : nullptr;
 }
@@ -119,7 +152,7 @@ Fingerprint MeasuredFiles::fingerprint(const NamedFile& named, const std::stop_t
         return fingerprintOf(named.path, stop);
     std::map<Path, Fingerprint> parts;
     for (const auto& [name, source] : of(named))
-        parts[name.lexically_relative(bareName(named.path))] = fingerprintOf(source, stop);
+        parts[name.lexically_relative(bareName(named.path))] = source.empty() ? fingerprintOfBytes({}) : fingerprintOf(source, stop);
     return fingerprintOfFolder(parts);
 }
 

@@ -6,14 +6,17 @@
 
 namespace layerscope {
 
+struct Comparison;
+
 /// The files behind a model's results, as they were when those were measured.
 class MeasuredFiles {
 public:
-    /// Each file's name, from the folder that holds the named file or folder, and where it is.
+    /// Each file's name, from the folder that holds the named file or folder, and where it is. One of which
+    /// only the name counts is nowhere, and empty.
     using Places = std::map<Path, Path>;
 
-    /// `inputs` may be null. Throws as `requireUnchanged` does.
-    MeasuredFiles(ModelPtr model, const InputSet* inputs, const Settings& settings);
+    /// `inputs` and `comparison` may be null. Throws as `requireUnchanged` does.
+    MeasuredFiles(ModelPtr model, const InputSet* inputs, const Comparison* comparison, const Settings& settings);
 
     /// Of a folder, only what is read from it. Of a file, itself and what it cannot do without, such as its weights.
     const Places& of(const NamedFile& named) const { return m_places.at({named.option, named.position}); }

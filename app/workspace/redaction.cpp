@@ -2,7 +2,9 @@
 
 #include "app/session/comparison_settings.h"
 #include "app/session/named_files.h"
+#include "model/graph/layer_names.h"
 
+#include <QRegularExpression>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -39,6 +41,54 @@ Settings withBareFiles(const Settings& settings, bool showsNames)
     return bare;
 }
 
+bool isInWord(std::string_view text, std::size_t at)
+{
+    return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
+}
+
+/// The longest label that stands as whole words right before or after the position becomes its class's number.
+void numberClassAt(std::string& text, std::size_t position, bool isBefore, const std::vector<std::string>& labels)
+{
+    const std::string_view rest =
+        isBefore ? std::string_view(text).substr(0, position) : std::string_view(text).substr(position);
+    const auto lengthOf = [&](const std::string& label) {
+        const bool stands = isBefore ? rest.ends_with(label) && !isInWord(rest, rest.size() - label.size() - 1)
+                                     : rest.starts_with(label) && !isInWord(rest, label.size());
+        return stands ? label.size() : 0;
+    };
+    if (const auto label = std::ranges::max_element(labels, {}, lengthOf); label != labels.end() && lengthOf(*label) > 0)
+        text.replace(isBefore ? position - label->size() : position, label->size(),
+                     fmt::format("class {}", label - labels.begin()));
+}
+
+/// A label may be any word, such as "scale", so it is sought only where the sentences of answer_text.h put one.
+void numberClasses(std::string& text, const std::vector<std::string>& labels)
+{
+    constexpr std::string_view between = " became ";
+    for (const std::string_view lead : {between, std::string_view("both say "), std::string_view("answer stays ")}) {
+        for (std::size_t at = text.size(); at > 0 && (at = text.rfind(lead, at - 1)) != std::string::npos;) {
+            numberClassAt(text, at + lead.size(), false, labels);
+            const std::size_t tail = text.size() - at;
+            if (lead == between)
+                numberClassAt(text, at, true, labels);
+            at = text.size() - tail;
+        }
+    }
+}
+
+/// For a text whose classes are numbered.
+void hideAnswers(std::string& text)
+{
+    static const std::pair<QRegularExpression, QString> rewritings[] = {
+        {QRegularExpression(R"((class \d+ became class \d+|\d+ box(es)? became \d+(, where the reference has \d+)?))"), "the answer changed"},
+        {QRegularExpression(R"(both (say class \d+|find \d+ box(es)?))"), "both give a like answer"},
+        {QRegularExpression(R"(answer stays class \d+)"), "answer stays"}};
+    QString rewritten = QString::fromStdString(text);
+    for (const auto& [pattern, harmless] : rewritings)
+        rewritten.replace(pattern, harmless);
+    text = rewritten.toStdString();
+}
+
 /// Rewrites prose, such as a finding or an error, in which paths and names may turn up.
 class Scrubber {
 public:
@@ -59,9 +109,20 @@ public:
             replace(name, harmless);
     }
 
+    /// Classes go by their numbers, and without `keepsAnswers` an input's answer is not told at all.
+    void hideClasses(std::vector<std::string> labels, bool keepsAnswers)
+    {
+        m_labels = std::move(labels);
+        m_keepsAnswers = keepsAnswers;
+    }
+
     void operator()(std::string& text)
     {
         const auto [known, isNew] = m_done.try_emplace(text, text);
+        if (isNew)
+            numberClasses(known->second, m_labels);
+        if (isNew && !m_keepsAnswers)
+            hideAnswers(known->second);
         for (auto entry = m_replacements.begin(); isNew && entry != m_replacements.end(); ++entry) {
             const auto& [secret, harmless] = *entry;
             for (std::size_t at = 0; (at = known->second.find(secret, at)) != std::string::npos; at += harmless.size())
@@ -86,6 +147,8 @@ private:
 
     std::map<std::string, std::string, LongestFirst> m_replacements;
     std::map<std::string, std::string> m_done;
+    std::vector<std::string> m_labels;
+    bool m_keepsAnswers = true;
 };
 
 ModelPtr withoutNames(const Model& original, Scrubber& scrub)
@@ -94,6 +157,10 @@ ModelPtr withoutNames(const Model& original, Scrubber& scrub)
     model->path = plainFileName(model->format);
     model->properties.clear();
     model->signatures.clear();
+    for (int graph = 0; graph < std::ssize(original.graphs); ++graph) {
+        for (int node = 0; node < std::ssize(original.graphs[graph].nodes); ++node)
+            scrub.replace(nameSuffix(original, {graph, node}), "");
+    }
     for (Graph& graph : model->graphs) {
         scrub.replaceName(std::exchange(graph.name, {}), "a graph");
         for (std::size_t index = 0; index < graph.nodes.size(); ++index)
@@ -126,6 +193,12 @@ void removeNames(Comparison& comparison, const Settings& settings, Scrubber& scr
         scrub.replaceName(std::exchange(comparison.inputNames[index], harmless), harmless);
     }
     std::ranges::fill(comparison.skippedInputs, "A file whose name is left out.");
+    // Notes on the right answers end with the files and classes that they are about.
+    for (const std::string& note : labelNotesOf(comparison))
+        scrub.replace(note, note.substr(0, std::min(note.find(": "), note.find(" order, "))));
+    comparison.task.task.labels.clear();
+    if (comparison.taskBefore)
+        comparison.taskBefore->task.labels.clear();
     for (LayerError& layer : comparison.layers)
         scrub.replaceName(std::exchange(layer.partner, {}), "its partner");
     for (OutputError& output : comparison.outputs) {
@@ -150,8 +223,9 @@ std::shared_ptr<const Comparison> redacted(const Comparison& original, const Rep
     auto comparison = std::make_shared<Comparison>(original);
     if (!data.shows("names"))
         removeNames(*comparison, settings, scrub);
-    if (!data.shows("values")) {
+    if (!data.shows("values"))
         comparison->values = comparison->reference = std::make_shared<const Trace>();
+    if (!data.showsInputs()) {
         for (OutputError& output : comparison->outputs)
             output.top = output.referenceTop = {};
     }
@@ -185,6 +259,10 @@ std::shared_ptr<const Delegation> redacted(const Delegation& original, Scrubber&
 void redact(ReportData& data, const Settings& settings)
 {
     Scrubber scrub;
+    if (data.comparison && !(data.shows("names") && data.showsInputs())) {
+        const Task& task = data.comparison->task.task;
+        scrub.hideClasses(task.kind == TaskKind::Classes ? task.labels : std::vector<std::string>(), data.showsInputs());
+    }
     const std::vector<NamedFile> files = namedFiles(settings);
     for (const NamedFile& file : files) {
         for (const Path& spelling : {file.path, std::filesystem::absolute(file.path)}) {
@@ -208,6 +286,9 @@ void redact(ReportData& data, const Settings& settings)
     if (data.delegation)
         data.delegation = redacted(*data.delegation, scrub);
     scrubFindings(data.findings, scrub);
+    scrub(data.answerVerdict);
+    scrub(data.answerChange);
+    scrub(data.labelNotes);
     // They have a section of their own, from which names can be left out.
     std::erase_if(data.remarks, [](const std::string& remark) { return remark.starts_with("skipped "); });
     scrub(data.remarks);

@@ -13,7 +13,9 @@
 #include "app/workspace/describe_tensor.h"
 #include "app/workspace/notes.h"
 #include "app/workspace/redaction.h"
+#include "engine/answers/answer_text.h"
 #include "engine/delegation/summary.h"
+#include "engine/diagnose/compare.h"
 #include "engine/preprocessing/verdict.h"
 #include "engine/report/assumptions.h"
 #include "engine/reproducer/reproducer.h"
@@ -30,6 +32,7 @@ namespace layerscope {
 namespace {
 
 constexpr std::size_t mostSuspects = 4;
+constexpr std::size_t mostChangedAnswers = 3;
 constexpr double defaultToleranceDb = 1;
 
 std::set<std::string, std::less<>> omittedParts(const Settings& settings)
@@ -114,6 +117,28 @@ void addSuspects(ReportData& data, const Settings& settings, const Progress& pro
     }
 }
 
+void addAnswers(ReportData& data, const ReportSubject& subject, const Progress& progress)
+{
+    if (!subject.comparison)
+        return;
+    const Comparison& comparison = *subject.comparison;
+    if (comparison.hasFigures)
+        data.answerVerdict = answerVerdictText((data.before ? *data.before : comparison).task);
+    data.labelNotes = labelNotesOf(comparison);
+    if (comparison.taskBefore)
+        data.answerChange = changeText(*comparison.taskBefore, comparison.task);
+    if (!data.shows("answers") || !data.showsInputs() || !subject.inputs || !comparison.answer.isKnown)
+        return;
+    data.answers.push_back(shownAnswer(*subject.model, comparison, *subject.inputs));
+    for (const InputOutcome& outcome : comparison.task.changed()) {
+        if (outcome.input == comparison.shownInput || data.answers.size() > mostChangedAnswers)
+            continue;
+        progress.report("Drawing the answers", 0);
+        const Comparison other = withInputShown(comparison, *subject.inputs, outcome.input, progress.stop);
+        data.answers.push_back(shownAnswer(*subject.model, other, *subject.inputs));
+    }
+}
+
 BaselineRules baselineRules(const Settings& settings)
 {
     const double tolerance = settings.number(option::worseBy).value_or(defaultToleranceDb);
@@ -184,6 +209,7 @@ ReportData gather(const ReportSubject& subject, const MeasuredFiles& measured, c
                     .omitted = omittedParts(settings)};
     data.findings = allFindings(subject, data.shows("delegation"));
     addStateBefore(data, subject, progress);
+    addAnswers(data, subject, progress);
     // Where no form of the pictures could be chosen, pinning one would give another verdict.
     const bool pins = subject.inputs && subject.comparison && !isInputUnknown(subject.comparison->findings);
     data.commandLine =
@@ -281,12 +307,12 @@ void checkBundleLimits(const ReportSubject& subject)
     if (omittedParts(subject.settings).contains("model"))
         return;
     const Settings sent = settingsToSend(subject.settings);
-    requireRoomInBundle(sent, MeasuredFiles(subject.model, subject.inputs.get(), sent));
+    requireRoomInBundle(sent, MeasuredFiles(subject.model, subject.inputs.get(), subject.comparison.get(), sent));
 }
 
 ReportExport::ReportExport(ReportSubject subject, ReportFormat format, const Progress& progress)
     : m_subject(std::move(subject)), m_format(format),
-      m_measured(m_subject.model, m_subject.inputs.get(), m_subject.settings),
+      m_measured(m_subject.model, m_subject.inputs.get(), m_subject.comparison.get(), m_subject.settings),
       m_data(gather(m_subject, m_measured, progress))
 {
     progress.report("Laying out the report", 0);
@@ -329,7 +355,7 @@ std::string ReportExport::bundleBytes(const Progress& progress, std::vector<std:
         }
         if (workspace.selection.node == noIndex && !m_data.findings.empty())
             workspace.selection = {m_data.findings.front().graph, m_data.findings.front().node};
-        const MeasuredFiles measured(m_subject.model, m_subject.inputs.get(), workspace.settings);
+        const MeasuredFiles measured(m_subject.model, m_subject.inputs.get(), m_subject.comparison.get(), workspace.settings);
         std::ranges::move(packWorkspace(workspace, measured, progress), std::back_inserter(files));
         notes.emplace_back("the bundle holds the whole model and its inputs");
     } else if (reproducer) {

@@ -12,17 +12,18 @@ namespace layerscope {
 namespace {
 
 constexpr ReportPart parts[] = {
+    {"answers", "Answers"},
     {"findings", "Findings"},
-    {"graph", "Graph"},
     {"error", "Error per layer"},
-    {"delegation", "Delegation"},
-    {"layers", "Layers"},
     {"suspects", "Suspects"},
+    {"graph", "Graph"},
+    {"delegation", "Delegation"},
     {"notes", "Notes"},
     {"repeat", "How to repeat this"},
+    {"layers", "Layers"},
     {"values", "Tensor values: histograms, heat maps, scores"},
     {"names", "Names of tensors, nodes, classes and files"},
-    {"model", "In a bundle: the whole model and its inputs"},
+    {"model", "Your inputs and their answers; in a bundle, the model"},
 };
 
 void placeRow(const GraphDelegation& delegation, LayerRow& row)
@@ -78,6 +79,10 @@ std::string verdictOf(const ReportData& data)
         verdict = "Only part of the model could be run and measured";
     else if (!data.hasFigures())
         verdict = "Accuracy was not measured";
+    else if (data.comparison->task.verdict == AnswerVerdict::Kept)
+        verdict = "The answers hold";
+    else if (data.comparison->task.verdict == AnswerVerdict::Unsure)
+        verdict = "No loss of answers is proven";
     return count(Severity::Warning) == 0 ? verdict
                                          : fmt::format("{}; {}", verdict, plural(count(Severity::Warning), "warning"));
 }

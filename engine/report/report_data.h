@@ -3,6 +3,7 @@
 #include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
 #include "engine/report/baseline.h"
+#include "engine/report/shown_answer.h"
 #include "engine/report/tensor_subject.h"
 
 #include <set>
@@ -40,6 +41,12 @@ struct ReportData {
     Findings findings;
     /// With a what-if in force, and errors without it: the model as its file has it, with only those as findings.
     std::shared_ptr<const Comparison> before;
+    /// Whether the answers get worse, and what a what-if does to them. Each is a sentence, or empty.
+    std::string answerVerdict;
+    std::string answerChange;
+    std::vector<std::string> labelNotes;
+    /// The shown input, and then the worst few whose answer changed.
+    std::vector<ShownAnswer> answers;
     std::vector<TensorSubjectPtr> suspects;
     std::vector<LayerNote> notes;
     std::optional<BaselineChanges> changes;
@@ -54,6 +61,8 @@ struct ReportData {
     std::set<std::string, std::less<>> omitted;
 
     bool shows(std::string_view part) const { return !omitted.contains(part); }
+    /// The user's pictures, and what the model says about each.
+    bool showsInputs() const { return shows("values") && shows("model"); }
     bool hasFigures() const { return comparison && comparison->hasFigures; }
     /// Why each input that could not be used was passed over, with its name.
     std::vector<std::string> skippedInputs() const

@@ -28,6 +28,20 @@ Json repeatJson(const ReportData& data)
             {"command", data.commandLine}};
 }
 
+/// The figures of one input are its answer.
+void hideAnswers(const ReportData& data, Json& task)
+{
+    if (!data.shows("answers"))
+        task = Json();
+    if (task.is_null() || data.showsInputs())
+        return;
+    task.erase("changed");
+    if (data.comparison->task.outcomes.size() == 1) {
+        task["classes"] = task["confusion"] = Json::array();
+        task.erase("boxes");
+    }
+}
+
 } // namespace
 
 Json reportJson(const ReportData& data)
@@ -45,6 +59,8 @@ Json reportJson(const ReportData& data)
     if (comparison.is_object()) {
         comparison.erase("layers");
         comparison.erase("findings");
+        hideAnswers(data, comparison["task"]);
+        hideAnswers(data, comparison["task_before"]);
     }
     document["comparison"] = std::move(comparison);
     document["nodes"] = data.shows("layers") ? nodesJson(data.model->main()) : Json::array();

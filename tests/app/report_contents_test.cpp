@@ -92,7 +92,7 @@ TEST_F(ReportContents, LayersOfSubgraphsHaveTheirOwnRowsAndFigures)
     const int graph = json["findings"][0]["graph"];
     ASSERT_GT(graph, 0);
     EXPECT_THAT(report("r.md", model, scratch / "x.csv"),
-                AllOf(HasSubstr(fmt::format("| {}:0 | Neg | inside |", graph)), HasSubstr("| 0 | If | y |")));
+                AllOf(HasSubstr(fmt::format("| {}:0 | inside | Neg |", graph)), HasSubstr("| 0 | y | If |")));
     EXPECT_THAT(report("r.html", model, scratch / "x.csv"), HasSubstr(fmt::format("Subgraph {}, in columns", graph)));
     const std::string table = report("r.csv", model, scratch / "x.csv");
     EXPECT_THAT(split(table, '\n'),

@@ -1,6 +1,8 @@
 #include "views/panels/findings_list.h"
 
 #include "engine/precision/what_if.h"
+#include "model/graph/layer_names.h"
+#include "model/graph/node_numbers.h"
 #include "views/common/qt_text.h"
 #include "views/common/theme.h"
 
@@ -18,6 +20,8 @@ namespace layerscope {
 namespace {
 
 constexpr std::size_t mostCards = 60;
+/// A longer list of layers has only their numbers.
+constexpr std::size_t mostNamedLayers = 6;
 constexpr int cardGap = 6;
 /// Of the labels that only the open card shows.
 constexpr const char* detailName = "detail";
@@ -139,7 +143,29 @@ void FindingsList::openCard(QWidget* card)
     });
 }
 
-QWidget* FindingsList::findingCard(const Finding& finding, bool offersReproducer)
+QWidget* FindingsList::otherLayers(const Finding& finding, const ModelPtr& model)
+{
+    const bool hasNames = model && finding.others.size() <= mostNamedLayers;
+    QStringList links;
+    for (const NodeId other : finding.others) {
+        const QString text = qs("#" + nodeNumber(other) + (hasNames ? nameSuffix(*model, other) : ""));
+        links << "<a href=\"" + QString::number(links.size()) + "\">" + text.toHtmlEscaped() + "</a>";
+    }
+    QLabel* label = paragraph({}, "muted");
+    label->setTextFormat(Qt::RichText);
+    label->setText("The same cause in " + links.join(", "));
+    label->setTextInteractionFlags(Qt::LinksAccessibleByMouse | Qt::LinksAccessibleByKeyboard);
+    label->setAccessibleName("Other layers with this cause");
+    label->setObjectName(detailName);
+    label->setFont(interfaceFont(12));
+    connect(label, &QLabel::linkActivated, this, [this, finding](const QString& link) {
+        const NodeId other = finding.others.at(link.toInt());
+        emit findingPicked({.graph = other.graph, .node = other.node, .view = finding.view});
+    });
+    return label;
+}
+
+QWidget* FindingsList::findingCard(const Finding& finding, const FindingsPage& page)
 {
     auto* card = new FindingCard(edgeFor(finding.severity), [this, finding](QWidget* picked) {
         openCard(picked);
@@ -170,7 +196,7 @@ QWidget* FindingsList::findingCard(const Finding& finding, bool offersReproducer
                 [this, whatIf = finding.whatIf->text()] { emit tryRequested(whatIf); });
         heading->addWidget(tryIt);
     }
-    if (offersReproducer && finding.severity == Severity::Error && finding.node >= 0) {
+    if (page.offersReproducers && finding.severity == Severity::Error && finding.node >= 0) {
         QPushButton* extract =
             smallButton("Reproducer…", "Cut this layer out as a model of its own, with the device's values");
         extract->setDefault(true);
@@ -181,6 +207,8 @@ QWidget* FindingsList::findingCard(const Finding& finding, bool offersReproducer
     layout->setContentsMargins(14, 5, 8, 6);
     layout->setSpacing(2);
     layout->addLayout(heading);
+    if (!finding.others.empty())
+        layout->addWidget(otherLayers(finding, page.model));
     for (const auto& [text, role] : {std::pair(&finding.message, "muted"), {&finding.remedy, ""}}) {
         if (text->empty())
             continue;
@@ -203,7 +231,7 @@ void FindingsList::setPage(const FindingsPage& page)
     if (!page.nextSteps.empty())
         layout->addLayout(stepButtons(page.nextSteps));
     for (const Finding& finding : std::span(page.findings).first(std::min(page.findings.size(), mostCards))) {
-        QWidget* card = findingCard(finding, page.offersReproducers);
+        QWidget* card = findingCard(finding, page);
         layout->addWidget(card);
         for (QWidget* detail : card->findChildren<QWidget*>(detailName))
             detail->setHidden(&finding != &page.findings.front());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/compare/finding.h"
+#include "model/graph/model.h"
 
 #include <QScrollArea>
 
@@ -25,6 +26,8 @@ struct FindingsPage {
     std::vector<Step> nextSteps;
     /// Errors get a button that asks for a reproducer.
     bool offersReproducers = false;
+    /// For the names of a finding's other layers. May be null.
+    ModelPtr model;
 };
 
 /// A card for each finding. A click, Enter or Space picks one, and opens it in place of the one that was open.
@@ -37,6 +40,7 @@ public:
     void setPage(const FindingsPage& page);
 
 signals:
+    /// For one of a finding's other layers, it comes as if it were about that one.
     void findingPicked(const layerscope::Finding& finding);
     void tryRequested(const std::string& whatIf);
     void reproducerRequested(const layerscope::Finding& finding);
@@ -45,7 +49,8 @@ signals:
 
 private:
     QWidget* trialCard(const QString& text) const;
-    QWidget* findingCard(const Finding& finding, bool offersReproducer);
+    QWidget* findingCard(const Finding& finding, const FindingsPage& page);
+    QWidget* otherLayers(const Finding& finding, const ModelPtr& model);
     void openCard(QWidget* card);
 };
 

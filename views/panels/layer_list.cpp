@@ -3,6 +3,7 @@
 #include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
 #include "engine/tensors/error_sums.h"
+#include "model/graph/layer_names.h"
 #include "model/graph/node_numbers.h"
 #include "views/common/keyboard.h"
 #include "views/common/qt_text.h"
@@ -21,7 +22,7 @@ namespace {
 
 enum Column : std::uint8_t { Marks, Index, Operator, RunsOn, OwnError, ColumnCount };
 
-constexpr int rowPixels = 27;
+constexpr int rowPixels = 33;
 /// The bar grows as the SQNR falls from here to 0.
 constexpr double cleanDb = 60;
 
@@ -99,7 +100,7 @@ public:
 
     QVariant headerData(int section, Qt::Orientation orientation, int role) const override
     {
-        static constexpr std::array titles{"", "#", "Operator", "Runs on", "Own SQNR"};
+        static constexpr std::array titles{"", "#", "Layer", "Runs on", "Own SQNR"};
         static constexpr std::array tips{
             "Click here in a row to set a breakpoint",
             "The node's index in the file, after its subgraph's if it is in one", "",
@@ -116,6 +117,8 @@ public:
             return plainToolTip(toolTipAt(index));
         if (role == Qt::AccessibleTextRole && index.column() == OwnError && ownErrorAt(index.row()) != nullptr)
             return qs(figureAndBlame(*ownErrorAt(index.row())));
+        if (role == Qt::AccessibleDescriptionRole && index.column() == Operator)
+            return qs(layerName(*model, nodeAt(index.row())));
         return role == Qt::DisplayRole || role == Qt::AccessibleTextRole ? textAt(index) : QVariant();
     }
 
@@ -203,12 +206,23 @@ public:
             font.setItalic(record.isStale);
             painter->setFont(font);
             painter->setPen(index.column() == Index || isWaiting || record.isStale ? theme().mutedText : theme().text);
-            painter->drawText(cell, Qt::AlignVCenter, shortened(text, painter->fontMetrics(), cell.width()));
+            paintWithName(*painter, cell, text, index.data(Qt::AccessibleDescriptionRole).toString());
         }
         painter->restore();
     }
 
 private:
+    static void paintWithName(QPainter& painter, const QRect& cell, const QString& text, const QString& name)
+    {
+        constexpr int namePixels = 14;
+        painter.drawText(cell.adjusted(0, 0, 0, name.isEmpty() ? 0 : 1 - namePixels), Qt::AlignVCenter,
+                         shortened(text, painter.fontMetrics(), cell.width()));
+        painter.setFont(interfaceFont(11));
+        painter.setPen(theme().mutedText);
+        painter.drawText(cell.adjusted(0, 0, 0, -2), Qt::AlignBottom,
+                         painter.fontMetrics().elidedText(name, Qt::ElideMiddle, cell.width()));
+    }
+
     void paintMarks(QPainter& painter, const QRectF& cell, NodeId id) const
     {
         const QPointF centre = cell.center() + QPointF(2, 0);
@@ -340,9 +354,11 @@ void LayerList::setComparison(const Comparison* comparison)
         worst.sqnrDb = std::min(worst.sqnrDb, layer.own->sqnrDb);
     }
     for (const Finding& finding : comparison == nullptr ? std::span<const Finding>() : comparison->findings) {
-        if (const auto figure = figures.find(finding.nodeId()); figure != figures.end() && !figure->second.blamed) {
-            figure->second.blamed = finding.severity;
-            figure->second.findingTitle = finding.title;
+        for (const NodeId layer : finding.layers()) {
+            if (const auto figure = figures.find(layer); figure != figures.end() && !figure->second.blamed) {
+                figure->second.blamed = finding.severity;
+                figure->second.findingTitle = finding.title;
+            }
         }
     }
     fitColumns();

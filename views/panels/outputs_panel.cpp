@@ -2,11 +2,12 @@
 
 #include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
-#include "model/graph/node_numbers.h"
+#include "model/graph/layer_names.h"
 #include "views/common/qt_text.h"
 #include "views/common/theme.h"
 
 #include <QBoxLayout>
+#include <QHeaderView>
 #include <QLabel>
 #include <QPainter>
 #include <QTreeWidget>
@@ -74,6 +75,11 @@ private:
 
 std::string verdictOn(const OutputError& output, const Comparison& comparison)
 {
+    const TaskFigures& figures = comparison.task;
+    const bool isAnswer = comparison.hasFigures && !figures.outcomes.empty() &&
+                          (figures.task.listsBoxes() || (figures.task.kind == TaskKind::Mask && !output.total));
+    if (isAnswer)
+        return figures.task.listsBoxes() ? "compared as boxes, under Answers" : "compared as a mask, under Answers";
     if (!output.total || !comparison.hasFigures)
         return "not compared";
     std::string text = decibelText(output.total->sqnrDb);
@@ -92,7 +98,8 @@ void addOutput(QVBoxLayout& layout, const Graph& graph, const OutputError& outpu
     heading->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
     heading->setToolTip(plainToolTip(heading->text() + "\nThe figure is the output's SQNR against the reference."));
     layout.addWidget(heading);
-    if (output.top.empty())
+    const TaskKind task = comparison.task.task.kind;
+    if (output.top.empty() || task == TaskKind::Boxes || task == TaskKind::Mask)
         return;
     auto* sides = new QHBoxLayout;
     sides->setSpacing(14);
@@ -155,6 +162,8 @@ void OutputsPanel::buildTable()
     m_table->setToolTip(
         "Each layer's lowest total SQNR, and the input that gave it. Click a row to see that layer on that input.");
     m_table->setHeaderLabels({"Layer", "Worst input", "Total SQNR"});
+    m_table->header()->setStretchLastSection(false);
+    m_table->header()->setSectionResizeMode(0, QHeaderView::Stretch);
     m_table->setRootIsDecorated(false);
     m_table->setUniformRowHeights(true);
     m_table->setMinimumHeight(8 * rowPixels);
@@ -176,7 +185,7 @@ void OutputsPanel::showWorstInputs(const Model& model, const Comparison& compari
         else if (layer.total)
             rows.push_back({layer.nodeId(),
                             layer.worstInput,
-                            {qs(layerLabel(model, layer.nodeId())), qs(comparison.inputNames[layer.worstInput]),
+                            {qs(namedLayerLabel(model, layer.nodeId())), qs(comparison.inputNames[layer.worstInput]),
                              qs(decibelText(layer.worstInputDb))}});
     }
     m_rowsLeftOut->setText(
@@ -190,7 +199,6 @@ void OutputsPanel::showWorstInputs(const Model& model, const Comparison& compari
     for (const WorstInput& row : m_rows)
         items << new QTreeWidgetItem(row.cells);
     m_table->addTopLevelItems(items);
-    m_table->resizeColumnToContents(0);
 }
 
 void OutputsPanel::setComparison(const ModelPtr& model, const Comparison* comparison)

@@ -66,7 +66,9 @@ QCPRange wholeWidth(const Bars& bars)
 /// The most important finding about a node, unless that is only a note.
 const Finding* blameOf(const Comparison& comparison, NodeId node)
 {
-    const auto finding = std::ranges::find(comparison.findings, node, &Finding::nodeId);
+    const auto finding = std::ranges::find_if(comparison.findings, [&](const Finding& one) {
+        return one.nodeId() == node || std::ranges::count(one.others, node) > 0;
+    });
     return finding != comparison.findings.end() && finding->severity != Severity::Note ? &*finding : nullptr;
 }
 
@@ -133,7 +135,7 @@ void drawOwn(QCustomPlot& plot, const Bars& bars, const Comparison& comparison, 
             continue;
         // The worst bars are the shortest, so they get a column and a label to be seen by.
         addColumn(plot, x, x, blend(colours.panel, colours.error, isCrowded ? 0.6 : 0.16), "background");
-        if (labels++ < mostLabels) {
+        if (blame->nodeId() == bars[x]->nodeId() && labels++ < mostLabels) {
             addLabel(plot, {static_cast<double>(x), std::max(heightOf(db, range), 0.0) + range.size() / 16},
                      qs(fmt::format("#{}{}", nodeNumber(bars[x]->nodeId()), isCrowded ? "" : " · " + decibelText(db))),
                      colours.error, colours);

@@ -1,10 +1,12 @@
 #include "views/report/document.h"
 
+#include "engine/answers/answer_text.h"
 #include "engine/delegation/listing.h"
 #include "engine/precision/what_if.h"
 #include "engine/report/report_data.h"
 #include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
+#include "model/graph/layer_names.h"
 #include "model/graph/node_numbers.h"
 #include "views/report/figures.h"
 
@@ -17,6 +19,8 @@ namespace {
 
 using Blocks = std::vector<Block>;
 using Style = Paragraph::Style;
+
+constexpr std::size_t mostChangedRows = 10;
 
 struct Drawing {
     bool withFigures = false;
@@ -55,24 +59,23 @@ Cell sqnrCell(const std::optional<ErrorFigures>& figures, bool isAlarming = fals
     return figures ? Cell{decibelText(figures->sqnrDb), figures->sqnrDb, isAlarming} : Cell();
 }
 
-std::vector<std::string> accuracyLines(const Comparison& comparison)
+std::vector<std::string> accuracyLines(const ReportData& data)
 {
+    const Comparison& comparison = *data.comparison;
     std::vector<std::string> lines;
+    // The title may have said the first words already.
+    const std::size_t colon = data.answerVerdict.find(": ");
+    if (colon != std::string::npos && verdictOf(data).starts_with(data.answerVerdict.substr(0, colon)))
+        lines.push_back("The evidence" + data.answerVerdict.substr(colon));
+    else if (!data.answerVerdict.empty())
+        lines.push_back(data.answerVerdict);
     if (comparison.outputDb && comparison.outputDbBefore) {
         lines.push_back(fmt::format(
-            "Trying {}: the output goes from {} to {}. The graph and the layer table are with that change.",
-            wordsFor(comparison.whatIfs), decibelText(*comparison.outputDbBefore), decibelText(*comparison.outputDb)));
+            "Trying {}: {}the output goes from {} to {}. The answers, the graph and the layer table are with that change.",
+            wordsFor(comparison.whatIfs), data.answerChange.empty() ? "" : data.answerChange + ", and ", decibelText(*comparison.outputDbBefore), decibelText(*comparison.outputDb)));
     } else if (comparison.outputDb) {
         lines.push_back(
             fmt::format("Output SQNR against {}: {}.", comparison.against, decibelText(*comparison.outputDb)));
-    }
-    for (const OutputError& output : comparison.outputs) {
-        if (comparison.inputsUsed > 1 && output.top1Agreement)
-            lines.push_back(fmt::format("The top class agrees on {} of {} inputs.", percentText(*output.top1Agreement),
-                                        comparison.inputsUsed));
-        else if (!output.top.empty() && !output.referenceTop.empty())
-            lines.push_back(fmt::format("Top class: {}; the reference says {}.", output.top[0].name(),
-                                        output.referenceTop[0].name()));
     }
     return lines;
 }
@@ -99,7 +102,7 @@ Callout verdict(const ReportData& data)
     if (data.before)
         callout.severity = Severity::Error;
     if (data.hasFigures())
-        callout.lines = accuracyLines(*data.comparison);
+        callout.lines = accuracyLines(data);
     if (data.comparison)
         std::ranges::move(preprocessingLines(data), std::back_inserter(callout.lines));
     if (data.comparison && data.comparison->failure)
@@ -125,10 +128,62 @@ std::string subtitle(const ReportData& data)
     return fmt::format("{} · Layerscope {}", text, data.version);
 }
 
-void addFindings(const Findings& findings, Blocks& blocks)
+std::string outcomeLine(const Comparison& comparison, std::size_t input)
+{
+    const InputOutcome* outcome = comparison.hasFigures ? comparison.task.outcomeOf(input) : nullptr;
+    return comparison.inputNames[input] + (outcome ? ": " + outcomeText(comparison.task.task, *outcome) : "") + ".";
+}
+
+void addChangedInputs(const Comparison& comparison, Blocks& blocks)
+{
+    const std::vector<InputOutcome> changed = comparison.task.changed();
+    if (changed.empty() || comparison.task.outcomes.size() == 1)
+        return;
+    Table table{{"Input", "What became of its answer"}};
+    for (const InputOutcome& outcome : std::span(changed).first(std::min(changed.size(), mostChangedRows)))
+        table.rows.push_back({{comparison.inputNames[outcome.input]}, {outcomeText(comparison.task.task, outcome)}});
+    blocks.emplace_back(Paragraph{fmt::format("Changed on {} of {}, worst first", changed.size(),
+                                              plural(std::ssize(comparison.task.outcomes), "input")),
+                                  Style::Heading});
+    blocks.emplace_back(std::move(table));
+}
+
+Blocks answers(const ReportData& data, const Drawing& drawing)
+{
+    if (!data.comparison)
+        return {};
+    const Comparison& comparison = *data.comparison;
+    std::vector<std::string> lines = answerLines(comparison.task, comparison.hasFigures);
+    // The figures of one input are its answer.
+    if (!data.showsInputs() && comparison.task.outcomes.size() == 1)
+        lines.resize(1);
+    Blocks blocks;
+    for (std::string& line : lines)
+        blocks.emplace_back(Paragraph{std::move(line)});
+    addRemarks(data.labelNotes, blocks);
+    for (const ShownAnswer& answer : drawing.withFigures ? std::span(data.answers) : std::span<const ShownAnswer>()) {
+        if (auto figure = answerFigure(comparison.task.task, answer, outcomeLine(comparison, answer.input)))
+            blocks.emplace_back(std::move(*figure));
+    }
+    if (data.showsInputs() && comparison.hasFigures)
+        addChangedInputs(comparison, blocks);
+    return blocks;
+}
+
+std::string otherLayersLine(const ReportData& data, const Finding& finding)
+{
+    std::vector<std::string> layers;
+    for (const NodeId other : finding.others)
+        layers.push_back("#" + nodeNumber(other) + (data.shows("names") ? nameSuffix(*data.model, other) : ""));
+    return fmt::format("The same cause is in {}.", fmt::join(layers, ", "));
+}
+
+void addFindings(const ReportData& data, const Findings& findings, Blocks& blocks)
 {
     for (const Finding& finding : findings) {
         Callout callout{finding.severity, finding.title, {finding.message}};
+        if (!finding.others.empty())
+            callout.lines.push_back(otherLayersLine(data, finding));
         if (!finding.remedy.empty())
             callout.lines.push_back(finding.remedy);
         blocks.emplace_back(std::move(callout));
@@ -142,10 +197,10 @@ Blocks findings(const ReportData& data, const Drawing& /*drawing*/)
     Blocks blocks;
     if (data.before) {
         blocks.emplace_back(Paragraph{"In the model as it is", Style::Heading});
-        addFindings(data.before->findings, blocks);
+        addFindings(data, data.before->findings, blocks);
         blocks.emplace_back(Paragraph{"Left after the change", Style::Heading});
     }
-    addFindings(data.findings, blocks);
+    addFindings(data, data.findings, blocks);
     return blocks;
 }
 
@@ -154,6 +209,8 @@ Blocks baseline(const Model& model, const BaselineChanges& changes)
     Blocks blocks{Paragraph{fmt::format("{} fell by more than {} dB, and {} left the delegate.",
                                         plural(std::ssize(changes.worse), "figure"), changes.toleranceDb,
                                         plural(std::ssize(changes.undelegated), "node"))}};
+    if (!changes.worseAnswers.empty())
+        blocks.insert(blocks.begin(), Callout{Severity::Error, "The answers are worse than in the baseline", {sentence(changes.worseAnswers)}});
     Table worse{{"#", "Operator", "Tensor", "SQNR", "Before", "Now"}};
     for (const WorseLayer& layer : changes.worse) {
         worse.rows.push_back({nodeCell(model, layer.nodeId()),
@@ -195,8 +252,9 @@ Blocks errorChart(const ReportData& data, const Drawing& drawing)
         blocks.insert(blocks.begin(), {Paragraph{"In the model as it is", Style::Heading}, errorFigure(unchanged),
                                        Paragraph{"With the change", Style::Heading}});
     }
-    if (data.comparison)
-        addRemarks(data.comparison->notes, blocks);
+    std::vector<std::string> remarks = data.comparison ? data.comparison->notes : std::vector<std::string>();
+    std::erase_if(remarks, [&](const std::string& remark) { return std::ranges::count(data.labelNotes, remark) > 0; });
+    addRemarks(remarks, blocks);
     return blocks;
 }
 
@@ -233,10 +291,13 @@ Blocks delegation(const ReportData& data, const Drawing& /*drawing*/)
 std::vector<Cell> layerCells(const ReportData& data, const LayerRow& row, bool showsPlace)
 {
     const Graph& graph = data.model->graphs[row.graph];
-    std::vector<Cell> cells{nodeCell(*data.model, row.nodeId()), {graph.nodes[row.node].op}, {}, {}};
+    const Node& node = graph.nodes[row.node];
+    std::vector<Cell> cells{nodeCell(*data.model, row.nodeId()), {node.name}, {node.op}, {}};
     if (row.tensor != noIndex) {
         const TensorInfo& stored = graph.tensors[row.measured];
-        cells[2].text = tensorLabel(graph, row.tensor);
+        // A layer without a name of its own goes by its output's.
+        const std::string output = tensorLabel(graph, row.tensor);
+        cells[1].text = output.starts_with(node.name) ? output : node.name + " → " + output;
         cells[3].text = fmt::format("{} {}", nameOf(stored.type), stored.shape ? shapeText(*stored.shape) : "?");
     }
     if (showsPlace)
@@ -247,7 +308,7 @@ std::vector<Cell> layerCells(const ReportData& data, const LayerRow& row, bool s
     const LayerError unmeasured;
     const LayerError& error = row.error == nullptr ? unmeasured : *row.error;
     const bool isBlamed = std::ranges::any_of(data.findings, [&](const Finding& finding) {
-        return finding.severity == Severity::Error && finding.nodeId() == row.nodeId();
+        return finding.severity == Severity::Error && std::ranges::count(finding.layers(), row.nodeId()) > 0;
     });
     cells.push_back(error.isUnpaired ? Cell{"unpaired"} : sqnrCell(error.own, isBlamed));
     cells.push_back(sqnrCell(error.total));
@@ -260,7 +321,7 @@ Blocks layers(const ReportData& data, const Drawing& /*drawing*/)
 {
     const std::vector<LayerRow> rows = layerRows(data);
     const bool showsPlace = data.delegation && data.shows("delegation");
-    Table table{{"#", "Operator", "Tensor", "Type and shape"}};
+    Table table{{"#", "Name", "Operator", "Type and shape"}};
     if (showsPlace)
         table.headings.emplace_back("Runs on");
     if (data.hasFigures())
@@ -272,7 +333,10 @@ Blocks layers(const ReportData& data, const Drawing& /*drawing*/)
     }
     std::ranges::stable_sort(table.briefRows, {},
                              [&](std::size_t row) { return std::max(-1e9, rows[row].error->own->sqnrDb); });
-    return {std::move(table)};
+    Blocks blocks{std::move(table)};
+    if (data.hasFigures() && data.comparison->layerInputs < data.comparison->inputsUsed)
+        addRemarks({fmt::format("The layers were measured on {} of the inputs", data.comparison->layerInputs)}, blocks);
+    return blocks;
 }
 
 Facts parametersOf(const TensorSubject& subject, const DeviceBuffer& buffer)
@@ -339,15 +403,15 @@ void addSection(Document& document, std::string_view name, std::string_view titl
 Document describe(const ReportData& data, bool withFigures, const std::stop_token& stop)
 {
     // In the order of `reportParts`.
-    constexpr Blocks (*sections[])(const ReportData&, const Drawing&) = {findings, graph,    errorChart, delegation,
-                                                                         layers,   suspects, notes,      repeat};
+    constexpr Blocks (*sections[])(const ReportData&, const Drawing&) = {answers, findings, errorChart, suspects, graph, delegation, notes, repeat, layers};
     Document document{pathText(data.model->path.filename()), subtitle(data), verdict(data)};
     for (std::size_t index = 0; index < std::size(sections); ++index) {
-        if (const ReportPart& part = reportParts()[index]; data.shows(part.name))
+        const ReportPart& part = reportParts()[index];
+        if (data.shows(part.name))
             addSection(document, part.name, part.title, sections[index](data, {withFigures, stop}));
-        if (index == 0 && data.changes)
+        if (part.name == "findings" && data.changes)
             addSection(document, "baseline", "Against the baseline", baseline(*data.model, *data.changes));
-        if (index == 0)
+        if (part.name == "findings")
             addSection(document, "skipped", "Skipped inputs", skippedInputs(data));
     }
     return document;

@@ -2,6 +2,7 @@
 
 #include "engine/report/report_data.h"
 #include "model/graph/node_numbers.h"
+#include "views/answers/answer_panes.h"
 #include "views/common/pictures.h"
 #include "views/common/qt_text.h"
 #include "views/graph/graph_export.h"
@@ -134,6 +135,18 @@ std::vector<Figure> graphFigures(const ReportData& data, const std::stop_token& 
     for (const int graph : graphs)
         std::ranges::move(figuresOfGraph(data, graph, findings, stop), std::back_inserter(figures));
     return figures;
+}
+
+std::optional<Figure> answerFigure(const Task& task, const ShownAnswer& answer, std::string caption)
+{
+    AnswerPanes panes = panesOf(task, answer, AnswerLayout::SideBySide);
+    if (panes.empty())
+        return std::nullopt;
+    const QSize size(fullWidth, canOverlay(task) ? (panes.size() > 2 ? 350 : 420) : 170);
+    return Figure{.caption = std::move(caption),
+                  .size = size,
+                  .paint = [panes = std::move(panes), size](QPainter& painter) { paintPanes(painter, QRectF({}, size), panes, lightTheme()); },
+                  .isRaster = true};
 }
 
 Figure errorFigure(const ReportData& data)

@@ -1,0 +1,96 @@
+#include "engine/input/input_picture.h"
+
+#include "model/tensor/convert.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+namespace layerscope {
+namespace {
+
+constexpr int rgb = 3;
+constexpr float white = 255;
+/// An array with a shorter side is a table, and one with a longer side a signal.
+constexpr std::int64_t leastSide = 8;
+constexpr std::int64_t longestSide = 16384;
+
+Normalization stretching(std::span<const float> values)
+{
+    float lowest = HUGE_VALF;
+    float highest = -HUGE_VALF;
+    for (const float value : values) {
+        if (std::isfinite(value)) {
+            lowest = std::min(lowest, value);
+            highest = std::max(highest, value);
+        }
+    }
+    if (highest <= lowest)
+        return {};
+    const float step = (highest - lowest) / white;
+    return {{-lowest / step}, {1 / step}};
+}
+
+/// How an array would have been made from a picture, if its shape is that of one.
+std::optional<Preprocessing> planOfArray(const Tensor& real)
+{
+    Shape shape = real.shape();
+    if (shape.size() == 4)
+        shape.erase(shape.begin());
+    std::erase(shape, 1);
+    Preprocessing plan;
+    if (shape.size() == 3 && shape.back() != rgb)
+        plan.order = AxisOrder::Nchw;
+    plan.size = shape.size() == 2 ? ImageSize{1, 1, shape[0], shape[1]} : imageSizeOf(shape, plan.order);
+    const auto [shorter, longer] = std::minmax(plan.size.height, plan.size.width);
+    const bool hasPixels = shape.size() == 2 || (shape.size() == 3 && plan.size.channels == rgb);
+    if (!hasPixels || shorter < leastSide || longer > longestSide)
+        return {};
+    plan.normalization = stretching(real.values<float>());
+    return plan;
+}
+
+/// Of a batch, the first.
+Picture pictureIn(const Tensor& real, const Preprocessing& plan)
+{
+    const ImageSize& size = plan.size;
+    const std::int64_t area = size.height * size.width;
+    const std::span<const float> values = real.values<float>();
+    Picture picture{static_cast<int>(size.width), static_cast<int>(size.height), std::vector<std::uint8_t>(area * rgb)};
+    for (int colour = 0; colour < rgb; ++colour) {
+        const int channel = size.channels < rgb ? 0 : (plan.colours == Colours::Bgr ? rgb - 1 - colour : colour);
+        for (std::int64_t pixel = 0; pixel < area; ++pixel) {
+            const float value =
+                values[plan.order == AxisOrder::Nchw ? channel * area + pixel : pixel * size.channels + channel];
+            const float level = plan.normalization.pixelOf(value, size.channels < rgb ? 0 : colour);
+            picture.pixels[pixel * rgb + colour] =
+                static_cast<std::uint8_t>(level > 0 ? std::lround(std::min(level, white)) : 0);
+        }
+    }
+    return picture;
+}
+
+} // namespace
+
+Picture inputPicture(const Tensors& real, std::span<const PicturePlan> plans)
+{
+    for (const PicturePlan& fed : plans) {
+        const Tensor& value = real.at(fed.position);
+        if (!value || value.count() == 0)
+            continue;
+        // The plan's own height and width may be open.
+        Preprocessing plan = fed.plan;
+        plan.size = imageSizeOf(value.shape(), value.rank() == 2 ? AxisOrder::Nchw : plan.order);
+        return pictureIn(realValues(value), plan);
+    }
+    for (const Tensor& value : real) {
+        if (!value || value.count() == 0)
+            continue;
+        const Tensor numbers = realValues(value);
+        if (const std::optional<Preprocessing> plan = planOfArray(numbers))
+            return pictureIn(numbers, *plan);
+    }
+    return {};
+}
+
+} // namespace layerscope

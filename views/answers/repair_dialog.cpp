@@ -1,0 +1,221 @@
+#include "views/answers/repair_dialog.h"
+
+#include "model/base/text.h"
+#include "views/common/job.h"
+#include "views/common/qt_text.h"
+
+#include <QBoxLayout>
+#include <QCheckBox>
+#include <QComboBox>
+#include <QDoubleSpinBox>
+#include <QFormLayout>
+#include <QLabel>
+#include <QLineEdit>
+#include <QProgressBar>
+#include <QPushButton>
+#include <QScrollArea>
+#include <QStyle>
+
+#include <cmath>
+
+namespace layerscope {
+namespace {
+
+constexpr int progressSteps = 1000;
+
+QPushButton* addButton(QBoxLayout& row, const QString& text, const std::function<void()>& act)
+{
+    auto* button = new QPushButton(text);
+    button->setAutoDefault(false);
+    QObject::connect(button, &QPushButton::clicked, button, act);
+    row.addWidget(button);
+    return button;
+}
+
+/// The field only shows: a file dialog is what asks before a file is replaced.
+QLayout* pathRow(QLineEdit* field, const QString& name, const QString& button, const std::function<void()>& choose)
+{
+    field->setReadOnly(true);
+    field->setAccessibleName(name);
+    auto* row = new QHBoxLayout;
+    row->addWidget(field, 1);
+    addButton(*row, button, choose);
+    return row;
+}
+
+} // namespace
+
+RepairDialog::RepairDialog(RepairSetup setup, QWidget* parent)
+    : QDialog(parent), m_setup(std::move(setup)), m_job(new Job(this)), m_inputs(new QLineEdit(m_setup.inputsName)),
+      m_fewInputs(new QWidget), m_perTensor(new QCheckBox("Keep one weight scale a &tensor, for accelerators that need it")),
+      m_ioScales(new QCheckBox("Keep the &scales of the inputs and outputs")), m_raise(new QComboBox),
+      m_loss(new QDoubleSpinBox), m_output(new QLineEdit(qs(pathText(m_setup.output)))), m_status(wrappingLabel()),
+      m_progress(new QProgressBar), m_result(new QScrollArea)
+{
+    setWindowTitle(m_setup.isOnlyTried ? "Save model" : "Repair");
+    resize(680, m_setup.isOnlyTried ? 340 : 560);
+    m_status->setObjectName("status");
+    m_progress->setRange(0, progressSteps);
+    m_progress->setTextVisible(false);
+    m_result->setAccessibleName("What was written");
+    m_result->setWidgetResizable(true);
+    m_result->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins(18, 16, 18, 14);
+    layout->setSpacing(10);
+    layout->addWidget(m_choices = buildChoices());
+    layout->addWidget(m_status);
+    layout->addWidget(m_progress);
+    layout->addWidget(m_result, 1);
+    layout->addLayout(buildButtons());
+    connect(m_job, &Job::progressed, this, [this](const QString& doing, double fraction) {
+        m_status->setText(doing + "…");
+        m_progress->setValue(static_cast<int>(std::lround(progressSteps * fraction)));
+    });
+    m_choices->setHidden(m_setup.isOnlyTried);
+    showState("A remedy is kept only if the answers gain on inputs that it was not fitted to. The result is a new "
+              "file, and the original stays as it is.",
+              "muted");
+    if (m_setup.isOnlyTried)
+        start();
+}
+
+void RepairDialog::addInputRows(QFormLayout& form)
+{
+    form.addRow("Inputs", pathRow(m_inputs, "Inputs", "Choose a &folder…", [this] {
+                    if (const std::optional<Path> folder = m_setup.askFolder())
+                        useFolder(*folder);
+                }));
+    auto* row = new QHBoxLayout(m_fewInputs);
+    row->setContentsMargins({});
+    row->addWidget(wrappingLabel(QString("There is %1 input. A repair needs a folder of them, to fit its remedies "
+                                         "on some and to prove them on others.")
+                                     .arg(m_setup.inputCount == 0 ? "no real" : "only one"),
+                                 "warning"),
+                   1);
+    if (!m_setup.folderOfInput.empty()) {
+        addButton(*row, "&Use its folder", [this] { useFolder(m_setup.folderOfInput); })
+            ->setToolTip(plainToolTip(qs(pathText(m_setup.folderOfInput))));
+    }
+    form.addRow("", m_fewInputs);
+    m_fewInputs->setHidden(m_setup.inputCount > 1);
+}
+
+QWidget* RepairDialog::buildChoices()
+{
+    auto* choices = new QWidget;
+    auto* form = new QFormLayout(choices);
+    form->setContentsMargins({});
+    form->setVerticalSpacing(8);
+    addInputRows(*form);
+    m_ioScales->setToolTip("For an application that has them written into its code");
+    form->addRow("", m_perTensor);
+    form->addRow("", m_ioScales);
+    m_raise->addItem("Nothing: every layer keeps its bits");
+    m_raise->addItem("The fewest layers, to 16 bits", "int16");
+    m_raise->addItem("The fewest layers, to float", "float");
+    form->addRow("R&aise", m_raise);
+    m_loss->setRange(0, 100);
+    m_loss->setDecimals(1);
+    m_loss->setSingleStep(0.5);
+    m_loss->setSuffix(" points");
+    m_loss->setSpecialValueText("No limit is set");
+    m_loss->setToolTip("The share of right answers that the written file may lose");
+    form->addRow("&Loss to reach", m_loss);
+    form->addRow("Save as", pathRow(m_output, "Save as", "C&hoose…", [this] {
+                     m_setup.output = m_setup.askOutput().value_or(m_setup.output);
+                     m_output->setText(qs(pathText(m_setup.output)));
+                 }));
+    return choices;
+}
+
+QLayout* RepairDialog::buildButtons()
+{
+    auto* row = new QHBoxLayout;
+    row->addStretch();
+    m_close = addButton(*row, "Close", [this] { reject(); });
+    m_start = addButton(*row, "&Repair", [this] { start(); });
+    m_open = addButton(*row, "&Open the new file", [this] {
+        accept();
+        if (m_repair)
+            emit openRequested(*m_repair);
+    });
+    return row;
+}
+
+void RepairDialog::useFolder(const Path& folder)
+{
+    m_inputFolder = folder;
+    m_inputs->setText(qs(pathText(folder)));
+    m_fewInputs->hide();
+    showState(m_status->text(), "muted");
+}
+
+void RepairDialog::start()
+{
+    const RepairChoices choices{.inputFolder = m_inputFolder,
+                                .keepsPerTensor = m_perTensor->isChecked(),
+                                .keepsIoScales = m_ioScales->isChecked(),
+                                .raiseTo = m_raise->currentData().toString().toStdString(),
+                                .lossPoints = m_loss->value() > 0 ? std::optional(m_loss->value()) : std::nullopt,
+                                .output = m_setup.output};
+    m_repair.reset();
+    delete m_result->takeWidget();
+    m_progress->setValue(0);
+    m_job->start([write = m_setup.write, choices](const Progress& progress) { return write(choices, progress); },
+                 [this](const Result<Repair>& repair) {
+                     if (repair)
+                         showRepair(*repair);
+                     else
+                         showState(qs("Nothing was written: " + printable(repair.error().message())), "error");
+                 });
+    showState("Starting…", "");
+}
+
+void RepairDialog::reject()
+{
+    if (!m_job->isRunning()) {
+        QDialog::reject();
+        return;
+    }
+    m_job->abandon();
+    showState("Cancelled.", "muted");
+}
+
+void RepairDialog::showState(const QString& status, const char* role)
+{
+    const bool isRunning = m_job->isRunning();
+    m_status->setText(status);
+    m_status->setProperty("role", role);
+    m_status->style()->polish(m_status);
+    m_progress->setVisible(isRunning);
+    m_choices->setEnabled(!isRunning);
+    m_close->setText(isRunning ? "Cancel" : "Close");
+    m_start->setHidden(m_setup.isOnlyTried);
+    m_start->setEnabled(!isRunning && (m_setup.inputCount > 1 || !m_inputFolder.empty()));
+    m_open->setVisible(m_repair.has_value());
+    (m_repair ? m_open : m_start)->setDefault(true);
+}
+
+void RepairDialog::showRepair(const Repair& repair)
+{
+    m_repair = repair;
+    auto* content = new QWidget;
+    auto* layout = new QVBoxLayout(content);
+    layout->setContentsMargins(0, 0, 6, 0);
+    // A changed scale comes first, and breaks an application that has the old one in its code.
+    std::size_t warnings = repair.scaleChanges.size();
+    for (const std::string& line : repairLines(repair)) {
+        layout->addWidget(wrappingLabel(qs(printable(line)), warnings > 0 ? "warning" : ""));
+        warnings -= warnings > 0 ? 1 : 0;
+    }
+    for (const std::string& note : repair.notes)
+        layout->addWidget(wrappingLabel(qs(printable(note)), "muted"));
+    layout->addStretch();
+    m_result->setWidget(content);
+    showState(qs(printable("Wrote " + pathText(repair.file.filename()))), "title");
+    m_open->setFocus();
+}
+
+} // namespace layerscope
