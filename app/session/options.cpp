@@ -106,7 +106,7 @@ OptionTable reportOptions()
 OptionTable windowOptions()
 {
     using namespace option;
-    static constexpr Option all[] = {sample, screenshot, theme, windowSize};
+    static constexpr Option all[] = {sample, answers, screenshot, theme, windowSize};
     return all;
 }
 

@@ -216,8 +216,8 @@ inline constexpr Option foldExcept{
 
 inline constexpr Option omit{
     "omit", OptionKind::Text, "PARTS",
-    "Leave out any of findings, graph, error, delegation, layers, suspects, notes, repeat, values, names and, from a "
-    "bundle, model",
+    "Leave out any of answers, findings, error, suspects, graph, delegation, notes, repeat, layers, values, names and "
+    "model",
     true};
 inline constexpr Option baseline{
     "baseline", OptionKind::File, "JSON",
@@ -230,6 +230,7 @@ inline constexpr Option failLoss{
     "Exit with 1 if more points of right answers are lost: by --truth, or else as expected"};
 
 inline constexpr Option sample{"sample", OptionKind::Flag, "", "Open the built-in sample"};
+inline constexpr Option answers{"answers", OptionKind::Flag, "", "Start on the Answers panel"};
 inline constexpr Option screenshot{"screenshot", OptionKind::File, "PNG",
                                    "Save a picture of the window once all work is done, and exit"};
 inline constexpr Option theme{"theme", OptionKind::Text, "NAME", "light or dark (default: as the system)"};

@@ -12,6 +12,7 @@
 #include "views/common/qt_text.h"
 #include "views/common/theme.h"
 
+#include <QAction>
 #include <QApplication>
 #include <QBuffer>
 #include <QDialog>
@@ -63,6 +64,11 @@ void openWhatWasAsked(Shell& shell, const Settings& settings)
     for (const Option& option : windowOptions())
         shared.set(option.name, {});
     executionOptions(shared);
+    if (settings.has(option::answers)) {
+        QObject::connect(
+            &shell.workspace(), &Workspace::replaced, &shell,
+            [&shell] { QTimer::singleShot(0, shell.action("Answers"), &QAction::trigger); }, Qt::SingleShotConnection);
+    }
     shell.workspace().apply(settings.has(option::sample) ? withSample(sampleSessions().front(), shared) : shared);
     const Settings::Values files = settings.list(option::files);
     shell.openFiles({files.begin(), files.end()}, false);

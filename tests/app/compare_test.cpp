@@ -169,7 +169,8 @@ TEST_F(AnalysisWindow, TryItRecoversTheOutputAndUndoTakesItBack)
     const double before = *workspace.comparison()->outputDb;
     click("Try it");
     EXPECT_GT(*workspace.comparison()->outputDb, before + 10);
-    EXPECT_THAT(findingsText(), HasSubstr("Trying “Recalibrate” on #5: the output goes from"));
+    EXPECT_THAT(findingsText(),
+                HasSubstr("Trying “Recalibrate” on #5: class 2 became class 3, and the output goes from"));
     press(Qt::CTRL | Qt::Key_Z);
     EXPECT_EQ(workspace.comparison()->outputDb, before);
     EXPECT_THAT(failures, IsEmpty());

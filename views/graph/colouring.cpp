@@ -175,10 +175,12 @@ private:
     void markBlamed()
     {
         for (const Finding& finding : m_measurements.comparison->findings) {
-            const int card = finding.graph == m_scene.request.graph ? m_scene.cardOfNode(finding.node) : -1;
-            if (card >= 0 && finding.severity == Severity::Error && m_result.cards[card].heat < 1) {
-                m_result.cards[card] = {m_colours.error, 1, m_result.cards[card].figure};
-                m_result.legend.front().text = fmt::format("under {} dB, or at fault", badDb);
+            for (const NodeId layer : finding.layers()) {
+                const int card = layer.graph == m_scene.request.graph ? m_scene.cardOfNode(layer.node) : -1;
+                if (card >= 0 && finding.severity == Severity::Error && m_result.cards[card].heat < 1) {
+                    m_result.cards[card] = {m_colours.error, 1, m_result.cards[card].figure};
+                    m_result.legend.front().text = fmt::format("under {} dB, or at fault", badDb);
+                }
             }
         }
     }
