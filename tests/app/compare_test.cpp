@@ -165,7 +165,7 @@ TEST_F(AnalysisWindow, TryItRecoversTheOutputAndUndoTakesItBack)
 {
     openStar();
     EXPECT_EQ(workspace.selection().node, 5);
-    EXPECT_THAT(findingsText(), HasSubstr("#5 clips"));
+    EXPECT_THAT(findingsText(), HasSubstr("#5 (block2/depthwise) clips"));
     const double before = *workspace.comparison()->outputDb;
     click("Try it");
     EXPECT_GT(*workspace.comparison()->outputDb, before + 10);

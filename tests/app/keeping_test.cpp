@@ -174,7 +174,7 @@ TEST_F(KeepingWindow, APendingExportIsAskedAboutAndMayBeWaitedFor)
 
     onDialog([&](QWidget&) { busy.cancel(); });
     EXPECT_TRUE(shell.close());
-    EXPECT_THAT(QGuiApplication::clipboard()->text().toStdString(), HasSubstr("5 clips"));
+    EXPECT_THAT(QGuiApplication::clipboard()->text().toStdString(), HasSubstr("5 (block2/depthwise) clips"));
 }
 
 TEST_F(KeepingWindow, AWorkspaceKeepsFoldsMadeByHand)
@@ -278,7 +278,7 @@ TEST_F(KeepingWindow, AWorkspaceSavedFromABundleSurvivesEmptyingTheCache)
     save();
     std::filesystem::remove_all(cacheFolder());
     const ProgramOutput output = runProgram({"compare", pathText(saved)});
-    EXPECT_THAT(output.out, HasSubstr("#5 clips")) << output.err;
+    EXPECT_THAT(output.out, HasSubstr("#5 (block2/depthwise) clips")) << output.err;
     EXPECT_FALSE(exists(cacheFolder()));
 }
 

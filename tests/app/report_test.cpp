@@ -66,10 +66,11 @@ TEST(Report, EveryFormatNamesTheGuiltyLayerAndNoFolder)
 {
     const auto hasNoFolder = Not(HasSubstr(sourcePath("").string()));
     EXPECT_THAT(sampleReport("r.html", {"--note", "5=Seen on the board"}),
-                AllOf(HasSubstr("#5 clips"), HasSubstr("Seen on the board"), HasSubstr("id=\"suspects\""),
-                      HasSubstr("XNNPACK, predicted"), HasSubstr(fingerprintOf(samplePath("labels.txt")).sha256),
-                      Not(HasSubstr("://")), hasNoFolder));
-    EXPECT_THAT(sampleReport("r.md"), AllOf(HasSubstr("5 clips"), HasSubstr("The worst 10 of 20 rows"), hasNoFolder));
+                AllOf(HasSubstr("#5 (block2/depthwise) clips"), HasSubstr("Seen on the board"),
+                      HasSubstr("id=\"suspects\""), HasSubstr("XNNPACK, predicted"),
+                      HasSubstr(fingerprintOf(samplePath("labels.txt")).sha256), Not(HasSubstr("://")), hasNoFolder));
+    EXPECT_THAT(sampleReport("r.md"),
+                AllOf(HasSubstr("5 (block2/depthwise) clips"), HasSubstr("The worst 10 of 20 rows"), hasNoFolder));
     EXPECT_THAT(sampleReport("r.pdf"), StartsWith("%PDF"));
     EXPECT_THAT(
         split(sampleReport("r.csv"), '\n'),
@@ -83,7 +84,8 @@ TEST(Report, EveryFormatNamesTheGuiltyLayerAndNoFolder)
 TEST(Report, NamesTheFaultThatATriedChangeMends)
 {
     const ScratchFolder folder;
-    EXPECT_THAT(reportOnSample(folder / "report.md", {"--try", "recalibrate:5"}).out, HasSubstr("#5 clips"));
+    EXPECT_THAT(reportOnSample(folder / "report.md", {"--try", "recalibrate:5"}).out,
+                HasSubstr("#5 (block2/depthwise) clips"));
     EXPECT_THAT(readFile(folder / "report.md"),
                 AllOf(HasSubstr("In the model as it is"), HasSubstr("the output goes from")));
     reportOnSample(folder / "report.json", {"--try", "recalibrate:5"});
@@ -219,10 +221,11 @@ TEST_F(ReportWindow, OpenStepSelectAndExport)
     });
     click("Export report");
     ASSERT_TRUE(QTest::qWaitFor([&] { return exists(scratch / "out.html"); }));
-    EXPECT_THAT(readFile(scratch / "out.html"), AllOf(HasSubstr("#5 clips"), Not(HasSubstr("id=\"graph\""))));
+    EXPECT_THAT(readFile(scratch / "out.html"),
+                AllOf(HasSubstr("#5 (block2/depthwise) clips"), Not(HasSubstr("id=\"graph\""))));
 
     choose("Copy summary");
-    EXPECT_THAT(QGuiApplication::clipboard()->text().toStdString(), HasSubstr("5 clips"));
+    EXPECT_THAT(QGuiApplication::clipboard()->text().toStdString(), HasSubstr("5 (block2/depthwise) clips"));
     EXPECT_THAT(failures, IsEmpty());
 }
 
