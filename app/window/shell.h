@@ -48,8 +48,8 @@ public:
     /// What the middle shows while a model is open, and while none is.
     void setCanvas(QWidget* canvas);
     void setStartPage(QWidget* page);
-    /// A tab beside the canvas, which the action named as its title shows. It takes the room of the panels on both sides
-    /// too, until one of those or the canvas is asked for.
+    /// A tab beside the canvas, which the action named as its title shows. It takes the room of the panels on both
+    /// sides too, until one of those or the canvas is asked for.
     void addWidePanel(const QString& title, QWidget* panel);
     void showCanvas();
 

@@ -85,7 +85,8 @@ MeasuredFiles::Places placesOf(const Path& named, std::vector<Path> files)
 MeasuredFiles::Places placesOfLabels(const Path& folder, const InputSet& inputs, const Comparison* comparison)
 {
     const auto read = [&] { attempt([&] { readTruth(folder, comparison->task.task, inputs); }); };
-    if (MeasuredFiles::Places places = placesOf(folder, comparison ? filesReadBy(read) : std::vector<Path>()); !places.empty())
+    if (MeasuredFiles::Places places = placesOf(folder, comparison ? filesReadBy(read) : std::vector<Path>());
+        !places.empty())
         return places;
     std::set<std::string> stems;
     for (const Path& sample : samplesOf(inputs))
@@ -104,7 +105,8 @@ MeasuredFiles::Places placesOfLabels(const Path& folder, const InputSet& inputs,
 
 } // namespace
 
-MeasuredFiles::MeasuredFiles(ModelPtr model, const InputSet* inputs, const Comparison* comparison, const Settings& settings)
+MeasuredFiles::MeasuredFiles(ModelPtr model, const InputSet* inputs, const Comparison* comparison,
+                             const Settings& settings)
     : m_model(std::move(model))
 {
     const std::vector<NamedFile> named = namedFiles(settings);
@@ -114,7 +116,8 @@ MeasuredFiles::MeasuredFiles(ModelPtr model, const InputSet* inputs, const Compa
     for (const NamedFile& file : named) {
         const bool holdsLabels = file.option == option::truth.name && inputs != nullptr && is_directory(file.path);
         const Places& places = m_places[{file.option, file.position}] =
-            holdsLabels ? placesOfLabels(file.path, *inputs, comparison) : placesOf(file.path, filesUsedFor(file, m_model, inputs, settings));
+            holdsLabels ? placesOfLabels(file.path, *inputs, comparison)
+                        : placesOf(file.path, filesUsedFor(file, m_model, inputs, settings));
         for (const auto& [name, source] : places) {
             if (!source.empty())
                 m_watched.push_back(source);
@@ -152,7 +155,8 @@ Fingerprint MeasuredFiles::fingerprint(const NamedFile& named, const std::stop_t
         return fingerprintOf(named.path, stop);
     std::map<Path, Fingerprint> parts;
     for (const auto& [name, source] : of(named))
-        parts[name.lexically_relative(bareName(named.path))] = source.empty() ? fingerprintOfBytes({}) : fingerprintOf(source, stop);
+        parts[name.lexically_relative(bareName(named.path))] =
+            source.empty() ? fingerprintOfBytes({}) : fingerprintOf(source, stop);
     return fingerprintOfFolder(parts);
 }
 

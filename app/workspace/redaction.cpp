@@ -56,7 +56,8 @@ void numberClassAt(std::string& text, std::size_t position, bool isBefore, const
                                      : rest.starts_with(label) && !isInWord(rest, label.size());
         return stands ? label.size() : 0;
     };
-    if (const auto label = std::ranges::max_element(labels, {}, lengthOf); label != labels.end() && lengthOf(*label) > 0)
+    if (const auto label = std::ranges::max_element(labels, {}, lengthOf);
+        label != labels.end() && lengthOf(*label) > 0)
         text.replace(isBefore ? position - label->size() : position, label->size(),
                      fmt::format("class {}", label - labels.begin()));
 }
@@ -80,7 +81,8 @@ void numberClasses(std::string& text, const std::vector<std::string>& labels)
 void hideAnswers(std::string& text)
 {
     static const std::pair<QRegularExpression, QString> rewritings[] = {
-        {QRegularExpression(R"((class \d+ became class \d+|\d+ box(es)? became \d+(, where the reference has \d+)?))"), "the answer changed"},
+        {QRegularExpression(R"((class \d+ became class \d+|\d+ box(es)? became \d+(, where the reference has \d+)?))"),
+         "the answer changed"},
         {QRegularExpression(R"(both (say class \d+|find \d+ box(es)?))"), "both give a like answer"},
         {QRegularExpression(R"(answer stays class \d+)"), "answer stays"}};
     QString rewritten = QString::fromStdString(text);
@@ -261,7 +263,8 @@ void redact(ReportData& data, const Settings& settings)
     Scrubber scrub;
     if (data.comparison && !(data.shows("names") && data.showsInputs())) {
         const Task& task = data.comparison->task.task;
-        scrub.hideClasses(task.kind == TaskKind::Classes ? task.labels : std::vector<std::string>(), data.showsInputs());
+        scrub.hideClasses(task.kind == TaskKind::Classes ? task.labels : std::vector<std::string>(),
+                          data.showsInputs());
     }
     const std::vector<NamedFile> files = namedFiles(settings);
     for (const NamedFile& file : files) {

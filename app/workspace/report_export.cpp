@@ -355,7 +355,8 @@ std::string ReportExport::bundleBytes(const Progress& progress, std::vector<std:
         }
         if (workspace.selection.node == noIndex && !m_data.findings.empty())
             workspace.selection = {m_data.findings.front().graph, m_data.findings.front().node};
-        const MeasuredFiles measured(m_subject.model, m_subject.inputs.get(), m_subject.comparison.get(), workspace.settings);
+        const MeasuredFiles measured(m_subject.model, m_subject.inputs.get(), m_subject.comparison.get(),
+                                     workspace.settings);
         std::ranges::move(packWorkspace(workspace, measured, progress), std::back_inserter(files));
         notes.emplace_back("the bundle holds the whole model and its inputs");
     } else if (reproducer) {

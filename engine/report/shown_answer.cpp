@@ -14,7 +14,8 @@ ShownAnswer shownAnswer(const Model& model, const Comparison& comparison, const 
     // A trace that holds the input knows best what the device was fed.
     const std::vector<int>& fed = model.main().inputs;
     for (std::size_t position = 0; traits.isRecorded && position < std::min(real.size(), fed.size()); ++position) {
-        if (const Tensor traced = comparison.values->find(fed[position]); traced && traced.shape() == real[position].shape())
+        if (const Tensor traced = comparison.values->find(fed[position]);
+            traced && traced.shape() == real[position].shape())
             real[position] = traced;
     }
     return {.input = comparison.shownInput,

@@ -149,7 +149,9 @@ TEST_F(AnswersWindow, WhatIsTriedCanBeSaved)
     answerDialog(QString::fromStdString(pathText(scratch / "tried.tflite")));
     choose("Save model as");
     EXPECT_EQ(textOf("status"), "Wrote tried.tflite");
-    const ProgramOutput output = runProgram({"compare", pathText(scratch / "tried.tflite"), "--reference", pathText(samplePath("shapes_float.tflite")), "--input", pathText(samplePath("images/star_1.png")), "--json"});
+    const ProgramOutput output = runProgram({"compare", pathText(scratch / "tried.tflite"), "--reference",
+                                             pathText(samplePath("shapes_float.tflite")), "--input",
+                                             pathText(samplePath("images/star_1.png")), "--json"});
     EXPECT_EQ(parseJson(output.out)["task"]["agreement"], 1);
 }
 
@@ -204,7 +206,8 @@ TEST_F(AnswersReport, WithoutTheInputsItHasNoPictureAndNoInputsAnswer)
             const std::string page = report("r.html", input, {"--omit", part, "--try", "recalibrate:5"});
             EXPECT_THAT(page.substr(0, page.find("<section id=\"findings\"")), Not(HasSubstr("<img")));
             EXPECT_THAT(page, Not(HasSubstr("became")));
-            EXPECT_THAT(report("r.json", input, {"--omit", part}), AllOf(Not(HasSubstr("became")), HasSubstr("expected_loss")));
+            EXPECT_THAT(report("r.json", input, {"--omit", part}),
+                        AllOf(Not(HasSubstr("became")), HasSubstr("expected_loss")));
         }
     }
 }

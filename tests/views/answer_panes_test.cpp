@@ -40,7 +40,8 @@ TEST(AnswerPanes, BoxesAreDrawnWhereTheyAreAndOnlyIfTheyAreSure)
     const Box cat{{0.25F, 0.5F, 0.75F, 0.9F}, 1, 0.9F};
     ShownAnswer answer = onBlack({.boxes = {{cat.area, 2, 0.1F}}}, {.boxes = {cat}});
     answer.right = RightAnswer{.boxes = {cat}};
-    EXPECT_EQ(wordsFor(TaskKind::Boxes, answer), "Reference: 1 box (cat: 0.90). This model: 0 boxes. Labels: 1 box (cat)");
+    EXPECT_EQ(wordsFor(TaskKind::Boxes, answer),
+              "Reference: 1 box (cat: 0.90). This model: 0 boxes. Labels: 1 box (cat)");
     answer.right.reset();
     EXPECT_EQ(wordsFor(TaskKind::Boxes, answer, AnswerLayout::Overlaid),
               "This model: 0 boxes · Reference, dashed: 1 box (cat: 0.90)");
@@ -55,9 +56,10 @@ TEST(AnswerPanes, BoxesAreDrawnWhereTheyAreAndOnlyIfTheyAreSure)
 
 TEST(AnswerPanes, AnOverlaidMaskMarksThePixelsThatDiffer)
 {
-    const ShownAnswer answer =
-        onBlack({.mask = Tensor::of<std::int32_t>({2, 2}, {0, 1, 0, 0})}, {.mask = Tensor::of<std::int32_t>({2, 2}, {0, 1, 0, 2})});
-    EXPECT_THAT(wordsFor(TaskKind::Mask, answer), testing::ContainsRegex(R"(Reference \(cat: 25.*dog: 25.*This model \(cat: 25)"));
+    const ShownAnswer answer = onBlack({.mask = Tensor::of<std::int32_t>({2, 2}, {0, 1, 0, 0})},
+                                       {.mask = Tensor::of<std::int32_t>({2, 2}, {0, 1, 0, 2})});
+    EXPECT_THAT(wordsFor(TaskKind::Mask, answer),
+                testing::ContainsRegex(R"(Reference \(cat: 25.*dog: 25.*This model \(cat: 25)"));
     const AnswerPanes panes = panesOf({.kind = TaskKind::Mask}, answer, AnswerLayout::Overlaid);
     ASSERT_EQ(panes.size(), 1);
     EXPECT_EQ(panes[0].picture.pixelColor(1, 6), QColor(Qt::black));
@@ -80,7 +82,8 @@ TEST(AnswerPanes, ACurveKeepsOneSpikeAmongManyValues)
     const Answer flat{.values = Tensor::of({10'000}, values)};
     values[4321] = 7;
     values[17] = NAN;
-    EXPECT_THAT(wordsFor(TaskKind::Values, onBlack({.values = Tensor::of({10'000}, values)}, flat)), HasSubstr("from 0 to 7"));
+    EXPECT_THAT(wordsFor(TaskKind::Values, onBlack({.values = Tensor::of({10'000}, values)}, flat)),
+                HasSubstr("from 0 to 7"));
 }
 
 ModelPtr twoLayers()

@@ -83,7 +83,8 @@ public:
         const GalleryEntry& entry = m_rows.entries[index.row()];
         painter->setFont(interfaceFont(11));
         painter->setPen(theme().mutedText);
-        painter->drawText(text, Qt::AlignTop, painter->fontMetrics().elidedText(entry.name, Qt::ElideMiddle, text.width()));
+        painter->drawText(text, Qt::AlignTop,
+                          painter->fontMetrics().elidedText(entry.name, Qt::ElideMiddle, text.width()));
         text.setTop(text.top() + painter->fontMetrics().height() + 3);
         painter->setFont(interfaceFont(12));
         painter->setPen(theme().text);

@@ -130,7 +130,8 @@ QString countOf(const std::vector<Box>& boxes)
 }
 
 /// The surest is added last, so that it lies on top.
-void addBoxes(AnswerPane& pane, const Task& task, const std::vector<Box>& boxes, AnswerSide side, bool isDashed, ClassColours& colours)
+void addBoxes(AnswerPane& pane, const Task& task, const std::vector<Box>& boxes, AnswerSide side, bool isDashed,
+              ClassColours& colours)
 {
     for (const Box& box : boxes | std::views::take(mostBoxes) | std::views::reverse) {
         const QRectF area(box.area.left, box.area.top, box.area.width(), box.area.height());

@@ -87,8 +87,8 @@ std::string captionOf(const Comparison& comparison)
 AnswersPanel::AnswersPanel(QWidget* parent)
     : QWidget(parent), m_job(new Job(this)), m_verdict(wrappingLabel()), m_task(new Chooser("Task")),
       m_labels(new Chooser("Right answers")), m_hint(emptyHint({})), m_body(new QWidget), m_figures(wrappingLabel()),
-      m_caption(plainLabel()), m_overlay(new QToolButton), m_view(new PaneView), m_galleryTitle(wrappingLabel({}, "muted")),
-      m_gallery(new AnswerGallery)
+      m_caption(plainLabel()), m_overlay(new QToolButton), m_view(new PaneView),
+      m_galleryTitle(wrappingLabel({}, "muted")), m_gallery(new AnswerGallery)
 {
     setAccessibleName("Answers");
     m_verdict->setObjectName("verdict");

@@ -47,7 +47,8 @@ QLayout* pathRow(QLineEdit* field, const QString& name, const QString& button, c
 
 RepairDialog::RepairDialog(RepairSetup setup, QWidget* parent)
     : QDialog(parent), m_setup(std::move(setup)), m_job(new Job(this)), m_inputs(new QLineEdit(m_setup.inputsName)),
-      m_fewInputs(new QWidget), m_perTensor(new QCheckBox("Keep one weight scale a &tensor, for accelerators that need it")),
+      m_fewInputs(new QWidget),
+      m_perTensor(new QCheckBox("Keep one weight scale a &tensor, for accelerators that need it")),
       m_ioScales(new QCheckBox("Keep the &scales of the inputs and outputs")), m_raise(new QComboBox),
       m_loss(new QDoubleSpinBox), m_output(new QLineEdit(qs(pathText(m_setup.output)))), m_status(wrappingLabel()),
       m_progress(new QProgressBar), m_result(new QScrollArea)
@@ -95,8 +96,9 @@ void RepairDialog::addInputRows(QFormLayout& form)
                                  "warning"),
                    1);
     if (!m_setup.folderOfInput.empty()) {
-        addButton(*row, "&Use its folder", [this] { useFolder(m_setup.folderOfInput); })
-            ->setToolTip(plainToolTip(qs(pathText(m_setup.folderOfInput))));
+        addButton(*row, "&Use its folder", [this] {
+            useFolder(m_setup.folderOfInput);
+        })->setToolTip(plainToolTip(qs(pathText(m_setup.folderOfInput))));
     }
     form.addRow("", m_fewInputs);
     m_fewInputs->setHidden(m_setup.inputCount > 1);

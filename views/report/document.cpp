@@ -70,9 +70,11 @@ std::vector<std::string> accuracyLines(const ReportData& data)
     else if (!data.answerVerdict.empty())
         lines.push_back(data.answerVerdict);
     if (comparison.outputDb && comparison.outputDbBefore) {
-        lines.push_back(fmt::format(
-            "Trying {}: {}the output goes from {} to {}. The answers, the graph and the layer table are with that change.",
-            wordsFor(comparison.whatIfs), data.answerChange.empty() ? "" : data.answerChange + ", and ", decibelText(*comparison.outputDbBefore), decibelText(*comparison.outputDb)));
+        lines.push_back(fmt::format("Trying {}: {}the output goes from {} to {}. The answers, the graph and the layer "
+                                    "table are with that change.",
+                                    wordsFor(comparison.whatIfs),
+                                    data.answerChange.empty() ? "" : data.answerChange + ", and ",
+                                    decibelText(*comparison.outputDbBefore), decibelText(*comparison.outputDb)));
     } else if (comparison.outputDb) {
         lines.push_back(
             fmt::format("Output SQNR against {}: {}.", comparison.against, decibelText(*comparison.outputDb)));
@@ -210,7 +212,9 @@ Blocks baseline(const Model& model, const BaselineChanges& changes)
                                         plural(std::ssize(changes.worse), "figure"), changes.toleranceDb,
                                         plural(std::ssize(changes.undelegated), "node"))}};
     if (!changes.worseAnswers.empty())
-        blocks.insert(blocks.begin(), Callout{Severity::Error, "The answers are worse than in the baseline", {sentence(changes.worseAnswers)}});
+        blocks.insert(
+            blocks.begin(),
+            Callout{Severity::Error, "The answers are worse than in the baseline", {sentence(changes.worseAnswers)}});
     Table worse{{"#", "Operator", "Tensor", "SQNR", "Before", "Now"}};
     for (const WorseLayer& layer : changes.worse) {
         worse.rows.push_back({nodeCell(model, layer.nodeId()),
@@ -403,7 +407,8 @@ void addSection(Document& document, std::string_view name, std::string_view titl
 Document describe(const ReportData& data, bool withFigures, const std::stop_token& stop)
 {
     // In the order of `reportParts`.
-    constexpr Blocks (*sections[])(const ReportData&, const Drawing&) = {answers, findings, errorChart, suspects, graph, delegation, notes, repeat, layers};
+    constexpr Blocks (*sections[])(const ReportData&, const Drawing&) = {
+        answers, findings, errorChart, suspects, graph, delegation, notes, repeat, layers};
     Document document{pathText(data.model->path.filename()), subtitle(data), verdict(data)};
     for (std::size_t index = 0; index < std::size(sections); ++index) {
         const ReportPart& part = reportParts()[index];

@@ -145,7 +145,8 @@ std::optional<Figure> answerFigure(const Task& task, const ShownAnswer& answer, 
     const QSize size(fullWidth, canOverlay(task) ? (panes.size() > 2 ? 350 : 420) : 170);
     return Figure{.caption = std::move(caption),
                   .size = size,
-                  .paint = [panes = std::move(panes), size](QPainter& painter) { paintPanes(painter, QRectF({}, size), panes, lightTheme()); },
+                  .paint = [panes = std::move(panes),
+                            size](QPainter& painter) { paintPanes(painter, QRectF({}, size), panes, lightTheme()); },
                   .isRaster = true};
 }
 

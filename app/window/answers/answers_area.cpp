@@ -46,7 +46,9 @@ void addRightAnswers(Shell& shell, Chooser& chooser)
     };
     chooser.menu()->addActions({
         shell.on("truth-file",
-                 [&shell, use] { use(shell.askFile("The right answers", "Labels (*.csv *.json *.npz *.txt);;All files (*)")); }),
+                 [&shell, use] {
+                     use(shell.askFile("The right answers", "Labels (*.csv *.json *.npz *.txt);;All files (*)"));
+                 }),
         shell.on("truth-folder", [&shell, use] { use(shell.askFolder("A folder with the right answers")); }),
         shell.on("no-truth", [&workspace] { workspace.setOption(option::truth, {}); }),
     });

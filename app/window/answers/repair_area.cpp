@@ -22,9 +22,9 @@ namespace {
 Path freePath(const Model& model, std::string_view ending)
 {
     for (int number = 1;; ++number) {
-        Path path = folderToSaveBeside(model.path) /
-                    fmt::format("{}_{}{}{}", pathText(model.path.stem()), ending,
-                                number == 1 ? "" : fmt::format("_{}", number), pathText(model.path.extension()));
+        Path path = folderToSaveBeside(model.path) / fmt::format("{}_{}{}{}", pathText(model.path.stem()), ending,
+                                                                 number == 1 ? "" : fmt::format("_{}", number),
+                                                                 pathText(model.path.extension()));
         if (std::error_code ignored; !exists(path, ignored))
             return path;
     }
@@ -61,13 +61,15 @@ void openWritten(Shell& shell, const Repair& repair)
         return;
     // The form of the pictures may have been inferred from the input's old scale.
     const bool pins = workspace.inputs() && std::ranges::any_of(repair.scaleChanges, &ScaleChange::isInput);
-    const Settings before = pins ? withPreprocessingPinned(workspace.settings(), *workspace.inputs()) : workspace.settings();
+    const Settings before =
+        pins ? withPreprocessingPinned(workspace.settings(), *workspace.inputs()) : workspace.settings();
     Settings settings{{option::model, {pathText(repair.file)}}};
     for (const OptionTable table : {inputOptions(), modelOptions(), engineOptions()}) {
         for (const Option& each : table)
             settings.set(each.name, before.list(each.name));
     }
-    for (const Option& each : {option::reference, option::task, option::truth, option::target, option::pick, option::memoryBudget})
+    for (const Option& each :
+         {option::reference, option::task, option::truth, option::target, option::pick, option::memoryBudget})
         settings.set(each.name, before.list(each.name));
     if (!settings.has(option::reference) && !hasReducedPrecision(*workspace.model()))
         settings.set(option::reference, before.list(option::model));
@@ -98,7 +100,8 @@ void showDialog(Shell& shell, const Path& output, bool isOnlyTried)
         setup.folderOfInput = absolute(inputs->files.front().front()).parent_path();
     setup.askFolder = [&shell] { return shell.askFolder("A folder of inputs"); };
     setup.askOutput = [&shell] { return askOutput(shell, "repaired"); };
-    setup.write = [settings, model = workspace.model(), inputs](const RepairChoices& choices, const Progress& progress) {
+    setup.write = [settings, model = workspace.model(), inputs](const RepairChoices& choices,
+                                                                const Progress& progress) {
         return Session(withChoices(settings, choices), progress, model, choices.inputFolder.empty() ? inputs : nullptr)
             .repair(choices.output);
     };
