@@ -8,6 +8,9 @@ namespace {
 
 /// A figure is taken as proven when it is this many standard errors from the other.
 constexpr double provingErrors = 2;
+/// A mean over classes has no simple standard error. On this many inputs, it moves by less than the next by chance.
+constexpr std::size_t leastLabelsForAMean = 50;
+constexpr double leastMeanLoss = 0.02;
 
 void addPixels(std::map<int, PixelCounts>& sums, const std::map<int, PixelCounts>& more)
 {
@@ -54,6 +57,9 @@ AnswerVerdict verdictOn(const TaskFigures& figures, const TaskRules& rules)
         if (lost + doubt < rules.toleratedLoss)
             return AnswerVerdict::Kept;
         isWorse = isWorse || lost > std::max(doubt, rules.toleratedLoss / 2);
+    } else if (figures.score && figures.labelled >= leastLabelsForAMean) {
+        const double lost = figures.score->reference - figures.score->model;
+        isWorse = isWorse || lost > std::max(leastMeanLoss, rules.toleratedLoss * figures.score->reference);
     }
     if (isWorse)
         return AnswerVerdict::Worse;

@@ -167,6 +167,7 @@ void conclude(const AnswerTally& tally, TaskFigures& figures)
 
 } // namespace
 
+// Published 8-bit detectors are expected to lose 2 or 3 in a hundred of their boxes.
 constinit const TaskRules boxRules{
     .recognize = recognizeBoxes,
     .needs = "a list of boxes, decoded corners beside their scores, or a YOLOv5 or YOLOv8 head",
@@ -174,7 +175,7 @@ constinit const TaskRules boxRules{
     .compare = compare,
     .score = score,
     .conclude = conclude,
-    .toleratedLoss = 0.1,
+    .toleratedLoss = 0.07,
     .lossByChance = 0.5,
     .countsAnswers = true};
 

@@ -82,8 +82,8 @@ inline constexpr double toleratedGain = 1.1;
 inline constexpr double scaledNoiseShare = 0.9;
 /// A channel whose largest weight is within this many steps of zero has lost its shape.
 inline constexpr double flatSteps = 4;
-/// One scale costs the median channel two bits if the widest is this many times as wide.
-inline constexpr double unevenChannels = 4;
+/// One scale costs the median channel a bit if the widest is this many times as wide.
+inline constexpr double unevenChannels = 2;
 /// Trained models have some dead channels, so the file alone is suspect only if more than one in this many are flat.
 inline constexpr std::int64_t channelsPerFlatOne = 3;
 /// Weights that are this much better than the layer's own figure do not explain it.

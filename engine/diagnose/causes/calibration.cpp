@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 namespace layerscope {
@@ -95,7 +96,10 @@ std::string oddOneOfMisfit(const Measurements& measurements, double sureAsGiven,
     if (fitted.overflows)
         return "The calibration is the odd one: the later ranges do not suit the inputs even when they are stretched "
                "to that range.";
-    return "The input is more likely the odd one: stretched to that range, it suits the later ranges too.";
+    const bool isUnit = std::abs(range.lowest) + std::abs(range.highest - 1) < 0.02;
+    return fmt::format(
+        "The input is more likely the odd one: stretched to that range, it suits the later ranges too.{}",
+        isUnit ? " But calibrating on random numbers gives 0 … 1 as well." : "");
 }
 
 } // namespace
