@@ -438,6 +438,10 @@ TEST_F(QuantizedModel, OfOnnxHasTheOperatorsThatTheRuntimesOwnQuantizerLeaves)
     EXPECT_THAT(operatorsOf(*model),
                 testing::UnorderedElementsAreArray(operatorsOf(opened(samplePath("shapes_qdq.onnx")))));
     EXPECT_EQ(endsOf(*model), endsOf(*m_float));
+    for (const TensorInfo& tensor : model->main().tensors) {
+        const bool isWeightOrItsZeroPoint = tensor.constant && tensor.type == Int8;
+        EXPECT_TRUE(!isWeightOrItsZeroPoint || tensor.consumers.size() == 1) << tensor.name;
+    }
     expectBiasesInTheStepsOfTheirSums(model->main());
     EXPECT_GT(sqnrOf(model), 20);
     EXPECT_GT(sqnrOf(quantized(samplePath("shapes_float.onnx"), "int16")), 60);

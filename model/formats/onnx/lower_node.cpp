@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 namespace layerscope::onnx {
@@ -66,8 +67,12 @@ void shareSettings(const Graph& graph, std::vector<WrittenNode>& steps, std::siz
 {
     std::map<std::tuple<ElementType, Shape, std::string>, int> known;
     for (WrittenNode& step : steps) {
+        // Where ONNX Runtime makes signed weights unsigned, it fails on a zero point that two of them share.
+        const bool hasWeights = std::ranges::any_of(step.node.inputs, [&](int input) {
+            return input != noIndex && graph.tensors[input].constant && graph.tensors[input].quantization;
+        });
         for (int& input : step.node.inputs) {
-            if (std::cmp_less(input, firstAdded))
+            if (std::cmp_less(input, firstAdded) || (hasWeights && graph.tensors[input].type == ElementType::Int8))
                 continue;
             const TensorInfo& info = graph.tensors[input];
             if (info.constant && !info.quantization && info.shape && info.shape->size() <= 1) {
