@@ -24,10 +24,13 @@ int counterpartOf(const ComparisonPlan& plan, int tensor, const Model& written)
         if (graph.outputs[position] == tensor || measuredOutput(plan, graph.outputs[position]) == tensor)
             return other.outputs.at(position);
     }
-    if (written.format->numbersTensors)
+    // Conversions that are written around a layer move the tensors after it.
+    if (written.format->numbersTensors && other.nodes.size() == plan.inlining().source.main().nodes.size())
         return tensor < std::ssize(other.tensors) ? tensor : noIndex;
-    const auto found = std::ranges::find(other.tensors, graph.tensors[tensor].name, &TensorInfo::name);
-    return found == other.tensors.end() ? noIndex : static_cast<int>(found - other.tensors.begin());
+    const std::string& name = graph.tensors[tensor].name;
+    if (std::ranges::count(other.tensors, name, &TensorInfo::name) != 1)
+        return noIndex;
+    return static_cast<int>(std::ranges::find(other.tensors, name, &TensorInfo::name) - other.tensors.begin());
 }
 
 struct Outcome {
@@ -149,6 +152,9 @@ void prove(Repair& repair, const ComparisonPlan& plan, const ModelPtr& written, 
         fail("no input to measure the file on can be used: {}", outcomes.front().error().message());
     repair.before = sum.before.figures(plan);
     repair.after = sum.after.figures(plan);
+    const auto isLost = [&](int probe) { return counterpartOf(plan, probe, *written) == noIndex; };
+    if (written && std::ranges::any_of(plan.probes, isLost))
+        repair.before.outputDb = repair.after.outputDb = std::nullopt;
     if (inputs.isNoise)
         repair.before.verdict = repair.after.verdict = AnswerVerdict::Unknown;
 }

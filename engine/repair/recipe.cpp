@@ -34,28 +34,41 @@ FloatNetwork networkOf(const Survey& survey, const Recipe& recipe)
     return network;
 }
 
-/// `reshaped` are the products whose float weights are no longer the surveyed ones. Gives those that changed for no
-/// other reason than to be rounded again.
-std::set<int> setWeights(const Survey& survey, const Recipe& recipe, const FloatNetwork& network,
-                         const std::set<int>& reshaped, Edits& edits)
-{
+struct RoundedWeights {
+    /// Those that changed for no other reason than to be rounded again.
     std::set<int> requantized;
+    std::set<int> withOffsets;
+};
+
+/// `reshaped` are the products whose float weights are no longer the surveyed ones.
+RoundedWeights setWeights(const Survey& survey, const Recipe& recipe, const FloatNetwork& network,
+                          const std::set<int>& reshaped, Edits& edits)
+{
+    RoundedWeights rounded;
     for (const auto& [node, product] : survey.products) {
         Weights weights = network.weights.at(node);
-        const bool isNew = reshaped.contains(node) || recipe.perChannel.contains(node);
+        const bool isPerChannel = network.perChannel.contains(node);
+        const bool mayOffset = recipe.offsetsRounding && product.isOriginal && !isPerChannel;
+        bool isNew = reshaped.contains(node) || recipe.perChannel.contains(node);
         const bool isCrowded = hasCrowdedBias(product);
-        weights.values = isNew || (product.isOriginal && (recipe.requantizes || isCrowded))
-                             ? weightCodes(weights.values, product.rules, network.perChannel.contains(node))
+        weights.values = isNew || mayOffset || (product.isOriginal && (recipe.requantizes || isCrowded))
+                             ? weightCodes(weights.values, product.rules, isPerChannel)
                              : product.stored.values;
+        if (const Tensor codes = mayOffset ? roundedWithOffsets(survey, network, node, weights.values) : weights.values;
+            codes != weights.values) {
+            weights.values = codes;
+            rounded.withOffsets.insert(node);
+            isNew = true;
+        }
         if (!isNew && (isCrowded || weights.values != product.stored.values))
-            requantized.insert(node);
+            rounded.requantized.insert(node);
         const bool isCorrected = recipe.correctsBiases && network.meanSums.contains(node);
         if (!isCorrected && !product.stored.bias && weights.bias && extremesOf(weights.bias).reach() == 0)
             weights.bias = {};
-        if (isNew || isCorrected || requantized.contains(node))
+        if (isNew || isCorrected || rounded.requantized.contains(node))
             edits.setWeights(node, std::move(weights));
     }
-    return requantized;
+    return rounded;
 }
 
 std::string describe(Remedy remedy, const std::string& layers, RangeFit fit)
@@ -71,6 +84,8 @@ std::string describe(Remedy remedy, const std::string& layers, RangeFit fit)
     case Remedy::PerChannel: return fmt::format("Gave the weights of {} a scale for each channel.", layers);
     case Remedy::ConstantChannels: return fmt::format("Moved channels that never vary into the bias of {}.", layers);
     case Remedy::Equalize: return fmt::format("Equalized the channels of {}.", layers);
+    case Remedy::Rounding:
+        return fmt::format("Rounded the weights of {} so that their errors offset each other.", layers);
     case Remedy::BiasCorrection: return fmt::format("Corrected the bias of {}.", layers);
     case Remedy::Int16: return fmt::format("Raised {} to 16 bits.", layers);
     case Remedy::Float: return fmt::format("Raised {} to float.", layers);
@@ -87,6 +102,7 @@ Recipe fullRecipe(const Survey& survey)
                   .requantizes = true,
                   .movesConstants = true,
                   .equalizes = true,
+                  .offsetsRounding = true,
                   .correctsBiases = true};
     for (const auto& [node, product] : survey.products) {
         if (product.isOriginal && product.rules.mayBePerChannel && !product.rules.isPerChannel)
@@ -106,7 +122,7 @@ RepairedModel follow(const Recipe& recipe, const Survey& survey, const std::stop
 
     Edits edits = survey.shipped;
     const std::set<int> fitted = fitRanges(survey, network, recipe.ranges, recipe.changesIoScales, edits, stop);
-    const std::set<int> requantized = setWeights(survey, recipe, network, reshaped, edits);
+    const RoundedWeights rounded = setWeights(survey, recipe, network, reshaped, edits);
     const std::set<int> corrected = recipe.correctsBiases ? correctBiases(survey, network, edits, stop) : none;
 
     RepairedModel made{recipe, shippedModel(edits), {}, std::move(network.weights)};
@@ -114,13 +130,16 @@ RepairedModel follow(const Recipe& recipe, const Survey& survey, const std::stop
                                         {Remedy::Equalize, &equalized},
                                         {Remedy::Ranges, &fitted},
                                         {Remedy::PerChannel, &recipe.perChannel},
-                                        {Remedy::Requantize, &requantized},
+                                        {Remedy::Requantize, &rounded.requantized},
+                                        {Remedy::Rounding, &rounded.withOffsets},
                                         {Remedy::BiasCorrection, &corrected}}) {
         if (!nodes->empty())
             made.changes.push_back(changeOf(remedy, *nodes, recipe.ranges));
     }
     made.recipe.movesConstants = !moved.empty();
     made.recipe.equalizes = !equalized.empty();
+    // It may find work once the scales for each channel are dropped.
+    made.recipe.offsetsRounding &= !recipe.perChannel.empty() || !rounded.withOffsets.empty();
     made.recipe.correctsBiases = !corrected.empty();
     made.recipe.changesIoScales &= std::ranges::any_of(survey.scaleGroups, [&](const ScaleGroup& group) {
         return group.pinnedBecause.empty() && isIntegerEnd(survey, group) && isMisfit(survey, group);

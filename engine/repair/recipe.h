@@ -14,6 +14,7 @@ struct Recipe {
     std::set<int> perChannel;
     bool movesConstants = false;
     bool equalizes = false;
+    bool offsetsRounding = false;
     bool correctsBiases = false;
 
     bool operator==(const Recipe&) const = default;

@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-/// Each remedy is defined in the file of its name, and gives the nodes that it changed.
+/// Each remedy is defined in a file of its own. A set that one returns has the nodes that it changed.
 namespace layerscope {
 
 /// A float network that gives the surveyed one's results, and may be easier to quantize.
@@ -35,6 +35,10 @@ std::set<int> moveConstantChannels(const Survey& survey, FloatNetwork& network);
 /// Multiplies each channel by a factor and divides its readers' weights by it, so that channels that share a scale
 /// lose as little to its rounding as they can.
 std::set<int> equalize(const Survey& survey, FloatNetwork& network);
+
+/// The node's weights in the steps of `codes`, each rounded so as to offset the errors of those whose inputs go along
+/// with its own. Only one scale for all channels leaves errors that are worth it; any other codes are returned.
+Tensor roundedWithOffsets(const Survey& survey, const FloatNetwork& network, int node, const Tensor& codes);
 
 enum class RangeFit : std::uint8_t {
     /// Only what equalizing has changed, which every other fit includes.

@@ -16,14 +16,15 @@ enum class Remedy : std::uint8_t {
     PerChannel,
     ConstantChannels,
     Equalize,
+    Rounding,
     BiasCorrection,
     Int16,
     Float,
 };
 /// As the JSON spells them, in the order of the enum.
 inline constexpr std::string_view remedyNames[] = {
-    "quantize", "ranges",          "requantize", "per-channel", "constant-channels",
-    "equalize", "bias-correction", "int16",      "float"};
+    "quantize", "ranges",   "requantize",      "per-channel", "constant-channels",
+    "equalize", "rounding", "bias-correction", "int16",       "float"};
 
 struct RepairChange {
     Remedy remedy = Remedy::Ranges;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <limits>
 #include <numbers>
 
@@ -13,21 +12,24 @@ namespace {
 constexpr double leastDistance = 1e-12;
 constexpr double mostDb = 120;
 
-enum class Keep : std::uint8_t { IfClearlyBetter, UnlessClearlyWorse };
+/// A narrower range clips only rare values, which fewer inputs than this do not show.
+constexpr std::size_t enoughToNarrow = 16;
 
 struct Step {
     void (*change)(Recipe&);
-    Keep keep = Keep::UnlessClearlyWorse;
+    /// How many clear gains it may cost. Below 0, it must bring one.
+    double price = 1;
 };
 
-/// What a user would least like to find changed is dropped first.
+/// What a user would least like to find changed is dropped first, and at a higher price.
 constexpr Step steps[] = {
-    {[](Recipe& recipe) { recipe.ranges = RangeFit::Percentile; }, Keep::IfClearlyBetter},
-    {[](Recipe& recipe) { recipe.ranges = RangeFit::LeastError; }, Keep::IfClearlyBetter},
-    {[](Recipe& recipe) { recipe.changesIoScales = false; }},
-    {[](Recipe& recipe) { recipe.equalizes = false; }},
+    {[](Recipe& recipe) { recipe.ranges = RangeFit::Percentile; }, -1},
+    {[](Recipe& recipe) { recipe.ranges = RangeFit::LeastError; }, -1},
+    {[](Recipe& recipe) { recipe.changesIoScales = false; }, 2},
+    {[](Recipe& recipe) { recipe.equalizes = false; }, 2},
     {[](Recipe& recipe) { recipe.movesConstants = false; }},
     {[](Recipe& recipe) { recipe.perChannel.clear(); }},
+    {[](Recipe& recipe) { recipe.offsetsRounding = false; }},
     {[](Recipe& recipe) { recipe.requantizes = false; }},
     {[](Recipe& recipe) { recipe.ranges = RangeFit::Misfits; }},
     {[](Recipe& recipe) { recipe.ranges = RangeFit::None; }},
@@ -64,11 +66,12 @@ std::optional<RepairedModel> searchRecipes(const Recipe& full, const Survey& sur
         progress.report("Trying remedies", static_cast<double>(index + 1) / (std::size(steps) + 1));
         Recipe recipe = best.recipe;
         steps[index].change(recipe);
-        if (recipe == best.recipe)
+        if (recipe == best.recipe || (steps[index].price < 0 && trials.size() < enoughToNarrow))
             continue;
         RepairedModel candidate = follow(recipe, survey, progress.stop);
         const double found = departure(candidate);
-        if (found <= least + (steps[index].keep == Keep::IfClearlyBetter ? -margin : margin)) {
+        const double allowed = least + steps[index].price * margin;
+        if (found <= (steps[index].price > 0 ? std::max(allowed, ofBest) : allowed)) {
             best = std::move(candidate);
             ofBest = found;
             least = std::min(least, found);

@@ -14,6 +14,9 @@ constexpr std::int64_t largestBatch = 64;
 constexpr std::int64_t batchBytes = std::int64_t{256} << 20;
 /// Beside its input, a run holds about this many of its largest tensors at once.
 constexpr std::int64_t liveTensors = 4;
+/// Rounding with offsets takes a product for each weight and channel.
+constexpr std::int64_t mostCovariedChannels = 1024;
+constexpr std::int64_t mostOffsetProducts = std::int64_t{1} << 29;
 
 Tensors valuesOf(PassRunner& runner, const Sample& sample)
 {
@@ -141,22 +144,50 @@ std::size_t batchSizeFor(const Edits& edits, const Tensors& values)
     return std::clamp<std::int64_t>(batchBytes / ((liveTensors + 1) * largest), 1, largestBatch);
 }
 
-void takeMeans(Survey& survey, const std::map<int, MeanTensor>& means)
-{
-    for (auto& [node, product] : survey.products) {
-        const Tensor mean = means.at(node).mean();
+/// What is summed over the batch, of one product's data.
+class DataSums {
+public:
+    DataSums(const Survey& survey, int node) : m_node(node)
+    {
+        const SurveyedProduct& product = survey.products.at(node);
+        const std::int64_t width = product.layout ? product.layout->width() : 0;
+        if (width > 1 && width <= mostCovariedChannels && width == product.layout->inputs() && product.isOriginal &&
+            !product.rules.isPerChannel && product.real.values.count() * width <= mostOffsetProducts)
+            m_covariance.emplace(width);
+    }
+
+    void add(const Survey& survey, const Tensors& values)
+    {
+        const Node& form = survey.shipped.shadow->main().nodes[m_node];
+        const Tensor& data = values[form.input(form.facts.data)];
+        m_mean.add(data);
+        if (m_covariance)
+            m_covariance->add(data, hasChannelsFirst(form) ? elementsAfter(data.shape(), 1) : 1);
+    }
+
+    void conclude(Survey& survey) const
+    {
+        SurveyedProduct& product = survey.products.at(m_node);
+        if (m_covariance)
+            product.standIns = m_covariance->standIns();
+        const Tensor mean = m_mean.mean();
         if (!mean || !product.rules.takesBias)
-            continue;
-        std::vector<double> sums = survey.meanProducts->of(node, product.real.values, mean);
+            return;
+        std::vector<double> sums = survey.meanProducts->of(m_node, product.real.values, mean);
         if (std::ssize(sums) != product.real.bias.count())
-            continue;
+            return;
         std::ranges::transform(sums, product.real.bias.values<float>(), sums.begin(), std::plus());
         if (std::ranges::all_of(sums, [](double sum) { return std::isfinite(sum); })) {
             product.meanInput = mean;
             product.meanSums = std::move(sums);
         }
     }
-}
+
+private:
+    int m_node;
+    MeanTensor m_mean;
+    std::optional<ChannelCovariance> m_covariance;
+};
 
 } // namespace
 
@@ -193,7 +224,7 @@ Survey surveyOf(const Edits& shipped, const std::map<int, Weights>& originalWeig
     for (const PicturePlan& picture : inputs.pictures)
         survey.pictureRanges[picture.tensor] = rangeOf(picture.plan.normalization);
     PassRunner runner(survey.real, progress.stop);
-    std::map<int, MeanTensor> means;
+    std::vector<DataSums> sums;
     std::size_t batchSize = 0;
     for (std::size_t index = 0; index < inputs.names.size(); ++index) {
         progress.report("Measuring ranges", static_cast<double>(index) / static_cast<double>(inputs.names.size()));
@@ -207,20 +238,21 @@ Survey surveyOf(const Edits& shipped, const std::map<int, Weights>& originalWeig
             findLimits(survey, values);
             findProducts(survey, values, *sample, progress.stop);
             findGroups(survey, values);
+            for (const auto& [node, product] : survey.products)
+                sums.emplace_back(survey, node);
             batchSize = batchSizeFor(shipped, values);
         }
         addValues(survey, values);
         if (survey.batch.size() == batchSize)
             continue;
         survey.batch.push_back(*sample);
-        for (const auto& [node, product] : survey.products) {
-            const Node& form = shipped.shadow->main().nodes[node];
-            means[node].add(values[form.input(form.facts.data)]);
-        }
+        for (DataSums& one : sums)
+            one.add(survey, values);
     }
     if (survey.inputCount == 0)
         fail("no input to fit to can be used: {}", survey.skipped.front());
-    takeMeans(survey, means);
+    for (const DataSums& one : sums)
+        one.conclude(survey);
     return survey;
 }
 

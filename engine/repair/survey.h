@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/repair/channel_groups.h"
+#include "engine/repair/covariance.h"
 #include "engine/repair/mean_products.h"
 #include "engine/shipping/scale_groups.h"
 #include "engine/shipping/weight_rules.h"
@@ -28,6 +29,8 @@ struct SurveyedProduct {
     /// Over the survey's batch: its data, and each channel before the activation. Neither if shapes vary.
     Tensor meanInput;
     std::vector<double> meanSums;
+    /// Among the channels of its data. Only for weights with one scale, and not too many of them.
+    StandIns standIns;
 };
 
 /// What is summed over one channel's finite values.
