@@ -1,7 +1,7 @@
 #include "engine/repair/left_alone.h"
 
 #include "engine/precision/change.h"
-#include "engine/repair/remedies.h"
+#include "engine/repair/remedies/remedies.h"
 
 #include <fmt/format.h>
 

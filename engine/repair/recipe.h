@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/repair/remedies.h"
+#include "engine/repair/remedies/remedies.h"
 #include "engine/repair/repair.h"
 
 namespace layerscope {

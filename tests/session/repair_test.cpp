@@ -190,6 +190,35 @@ TEST_P(RepairInEachFormat, BiasCorrectionUndoesAShift)
     EXPECT_GT(decibels(true), healthy.decibelsOf(survey.shipped) - 1);
 }
 
+TEST_P(RepairInEachFormat, RoundingWithOffsetsErrsLessThanRoundingToTheNearest)
+{
+    const Surveyed surveyed(samplePath(GetParam()));
+    const FloatNetwork network = surveyed.network();
+    std::map<int, Weights> nearest = network.weights;
+    std::map<int, Weights> offset = network.weights;
+    for (const auto& [node, product] : surveyed.survey.products) {
+        const Tensor codes = weightCodes(product.real.values, product.rules, false);
+        const Tensor moved = roundedWithOffsets(surveyed.survey, network, node, codes);
+        EXPECT_TRUE(moved.spec() == codes.spec());
+        nearest[node].values = codes;
+        offset[node].values = moved;
+    }
+    const auto decibels = [&](const std::map<int, Weights>& weights) {
+        Edits edits = inFloatWith(surveyed.survey.shipped, weights);
+        // Only the error that varies is offset, as the rest is for the bias.
+        for (auto& [node, changed] : edits.weights) {
+            const SurveyedProduct& product = surveyed.survey.products.at(node);
+            changed.values = realValues(changed.values);
+            changed.bias = changed.bias.clone();
+            std::ranges::transform(product.meanSums,
+                                   surveyed.survey.meanProducts->of(node, changed.values, product.meanInput),
+                                   changed.bias.writable<float>().begin(), std::minus());
+        }
+        return surveyed.decibelsOf(edits);
+    };
+    EXPECT_GT(decibels(offset), decibels(nearest) + 1);
+}
+
 TEST_P(RepairInEachFormat, AFloatModelIsQuantizedWithOneScaleATensor)
 {
     const Path file = m_scratch / ("out." + GetParam());
@@ -299,6 +328,24 @@ TEST_F(RepairOfTheSample, LayersAreRaisedOnlyWhereTheLossAsksForIt)
     const Repair repair = Session(with(settings, option::loss, "2")).repair(m_file);
     EXPECT_THAT(remediesOf(repair), Not(Contains(Remedy::Int16)));
     EXPECT_TRUE(repair.meetsLoss);
+}
+
+TEST_P(RepairInEachFormat, ALayerThatEightBitsCannotHoldIsRaised)
+{
+    // A channel that nothing reads, and that is far larger than the others, crushes the last hidden layer.
+    Model model = readModel(samplePath(GetParam()));
+    Graph& graph = model.graphs.front();
+    const int last = productsOf(graph).back();
+    changeChannel(graph, last, &OpFacts::bias, 5, 0, -3000);
+    saveModel(model, m_scratch / GetParam());
+    const Path file = m_scratch / ("out." + GetParam());
+    const Settings settings = with(onImages(m_scratch / GetParam()), option::loss, "0");
+    const Repair plain = Session(settings).repair(file);
+    for (const auto& [type, remedy] : {std::pair("int16", Remedy::Int16), {"float", Remedy::Float}}) {
+        const Repair raised = Session(with(settings, option::raiseTo, type)).repair(file);
+        EXPECT_LT(raised.after.distance, plain.after.distance) << type;
+        EXPECT_EQ(raised.changes.back().remedy, remedy);
+    }
 }
 
 TEST_F(RepairOfTheSample, WhatWasTriedIsWrittenFromOneInput)

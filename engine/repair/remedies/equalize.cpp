@@ -1,4 +1,4 @@
-#include "engine/repair/remedies.h"
+#include "engine/repair/remedies/remedies.h"
 
 #include <algorithm>
 #include <cmath>

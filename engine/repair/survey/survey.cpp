@@ -1,4 +1,4 @@
-#include "engine/repair/survey.h"
+#include "engine/repair/survey/survey.h"
 
 #include "engine/precision/pass_runner.h"
 #include "engine/precision/roles.h"

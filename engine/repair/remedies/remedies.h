@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/repair/survey.h"
+#include "engine/repair/survey/survey.h"
 
 #include <map>
 #include <set>

@@ -1,6 +1,6 @@
-#include "engine/repair/mean_products.h"
+#include "engine/repair/survey/mean_products.h"
 
-#include "engine/repair/channel_groups.h"
+#include "engine/repair/survey/channel_groups.h"
 #include "model/graph/model_format.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-#include "engine/repair/channel_groups.h"
+#include "engine/repair/survey/channel_groups.h"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "engine/repair/covariance.h"
+#include "engine/repair/survey/covariance.h"
 
 #include <algorithm>
 #include <cmath>

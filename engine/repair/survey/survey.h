@@ -1,8 +1,8 @@
 #pragma once
 
-#include "engine/repair/channel_groups.h"
-#include "engine/repair/covariance.h"
-#include "engine/repair/mean_products.h"
+#include "engine/repair/survey/channel_groups.h"
+#include "engine/repair/survey/covariance.h"
+#include "engine/repair/survey/mean_products.h"
 #include "engine/shipping/scale_groups.h"
 #include "engine/shipping/weight_rules.h"
 #include "model/base/progress.h"

@@ -1,7 +1,7 @@
 #include "engine/precision/calibration.h"
 #include "engine/precision/pass_runner.h"
 #include "engine/precision/roles.h"
-#include "engine/repair/remedies.h"
+#include "engine/repair/remedies/remedies.h"
 
 #include <algorithm>
 
