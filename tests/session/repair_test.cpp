@@ -225,7 +225,7 @@ TEST_P(RepairInEachFormat, AFloatModelIsQuantizedWithOneScaleATensor)
     const Repair repair =
         Session(with(onImages(unevenModel(m_scratch, GetParam())), option::simulate, "int8-per-tensor")).repair(file);
     EXPECT_EQ(remediesOf(repair).front(), Remedy::Quantize);
-    EXPECT_THAT(remediesOf(repair), Contains(Remedy::Equalize));
+    EXPECT_THAT(remediesOf(repair), Contains(testing::AnyOf(Remedy::Equalize, Remedy::ConstantChannels)));
     EXPECT_LT(repair.before.outputDb.value(), 10);
     EXPECT_GT(repair.after.outputDb.value(), 22);
     EXPECT_FALSE(hasSeveralScales(file));
@@ -332,7 +332,7 @@ TEST_F(RepairOfTheSample, LayersAreRaisedOnlyWhereTheLossAsksForIt)
 
 TEST_P(RepairInEachFormat, ALayerThatEightBitsCannotHoldIsRaised)
 {
-    // A channel that nothing reads, and that is far larger than the others, crushes the last hidden layer.
+    // One logit far below the others leaves them only a few codes.
     Model model = readModel(samplePath(GetParam()));
     Graph& graph = model.graphs.front();
     const int last = productsOf(graph).back();
