@@ -28,6 +28,18 @@ std::vector<int> layerAround(const Graph& graph, int product)
 {
     const Node& node = graph.nodes[product];
     const auto isConstant = [&](int tensor) { return tensor != noIndex && graph.tensors[tensor].constant; };
+    const int quantize = producerIf(graph, node.input(0), OpKind::DynamicQuantize);
+    const auto writes = [&](int member, std::size_t count) {
+        return member != noIndex && graph.nodes[member].outputs.size() == count &&
+               std::ranges::count(graph.nodes[member].outputs, noIndex) == 0;
+    };
+    if (!writes(quantize, 3) || !writes(product, 1))
+        return {};
+    // A node that scales its own sums is the whole layer, with its quantizer.
+    if (node.facts.scales == OpScales::OfWeights) {
+        const bool hasScales = isConstant(node.input(1)) && graph.tensors[node.input(1)].quantization;
+        return hasScales && !node.facts.isProduct() ? std::vector{quantize, product} : std::vector<int>();
+    }
     const int cast = soleReaderIf(graph, product, OpKind::Cast);
     const int rescale = soleReaderIf(graph, cast, OpKind::Multiply);
     if (rescale == noIndex || !isConstant(node.input(1)) || (node.input(3) != noIndex && !isConstant(node.input(3))))
@@ -35,12 +47,7 @@ std::vector<int> layerAround(const Graph& graph, int product)
     const Node& last = graph.nodes[rescale];
     const int scales = std::max(producerIf(graph, last.input(0), OpKind::Multiply),
                                 producerIf(graph, last.input(1), OpKind::Multiply));
-    const int quantize = producerIf(graph, node.input(0), OpKind::DynamicQuantize);
-    const auto writes = [&](int member, std::size_t count) {
-        return member != noIndex && graph.nodes[member].outputs.size() == count &&
-               std::ranges::count(graph.nodes[member].outputs, noIndex) == 0;
-    };
-    if (!writes(quantize, 3) || !writes(scales, 1) || !writes(product, 1) || !writes(cast, 1) || !writes(rescale, 1))
+    if (!writes(scales, 1) || !writes(cast, 1) || !writes(rescale, 1))
         return {};
     return {quantize, scales, product, cast, rescale};
 }
@@ -66,7 +73,8 @@ DynamicLayers findDynamicLayers(const Graph& graph)
     DynamicLayers layers;
     std::set<int> members;
     for (const int node : graph.order) {
-        if (graph.nodes[node].facts.scales != OpScales::Later)
+        const OpScales scales = graph.nodes[node].facts.scales;
+        if (scales != OpScales::Later && scales != OpScales::OfWeights)
             continue;
         if (const std::vector<int> layer = layerAround(graph, node); !layer.empty()) {
             members.insert(layer.begin(), layer.end());
@@ -86,8 +94,10 @@ DynamicLayers findDynamicLayers(const Graph& graph)
 void widenDynamicLayers(Graph& graph, const DynamicLayers& layers, const std::function<void(Node&)>& useFloatForm)
 {
     for (const auto& [last, layer] : layers) {
-        takeOffZeroPoint(graph, graph.nodes[layer[2]]);
-        useFloatForm(graph.nodes[layer[2]]);
+        if (layer.size() > 2) {
+            takeOffZeroPoint(graph, graph.nodes[layer[2]]);
+            useFloatForm(graph.nodes[layer[2]]);
+        }
         Node& quantize = graph.nodes[layer.front()];
         if (quantize.facts.kind != OpKind::DynamicQuantize)
             continue;

@@ -1,6 +1,7 @@
 #include "model/formats/write_model.h"
 
 #include "model/base/error.h"
+#include "model/formats/tflite/format.h"
 #include "model/base/file_guard.h"
 #include "model/graph/model_format.h"
 #include "model/graph/node_numbers.h"
@@ -119,7 +120,8 @@ void saveModel(const Model& model, const Path& path, std::int64_t largestInside)
         for (const TensorInfo& tensor : graph.tensors)
             weights = checkedSum(weights, tensor.constant ? tensor.byteSize() : 0);
     }
-    if (weights <= largestInside || !model.format->weightFiles) {
+    // TFLite's external buffers are read, but never written.
+    if (weights <= largestInside || !model.format->weightFiles || model.format == &tfLiteFormat) {
         writeFile(path, model.format->write({model, original}));
         return;
     }

@@ -246,6 +246,89 @@ Kernel prepareSuppression(const NodeView& node)
     return giving({Tensor::of({std::ssize(rows) / 3, 3}, rows)});
 }
 
+/// The table of GatherBlockQuantized. Bytes hold several codes along the last axis, the lowest bits first.
+struct BlockedTable {
+    enum Input : std::uint8_t { Codes, Indices, Scales, ZeroPoints };
+
+    /// Counted in codes.
+    Shape shape;
+    std::size_t axis = 0;
+    std::int64_t blockSize = 0;
+    std::int64_t bits = 0;
+    std::int64_t perByte = 1;
+    std::int64_t blocks = 0;
+
+    explicit BlockedTable(const NodeView& node)
+        : shape(node.input(Codes).shape), axis(unsignedAxis(shape.size(), node.attributes().integer("quantize_axis", 1))),
+          blockSize(node.attributes().integer("block_size", 128)), bits(node.attributes().integer("bits", 4))
+    {
+        const ElementType type = node.input(Codes).type;
+        requireType(node.input(Codes), {Int4, UInt4, UInt8}, "the table");
+        require(bits == 4 || (type == UInt8 && (bits == 2 || bits == 8)), "bits is {}, expected {}", bits,
+                type == UInt8 ? "2, 4 or 8" : "4");
+        require(blockSize > 0 && blockSize <= 1 << 20, "block_size is {}, expected 1 to 2^20", blockSize);
+        perByte = type == UInt8 ? 8 / bits : 1;
+        require(perByte == 1 || axis + 1 == shape.size(), "quantize_axis is {}, expected the last for packed bytes", axis);
+        shape.back() *= perByte;
+        blocks = divideUp(shape[axis], blockSize);
+        Shape scales = shape;
+        scales[axis] = blocks;
+        requireType(node.input(Scales), {Float32}, "the scales");
+        requireDimensions(node.input(Scales), scales, "the scales");
+        if (!node.hasInput(ZeroPoints))
+            return;
+        scales[axis] = divideUp(blocks, perByte);
+        requireType(node.input(ZeroPoints), {type}, "the zero points");
+        requireDimensions(node.input(ZeroPoints), scales, "the zero points");
+    }
+
+    int codeAt(const Tensor& codes, std::int64_t index) const
+    {
+        const int byte = std::to_integer<int>(codes.bytes()[index / perByte]);
+        const int code = (byte >> (index % perByte * bits)) & ((1 << bits) - 1);
+        return codes.type() == Int4 && code >= 8 ? code - 16 : code;
+    }
+
+    /// The values of the table from element `first` on.
+    void decode(const Frame& frame, std::int64_t first, std::span<float> values) const
+    {
+        const Tensor& codes = frame.input(Codes);
+        const Tensor& zeroPoints = frame.input(ZeroPoints);
+        const std::span<const float> scales = frame.in<float>(Scales);
+        const std::int64_t inner = elementsAfter(shape, axis);
+        const int usualZero = codes.type() == UInt8 ? 1 << (bits - 1) : 0;
+        std::int64_t at = first;
+        for (float& value : values) {
+            const std::int64_t row = at / inner / shape[axis];
+            const std::int64_t inRow = at / inner % shape[axis] / blockSize * inner + at % inner;
+            // Each row of packed zero points starts on a byte.
+            const int zero = zeroPoints ? codeAt(zeroPoints, row * roundUp(blocks, perByte) * inner + inRow) : usualZero;
+            value = static_cast<float>(codeAt(codes, at++) - zero) * scales[row * blocks * inner + inRow];
+        }
+    }
+};
+
+/// Only what is gathered is decoded.
+Kernel prepareGatherBlockQuantized(const NodeView& node)
+{
+    const BlockedTable table(node);
+    const Shape& shape = table.shape;
+    requireIndexType(node.input(1), "the indices");
+    const std::size_t axis = unsignedAxis(shape.size(), node.attributes().integer("gather_axis"));
+    const Shape gathered = joinedShapes(joinedShapes(axesBetween(shape, 0, axis), node.input(1).shape),
+                                        axesBetween(shape, axis + 1, shape.size()));
+    return producing({Float32, gathered}, [table, axis](Frame& frame) {
+        const std::int64_t size = table.shape[axis];
+        const std::int64_t width = elementsAfter(table.shape, axis);
+        const Shape rows = IndexRule{true}.along(frame.input(1), size);
+        const std::span<float> output = frame.out<float>();
+        for (std::int64_t part = 0; part * width < std::ssize(output); ++part) {
+            const std::int64_t row = part / std::ssize(rows) * size + rows[part % rows.size()];
+            table.decode(frame, row * width, output.subspan(part * width, width));
+        }
+    });
+}
+
 constexpr OpDefinition definitions[] = {
     {"Compress", {2}, prepareCompress, Halves::Native},
     {"Gather", {2}, prepareGather<true>, Halves::Native},
@@ -261,6 +344,7 @@ constexpr OpDefinition definitions[] = {
     {"TfIdfVectorizer", {1}, prepareTfIdf},
     {"TopK", {1, 2}, prepareTopK, Halves::Native},
     {"Unique", {1}, prepareUnique, Halves::Native},
+    {"com.microsoft.GatherBlockQuantized", {3, 4}, prepareGatherBlockQuantized},
 };
 
 } // namespace

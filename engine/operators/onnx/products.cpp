@@ -6,6 +6,7 @@
 #include "model/tensor/convert.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace layerscope {
@@ -382,6 +383,55 @@ Product describeMatMulNBits(const NodeView& node)
     return product;
 }
 
+// MatMulBnb4: each weight is one of 16 levels, times the largest magnitude in its block
+
+using Levels = std::array<float, 16>;
+
+/// A sign, two bits of exponent and one of mantissa, in twelfths.
+Levels float4Levels()
+{
+    constexpr float magnitudes[] = {0, 0.0625F, 8, 12, 4, 6, 2, 3};
+    Levels levels{};
+    for (std::size_t code = 0; code < levels.size(); ++code)
+        levels[code] = magnitudes[code % 8] / (code < 8 ? 12.0F : -12.0F);
+    return levels;
+}
+
+/// NormalFloat4: quantiles of the normal distribution.
+constexpr Levels normalLevels{-1.0F,        -0.69619280F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F,
+                              -0.091050036F, 0.0F,         0.079580300F,  0.16093020F,  0.24611230F,  0.33791524F,
+                              0.44070983F,  0.56261700F,  0.72295684F,  1.0F};
+
+Product describeMatMulBnb4(const NodeView& node)
+{
+    const Attributes& attributes = node.attributes();
+    const std::int64_t kind = attributes.integer("quant_type", 1);
+    const std::int64_t blockSize = attributes.integer("block_size");
+    require(kind == 0 || kind == 1, "quant_type is {}, expected 0 (FP4) or 1 (NF4)", kind);
+    require(blockSize > 0 && blockSize <= 1 << 20 && blockSize % 2 == 0,
+            "block_size is {}, expected an even number up to 2^20", blockSize);
+    const TensorSpec spec{Float32, {attributes.integer("N"), attributes.integer("K")}};
+    byteSizeOf(spec);
+    requireType(node.input(0), {Float32}, "the input");
+    Product product = matrixProduct(node.input(0), spec, false, true);
+    requireValues(node.input(1), UInt8, divideUp(elementCount(spec.shape), 2), "the weights");
+    requireValues(node.input(2), Float32, divideUp(elementCount(spec.shape), blockSize), "the scales");
+    product.weightParameters = {2};
+    product.decodeWeights = [=, levels = kind == 0 ? float4Levels() : normalLevels](const Frame& frame) {
+        const std::span<const std::uint8_t> codes = frame.in<std::uint8_t>(1);
+        const std::span<const float> scales = frame.in<float>(2);
+        Tensor weights = Tensor::uninitialized(spec);
+        // The high half of a byte comes first, and blocks run on from one row into the next.
+        std::int64_t at = 0;
+        for (float& weight : weights.writable<float>()) {
+            weight = levels[at % 2 == 0 ? codes[at / 2] >> 4 : codes[at / 2] & 15] * scales[at / blockSize];
+            ++at;
+        }
+        return weights;
+    };
+    return product;
+}
+
 constexpr OpDefinition definitions[] = {
     productOperator<describeConv>("Conv", {2, 3}),
     productOperator<describeConvInteger>("ConvInteger", {2, 4}),
@@ -395,6 +445,7 @@ constexpr OpDefinition definitions[] = {
     productOperator<describeFusedConv>("com.microsoft.FusedConv", {2, 4}),
     productOperator<describeFusedGemm>("com.microsoft.FusedGemm", {2, 3}),
     productOperator<describeMatMul>("com.microsoft.FusedMatMul", {2}),
+    productOperator<describeMatMulBnb4>("com.microsoft.MatMulBnb4", {3}),
     productOperator<describeMatMulIntegerToFloat>("com.microsoft.MatMulIntegerToFloat", {4, 7}),
     productOperator<describeMatMulNBits>("com.microsoft.MatMulNBits", {3, 6}),
     productOperator<describeQGemm>("com.microsoft.QGemm", {6, 9}),
@@ -416,6 +467,17 @@ Product onnxConvolution(const NodeView& node, std::size_t weightPosition)
         node, input, shape, {shape.groupOutputs * shape.depth(), shape.depth(), 1, shape.window.tapCount()});
     product.weights = weightPosition;
     return product;
+}
+
+Product quantizedProjection(const NodeView& node)
+{
+    requireOneElement(node.input(3), Float32, "the scale of the input");
+    if (node.hasInput(6))
+        requireOneElement(node.input(6), node.input(0).type, "the zero point of the input");
+    requireType(node.input(4), {Float32}, "the scale of the weights");
+    Product product = matrices(node, 1);
+    addBias(product, node, 2, {Float32});
+    return quantized(product, node, Finish::Real, {{3, 6}, {4, 7}});
 }
 
 OpTable onnx::productOperators()

@@ -8,7 +8,7 @@
 namespace layerscope::onnx {
 namespace {
 
-/// A tensor of codes, and the position among the node's inputs of its scale. Its zero point comes next.
+/// A tensor of codes, and the position among the node's inputs of its scale.
 struct CodedTensor {
     int tensor = noIndex;
     std::size_t scalePosition = 0;
@@ -16,6 +16,7 @@ struct CodedTensor {
     std::int64_t blockSize = 0;
     /// For when there is no zero point to tell the type by.
     ElementType type = ElementType::Unknown;
+    std::size_t zeroPointPosition = scalePosition + 1;
 };
 
 std::vector<CodedTensor> codedTensorsOf(const Node& node)
@@ -33,6 +34,9 @@ std::vector<CodedTensor> codedTensorsOf(const Node& node)
         return {{node.input(0), 1}, {node.input(3), 4, attributes.flag("transB") ? 0 : 1}, {output, 7}};
     if (node.op == "DynamicQuantizeMatMul")
         return {{node.input(1), 2, -1}};
+    if (node.op == "QAttention")
+        return {{.tensor = node.input(0), .scalePosition = 3, .zeroPointPosition = 6},
+                {.tensor = node.input(1), .scalePosition = 4, .axis = -1, .zeroPointPosition = 7}};
     if (node.op == "QLinearMatMul")
         return {{node.input(0), 1, -2}, {node.input(3), 4, -1}, {output, 6, -2}};
     if (!node.op.starts_with("QLinear"))
@@ -77,7 +81,7 @@ private:
             return;
         TensorInfo& tensor = m_graph.tensors[coded.tensor];
         const int scale = node.input(coded.scalePosition);
-        const int zeroPoint = node.input(coded.scalePosition + 1);
+        const int zeroPoint = node.input(coded.zeroPointPosition);
         if (tensor.type == ElementType::Unknown)
             tensor.type = zeroPoint == noIndex ? coded.type : m_graph.tensors[zeroPoint].type;
         if (scale == noIndex || !m_constants[scale] || (zeroPoint != noIndex && !m_constants[zeroPoint]))
@@ -152,10 +156,9 @@ void deriveIn(Model& model, Graph& graph, const std::vector<Constant>& outerCons
     }
 }
 
-} // namespace
-
-void giveScales(Graph& graph, Node& node, std::size_t position, int tensor)
+void storeScales(Graph& graph, Node& node, const CodedTensor& coded)
 {
+    const int tensor = coded.tensor;
     const TensorInfo codes = graph.tensors[tensor];
     require(codes.quantization != nullptr, "\"{}\" has lost its scale, but a node still uses one",
             tensorLabel(graph, tensor));
@@ -166,7 +169,7 @@ void giveScales(Graph& graph, Node& node, std::size_t position, int tensor)
         std::int64_t& blocks = shape[unsignedAxis(shape.size(), quantization.axis)];
         blocks = divideUp(blocks, quantization.blockSize);
     }
-    const int old = node.input(position);
+    const int old = node.input(coded.scalePosition);
     const Tensor scales = convert(Tensor::of(shape, quantization.scales),
                                   old == noIndex ? ElementType::Float32 : graph.tensors[old].type);
     const auto give = [&](std::size_t at, std::string_view role, const Tensor& value) {
@@ -175,14 +178,21 @@ void giveScales(Graph& graph, Node& node, std::size_t position, int tensor)
         if (!present || present.value() != value)
             node.inputs[at] = addTensor(graph, tensor, role, value);
     };
-    give(position, "scale", scales);
-    give(position + 1, "zero_point", convert(Tensor::of(shape, quantization.zeroPoints), codes.type));
+    give(coded.scalePosition, "scale", scales);
+    give(coded.zeroPointPosition, "zero_point", convert(Tensor::of(shape, quantization.zeroPoints), codes.type));
     if (node.facts.scales == OpScales::OfTensors && !quantization.isPerTensor())
         node.attributes.set("axis", std::int64_t{quantization.axis});
     if (quantization.blockSize > 0 || node.attributes.has("block_size"))
         node.attributes.set("block_size", quantization.blockSize);
     if (node.facts.quantizes() && node.attributes.has("output_dtype"))
         node.attributes.set("output_dtype", std::int64_t{onnxDataTypeOf(codes.type)});
+}
+
+} // namespace
+
+void giveScales(Graph& graph, Node& node, std::size_t position, int tensor)
+{
+    storeScales(graph, node, {tensor, position});
 }
 
 void storeQuantization(Graph& graph, int tensor)
@@ -194,7 +204,7 @@ void storeQuantization(Graph& graph, int tensor)
             continue;
         for (const CodedTensor& coded : codedTensorsOf(graph.nodes[user])) {
             if (coded.tensor == tensor && graph.nodes[user].input(coded.scalePosition) != noIndex)
-                giveScales(graph, graph.nodes[user], coded.scalePosition, tensor);
+                storeScales(graph, graph.nodes[user], coded);
         }
     }
 }

@@ -1,6 +1,7 @@
 #include "model/formats/onnx/external_files.h"
 
 #include "model/base/error.h"
+#include "model/base/external_data.h"
 #include "model/formats/onnx/proto_model.h"
 
 #include <set>
@@ -38,18 +39,6 @@ std::vector<Path> externalDataFiles(const ModelFilePtr& model)
     for (const std::string& location : locations)
         attempt([&] { files.push_back(externalDataPath(model->path(), location)); });
     return files;
-}
-
-Path externalDataPath(const Path& model, const std::string& location)
-{
-    const auto staysInside = [](const Path& relative) {
-        return !relative.empty() && !relative.has_root_path() && *relative.begin() != "..";
-    };
-    Path beside = model.parent_path() / location;
-    if (is_symlink(model) && staysInside(Path(location).lexically_normal()) &&
-        staysInside(weakly_canonical(absolute(beside)).lexically_relative(canonical(model).parent_path())))
-        return beside;
-    return pathInside(model.parent_path(), location);
 }
 
 } // namespace layerscope

@@ -12,6 +12,7 @@ struct FloatForm {
     std::string_view floatOp;
     /// The positions of the inputs that are values, not scales or zero points.
     std::vector<std::size_t> operands;
+    std::string_view domain;
 };
 
 const FloatForm* formOf(const Graph& graph, const Node& node)
@@ -35,11 +36,15 @@ const FloatForm* formOf(const Graph& graph, const Node& node)
         {"QLinearGlobalAveragePool", "GlobalAveragePool", {0}},
         {"QLinearConcat", "Concat", {}},
         {"QLinearWhere", "Where", {0, 1, 4}},
+        {"QAttention", "Attention", {0, 1, 2, 5, 8}, "com.microsoft"},
     };
     const auto* found = std::ranges::find(forms, node.op, &FloatForm::integerOp);
     const bool lacksScales = node.facts.scales == OpScales::OfWeights &&
                              (node.input(1) == noIndex || !graph.tensors[node.input(1)].quantization);
-    return found == std::end(forms) || lacksScales || node.attributes.flag("channels_last") ? nullptr : found;
+    // Its input stays codes where their scale is still computed in the run.
+    const bool takesCodes = node.op == "QAttention" && (node.input(3) == noIndex || !graph.tensors[node.input(3)].constant) &&
+                            (node.input(0) == noIndex || !graph.tensors[node.input(0)].quantization);
+    return found == std::end(forms) || lacksScales || takesCodes || node.attributes.flag("channels_last") ? nullptr : found;
 }
 
 } // namespace
@@ -56,19 +61,21 @@ void useFloatForm(const Graph& graph, Node& node)
         return;
 
     std::vector<int> inputs;
-    for (const std::size_t position : form->operands) {
-        if (node.input(position) != noIndex)
-            inputs.push_back(node.input(position));
-    }
+    for (const std::size_t position : form->operands)
+        inputs.push_back(node.input(position));
+    while (!inputs.empty() && inputs.back() == noIndex)
+        inputs.pop_back();
     // The output's scale and zero point come first, then each input with its own two.
     for (std::size_t position = 2; form->floatOp == "Concat" && position < node.inputs.size(); position += 3)
         inputs.push_back(node.inputs[position]);
     if (form->floatOp == "Gemm")
         node.attributes.set("beta", node.attributes.number("alpha", 1));
     node.inputs = std::move(inputs);
-    node.outputs.resize(std::min<std::size_t>(node.outputs.size(), 1));
     node.op = form->floatOp;
-    node.domain.clear();
+    node.domain = form->domain;
+    if (!node.domain.empty())
+        return;
+    node.outputs.resize(std::min<std::size_t>(node.outputs.size(), 1));
     // From this opset on, Gemm takes a batch of matrices.
     constexpr int floatOpset = 29;
     node.version = static_cast<int>(node.attributes.integer("opset", floatOpset));

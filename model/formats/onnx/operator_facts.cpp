@@ -63,6 +63,7 @@ constexpr Entry operators[] = {
     {MatrixProduct, "com.microsoft.FusedGemm", "activation activation_alpha activation_beta alpha beta transA transB"},
     {MatrixProduct, "com.microsoft.FusedMatMul", "alpha transA transB transBatchA=0 transBatchB=0"},
     {MatrixProduct, "com.microsoft.MatMulNBits", "K N accuracy_level bits block_size weight_prepacked=0"},
+    {MatrixProduct, "com.microsoft.MatMulBnb4", "K N block_size quant_type training_mode transB=1"},
     {Recurrent, "RNN",
      "activation_alpha activation_beta activations clip direction hidden_size layout output_sequence"},
     {Recurrent, "GRU",
@@ -84,11 +85,14 @@ constexpr Entry operators[] = {
     {OtherWeighted, "com.microsoft.Attention",
      "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 qkv_hidden_sizes "
      "rotary_embedding_dim scale unidirectional"},
+    {OtherWeighted, "com.microsoft.QAttention",
+     "do_rotary=0 mask_filter_value num_heads past_present_share_buffer=0 scale unidirectional"},
     {OtherWeighted, "com.microsoft.MultiHeadAttention", "mask_filter_value num_heads scale unidirectional"},
     {OtherWeighted, "com.microsoft.GroupQueryAttention",
      "causal=1 do_rotary k_quant_type=NONE kv_cache_bit_width=0 kv_num_heads local_window_size num_heads "
      "qk_output=0 rotary_interleaved scale sliding_window_cache=0 smooth_softmax softcap v_quant_type=NONE"},
-    {OtherWeighted, "com.microsoft.EmbedLayerNormalization", "epsilon mask_index_type"},
+    {OtherWeighted, "com.microsoft.EmbedLayerNormalization com.microsoft.QEmbedLayerNormalization", "epsilon mask_index_type"},
+    {OtherWeighted, "com.microsoft.GatherBlockQuantized", "bits block_size gather_axis quantize_axis"},
     {QuantizeStep, "QuantizeLinear", "axis block_size output_dtype precision=0 precision=1 saturate"},
     {QuantizeStep, "com.microsoft.QuantizeLinear", "axis"},
     {DequantizeStep, "DequantizeLinear", "axis block_size output_dtype"},
@@ -226,8 +230,9 @@ OpScales scalesOf(const Node& node)
         return OpScales::AmongInputs;
     if (node.op == "ConvInteger" || node.op == "MatMulInteger")
         return OpScales::Later;
-    const bool hasCodedWeights = node.op == "DynamicQuantizeMatMul" || node.op == "DynamicQuantizeLSTM" ||
-                                 node.op == "MatMulIntegerToFloat" || node.op == "MatMulNBits";
+    constexpr std::string_view withCodedWeights[] = {"DynamicQuantizeLSTM", "DynamicQuantizeMatMul", "GatherBlockQuantized",
+        "MatMulBnb4", "MatMulIntegerToFloat", "MatMulNBits", "QAttention", "QEmbedLayerNormalization"};
+    const bool hasCodedWeights = std::ranges::count(withCodedWeights, node.op) > 0;
     return hasCodedWeights ? OpScales::OfWeights : OpScales::OfTensors;
 }
 
@@ -259,7 +264,8 @@ void describeProduct(const Graph& graph, const Node& node, OpFacts& facts)
     facts.weights = facts.scales == OpScales::AmongInputs ? 3 : 1;
     facts.bias = biasPositionOf(node);
     if (facts.kind == MatrixProduct) {
-        facts.channelAxis = node.op == "MatMulNBits" ? 0 : node.attributes.flag("transB") ? -2 : -1;
+        const bool isPacked = node.op == "MatMulNBits" || node.op == "MatMulBnb4";
+        facts.channelAxis = isPacked ? 0 : node.attributes.flag("transB") ? -2 : -1;
         return;
     }
     facts.channelAxis = facts.kind == TransposedConvolution ? 1 : 0;
@@ -295,6 +301,8 @@ void describeOperator(const Graph& graph, const Node& node, OpFacts& facts)
     facts.hasFixedRange = facts.kind == Sigmoid || facts.kind == Softmax;
     if (facts.kind == QuantizeStep || facts.kind == DequantizeStep || facts.kind == Resize || node.op == "OneHot")
         facts.firstSetting = 1;
+    if (node.op == "GatherBlockQuantized")
+        facts.data = 1;
     if (facts.kind == Convolution || facts.kind == TransposedConvolution || facts.kind == MatrixProduct)
         describeProduct(graph, node, facts);
     else if (node.attributes.has("kernel_shape"))

@@ -2,7 +2,7 @@
 
 #include "model/base/error.h"
 #include "model/base/text.h"
-#include "model/formats/onnx/external_files.h"
+#include "model/base/external_data.h"
 #include "model/formats/onnx/read_onnx.h"
 #include "model/graph/node_limit.h"
 #include "model/tensor/convert.h"

@@ -1,5 +1,6 @@
 #include "model/formats/tflite/format.h"
 
+#include "model/formats/tflite/external_buffers.h"
 #include "model/formats/tflite/integer_rules.h"
 #include "model/formats/tflite/operator_facts.h"
 #include "model/formats/tflite/read_tflite.h"
@@ -37,6 +38,7 @@ constexpr ModelFormat tfLiteFormat{
     .useFloatForm = useFloatForm,
     .removeActivation = removeActivation,
     .integerRules = &tfl::integerRules,
+    .weightFiles = tfl::externalBufferFiles,
     .write = writeTfLite,
 };
 

@@ -2,6 +2,7 @@
 
 #include "model/base/error.h"
 #include "model/base/text.h"
+#include "model/formats/tflite/external_buffers.h"
 #include "model/formats/tflite/flat_model.h"
 #include "model/formats/tflite/metadata.h"
 #include "model/formats/tflite/operator_facts.h"
@@ -12,6 +13,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 
 namespace layerscope {
 namespace {
@@ -195,7 +197,10 @@ private:
 
         std::function<Tensor()> load = [file = m_file, spec, range] { return file->readTensor(spec, range); };
         if (stored.external_buffer() != 0) {
-            load = []() -> Tensor { fail("it is kept in another file, which is not supported for TFLite"); };
+            load = [buffers = m_external, spec, id = stored.external_buffer(), isSparse = stored.sparsity() != nullptr] {
+                require(!isSparse, "it is sparse and kept in another file, which is not supported");
+                return buffers->read(id, spec);
+            };
         } else if (stored.sparsity()) {
             load = [file = m_file, spec, range, sparsity = readSparsity(*stored.sparsity())] {
                 const auto count = static_cast<std::int64_t>(range.size * 8 / std::max(bitsOf(spec.type), 1));
@@ -269,6 +274,7 @@ private:
 
     ModelFilePtr m_file;
     tfl::FlatModel m_flat;
+    std::shared_ptr<const tfl::ExternalBuffers> m_external = std::make_shared<const tfl::ExternalBuffers>(m_flat);
 };
 
 } // namespace
