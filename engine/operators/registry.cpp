@@ -156,9 +156,10 @@ PreparedNode prepareNode(const Model& model, NodeId id, std::span<const Operand>
     const Node& node = model.graphs[id.graph].nodes[id.node];
     const OpDefinition* definition = findOperator(model.format, node);
     if (definition == nullptr) {
-        require(node.domain != "com.microsoft.nchwc",
-                "ONNX Runtime laid this operator's data out for the processor that saved the file; save the model again "
-                "at a lower optimization level, such as ORT_ENABLE_EXTENDED");
+        require(
+            node.domain != "com.microsoft.nchwc",
+            "ONNX Runtime laid this operator's data out for the processor that saved the file; save the model again "
+            "at a lower optimization level, such as ORT_ENABLE_EXTENDED");
         fail("the engine has no kernel for this {}operator; supply its outputs to go on",
              node.domain.empty() ? "" : "custom or compiled ");
     }

@@ -1,8 +1,8 @@
 #include "model/formats/write_model.h"
 
 #include "model/base/error.h"
-#include "model/formats/tflite/format.h"
 #include "model/base/file_guard.h"
+#include "model/formats/tflite/format.h"
 #include "model/graph/model_format.h"
 #include "model/graph/node_numbers.h"
 #include "model/graph/writing.h"

@@ -90,7 +90,8 @@ AttentionLayer layerOfWidths(const NodeView& node, const Shape& widths, std::int
 /// Self-attention whose first three inputs are those of one product, which gives the queries, keys and values.
 AttentionLayer projectingLayer(const NodeView& node, std::size_t pastPosition)
 {
-    require(!node.hasInput(pastPosition) && node.outputCount() == 1, "it keeps a past, which the engine does not support");
+    require(!node.hasInput(pastPosition) && node.outputCount() == 1,
+            "it keeps a past, which the engine does not support");
     requireRank(node.input(0), 3, "the input");
     requireRank(node.input(1), 2, "the weights");
     const Shape& input = node.input(0).shape;
@@ -121,7 +122,8 @@ Kernel prepareSelfAttention(const NodeView& node)
                          frame.input(2) ? frame.in<float>(2) : std::span<const float>(),
                          {frame.arithmetic(), frame.threads()});
         const auto [q, k, v] = sideBySide(all, layer);
-        layer.run(frame, masking.ruleFor(frame, frame.input(5)), layer.queries.unpack(q), layer.keys.unpack(k), layer.values.unpack(v));
+        layer.run(frame, masking.ruleFor(frame, frame.input(5)), layer.queries.unpack(q), layer.keys.unpack(k),
+                  layer.values.unpack(v));
     };
     return {layer.outputs(), run};
 }
@@ -130,12 +132,14 @@ Kernel prepareSelfAttention(const NodeView& node)
 Kernel prepareQuantizedAttention(const NodeView& node)
 {
     const AttentionLayer layer = projectingLayer(node, 8);
-    auto run = [layer, masking = Masking(node, layer, 5), projection = kernelOf(quantizedProjection(node))](Frame& frame) {
+    auto run = [layer, masking = Masking(node, layer, 5),
+                projection = kernelOf(quantizedProjection(node))](Frame& frame) {
         Tensors inputs;
         for (std::size_t position = 0; position < frame.inputCount(); ++position)
             inputs.push_back(frame.input(position));
         const auto [q, k, v] = sideBySide(runInside(projection, inputs, frame), layer);
-        layer.run(frame, masking.ruleFor(frame, {}), layer.queries.unpack(q), layer.keys.unpack(k), layer.values.unpack(v));
+        layer.run(frame, masking.ruleFor(frame, {}), layer.queries.unpack(q), layer.keys.unpack(k),
+                  layer.values.unpack(v));
     };
     return {layer.outputs(), run};
 }
@@ -235,7 +239,8 @@ struct CacheUse {
             const std::int64_t start = starts[batch];
             if (start > 0)
                 copyStrided(past, partOf(past, batch, start), cache, partOf(cache, batch, start));
-            copyStrided(added, partOf(added, batch, count), cache, partOf(cache, batch, shape[2]).sliced(2, start, count));
+            copyStrided(added, partOf(added, batch, count), cache,
+                        partOf(cache, batch, shape[2]).sliced(2, start, count));
         }
         return cache;
     }
@@ -247,7 +252,8 @@ struct CacheUse {
         for (std::int64_t batch = 0; batch < shape[0]; ++batch) {
             rule.causalOffset = starts[batch];
             const Tensor part = rule(copyOfPart(queries, batch, shape[2]), copyOfPart(keys, batch, lengths[batch]),
-                                     copyOfPart(values, batch, lengths[batch]), threads).output;
+                                     copyOfPart(values, batch, lengths[batch]), threads)
+                                    .output;
             copyStrided(part, StridedView::of(part.shape()), output, partOf(output, batch, shape[2]));
         }
         return output;
@@ -270,7 +276,8 @@ Kernel prepareGroupQueryAttention(const NodeView& node)
     require(total >= layer.keys.positions, "total_sequence_length is {}, expected at least the {} new tokens", total,
             layer.keys.positions);
     const bool rotates = node.attributes().flag("do_rotary");
-    require(!rotates || (node.hasInput(7) && node.hasInput(8)), "it sets do_rotary, but lacks the cosines or the sines");
+    require(!rotates || (node.hasInput(7) && node.hasInput(8)),
+            "it sets do_rotary, but lacks the cosines or the sines");
     const Attention rule{layer.scale, static_cast<float>(node.attributes().number("softcap"))};
     // A preallocated cache keeps its size, and any other grows.
     std::vector<TensorSpec> outputs = layer.outputs();
@@ -286,7 +293,8 @@ Kernel prepareGroupQueryAttention(const NodeView& node)
         };
         const Tensor keys = use.updated(frame.input(3), turned(layer.keys, k), outputs[1].shape);
         const Tensor values = use.updated(frame.input(4), layer.values.unpack(v), outputs[2].shape);
-        frame.setOutput(0, layer.output.pack(use.attend(rule, turned(layer.queries, q), keys, values, frame.threads())));
+        frame.setOutput(0,
+                        layer.output.pack(use.attend(rule, turned(layer.queries, q), keys, values, frame.threads())));
         frame.setOutput(1, keys);
         frame.setOutput(2, values);
     };
@@ -303,14 +311,15 @@ Kernel prepareRotaryEmbedding(const NodeView& node)
     const Heads heads(node.input(0), written > 0 ? written : node.input(0).shape[2] / 2 / pairs, "the input");
     return producing(heads.spec(), [=, interleaved = node.attributes().flag("interleaved")](Frame& frame) {
         const Shape given = toIntegers(frame.input(1));
-        frame.setOutput(0,
-                        heads.pack(rotatedAt(heads.unpack(frame.input(0)), frame.input(2), frame.input(3),
-                                             given.size() == 1 ? positionsFrom(Shape(heads.batches, given[0]), heads) : given, interleaved)));
+        frame.setOutput(
+            0, heads.pack(rotatedAt(heads.unpack(frame.input(0)), frame.input(2), frame.input(3),
+                                    given.size() == 1 ? positionsFrom(Shape(heads.batches, given[0]), heads) : given,
+                                    interleaved)));
     });
 }
 
-/// Inputs 2 to 6 are the tables of words, positions and segments, gamma and beta. In the quantized operator each has one
-/// scale and one zero point, further on.
+/// Inputs 2 to 6 are the tables of words, positions and segments, gamma and beta. In the quantized operator each has
+/// one scale and one zero point, further on.
 struct EmbeddingWeights {
     bool areCodes = false;
 
@@ -343,7 +352,8 @@ struct EmbeddingWeights {
         const std::int64_t rows = frame.input(table).shape()[0];
         for (const std::int64_t id : ids)
             require(id >= 0 && id < rows, "an id is {}, expected 0 to {}", id, rows - 1);
-        applyBinary(FastBinary::Add, sums, real(frame, table, takeAlong(frame.input(table), 0, ids)).values<float>(), sums);
+        applyBinary(FastBinary::Add, sums, real(frame, table, takeAlong(frame.input(table), 0, ids)).values<float>(),
+                    sums);
     }
 };
 
@@ -370,7 +380,9 @@ Kernel embedLayerNormalization(const NodeView& node, EmbeddingWeights weights)
         std::ranges::fill(sums, 0);
         const bool hasPositions = !weights.areCodes && frame.input(8);
         weights.addRows(frame, 2, toIntegers(frame.input(0)), sums);
-        weights.addRows(frame, 3, forEachToken(hasPositions ? frame.input(8) : Tensor::of({tokens[1]}, countingUpTo(tokens[1]))), sums);
+        weights.addRows(frame, 3,
+                        forEachToken(hasPositions ? frame.input(8) : Tensor::of({tokens[1]}, countingUpTo(tokens[1]))),
+                        sums);
         if (frame.input(1))
             weights.addRows(frame, 4, forEachToken(frame.input(1)), sums);
         const Tensor gamma = weights.real(frame, 5, frame.input(5));

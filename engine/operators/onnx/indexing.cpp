@@ -259,7 +259,8 @@ struct BlockedTable {
     std::int64_t blocks = 0;
 
     explicit BlockedTable(const NodeView& node)
-        : shape(node.input(Codes).shape), axis(unsignedAxis(shape.size(), node.attributes().integer("quantize_axis", 1))),
+        : shape(node.input(Codes).shape),
+          axis(unsignedAxis(shape.size(), node.attributes().integer("quantize_axis", 1))),
           blockSize(node.attributes().integer("block_size", 128)), bits(node.attributes().integer("bits", 4))
     {
         const ElementType type = node.input(Codes).type;
@@ -268,7 +269,8 @@ struct BlockedTable {
                 type == UInt8 ? "2, 4 or 8" : "4");
         require(blockSize > 0 && blockSize <= 1 << 20, "block_size is {}, expected 1 to 2^20", blockSize);
         perByte = type == UInt8 ? 8 / bits : 1;
-        require(perByte == 1 || axis + 1 == shape.size(), "quantize_axis is {}, expected the last for packed bytes", axis);
+        require(perByte == 1 || axis + 1 == shape.size(), "quantize_axis is {}, expected the last for packed bytes",
+                axis);
         shape.back() *= perByte;
         blocks = divideUp(shape[axis], blockSize);
         Shape scales = shape;
@@ -302,7 +304,8 @@ struct BlockedTable {
             const std::int64_t row = at / inner / shape[axis];
             const std::int64_t inRow = at / inner % shape[axis] / blockSize * inner + at % inner;
             // Each row of packed zero points starts on a byte.
-            const int zero = zeroPoints ? codeAt(zeroPoints, row * roundUp(blocks, perByte) * inner + inRow) : usualZero;
+            const int zero =
+                zeroPoints ? codeAt(zeroPoints, row * roundUp(blocks, perByte) * inner + inRow) : usualZero;
             value = static_cast<float>(codeAt(codes, at++) - zero) * scales[row * blocks * inner + inRow];
         }
     }

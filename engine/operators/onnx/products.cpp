@@ -372,7 +372,9 @@ Product describeMatMulNBits(const NodeView& node)
     product.decodeWeights = blocked;
     product.weightParameters = {Scales, ZeroPoints, BlockIndices};
     // At this level ONNX Runtime rounds the input to 8 bits, unless the weights are of a form that its kernel lacks.
-    const bool hasIntegerKernel = blocked.bits >= 4 && blocked.blockSize <= 256 && !node.hasInput(BlockIndices) &&
+    const bool fitsBlocks =
+        blocked.bits == 2 ? blocked.blockSize >= 32 && blocked.blockSize <= 128 : blocked.blockSize <= 256;
+    const bool hasIntegerKernel = fitsBlocks && !node.hasInput(BlockIndices) &&
                                   (!node.hasInput(ZeroPoints) || node.input(ZeroPoints).type == UInt8);
     if (attributes.integer("accuracy_level") == 4 && hasIntegerKernel) {
         product.roundInput = [blocked](const Tensor& input) {
@@ -398,9 +400,9 @@ Levels float4Levels()
 }
 
 /// NormalFloat4: quantiles of the normal distribution.
-constexpr Levels normalLevels{-1.0F,        -0.69619280F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F,
-                              -0.091050036F, 0.0F,         0.079580300F,  0.16093020F,  0.24611230F,  0.33791524F,
-                              0.44070983F,  0.56261700F,  0.72295684F,  1.0F};
+constexpr Levels normalLevels{-1.0F,         -0.69619280F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F,
+                              -0.091050036F, 0.0F,         0.079580300F, 0.16093020F,  0.24611230F,  0.33791524F,
+                              0.44070983F,   0.56261700F,  0.72295684F,  1.0F};
 
 Product describeMatMulBnb4(const NodeView& node)
 {

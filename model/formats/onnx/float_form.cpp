@@ -42,9 +42,11 @@ const FloatForm* formOf(const Graph& graph, const Node& node)
     const bool lacksScales = node.facts.scales == OpScales::OfWeights &&
                              (node.input(1) == noIndex || !graph.tensors[node.input(1)].quantization);
     // Its input stays codes where their scale is still computed in the run.
-    const bool takesCodes = node.op == "QAttention" && (node.input(3) == noIndex || !graph.tensors[node.input(3)].constant) &&
+    const bool takesCodes = node.op == "QAttention" &&
+                            (node.input(3) == noIndex || !graph.tensors[node.input(3)].constant) &&
                             (node.input(0) == noIndex || !graph.tensors[node.input(0)].quantization);
-    return found == std::end(forms) || lacksScales || takesCodes || node.attributes.flag("channels_last") ? nullptr : found;
+    return found == std::end(forms) || lacksScales || takesCodes || node.attributes.flag("channels_last") ? nullptr
+                                                                                                          : found;
 }
 
 } // namespace

@@ -91,7 +91,8 @@ constexpr Entry operators[] = {
     {OtherWeighted, "com.microsoft.GroupQueryAttention",
      "causal=1 do_rotary k_quant_type=NONE kv_cache_bit_width=0 kv_num_heads local_window_size num_heads "
      "qk_output=0 rotary_interleaved scale sliding_window_cache=0 smooth_softmax softcap v_quant_type=NONE"},
-    {OtherWeighted, "com.microsoft.EmbedLayerNormalization com.microsoft.QEmbedLayerNormalization", "epsilon mask_index_type"},
+    {OtherWeighted, "com.microsoft.EmbedLayerNormalization com.microsoft.QEmbedLayerNormalization",
+     "epsilon mask_index_type"},
     {OtherWeighted, "com.microsoft.GatherBlockQuantized", "bits block_size gather_axis quantize_axis"},
     {QuantizeStep, "QuantizeLinear", "axis block_size output_dtype precision=0 precision=1 saturate"},
     {QuantizeStep, "com.microsoft.QuantizeLinear", "axis"},
@@ -230,8 +231,9 @@ OpScales scalesOf(const Node& node)
         return OpScales::AmongInputs;
     if (node.op == "ConvInteger" || node.op == "MatMulInteger")
         return OpScales::Later;
-    constexpr std::string_view withCodedWeights[] = {"DynamicQuantizeLSTM", "DynamicQuantizeMatMul", "GatherBlockQuantized",
-        "MatMulBnb4", "MatMulIntegerToFloat", "MatMulNBits", "QAttention", "QEmbedLayerNormalization"};
+    constexpr std::string_view withCodedWeights[] = {
+        "DynamicQuantizeLSTM",  "DynamicQuantizeMatMul", "GatherBlockQuantized", "MatMulBnb4",
+        "MatMulIntegerToFloat", "MatMulNBits",           "QAttention",           "QEmbedLayerNormalization"};
     const bool hasCodedWeights = std::ranges::count(withCodedWeights, node.op) > 0;
     return hasCodedWeights ? OpScales::OfWeights : OpScales::OfTensors;
 }

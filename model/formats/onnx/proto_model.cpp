@@ -1,8 +1,8 @@
 #include "model/formats/onnx/proto_model.h"
 
 #include "model/base/error.h"
-#include "model/base/text.h"
 #include "model/base/external_data.h"
+#include "model/base/text.h"
 #include "model/formats/onnx/read_onnx.h"
 #include "model/graph/node_limit.h"
 #include "model/tensor/convert.h"

@@ -197,7 +197,8 @@ private:
 
         std::function<Tensor()> load = [file = m_file, spec, range] { return file->readTensor(spec, range); };
         if (stored.external_buffer() != 0) {
-            load = [buffers = m_external, spec, id = stored.external_buffer(), isSparse = stored.sparsity() != nullptr] {
+            load = [buffers = m_external, spec, id = stored.external_buffer(),
+                    isSparse = stored.sparsity() != nullptr] {
                 require(!isSparse, "it is sparse and kept in another file, which is not supported");
                 return buffers->read(id, spec);
             };

@@ -52,9 +52,15 @@ std::string refusalWith(const std::string& op, Tensors inputs, std::size_t posit
 TEST(TransformerOperators, QAttentionProjectsCodesWithAScaleForEachColumn)
 {
     // The tokens are 1 and 2. Their queries are 1 and 2, their keys 0.5 and 1, and their values 13 and 16.
-    Tensors inputs{tensorOf(UInt8, {1, 2, 1}, {12, 14}), tensorOf(Int8, {1, 3}, {5, 1, 2}), floats({3}, {0, 0, 10}),
-                   floats({}, {0.5}), floats({3}, {0.25, 0.5, 1}), {}, tensorOf(UInt8, {}, {10}),
-                   tensorOf(Int8, {3}, {1, 0, -1}), {}};
+    Tensors inputs{tensorOf(UInt8, {1, 2, 1}, {12, 14}),
+                   tensorOf(Int8, {1, 3}, {5, 1, 2}),
+                   floats({3}, {0, 0, 10}),
+                   floats({}, {0.5}),
+                   floats({3}, {0.25, 0.5, 1}),
+                   {},
+                   tensorOf(UInt8, {}, {10}),
+                   tensorOf(Int8, {3}, {1, 0, -1}),
+                   {}};
     const Attributes one{{"num_heads", 1}};
     EXPECT_THAT(run("QAttention", inputs, one), isNear({13 + 3 / (1 + std::exp(-0.5)), 13 + 3 / (1 + std::exp(-1.0))}));
     inputs[5] = tensorOf(Int32, {1, 2}, {0, 1});
@@ -91,9 +97,17 @@ TEST(TransformerOperators, TheFloatFormOfQAttentionDoesNotRoundItsInput)
 
 TEST(TransformerOperators, QEmbedLayerNormalizationDecodesEachTableByItsOwnScale)
 {
-    const auto codes = [](Shape shape, const std::vector<float>& values) { return tensorOf(Int8, std::move(shape), values); };
-    Tensors inputs{tensorOf(Int32, {1, 2}, {1, 0}), tensorOf(Int32, {1, 2}, {0, 0}), codes({2, 2}, {1, 1, 5, 1}),
-                   codes({2, 2}, {2, 2, 2, 6}), codes({1, 2}, {4, 3}), codes({2}, {5, 6}), codes({2}, {5, 7}), {}};
+    const auto codes = [](Shape shape, const std::vector<float>& values) {
+        return tensorOf(Int8, std::move(shape), values);
+    };
+    Tensors inputs{tensorOf(Int32, {1, 2}, {1, 0}),
+                   tensorOf(Int32, {1, 2}, {0, 0}),
+                   codes({2, 2}, {1, 1, 5, 1}),
+                   codes({2, 2}, {2, 2, 2, 6}),
+                   codes({1, 2}, {4, 3}),
+                   codes({2}, {5, 6}),
+                   codes({2}, {5, 7}),
+                   {}};
     for (const float scale : {0.5F, 2.0F, 4.0F, 3.0F, 10.0F})
         inputs.push_back(floats({}, {scale}));
     for (const float zeroPoint : {1.0F, 2.0F, 3.0F, 4.0F, 5.0F})
@@ -103,8 +117,10 @@ TEST(TransformerOperators, QEmbedLayerNormalizationDecodesEachTableByItsOwnScale
     const double second = 2 / std::sqrt(4.0 + 16);
     EXPECT_THAT(run("QEmbedLayerNormalization", inputs, {{"epsilon", 16.0}}),
                 isNear({3 * first, 20 - 6 * first, -3 * second, 20 + 6 * second}));
-    EXPECT_THAT(refusalWith("QEmbedLayerNormalization", inputs, 8, floats({2}, {1, 1})), HasSubstr("the scale of an embedding table"));
-    EXPECT_THAT(refusalWith("QEmbedLayerNormalization", inputs, 0, tensorOf(Int32, {1, 2}, {2, 0})), HasSubstr("an id is 2"));
+    EXPECT_THAT(refusalWith("QEmbedLayerNormalization", inputs, 8, floats({2}, {1, 1})),
+                HasSubstr("the scale of an embedding table"));
+    EXPECT_THAT(refusalWith("QEmbedLayerNormalization", inputs, 0, tensorOf(Int32, {1, 2}, {2, 0})),
+                HasSubstr("an id is 2"));
 }
 
 TEST(TransformerOperators, GatherBlockQuantizedTakesRowsOrColumns)
@@ -112,10 +128,13 @@ TEST(TransformerOperators, GatherBlockQuantizedTakesRowsOrColumns)
     const Tensors inputs{tensorOf(Int4, {2, 3}, {1, -8, 7, 2, 3, -4}), tensorOf(Int64, {2}, {-1, 0}),
                          floats({2, 2}, {1, 10, 100, 1000}), tensorOf(Int4, {2, 2}, {0, -1, 1, 0})};
     EXPECT_THAT(run("GatherBlockQuantized", inputs, {{"block_size", 2}}), ElementsAre(100, 200, -4000, 1, -8, 80));
-    EXPECT_THAT(run("GatherBlockQuantized", inputs, {{"block_size", 2}, {"gather_axis", 1}}), ElementsAre(80, 1, -4000, 100));
+    EXPECT_THAT(run("GatherBlockQuantized", inputs, {{"block_size", 2}, {"gather_axis", 1}}),
+                ElementsAre(80, 1, -4000, 100));
     EXPECT_THAT(refusalOf([&] { run("GatherBlockQuantized", inputs); }), HasSubstr("the scales"));
-    EXPECT_THAT(refusalOf([&] { run("GatherBlockQuantized", inputs, {{"block_size", 0}}); }), HasSubstr("block_size is 0"));
-    EXPECT_THAT(refusalWith("GatherBlockQuantized", inputs, 1, tensorOf(Int64, {}, {2}), {{"block_size", 2}}), HasSubstr("is 2"));
+    EXPECT_THAT(refusalOf([&] { run("GatherBlockQuantized", inputs, {{"block_size", 0}}); }),
+                HasSubstr("block_size is 0"));
+    EXPECT_THAT(refusalWith("GatherBlockQuantized", inputs, 1, tensorOf(Int64, {}, {2}), {{"block_size", 2}}),
+                HasSubstr("is 2"));
 }
 
 TEST(TransformerOperators, GatherBlockQuantizedUnpacksBytesLowBitsFirst)
@@ -131,11 +150,25 @@ TEST(TransformerOperators, GatherBlockQuantizedUnpacksBytesLowBitsFirst)
 TEST(TransformerOperators, MatMulBnb4HasBlocksThatCrossRows)
 {
     const Tensors inputs{floats({1, 3}, {1, 2, 3}), tensorOf(UInt8, {3}, {0x3F, 0x05, 0x7B}), floats({2}, {1, 2})};
-    const auto ofKind = [](int kind) { return Attributes{{"K", 3}, {"N", 2}, {"block_size", 4}, {"quant_type", kind}}; };
+    const auto ofKind = [](int kind) {
+        return Attributes{{"K", 3}, {"N", 2}, {"block_size", 4}, {"quant_type", kind}};
+    };
     EXPECT_THAT(run("MatMulBnb4", inputs, ofKind(0)), isNear({1 - 0.5, 0.5 + 1 - 6}));
     EXPECT_THAT(run("MatMulBnb4", inputs, ofKind(1)), isNear({-0.394917 + 2 - 3, -0.184773 + 6 * 0.337915}));
     EXPECT_THAT(refusalOf([&] { run("MatMulBnb4", inputs, ofKind(2)); }), HasSubstr("quant_type is 2"));
     EXPECT_THAT(refusalWith("MatMulBnb4", inputs, 2, floats({1}, {1}), ofKind(1)), HasSubstr("expected 2 values"));
+}
+
+TEST(TransformerOperators, TwoBitMatMulNBitsRoundsItsInputOnlyForSomeBlockSizes)
+{
+    // Every weight is 1. The input has a step of 1, so its 0.6 counts as 1 where it is rounded.
+    for (const auto& [blockSize, sum] : {std::pair{16, 127.6}, {32, 128.0}, {128, 128.0}, {256, 127.6}}) {
+        const Tensor codes = tensorOf(UInt8, {1, 1, blockSize / 4}, std::vector<float>(blockSize / 4, 255));
+        EXPECT_THAT(run("MatMulNBits", {floats({1, 2}, {127, 0.6F}), codes, floats({1}, {1})},
+                        {{"K", 2}, {"N", 1}, {"bits", 2}, {"block_size", blockSize}, {"accuracy_level", 4}}),
+                    isNear({sum}))
+            << blockSize;
+    }
 }
 
 TEST(TransformerOperators, ThoseWithCodedWeightsAreAReducedPrecision)
@@ -175,13 +208,16 @@ TEST(TransformerOperators, GroupQueryAttentionWritesIntoAPreallocatedCache)
     const Tensors outputs = groupedAttention(added, cache, {2, 1}, 3);
     EXPECT_THAT(toDoubles(outputs[0]), isNear({4, 15}));
     EXPECT_THAT(toDoubles(outputs[1]), ElementsAre(2, 4, 6, 0, 10, 20, 0, 0));
-    EXPECT_THAT(refusalOf([&] { groupedAttention(added, cache, {4, 1}, 3); }), HasSubstr("position 4, expected 0 to 3"));
-    EXPECT_THAT(refusalOf([&] { groupedAttention(added, cache, {6, 1}, 7); }), HasSubstr("position 6, expected 0 to 4"));
+    EXPECT_THAT(refusalOf([&] { groupedAttention(added, cache, {4, 1}, 3); }),
+                HasSubstr("position 4, expected 0 to 3"));
+    EXPECT_THAT(refusalOf([&] { groupedAttention(added, cache, {6, 1}, 7); }),
+                HasSubstr("position 6, expected 0 to 4"));
 }
 
 TEST(TransformerOperators, OneForAProcessorsOwnLayoutIsRefusedWithAdvice)
 {
-    EXPECT_THAT(refusalOf([] { run("nchwc.ReorderInput", {floats({1}, {1})}); }), HasSubstr("lower optimization level"));
+    EXPECT_THAT(refusalOf([] { run("nchwc.ReorderInput", {floats({1}, {1})}); }),
+                HasSubstr("lower optimization level"));
 }
 
 } // namespace
