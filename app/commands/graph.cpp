@@ -4,6 +4,7 @@
 #include "app/session/input_settings.h"
 #include "app/session/session.h"
 #include "app/workspace/graph_settings.h"
+#include "engine/diff/model_diff.h"
 #include "engine/report/assumptions.h"
 #include "model/base/text.h"
 #include "views/graph/graph_export.h"
@@ -46,6 +47,8 @@ ExitStatus drawGraph(const Settings& settings, const Console& console)
     GraphPicture picture{.colourBy = chosenColouring(settings)};
     require(picture.colourBy != ColourBy::Time,
             "--colour-by time needs a run in the window: export the graph from there");
+    require(picture.colourBy != ColourBy::Differences || settings.has(option::diffFrom),
+            "--colour-by differences needs the earlier model: give --diff-from");
     Session session(settings, console.progress);
     const ModelPtr model = session.model();
     const std::optional<std::int64_t> only = settings.integer(graphOption, 0, std::ssize(model->graphs) - 1);
@@ -59,6 +62,10 @@ ExitStatus drawGraph(const Settings& settings, const Console& console)
         return buildScene(request, console.progress.stop);
     };
     picture.measurements.comparison = comparisonToDraw(session, console);
+    if (settings.has(option::diffFrom)) {
+        picture.measurements.differences = session.differencesFrom(settings.text(option::diffFrom));
+        console.notes(picture.measurements.differences->notes);
+    }
     picture.scene = sceneOf(static_cast<int>(only.value_or(0)));
     auto nodes = std::ssize(picture.scene->graph().nodes);
     for (int graph = 1; !only && graph < std::ssize(model->graphs); ++graph) {

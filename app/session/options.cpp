@@ -92,7 +92,7 @@ OptionTable layoutOptions()
 OptionTable graphOptions()
 {
     using namespace option;
-    static constexpr Option all[] = {colourBy, fold, foldExcept};
+    static constexpr Option all[] = {colourBy, diffFrom, fold, foldExcept};
     return all;
 }
 

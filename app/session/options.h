@@ -206,8 +206,11 @@ inline constexpr Option align{"align", OptionKind::Text, "BYTES",
 inline constexpr Option stitch{"stitch", OptionKind::Text, "ACROSS,DOWN", "Images of the batch that lie side by side"};
 inline constexpr Option stitchGap{"stitch-gap", OptionKind::Text, "W,H", "The gaps between stitched images"};
 
-inline constexpr Option colourBy{"colour-by", OptionKind::Text, "WHAT",
-                                 "operator, delegation, error, total-error, clipping, macs, memory or time"};
+inline constexpr Option colourBy{
+    "colour-by", OptionKind::Text, "WHAT",
+    "operator, delegation, error, total-error, clipping, macs, memory, time or differences"};
+inline constexpr Option diffFrom{"diff-from", OptionKind::File, "MODEL",
+                                 "Show the layers that were added, removed or changed since this earlier model"};
 inline constexpr Option fold{"fold", OptionKind::Text, "WHAT",
                              "none, or any of layers, scopes and partitions, with commas between them"};
 inline constexpr Option foldExcept{

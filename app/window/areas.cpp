@@ -22,6 +22,7 @@ void addAllAreas(Shell& shell)
     addInspectorArea(shell);
     addDelegationArea(shell);
     addExplainArea(shell);
+    addDifferencesArea(shell);
     addReproducerArea(shell);
     addSavingArea(shell);
     addNotesArea(shell);

@@ -27,6 +27,7 @@ void addRepairArea(Shell& shell);
 void addAgainstArea(Shell& shell);
 void addTrialsArea(Shell& shell);
 void addDelegationArea(Shell& shell);
+void addDifferencesArea(Shell& shell);
 void addExplainArea(Shell& shell);
 void addReproducerArea(Shell& shell);
 void addSavingArea(Shell& shell);

@@ -44,6 +44,8 @@ void connectView(Shell& shell, GraphView& view)
                      [&] { view.setDelegation(workspace.delegation()); });
     QObject::connect(&workspace, &Workspace::comparisonChanged, &view,
                      [&] { view.setComparison(workspace.comparison()); });
+    QObject::connect(&workspace, &Workspace::differencesChanged, &view,
+                     [&] { view.setDifferences(workspace.differences()); });
     QObject::connect(&workspace, &Workspace::modelChanged, &view, showRun);
     QObject::connect(&debugger, &Debugger::stateChanged, &view, showRun);
     QObject::connect(&debugger, &Debugger::breakpointsChanged, &view, showRun);

@@ -14,8 +14,9 @@ namespace layerscope {
 namespace {
 
 /// Options that only steer the window, or whose text the report shows elsewhere.
-constexpr std::string_view notRepeated[] = {option::note,     option::watch, option::breakAt,    option::inspect,
-                                            option::colourBy, option::fold,  option::foldExcept, option::ownLayout};
+constexpr std::string_view notRepeated[] = {option::note,       option::watch,     option::breakAt,
+                                            option::inspect,    option::colourBy,  option::fold,
+                                            option::foldExcept, option::ownLayout, option::diffFrom};
 /// Options whose values are names from the model.
 constexpr std::string_view holdingNames[] = {option::dim, option::inputShape, option::signature, option::feedBack};
 

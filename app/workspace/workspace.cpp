@@ -178,6 +178,7 @@ void Workspace::commit(Loaded loaded)
         m_selection = {.graph = entryGraph(*m_model, m_settings)};
         m_comparison.reset();
         m_delegation.reset();
+        m_differences.reset();
         m_findings.clear();
         watchModelFile();
     }
@@ -262,6 +263,12 @@ void Workspace::setDelegation(std::shared_ptr<const Delegation> delegation)
 {
     m_delegation = std::move(delegation);
     emit delegationChanged();
+}
+
+void Workspace::setDifferences(std::shared_ptr<const ModelDiff> differences)
+{
+    m_differences = std::move(differences);
+    emit differencesChanged();
 }
 
 Findings Workspace::findings() const

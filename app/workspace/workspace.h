@@ -18,6 +18,7 @@ namespace layerscope {
 struct Comparison;
 struct Delegation;
 struct InputSet;
+struct ModelDiff;
 class Debugger;
 class Job;
 
@@ -71,6 +72,8 @@ public:
     void setComparison(std::shared_ptr<const Comparison> comparison);
     const std::shared_ptr<const Delegation>& delegation() const { return m_delegation; }
     void setDelegation(std::shared_ptr<const Delegation> delegation);
+    const std::shared_ptr<const ModelDiff>& differences() const { return m_differences; }
+    void setDifferences(std::shared_ptr<const ModelDiff> differences);
     /// Those of every source, by severity; within one, in the order of the sources' names and then their own.
     Findings findings() const;
     void setFindings(const std::string& source, Findings findings);
@@ -97,6 +100,7 @@ signals:
     void selectionChanged();
     void comparisonChanged();
     void delegationChanged();
+    void differencesChanged();
     void findingsChanged();
     void findingViewRequested(const layerscope::Finding& finding);
 
@@ -125,6 +129,7 @@ private:
     Selection m_selection;
     std::shared_ptr<const Comparison> m_comparison;
     std::shared_ptr<const Delegation> m_delegation;
+    std::shared_ptr<const ModelDiff> m_differences;
     std::map<std::string, Findings> m_findings;
     Job* m_loading;
     QFileSystemWatcher* m_watcher;

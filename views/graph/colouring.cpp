@@ -1,5 +1,6 @@
 #include "views/graph/colouring.h"
 
+#include "engine/diff/model_diff.h"
 #include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
 
@@ -25,7 +26,12 @@ constexpr auto choices = std::to_array<ColourChoice>({
     {ColourBy::Macs, "macs", "MACs", "multiply-adds in one run"},
     {ColourBy::Memory, "memory", "Memory", "its weights and outputs"},
     {ColourBy::Time, "time", "Time", "on this computer, not on a device"},
+    {ColourBy::Differences, "differences", "Differences", "since the earlier model"},
 });
+
+/// A card's figure when it is coloured by differences. Of several layers, it shows the one that is listed last.
+enum class Mark : std::uint8_t { NextRemoved, ChangedInside, Changed, Added };
+constexpr const char* markWords[] = {"next removed", "changed inside", "changed", "added"};
 
 std::string textOfFigure(ColourBy by, double figure)
 {
@@ -34,6 +40,7 @@ std::string textOfFigure(ColourBy by, double figure)
     case ColourBy::Macs: return countText(static_cast<std::int64_t>(std::min(figure, 9e18)));
     case ColourBy::Memory: return bytesText(static_cast<std::int64_t>(std::min(figure, 9e18)));
     case ColourBy::Time: return figure < 1 ? fmt::format("{:.0f} µs", figure * 1000) : fmt::format("{:.1f} ms", figure);
+    case ColourBy::Differences: return markWords[static_cast<std::size_t>(figure)];
     default: return decibelText(figure);
     }
 }
@@ -57,6 +64,7 @@ public:
         case ColourBy::Macs: byCost(&Card::multiplyAdds, "No layer of known shape multiplies and adds."); break;
         case ColourBy::Memory: byCost(&Card::bytes, "No tensor has a known size."); break;
         case ColourBy::Time: byTime(); break;
+        case ColourBy::Differences: byDifferences(); break;
         }
         return std::move(m_result);
     }
@@ -224,6 +232,49 @@ private:
             shadeByShare();
     }
 
+    void byDifferences()
+    {
+        const ModelDiff* diff = m_measurements.differences.get();
+        if (diff == nullptr) {
+            m_result.hint = "Choose Analyse > Show differences from…";
+            return;
+        }
+        const LegendEntry looks[] = {{m_colours.error, "the next layer was removed"},
+                                     {m_colours.partitions[1], "its subgraph changed"},
+                                     {m_colours.warning, "changed"},
+                                     {m_colours.accent, "added"}};
+        const auto mark = [&](NodeId id, Mark kind) {
+            if (id.graph == m_scene.request.graph)
+                addFigure(id.node, static_cast<double>(kind), [](double a, double b) { return std::max(a, b); });
+        };
+        const auto markOf = [](const DiffEntry& entry) { return entry.before ? Mark::Changed : Mark::Added; };
+        for (const DiffEntry& entry : diff->layers) {
+            if (entry.after)
+                mark({entry.after->graph, entry.after->index}, markOf(entry));
+            else
+                mark(entry.neighbour, Mark::NextRemoved);
+        }
+        for (const NodeId caller : diff->callers)
+            mark(caller, Mark::ChangedInside);
+        std::set<std::size_t, std::greater<>> used{static_cast<std::size_t>(Mark::Added),
+                                                   static_cast<std::size_t>(Mark::Changed)};
+        for (CardColour& card : m_result.cards) {
+            if (card.figure) {
+                const auto kind = static_cast<std::size_t>(*card.figure);
+                card = {looks[kind].colour, kind < static_cast<std::size_t>(Mark::Changed) ? 0.5F : 1, card.figure};
+                used.insert(kind);
+            }
+        }
+        for (const DiffEntry& entry : diff->ends) {
+            const int card = entry.after ? m_scene.cardOf({entry.after->graph, noIndex, entry.after->index}) : -1;
+            if (card >= 0 && m_scene.cards[card].node == noIndex)
+                m_result.cards[card] = {looks[static_cast<std::size_t>(markOf(entry))].colour, 1};
+        }
+        for (const std::size_t kind : used)
+            m_result.legend.push_back(looks[kind]);
+        m_result.legend.push_back({m_colours.neutral, "the same"});
+    }
+
     QColor shade(double share) const
     {
         return share < 0.5 ? blend(m_colours.neutral, m_colours.warning, 2 * share)
@@ -260,6 +311,8 @@ std::span<const ColourChoice> colourChoices()
 
 ColourBy defaultColouring(const SceneRequest& request, const ColouringData& measurements)
 {
+    if (measurements.differences)
+        return ColourBy::Differences;
     const Comparison* comparison = measurements.comparison.get();
     const auto isMeasured = [&](const LayerError& layer) { return layer.graph == request.graph && layer.own; };
     const bool hasErrors = comparison && comparison->hasFigures &&

@@ -7,7 +7,19 @@
 
 namespace layerscope {
 
-enum class ColourBy : std::uint8_t { Operator, Delegation, OwnError, TotalError, Clipping, Macs, Memory, Time };
+struct ModelDiff;
+
+enum class ColourBy : std::uint8_t {
+    Operator,
+    Delegation,
+    OwnError,
+    TotalError,
+    Clipping,
+    Macs,
+    Memory,
+    Time,
+    Differences
+};
 
 struct ColourChoice {
     ColourBy by;
@@ -26,6 +38,8 @@ struct ColouringData {
     std::shared_ptr<const Comparison> comparison;
     /// By node of the graph that is shown.
     std::vector<NodeRecord> run;
+    /// From an earlier model to this one.
+    std::shared_ptr<const ModelDiff> differences;
 };
 
 /// The most telling colouring for what is known.

@@ -52,10 +52,10 @@ public:
         add(*picture.scene, colourCards(*picture.scene, by, picture.measurements, m_colours));
         m_legend = {.legend = m_figures.front().look.colouring.legend, .hint = m_figures.front().look.colouring.hint};
         for (const ScenePtr& scene : picture.subgraphs)
-            add(*scene, colourCards(*scene, by, {}, m_colours));
+            add(*scene, colourCards(*scene, by, {.differences = picture.measurements.differences}, m_colours));
         for (const Figure& figure : m_figures) {
             for (const LegendEntry& entry : figure.look.colouring.legend) {
-                if (by == ColourBy::Operator &&
+                if ((by == ColourBy::Operator || by == ColourBy::Differences) &&
                     std::ranges::count(m_legend.legend, entry.text, &LegendEntry::text) == 0)
                     m_legend.legend.push_back(entry);
             }

@@ -98,6 +98,7 @@ void GraphView::setModel(ModelPtr model)
     m_model = std::move(model);
     m_delegation = nullptr;
     m_comparison = nullptr;
+    m_differences = nullptr;
     m_run = {};
     m_breakpoints.clear();
     m_selection = {};
@@ -130,6 +131,14 @@ void GraphView::setDelegation(std::shared_ptr<const Delegation> delegation)
 void GraphView::setComparison(std::shared_ptr<const Comparison> comparison)
 {
     m_comparison = std::move(comparison);
+    restyle();
+}
+
+void GraphView::setDifferences(std::shared_ptr<const ModelDiff> differences)
+{
+    if (differences == m_differences)
+        return;
+    m_differences = std::move(differences);
     restyle();
 }
 
@@ -252,7 +261,7 @@ Bearing GraphView::bearing() const
 
 ColouringData GraphView::measurements() const
 {
-    ColouringData measured{.comparison = m_comparison};
+    ColouringData measured{.comparison = m_comparison, .differences = m_differences};
     for (const ScopeState& scope : m_run.stack) {
         if (scope.graph == m_selection.graph)
             measured.run = scope.nodes;

@@ -26,6 +26,7 @@ public:
     void setModel(ModelPtr model);
     void setDelegation(std::shared_ptr<const Delegation> delegation);
     void setComparison(std::shared_ptr<const Comparison> comparison);
+    void setDifferences(std::shared_ptr<const ModelDiff> differences);
     void setRun(RunState state, std::set<NodeId> breakpoints);
     void setSelection(const GraphPlace& place);
     void setFound(std::vector<GraphPlace> hits);
@@ -95,6 +96,7 @@ private:
     ModelPtr m_model;
     std::shared_ptr<const Delegation> m_delegation;
     std::shared_ptr<const Comparison> m_comparison;
+    std::shared_ptr<const ModelDiff> m_differences;
     RunState m_run;
     std::set<NodeId> m_breakpoints;
     GraphPlace m_selection;

@@ -221,7 +221,8 @@ private:
         const CardColour& colour = m_look.colouring.cards[card];
         const double tint =
             0.2 * colour.heat + (m_detail == Detail::Full ? 0 : (m_detail == Detail::Titles ? 0.22 : 0.7));
-        const QColor fill = isTerminal(card) ? m_colours.panel : blend(m_colours.card, colour.colour, tint);
+        const QColor fill = isTerminal(card) ? blend(m_colours.panel, colour.colour, 0.3 * colour.heat)
+                                             : blend(m_colours.card, colour.colour, tint);
         const QColor border =
             isTerminal(card) || card == m_look.hovered
                 ? m_colours.neutral
