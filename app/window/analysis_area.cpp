@@ -78,6 +78,7 @@ void addFindingsPanel(Shell& shell, ComparisonJob& job)
         page.model = workspace.model();
         if (const Comparison* comparison = workspace.comparison().get(); comparison && comparison->isComplete) {
             page.hint = hintFor(*comparison);
+            page.verdict = comparison->hasFigures ? qs(printable(answerVerdictText(comparison->task))) : QString();
             page.notes = comparison->notes;
             page.nextSteps = nextSteps(shell, *comparison);
             page.offersReproducers = traitsOf(comparison->kind).isRecorded;

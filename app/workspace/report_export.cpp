@@ -129,13 +129,19 @@ void addAnswers(ReportData& data, const ReportSubject& subject, const Progress& 
         data.answerChange = changeText(*comparison.taskBefore, comparison.task);
     if (!data.shows("answers") || !data.showsInputs() || !subject.inputs || !comparison.answer.isKnown)
         return;
-    data.answers.push_back(shownAnswer(*subject.model, comparison, *subject.inputs));
+    std::vector<std::size_t> inputs;
     for (const InputOutcome& outcome : comparison.task.changed()) {
-        if (outcome.input == comparison.shownInput || data.answers.size() > mostChangedAnswers)
-            continue;
+        if (inputs.size() < mostChangedAnswers)
+            inputs.push_back(outcome.input);
+    }
+    if (std::ranges::count(inputs, comparison.shownInput) == 0)
+        inputs.push_back(comparison.shownInput);
+    for (const std::size_t input : inputs) {
         progress.report("Drawing the answers", 0);
-        const Comparison other = withInputShown(comparison, *subject.inputs, outcome.input, progress.stop);
-        data.answers.push_back(shownAnswer(*subject.model, other, *subject.inputs));
+        const Comparison shown = input == comparison.shownInput
+                                     ? comparison
+                                     : withInputShown(comparison, *subject.inputs, input, progress.stop);
+        data.answers.push_back(shownAnswer(*subject.model, shown, *subject.inputs));
     }
 }
 

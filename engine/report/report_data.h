@@ -45,7 +45,7 @@ struct ReportData {
     std::string answerVerdict;
     std::string answerChange;
     std::vector<std::string> labelNotes;
-    /// The shown input, and then the worst few whose answer changed.
+    /// The worst few inputs whose answer changed, and the shown one.
     std::vector<ShownAnswer> answers;
     std::vector<TensorSubjectPtr> suspects;
     std::vector<LayerNote> notes;

@@ -7,6 +7,7 @@
 #include "views/answers/answers_panel.h"
 #include "views/answers/repair_dialog.h"
 #include "views/common/chooser.h"
+#include "views/panels/findings_list.h"
 #include "views/panels/layer_list.h"
 
 #include <QApplication>
@@ -135,10 +136,13 @@ TEST_F(AnswersWindow, ARepairLeadsFromOnePictureToAFileThatSaysStar)
     EXPECT_FALSE(exists(scratch / "net_repaired.tflite")) << "one input is too few";
     click("&Use its folder");
     click("&Repair");
-    EXPECT_EQ(textOf("status"), "Wrote net_repaired.tflite");
+    EXPECT_THAT(textOf("status"), StartsWith("Saved in"));
+    click("&Repair");
+    EXPECT_THAT(textOf("status"), StartsWith("Saved in")) << "other choices may be tried on the same new file";
     click("&Open the new file");
     EXPECT_EQ(workspace.model()->path, scratch / "net_repaired.tflite");
     EXPECT_THAT(drawn(), HasSubstr("This model (star"));
+    EXPECT_THAT(child<FindingsList>().widget()->findChild<QLabel*>()->text().toStdString(), HasSubstr("both say star"));
     EXPECT_EQ(readFile(model), readFile(samplePath("shapes_int8.tflite")));
 }
 
@@ -148,7 +152,7 @@ TEST_F(AnswersWindow, WhatIsTriedCanBeSaved)
     click("Try it");
     answerDialog(QString::fromStdString(pathText(scratch / "tried.tflite")));
     choose("Save model as");
-    EXPECT_EQ(textOf("status"), "Wrote tried.tflite");
+    EXPECT_THAT(textOf("status"), StartsWith("Saved in"));
     const ProgramOutput output = runProgram({"compare", pathText(scratch / "tried.tflite"), "--reference",
                                              pathText(samplePath("shapes_float.tflite")), "--input",
                                              pathText(samplePath("images/star_1.png")), "--json"});

@@ -211,7 +211,7 @@ AnswerPane maskPane(const Task& task, AnswerPane pane, ClassColours& colours, co
     std::ranges::stable_sort(largest, std::greater(), &std::pair<int, std::int64_t>::second);
     for (const auto& [label, count] : largest | std::views::take(mostLegendEntries))
         pane.legend.push_back({nameOf(task, label) + ": " + shareOf(count), colours.of(label)});
-    if (counts.empty())
+    if (std::ranges::count(classes, 0) == std::ssize(classes))
         pane.title += ": all " + nameOf(task, 0);
     return pane;
 }

@@ -54,7 +54,7 @@ RepairDialog::RepairDialog(RepairSetup setup, QWidget* parent)
       m_progress(new QProgressBar), m_result(new QScrollArea)
 {
     setWindowTitle(m_setup.isOnlyTried ? "Save model" : "Repair");
-    resize(680, m_setup.isOnlyTried ? 340 : 560);
+    resize(680, m_setup.isOnlyTried ? 340 : 640);
     m_status->setObjectName("status");
     m_progress->setRange(0, progressSteps);
     m_progress->setTextVisible(false);
@@ -90,10 +90,10 @@ void RepairDialog::addInputRows(QFormLayout& form)
                 }));
     auto* row = new QHBoxLayout(m_fewInputs);
     row->setContentsMargins({});
-    row->addWidget(wrappingLabel(QString("There is %1 input. A repair needs a folder of them, to fit its remedies "
-                                         "on some and to prove them on others.")
-                                     .arg(m_setup.inputCount == 0 ? "no real" : "only one"),
-                                 "warning"),
+    row->addWidget(plainLabel(QString("There is %1 input. A repair needs a folder of them,\nto fit its remedies "
+                                      "on some and to prove them on others.")
+                                  .arg(m_setup.inputCount == 0 ? "no real" : "only one"),
+                              "warning"),
                    1);
     if (!m_setup.folderOfInput.empty()) {
         addButton(*row, "&Use its folder", [this] {
@@ -216,7 +216,7 @@ void RepairDialog::showRepair(const Repair& repair)
         layout->addWidget(wrappingLabel(qs(printable(note)), "muted"));
     layout->addStretch();
     m_result->setWidget(content);
-    showState(qs(printable("Wrote " + pathText(repair.file.filename()))), "title");
+    showState(qs(printable("Saved in " + pathText(repair.file.parent_path()))), "title");
     m_open->setFocus();
 }
 

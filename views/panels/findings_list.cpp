@@ -228,6 +228,8 @@ void FindingsList::setPage(const FindingsPage& page)
     layout->setSpacing(cardGap);
     if (!page.trial.isEmpty())
         layout->addWidget(trialCard(page.trial));
+    if (!page.verdict.isEmpty() && !page.findings.empty() && page.findings.front().severity == Severity::Note)
+        layout->addWidget(paragraph(page.verdict, ""));
     if (!page.nextSteps.empty())
         layout->addLayout(stepButtons(page.nextSteps));
     for (const Finding& finding : std::span(page.findings).first(std::min(page.findings.size(), mostCards))) {

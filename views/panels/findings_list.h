@@ -26,6 +26,8 @@ struct FindingsPage {
     std::vector<Step> nextSteps;
     /// Errors get a button that asks for a reproducer.
     bool offersReproducers = false;
+    /// Said above findings that are only notes.
+    QString verdict;
     /// For the names of a finding's other layers. May be null.
     ModelPtr model;
 };

@@ -142,7 +142,7 @@ std::optional<Figure> answerFigure(const Task& task, const ShownAnswer& answer, 
     AnswerPanes panes = panesOf(task, answer, AnswerLayout::SideBySide);
     if (panes.empty())
         return std::nullopt;
-    const QSize size(fullWidth, canOverlay(task) ? (panes.size() > 2 ? 350 : 420) : 170);
+    const QSize size(fullWidth, canOverlay(task) ? 330 : 170);
     return Figure{.caption = std::move(caption),
                   .size = size,
                   .paint = [panes = std::move(panes),
