@@ -28,11 +28,8 @@ void addWeights(std::vector<std::string>& notes, const Survey& survey)
         byReason[id.graph != 0 ? "it is in a subgraph" : weightRules(edits, node).fixedBecause].push_back(id);
     }
     for (const auto& [reason, nodes] : byReason) {
-        notes.push_back(fmt::format("The weights of {} were left as they were{}{}.", nodesText(nodes),
-                                    reason.empty()      ? ""
-                                    : nodes.size() == 1 ? ": "
-                                                        : "; of each, ",
-                                    reason));
+        notes.push_back(fmt::format("{}{} keeps its weights, because {}.", nodes.size() > 1 ? "Each of " : "",
+                                    nodesText(nodes), reason.empty() ? "they cannot be read as constants" : reason));
     }
 }
 

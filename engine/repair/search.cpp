@@ -59,6 +59,8 @@ std::optional<RepairedModel> searchRecipes(const Recipe& full, const Survey& sur
     const double margin = clearGain(trials.size());
     progress.report("Trying remedies", 0);
     RepairedModel best = follow(full, survey, progress.stop);
+    if (best.changes.empty())
+        return {};
     double ofBest = departure(best);
     // Held against the least so far, small losses cannot add up.
     double least = ofBest;
