@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace layerscope {
 namespace {
@@ -29,7 +30,7 @@ std::string changeLine(const RepairChange& change)
 std::string figuresText(const TaskFigures& figures)
 {
     std::vector<std::string> parts{lossText(figures)};
-    if (figures.outputDb && figures.expectedLoss)
+    if (figures.outputDb && std::isfinite(*figures.outputDb) && figures.expectedLoss)
         parts.push_back(fmt::format("the output at {}", decibelText(*figures.outputDb)));
     if (figures.score) {
         parts.push_back(fmt::format("{} {} where the reference has {}", scoreName(figures.task.kind),
@@ -40,7 +41,7 @@ std::string figuresText(const TaskFigures& figures)
 
 void addFigures(std::vector<std::string>& lines, const Repair& repair)
 {
-    if (repair.after.outcomes.empty())
+    if (repair.after.verdict == AnswerVerdict::Unknown)
         return;
     const std::string inputs = plural(static_cast<std::int64_t>(repair.provedOn), "input");
     lines.push_back(repair.fittedOn == 0

@@ -369,6 +369,7 @@ TEST_F(RepairOfTheSample, WhatCannotBeDoneIsRefusedAndWritesNothing)
     Settings onNoise = faultySample();
     onNoise.set(option::input, {});
     EXPECT_THAT(refusal(onNoise), HasSubstr("--input"));
+    EXPECT_THAT(refusal(with(with(onNoise, option::onlyTried), option::loss, "1")), HasSubstr("on noise"));
     EXPECT_THAT(refusal(with(faultySample(), option::input, samplePath("images/star_1.png"))), HasSubstr("at least 3"));
     EXPECT_THAT(refusal(with(faultySample(), option::raiseTo, "int4")), HasSubstr("int16 or float"));
     EXPECT_THAT(refusal(with(faultySample(), option::loss, "-1")), HasSubstr("0 to 100"));

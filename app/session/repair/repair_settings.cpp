@@ -1,10 +1,11 @@
 #include "app/session/delegation_settings.h"
 #include "app/session/session.h"
+#include "engine/precision/float_shadow.h"
 #include "engine/repair/repair_model.h"
 #include "model/base/file_guard.h"
 #include "model/graph/model_format.h"
 
-#include <algorithm>
+#include <fmt/format.h>
 
 namespace layerscope {
 namespace {
@@ -22,19 +23,16 @@ void readChoices(RepairRequest& request, const Settings& settings)
             "--try is written with --only-tried; without it, a repair makes its own changes");
 }
 
-/// Ranges that are fitted to pictures in the wrong form would spoil the model for the right one.
-void requireKnownNormalization(const InputSet& inputs)
+/// Empty if it is certain how the pictures are normalized.
+std::string doubtAboutPictures(const InputSet& inputs)
 {
     for (const PicturePlan& picture : inputs.pictures) {
-        const auto rival = std::ranges::find_if(picture.plan.rivals, [&](const PixelForm& form) {
-            return form.normalization != picture.plan.normalization;
-        });
-        if (rival != picture.plan.rivals.end()) {
-            fail("a repair must know how the pictures are prepared, and that may be {} or {}; give the one that "
-                 "the application uses",
-                 flagsFor(picture.plan.form()), flagsFor(*rival));
+        for (const PixelForm& rival : picture.plan.rivals) {
+            if (rival.normalization != picture.plan.normalization)
+                return fmt::format("{}, but may be {}", flagsFor(picture.plan.form()), flagsFor(rival));
         }
     }
+    return {};
 }
 
 } // namespace
@@ -54,8 +52,12 @@ Repair Session::repair(const Path& output)
     require(model()->format->write != nullptr, "{} models cannot be written", model()->format->name);
     requireWritable(output);
     request.comparison = comparisonRequest();
-    if (searches)
-        requireKnownNormalization(*inputs());
+    require(!request.allowedLoss || inputs()->noiseInputs.empty(), "--loss cannot be checked on noise; give --input");
+    // Ranges that are fitted to pictures in the wrong form would spoil a model that works in the right one.
+    const std::string doubt = searches ? doubtAboutPictures(*inputs()) : "";
+    require(doubt.empty() || !hasReducedPrecision(*model()),
+            "a repair must know how pictures are prepared: it seems to be {}; give the one that the application uses",
+            doubt);
 
     if (const std::vector<std::string> names = targetNames(*model(), m_settings); !names.empty()) {
         std::vector<Profile> targets;
@@ -63,7 +65,14 @@ Repair Session::repair(const Path& output)
             targets.push_back(parseProfile(profileText(name), name));
         request.predict = [&, targets](const Model& one) { return predict(one, targets, {}, {m_progress.stop}); };
     }
-    return searches ? repairModel(request, *inputs(), m_progress) : saveTried(request, *inputs(), m_progress);
+    Repair repair = (searches ? repairModel : saveTried)(request, *inputs(), m_progress);
+    if (!doubt.empty()) {
+        repair.notes.insert(repair.notes.begin(),
+                            fmt::format("The ranges hold only for the form that the pictures were given in. That was "
+                                        "guessed to be {}.",
+                                        doubt));
+    }
+    return repair;
 }
 
 } // namespace layerscope
