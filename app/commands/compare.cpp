@@ -61,6 +61,9 @@ void printLayers(const Model& model, const Comparison& comparison, const Console
 {
     std::vector<std::vector<std::string>> rows{{"Layer", "Own", "Total", "Steps", "Clipped", "Levels", "Weights"}};
     for (const LayerError& layer : comparison.layers) {
+        // Shapes, indices and the insides of a dynamically quantized layer have nothing to show.
+        if (!layer.own && !layer.total && !layer.isUnpaired && !comparison.failure)
+            continue;
         rows.push_back({namedLayerLabel(model, layer.nodeId()), layer.isUnpaired ? "unpaired" : sqnrText(layer.own),
                         sqnrText(layer.total), layer.ownSteps ? fmt::format("{:.3g}", *layer.ownSteps) : "",
                         layer.clippedShare.value_or(0) > 0 ? percentText(*layer.clippedShare) : "",

@@ -44,6 +44,7 @@ ComparisonRequest Session::comparisonRequest()
         Model twin = readModel(settings.text(option::reference));
         inferShapes(twin);
         request.twin = std::make_shared<const Model>(std::move(twin));
+        request.pairs = settings.list(option::pair);
     }
     if (settings.has(option::simulate)) {
         request.scheme = parseScheme(settings.text(option::simulate));

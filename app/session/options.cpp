@@ -5,8 +5,8 @@ namespace layerscope {
 OptionTable comparisonOptions()
 {
     using namespace option;
-    static constexpr Option all[] = {reference,        trace,  referenceTrace, simulate, calibration,
-                                     calibrationInput, whatIf, task,           truth,    layerInputs};
+    static constexpr Option all[] = {reference,        pair,   trace, referenceTrace, simulate,   calibration,
+                                     calibrationInput, whatIf, task,  truth,          layerInputs};
     return all;
 }
 

@@ -61,6 +61,9 @@ inline constexpr Option output{"output", OptionKind::File};
 inline constexpr Option json{"json", OptionKind::Flag, "", "Print JSON instead of a table"};
 
 inline constexpr Option reference{"reference", OptionKind::File, "MODEL", "Compare with a float twin or another build"};
+inline constexpr Option pair{"pair", OptionKind::Text, "A=B",
+                             "With --reference: pair a tensor, or a node by its number, with this one of the reference",
+                             true};
 inline constexpr Option trace{
     "trace", OptionKind::File, "PATH",
     "Compare with a device's tensors: a trace folder, an .npz, or a folder of .npy, raw or TIDL trace files"};

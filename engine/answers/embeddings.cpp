@@ -42,11 +42,14 @@ std::optional<Task> recognize(const TaskClues& clues, bool isGiven)
         return {};
     if (results.empty())
         return {};
-    return Task{.description = fmt::format("an embedding of {} numbers", clues.values[results.front()].shape().back()),
-                .tensors = {results.front()}};
+    Task task{.description = fmt::format("an embedding of {} numbers", clues.values[results.front()].shape().back()),
+              .tensors = {results.front()}};
+    if (const int mask = attentionMaskOf(clues.graph); mask != noIndex && clues.values[mask])
+        task.tensors.push_back(mask);
+    return task;
 }
 
-/// Several rows, such as one for each token, are pooled by their mean.
+/// Several rows, such as one for each token, are pooled by their mean, without the padding.
 Answer read(const Task& /*task*/, const Tensors& reals)
 {
     const Tensor& rows = reals.front();
@@ -54,9 +57,10 @@ Answer read(const Task& /*task*/, const Tensors& reals)
         return {};
     const std::int64_t length = std::ranges::max(rows.shape()) == rows.count() ? rows.count() : rows.shape().back();
     std::vector<float> pooled(length);
-    std::size_t element = 0;
-    for (const float value : rows.values<float>())
-        pooled[element++ % pooled.size()] += value;
+    const bool isMasked = reals.size() > 1 && reals[1].count() * length == rows.count();
+    for (std::int64_t element = 0; element < rows.count(); ++element)
+        pooled[element % length] +=
+            isMasked && reals[1].values<float>()[element / length] == 0 ? 0 : rows.values<float>()[element];
     const float norm = std::sqrt(std::inner_product(pooled.begin(), pooled.end(), pooled.begin(), 0.0F));
     for (float& value : pooled)
         value = norm > 0 && std::isfinite(norm) ? value / norm : 0;

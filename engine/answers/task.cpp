@@ -125,6 +125,17 @@ int scoresBehind(const TaskClues& clues, int tensor)
                                                                                                     : noIndex;
 }
 
+int attentionMaskOf(const Graph& graph)
+{
+    const auto found = std::ranges::find_if(graph.inputs, [&](int input) {
+        const TensorInfo& info = graph.tensors[input];
+        const std::string name = lowercase(info.name);
+        return info.shape.value_or(Shape()).size() == 2 &&
+               (name.find("attention_mask") != std::string::npos || name.find("input_mask") != std::string::npos);
+    });
+    return found == graph.inputs.end() ? noIndex : *found;
+}
+
 std::optional<std::pair<ImageSize, AxisOrder>> pictureInputOf(const TaskClues& clues)
 {
     constexpr std::int64_t mostColours = 4;

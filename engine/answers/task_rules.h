@@ -39,6 +39,8 @@ std::vector<int> resultsOf(const TaskClues& clues);
 const Node* computingNode(const Graph& graph, int tensor);
 /// The scores from which an arg max took these whole numbers; `noIndex` if none did.
 int scoresBehind(const TaskClues& clues, int tensor);
+/// The input whose zeros mark the padding of a text; `noIndex` if there is none.
+int attentionMaskOf(const Graph& graph);
 /// The size of the first input that is a picture, and its order of axes.
 std::optional<std::pair<ImageSize, AxisOrder>> pictureInputOf(const TaskClues& clues);
 /// Whether all lie between 0 and `highest`, give or take rounding.

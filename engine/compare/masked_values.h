@@ -4,23 +4,27 @@
 
 namespace layerscope {
 
-/// Attention hides a position from its softmax by adding a huge negative number. Such a value does not matter, but it
-/// would dwarf the error of those that do.
+/// The values of a tensor that do not matter, and would dwarf or blur the error of those that do: those of a text's
+/// padding, and those that a huge negative number hides from a softmax.
 class MaskedValues {
 public:
-    /// None are masked unless only softmaxes read the tensor. `reference` is its float32 value, or no value.
-    MaskedValues(const ComparisonPlan& plan, int measured, const Tensor& reference);
+    /// `reference` has the reference's real values by tensor.
+    MaskedValues(const ComparisonPlan& plan, int measured, const Tensors& reference);
 
-    std::int64_t count() const { return m_count; }
+    /// Whether a mask's constant is among the tensor's values, or was when its range was calibrated.
+    bool hasMask() const { return m_hasMask; }
     /// A float32 tensor of the same size, with zeros in their places.
     Tensor without(const Tensor& real) const;
-    /// What a range must cover: the other values, and enough below them to keep these hidden.
+    /// What a range must cover: the other values, and enough below them to keep the masked ones hidden.
     Interval neededRange() const;
 
 private:
+    void leaveOutPadding(const Tensor& mask);
+
     Tensor m_reference;
-    float m_limit = 0;
-    std::int64_t m_count = 0;
+    /// By element; empty if all matter.
+    std::vector<std::uint8_t> m_isLeftOut;
+    bool m_hasMask = false;
 };
 
 } // namespace layerscope

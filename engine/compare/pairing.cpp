@@ -1,11 +1,14 @@
 #include "engine/compare/pairing.h"
 
+#include "engine/answers/task_rules.h"
 #include "engine/precision/roles.h"
 #include "engine/runtime/fitting.h"
 #include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
 
 #include <algorithm>
+#include <fmt/format.h>
+#include <map>
 #include <set>
 
 namespace layerscope {
@@ -21,6 +24,8 @@ constexpr double sameValuesDb = 30;
 constexpr double intactDb = 15;
 constexpr double equalDb = 90;
 constexpr double relatedCosine = 0.7;
+/// A twin is refused if no more than one in this many layers with weights have a related partner.
+constexpr int layersPerRelatedOne = 5;
 
 /// A place in the twin, and the way there from a paired tensor.
 struct Trail {
@@ -33,6 +38,7 @@ struct Trail {
     int weightedNode = noIndex;
     /// A bias or a batch normalization came after the weighted node, whose own constants are thus not the whole.
     bool passedArithmetic = false;
+    bool isNamesake = false;
 
     bool fitsStructure() const { return passedSameOperator && !passedOtherOperator; }
 };
@@ -42,6 +48,17 @@ struct Candidate {
     Permutation order;
     ErrorSums error;
 };
+
+/// Without what quantizers add to the name of a tensor that they replace.
+std::string_view plainName(std::string_view name)
+{
+    for (const std::string_view suffix :
+         {"_DequantizeLinear_Output", "_QuantizeLinear_Output", "_QuantizeLinear_Input", "_quantized", "_int8"}) {
+        if (name.ends_with(suffix))
+            name.remove_suffix(suffix.size());
+    }
+    return name;
+}
 
 /// Whether a converter may fold the node into the layer before it.
 bool isFoldable(const Edits& edits, const Node& node)
@@ -97,9 +114,18 @@ void runUntakenBranches(PassRunner& runner, Pass& pass)
     }
 }
 
+/// Two exports may list the same inputs in another order.
+std::size_t ownPositionOf(const Graph& graph, const TensorInfo& twinInput, std::size_t position)
+{
+    const auto isNamesake = [&](int input) { return graph.tensors[input].name == twinInput.name; };
+    return std::ranges::count_if(graph.inputs, isNamesake) == 1
+               ? std::ranges::find_if(graph.inputs, isNamesake) - graph.inputs.begin()
+               : position;
+}
+
 class Matcher {
 public:
-    Matcher(PassRunner& model, PassRunner& twin, const Sample& sample);
+    Matcher(PassRunner& model, PassRunner& twin, const Sample& sample, const GivenPairs& given);
 
     void match(const Layer& layer);
     Pairing finish();
@@ -115,9 +141,15 @@ private:
     void keepTrailsFor(int graph, std::vector<Trail>& trails) const;
     void accept(const Layer& layer, const LayerOutput& output, const Candidate& candidate);
     void takeWeights(int node, int twinNode);
+    Trail trailTo(int twinTensor, const Node& node) const;
+    void addNamesake(std::vector<Trail>& trails, const Node& node, int tensor) const;
+    std::optional<Candidate> settled(const Node& node, const LayerOutput& output) const;
+    int outputLike(int measured) const;
 
     PassRunner& m_model;
     const Edits& m_twin;
+    const GivenPairs& m_given;
+    std::map<std::string_view, int> m_twinNames;
     Tensors m_twinValues;
     /// The twin's values where a layer is paired, and what the model makes of them where it is not.
     Pass m_fed;
@@ -129,18 +161,23 @@ private:
     int m_relatedLayers = 0;
 };
 
-Matcher::Matcher(PassRunner& model, PassRunner& twin, const Sample& sample)
-    : m_model(model), m_twin(twin.edits()), m_fed(model.begin(sample))
+Matcher::Matcher(PassRunner& model, PassRunner& twin, const Sample& sample, const GivenPairs& given)
+    : m_model(model), m_twin(twin.edits()), m_given(given), m_fed(model.begin(sample))
 {
     const Graph& graph = model.edits().graph();
     Pass pass = twin.run(sampleForTwin(graph, m_twin.graph(), sample));
     m_twinRanToItsEnd = !pass.failure;
     runUntakenBranches(twin, pass);
     m_twinValues = std::move(pass.values);
+    for (int tensor = 0; tensor < std::ssize(m_twin.graph().tensors); ++tensor)
+        m_twinNames.try_emplace(m_twin.graph().tensors[tensor].name, tensor);
+    m_twinNames.erase("");
     pairBodyInputs();
     for (std::size_t position = 0; position < graph.inputs.size(); ++position) {
         m_fed.values[graph.inputs[position]] = sample.real[position];
-        m_starts[graph.inputs[position]] = {{.tensor = m_twin.graph().inputs[position]}};
+        const int twinInput = m_twin.graph().inputs[position];
+        m_starts[graph.inputs[ownPositionOf(graph, m_twin.graph().tensors[twinInput], position)]] = {
+            {.tensor = twinInput}};
     }
 }
 
@@ -260,7 +297,9 @@ std::optional<Candidate> Matcher::choose(const std::vector<Trail>& trails, const
     const auto closeness = [](const Candidate& candidate) {
         const double db = candidate.error.sqnrDb();
         const double likeness = std::isfinite(candidate.error.noise) ? candidate.error.cosine() : -1;
-        return std::pair(db >= intactDb ? std::min(db, equalDb) : likeness, candidate.trail.fitsStructure());
+        const bool isRelatedNamesake = candidate.trail.isNamesake && likeness >= relatedCosine;
+        return std::tuple(db >= intactDb ? std::min(db, equalDb) : likeness, isRelatedNamesake,
+                          candidate.trail.fitsStructure());
     };
     std::optional<Candidate> best;
     for (const Trail& trail : trails) {
@@ -270,7 +309,9 @@ std::optional<Candidate> Matcher::choose(const std::vector<Trail>& trails, const
         for (const Permutation& order : layoutsBetween(value.shape(), expected.shape())) {
             const Candidate candidate{trail, order, errorBetween(aligned(value, order, expected.shape()), expected)};
             const bool hasSameValues = candidate.error.signal > 0 && candidate.error.sqnrDb() >= sameValuesDb;
-            if ((hasSameValues || canDifferInValue(trail, node, measured)) &&
+            const bool isNamedSo = trail.isNamesake && value.shape() == expected.shape() && order.empty() &&
+                                   candidate.error.cosine() >= relatedCosine;
+            if ((hasSameValues || isNamedSo || canDifferInValue(trail, node, measured)) &&
                 (!best || closeness(candidate) > closeness(*best)))
                 best = candidate;
             if (hasSameValues)
@@ -300,6 +341,73 @@ void Matcher::keepTrailsFor(int graph, std::vector<Trail>& trails) const
     });
 }
 
+/// For a tensor that the structure did not lead to.
+Trail Matcher::trailTo(int twinTensor, const Node& node) const
+{
+    const Graph& twin = m_twin.shadow->main();
+    const int producer = twin.tensors[twinTensor].producer;
+    const bool isWeighted =
+        producer != noIndex && roleOf(twin.nodes[producer]) == Role::Weighted && roleOf(node) == Role::Weighted;
+    return {.tensor = twinTensor, .weightedNode = isWeighted ? producer : noIndex};
+}
+
+void Matcher::addNamesake(std::vector<Trail>& trails, const Node& node, int tensor) const
+{
+    const std::string& name = m_model.edits().graph().tensors[tensor].name;
+    auto namesake = m_twinNames.find(name);
+    if (namesake == m_twinNames.end())
+        namesake = m_twinNames.find(plainName(name));
+    if (namesake == m_twinNames.end())
+        return;
+    auto trail = std::ranges::find(trails, namesake->second, &Trail::tensor);
+    if (trail == trails.end())
+        trail = trails.insert(trail, trailTo(namesake->second, node));
+    trail->isNamesake = true;
+}
+
+/// The twin's output of the same name, or else in the same place, if this is one of the model's. By place alone,
+/// probabilities are not taken for the logits that a twin without a softmax ends with.
+int Matcher::outputLike(int measured) const
+{
+    const Graph& graph = m_model.edits().graph();
+    const Graph& twin = m_twin.graph();
+    const auto own = std::ranges::find_if(
+        graph.outputs, [&](int output) { return output == measured || codesBehind(graph, output) == measured; });
+    if (own == graph.outputs.end())
+        return noIndex;
+    const std::string& name = graph.tensors[*own].name;
+    const auto named = std::ranges::find_if(
+        twin.outputs, [&](int output) { return !name.empty() && twin.tensors[output].name == name; });
+    if (named == twin.outputs.end() && twin.outputs.size() != graph.outputs.size())
+        return noIndex;
+    const int other = named == twin.outputs.end() ? twin.outputs[own - graph.outputs.begin()] : *named;
+    const auto squashes = [](const Edits& edits, int tensor) {
+        const Node* node = computingNode(edits.shadow->main(), tensor);
+        return node && roleOf(*node) == Role::Squashes;
+    };
+    const bool isAlike =
+        holdsReals(m_twinValues[other]) && m_twinValues[other].shape() == m_fed.values[measured].shape();
+    return isAlike && squashes(m_twin, other) == squashes(m_model.edits(), measured) ? other : noIndex;
+}
+
+std::optional<Candidate> Matcher::settled(const Node& node, const LayerOutput& output) const
+{
+    const auto given = std::ranges::find_if(
+        m_given, [&](const auto& pair) { return pair.first == output.tensor || pair.first == output.measured; });
+    if (given == m_given.end())
+        return {};
+    const Tensor expected = realValues(m_fed.values[output.measured]);
+    const Tensor& value = m_twinValues[given->second];
+    const std::vector<Permutation> orders =
+        holdsReals(value) ? layoutsBetween(value.shape(), expected.shape()) : std::vector<Permutation>();
+    require(!orders.empty(), "--pair: \"{}\" is {}, but \"{}\" is {}",
+            tensorLabel(m_model.edits().graph(), given->first), shapeText(expected.shape()),
+            tensorLabel(m_twin.graph(), given->second),
+            holdsReals(value) ? shapeText(value.shape()) : "no computed tensor of real values");
+    return Candidate{trailTo(given->second, node), orders.front(),
+                     errorBetween(aligned(realValues(value), orders.front(), expected.shape()), expected)};
+}
+
 void Matcher::takeWeights(int node, int twinNode)
 {
     const std::optional<Weights> own = realWeights(m_model.edits(), m_fed.values, node);
@@ -323,11 +431,13 @@ void Matcher::accept(const Layer& layer, const LayerOutput& output, const Candid
     m_starts[output.measured] = {{.tensor = trail.tensor}};
     m_pairing.graphs.try_emplace(m_fed.place.graph(), m_twin.inlining->tensorIds[trail.tensor].graph);
     assignOutput(m_model.edits().graph(), layer, output, value, m_fed.values);
+    const bool isWeighted = roleOf(m_model.edits().shadow->main().nodes[layer.node]) == Role::Weighted;
+    m_relatedLayers +=
+        (isWeighted || trail.weightedNode != noIndex) && candidate.error.cosine() >= relatedCosine ? 1 : 0;
     if (trail.weightedNode == noIndex)
         return;
     m_claimedNodes.insert(trail.weightedNode);
     m_pairing.weightedNodes[layer.node] = trail.weightedNode;
-    m_relatedLayers += candidate.error.cosine() >= relatedCosine ? 1 : 0;
     if (!trail.passedArithmetic)
         takeWeights(layer.node, trail.weightedNode);
 }
@@ -347,13 +457,17 @@ void Matcher::match(const Layer& layer)
             continue;
         m_weightedLayers += roleOf(node) == Role::Weighted ? 1 : 0;
         std::vector<Trail> trails = explore(starts, node);
-        const std::string& name = graph.tensors[output.tensor].name;
-        const auto& twinTensors = m_twin.graph().tensors;
-        const auto namesake = std::ranges::find(twinTensors, name, &TensorInfo::name);
-        if (!name.empty() && namesake != twinTensors.end())
-            trails.push_back({.tensor = static_cast<int>(namesake - twinTensors.begin())});
+        addNamesake(trails, node, output.tensor);
         keepTrailsFor(ownGraph, trails);
-        if (const std::optional<Candidate> chosen = choose(trails, node, output.measured))
+        std::optional<Candidate> chosen = settled(node, output);
+        if (!chosen)
+            chosen = choose(trails, node, output.measured);
+        if (const int other = chosen ? noIndex : outputLike(output.measured); other != noIndex)
+            chosen =
+                Candidate{{.tensor = other},
+                          {},
+                          errorBetween(realValues(m_twinValues[other]), realValues(m_fed.values[output.measured]))};
+        if (chosen)
             accept(layer, output, *chosen);
     }
 }
@@ -361,10 +475,13 @@ void Matcher::match(const Layer& layer)
 Pairing Matcher::finish()
 {
     // One damaged layer in two is still the same network.
-    require(!m_twinRanToItsEnd || 2 * m_relatedLayers >= m_weightedLayers - 1,
-            "it is another network, or one trained apart: only {} of this model's {} with weights have a counterpart "
-            "that computes nearly the same",
-            m_relatedLayers, plural(m_weightedLayers, "layer"));
+    if (m_twinRanToItsEnd && 2 * m_relatedLayers < m_weightedLayers - 1) {
+        m_pairing.doubt =
+            fmt::format("only {} of this model's {} with weights have a counterpart that computes nearly the same",
+                        m_relatedLayers, plural(m_weightedLayers, "layer"));
+        require(layersPerRelatedOne * m_relatedLayers > m_weightedLayers || !m_given.empty(),
+                "it is another network, or one trained apart: {}", m_pairing.doubt);
+    }
     return std::move(m_pairing);
 }
 
@@ -398,17 +515,19 @@ Sample sampleForTwin(const Graph& graph, const Graph& twin, const Sample& sample
     Sample converted{.name = sample.name};
     for (std::size_t position = 0; position < twin.inputs.size(); ++position) {
         const TensorInfo& input = twin.tensors[twin.inputs[position]];
-        const auto [order, shape] = twinLayout(sample.real[position].shape(), input);
-        const Tensor real = aligned(sample.real[position], order, shape);
+        const Tensor& given = sample.real[ownPositionOf(graph, input, position)];
+        const auto [order, shape] = twinLayout(given.shape(), input);
+        const Tensor real = aligned(given, order, shape);
         converted.tensors.push_back(storeAs(real, {input.type, shape, input.quantization}, Ties::AwayFromZero));
         converted.real.push_back(real);
     }
     return converted;
 }
 
-Pairing pairLayers(PassRunner& model, const Layers& layers, PassRunner& twin, const Sample& sample)
+Pairing pairLayers(PassRunner& model, const Layers& layers, PassRunner& twin, const Sample& sample,
+                   const GivenPairs& given)
 {
-    Matcher matcher(model, twin, sample);
+    Matcher matcher(model, twin, sample, given);
     for (const Layer& layer : layers.all)
         matcher.match(layer);
     return matcher.finish();

@@ -21,14 +21,20 @@ struct Pairing {
     std::map<int, Weights> weights;
     /// By the model's subgraph: the twin's graph that has its partners.
     std::map<int, int> graphs;
+    /// Why the twin may be of another network; empty if it is plainly this one.
+    std::string doubt;
 };
+
+/// Partners that the user has settled: by the model's tensor, the twin's.
+using GivenPairs = std::map<int, int>;
 
 /// The sample as the twin takes it. Throws if the two models' inputs do not correspond.
 Sample sampleForTwin(const Graph& graph, const Graph& twin, const Sample& sample);
 
-/// Follows both graphs from their inputs. The structure proposes partners for a layer, and what the layer computes
-/// from the twin's values decides between them. Throws if the twin is of another network.
-Pairing pairLayers(PassRunner& model, const Layers& layers, PassRunner& twin, const Sample& sample);
+/// Follows both graphs from their inputs. Names and the structure propose partners for a layer, and what the layer
+/// computes from the twin's values decides between them. Throws if the twin is plainly of another network.
+Pairing pairLayers(PassRunner& model, const Layers& layers, PassRunner& twin, const Sample& sample,
+                   const GivenPairs& given);
 
 /// Gives `value` to a layer's output, before and after the nodes that quantize and dequantize it.
 void assignOutput(const Graph& graph, const Layer& layer, const LayerOutput& output, const Tensor& value,

@@ -39,6 +39,8 @@ struct ComparisonPlan {
     std::vector<int> unknownInputs;
     /// The measured tensors at which the output is judged; see `findProbes`.
     std::vector<int> probes;
+    /// The input that tells tokens from padding; `noIndex` if there is none.
+    int attentionMask = noIndex;
     Task task;
     /// Null without labels.
     std::shared_ptr<const Truth> truth;

@@ -1,5 +1,6 @@
 #include "engine/compare/probes.h"
 
+#include "engine/compare/masked_values.h"
 #include "engine/precision/roles.h"
 #include "engine/runtime/executor.h"
 
@@ -94,7 +95,10 @@ void OutputNoise::add(const ComparisonPlan& plan, const Tensors& reference, cons
             continue;
         const Tensor value = realValues(values[probe]);
         const PartSums slices = errorsOfSlices(plan, reference, probe, value);
-        addParts(m_sums[probe], slices.empty() ? PartSums{errorBetween(reference[probe], value)} : slices);
+        const MaskedValues masked(plan, probe, reference);
+        addParts(m_sums[probe], slices.empty()
+                                    ? PartSums{errorBetween(masked.without(reference[probe]), masked.without(value))}
+                                    : slices);
     }
 }
 

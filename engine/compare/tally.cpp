@@ -102,7 +102,7 @@ RowTally tallyRow(const ComparisonPlan& plan, const Observation& observation, in
     const Tensor& like = observation.reference[measured] ? observation.reference[measured] : value;
     tally.channelAxis = activationChannelAxis(plan.subject.model->format, like.rank());
     const Tensor reference = observation.reference[measured] ? realValues(observation.reference[measured]) : Tensor();
-    const MaskedValues masked(plan, measured, reference);
+    const MaskedValues masked(plan, measured, observation.reference);
     if (own.expected && own.expected.rank() == like.rank()) {
         tallyOwn(tally, plan, observation, measured,
                  {masked.without(own.expected), masked.without(own.given), masked.without(own.unrounded)});
@@ -113,7 +113,7 @@ RowTally tallyRow(const ComparisonPlan& plan, const Observation& observation, in
     tally.total = errorsOfChannels(masked.without(reference), masked.without(value), tally.channelAxis);
     tally.totalSlices = errorsOfSlices(plan, observation.reference, measured, value);
     tally.extremes = masked.neededRange();
-    tally.masked = masked.count();
+    tally.hasMask = masked.hasMask();
     return tally;
 }
 
@@ -148,7 +148,8 @@ Tally tallyOutputs(const ComparisonPlan& plan, const Observation& observation, s
             plan.isPaired(measured) && holdsReals(observation.values[measured]) && observation.reference[measured];
         const Tensor value = isKnown ? restored(observation.values[measured]) : Tensor();
         const Tensor reference = isKnown ? realValues(observation.reference[measured]) : Tensor();
-        tally.outputs.push_back(errorBetween(reference, value));
+        const MaskedValues masked(plan, measured, observation.reference);
+        tally.outputs.push_back(errorBetween(masked.without(reference), masked.without(value)));
         tally.agreements.push_back(holdsClassScores(value) && firstClass(value) == firstClass(reference) ? 1 : 0);
         if (!std::isfinite(tally.outputs.back().energy))
             tally.nonFiniteInput = input;
@@ -204,7 +205,7 @@ RowTally& RowTally::operator+=(const RowTally& other)
     weightNoise += other.weightNoise;
     roundingNoise += other.roundingNoise;
     clipped += other.clipped;
-    masked += other.masked;
+    hasMask = hasMask || other.hasMask;
     isSplitByCause = isSplitByCause || other.isSplitByCause;
     extremes.include(other.extremes);
     isLevelUsed.resize(std::max(isLevelUsed.size(), other.isLevelUsed.size()));

@@ -22,8 +22,8 @@ struct RowTally {
     /// The reference's values beyond the range, and their extremes.
     std::int64_t clipped = 0;
     Interval extremes;
-    /// The values that a mask hides from a softmax, which no figure counts.
-    std::int64_t masked = 0;
+    /// As in `MaskedValues`.
+    bool hasMask = false;
     /// For each code of the type, from the lowest.
     std::vector<bool> isLevelUsed;
     /// The size of one code, if this side has codes.

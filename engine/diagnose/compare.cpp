@@ -1,5 +1,6 @@
 #include "engine/diagnose/compare.h"
 
+#include "engine/answers/task_rules.h"
 #include "engine/diagnose/diagnoses.h"
 #include "engine/diagnose/summary.h"
 #include "engine/diagnose/thresholds.h"
@@ -7,6 +8,7 @@
 #include "engine/input/subset.h"
 #include "engine/precision/float_shadow.h"
 #include "engine/truth/read_truth.h"
+#include "model/base/text.h"
 
 #include <fmt/format.h>
 
@@ -74,6 +76,31 @@ void setAgainstDevice(ComparisonPlan& plan, const ComparisonRequest& request)
     std::erase_if(plan.unknownInputs, [&](int input) { return static_cast<bool>(request.device->find(input)); });
 }
 
+/// A node's number stands for its first output.
+int tensorOrOutput(const Graph& graph, std::string_view text)
+{
+    const Result<int> named = attempt([&] { return findTensor(graph, text); });
+    const std::int64_t node = parseInteger(text).value_or(noIndex);
+    if (!named && node >= 0 && node < std::ssize(graph.nodes) && graph.nodes[node].output() != noIndex)
+        return graph.nodes[node].output();
+    return named ? *named : throw Error(named.error());
+}
+
+GivenPairs givenPairs(const ComparisonPlan& plan, const std::vector<std::string>& texts)
+{
+    GivenPairs pairs;
+    for (const std::string& text : texts) {
+        naming("--pair " + text, [&] {
+            const std::size_t equals = text.find('=');
+            require(equals != std::string::npos,
+                    "expected A=B: a layer of this model, and its partner in the reference");
+            pairs[tensorOrOutput(plan.graph(), text.substr(0, equals))] =
+                tensorOrOutput(plan.reference.graph(), text.substr(equals + 1));
+        });
+    }
+    return pairs;
+}
+
 void setAgainstTwin(ComparisonPlan& plan, const ComparisonRequest& request, const Sample& sample,
                     const Progress& progress)
 {
@@ -83,7 +110,9 @@ void setAgainstTwin(ComparisonPlan& plan, const ComparisonRequest& request, cons
     plan.reference = asShipped(*request.twin, request.execution);
     PassRunner model(plan.subject, progress.stop);
     PassRunner twin(plan.reference, progress.stop);
-    plan.pairing = naming(request.against, [&] { return pairLayers(model, plan.layers, twin, withoutNans(sample)); });
+    plan.pairing = naming(request.against, [&] {
+        return pairLayers(model, plan.layers, twin, withoutNans(sample), givenPairs(plan, request.pairs));
+    });
     for (int tensor = 0; tensor < std::ssize(plan.hasCounterpart); ++tensor)
         plan.hasCounterpart[tensor] = plan.pairing.partners.contains(tensor);
 }
@@ -116,6 +145,7 @@ ComparisonPlan makePlan(const ComparisonRequest& request, const InputSet& inputs
         for (const LayerOutput& output : plan.layers.all[layer].outputs)
             plan.rows.push_back({layer, output});
     }
+    plan.attentionMask = attentionMaskOf(plan.graph());
     plan.hasCounterpart = plan.subject.isUnitless;
     plan.hasCounterpart.flip();
     for (const std::size_t position : inputs.noiseInputs)

@@ -30,6 +30,8 @@ struct ComparisonRequest {
     ExecutionOptions execution;
     /// The input whose tensors the result keeps.
     std::size_t shownInput = 0;
+    /// Each is "A=B": a tensor of the model, or the number of its node, and its partner in the twin.
+    std::vector<std::string> pairs;
     /// Overrules the task that is recognized.
     std::optional<TaskKind> task;
     /// The labels; empty for none.

@@ -25,6 +25,7 @@ std::vector<Check> checks()
     return {{checkInputBuffer},
             {checkInputRange},
             {checkInputForm, {ReferenceModel, Device}},
+            {checkTwin},
             {checkNonFinite},
             {checkDumps, {TwoDumps}},
             {checkDevice, {Device, TwoDumps}},

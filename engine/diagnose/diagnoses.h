@@ -31,6 +31,7 @@ std::string channelsText(const std::vector<std::size_t>& channels);
 Findings checkInputBuffer(const Measurements& measurements, const Progress& progress);
 Findings checkInputRange(const Measurements& measurements, const Progress& progress);
 Findings checkInputForm(const Measurements& measurements, const Progress& progress);
+Findings checkTwin(const Measurements& measurements, const Progress& progress);
 Findings checkNonFinite(const Measurements& measurements, const Progress& progress);
 Findings checkDevice(const Measurements& measurements, const Progress& progress);
 Findings checkDumps(const Measurements& measurements, const Progress& progress);

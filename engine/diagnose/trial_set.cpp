@@ -53,6 +53,8 @@ OutputTally TrialSet::keep(Case& kept, std::size_t input, const Observation& obs
     Case made{input, observation.sample, readAnswer(m_plan.task, observation.reference),
               Tensors(observation.reference.size())};
     const Graph& graph = m_plan.subject.shadow->main();
+    if (m_plan.attentionMask != noIndex)
+        made.reference[m_plan.attentionMask] = observation.reference[m_plan.attentionMask];
     for (const int probe : m_plan.probes) {
         made.reference[probe] = observation.reference[probe];
         const Node& node = graph.nodes[m_plan.layers.of(graph.tensors[probe].producer).node];

@@ -33,7 +33,7 @@ std::optional<Finding> explainMask(const SuspectLayer& blamed)
 {
     const Interval range = blamed.storage.range();
     const Interval& needed = blamed.tally.extremes;
-    if (blamed.tally.masked == 0 || !blamed.storage.hasSteps() ||
+    if (!blamed.tally.hasMask || !blamed.storage.hasSteps() ||
         range.width() < thresholds::wastefulFactor * needed.width())
         return {};
     Finding finding = blamed.finding("mask-range", BestView::Histogram, Change::Float);

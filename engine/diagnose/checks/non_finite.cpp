@@ -1,3 +1,4 @@
+#include "engine/compare/masked_values.h"
 #include "engine/diagnose/diagnoses.h"
 #include "engine/tensors/statistics.h"
 #include "model/base/text.h"
@@ -130,9 +131,12 @@ public:
 private:
     bool isHarmfulIn(const Observation& observation, int tensor) const
     {
-        return !m_plan.subject.isFixed[tensor] &&
-               isHarmful(floatStatistics(observation.values[tensor]), floatStatistics(observation.reference[tensor]),
-                         m_reachesOutput);
+        const Statistics found = floatStatistics(observation.values[tensor]);
+        // A mask's constant may well become minus infinity, which hides as it should.
+        const bool isMask =
+            found.nans == 0 && found.infinities > 0 && MaskedValues(m_plan, tensor, observation.reference).hasMask();
+        return !m_plan.subject.isFixed[tensor] && !isMask &&
+               isHarmful(found, floatStatistics(observation.reference[tensor]), m_reachesOutput);
     }
 
     /// In the graph that the observation is in.
