@@ -7,7 +7,7 @@ namespace layerscope {
 Settings comparedWith(Settings settings, std::string_view option, const std::string& value)
 {
     for (const Option& name :
-         {option::reference, option::trace, option::referenceTrace, option::simulate, option::whatIf})
+         {option::reference, option::pair, option::trace, option::referenceTrace, option::simulate, option::whatIf})
         settings.set(name, name == option ? Settings::Values{value} : Settings::Values());
     return settings;
 }

@@ -18,7 +18,8 @@ constexpr std::string_view notRepeated[] = {option::note,       option::watch,  
                                             option::inspect,    option::colourBy,  option::fold,
                                             option::foldExcept, option::ownLayout, option::diffFrom};
 /// Options whose values are names from the model.
-constexpr std::string_view holdingNames[] = {option::dim, option::inputShape, option::signature, option::feedBack};
+constexpr std::string_view holdingNames[] = {option::dim, option::inputShape, option::signature, option::feedBack,
+                                             option::pair};
 
 std::string anonymousName(const NamedFile& file)
 {

@@ -245,7 +245,13 @@ void narrow(SharedCauses& causes, std::size_t index, Trials& trials)
         (suffice(withFirst(middle)) ? enough : tooFew) = middle;
     }
     causes[index].isLed = causes.size() == 1 && trials.gain(withFirst(1)) >= thresholds::leadingShare;
-    causes[index].members.resize(enough);
+    // A plain mistake is worth mending wherever it is, but one calibration makes many ranges plainly wrong.
+    Findings& members = causes[index].members;
+    const auto isMinor = [&](const Finding& member) {
+        return member.severity != Severity::Warning || causes[index].isOfRanges();
+    };
+    members.erase(std::remove_if(members.begin() + static_cast<std::ptrdiff_t>(enough), members.end(), isMinor),
+                  members.end());
 }
 
 /// The finding about the input takes the head of the wrong ranges, and they the head of the causes.

@@ -208,6 +208,10 @@ void settleTask(ComparisonPlan& plan, const ComparisonRequest& request, const In
     for (const int output : plan.graph().outputs)
         clues.outputs.push_back(measuredOutput(plan, output));
     plan.task = recognizeTask(clues, request.task);
+    // What the model makes of its own values is no answer of the reference's.
+    if (plan.probes.empty() &&
+        std::ranges::none_of(plan.task.tensors, [&](int tensor) { return plan.isPaired(tensor); }))
+        plan.task.tensors.clear();
     if (!request.truth.empty() && !plan.task.tensors.empty())
         plan.truth = std::make_shared<const Truth>(readTruth(request.truth, plan.task, inputs));
 }

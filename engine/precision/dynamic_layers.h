@@ -7,8 +7,8 @@
 namespace layerscope {
 
 /// ONNX spells a dynamically quantized layer out as five nodes: DynamicQuantizeLinear, the product of the scales,
-/// ConvInteger or MatMulInteger, Cast and Mul. Only the last one's output is in real units.
-/// This has each layer's nodes in that order, under the last one.
+/// ConvInteger or MatMulInteger, Cast and Mul. For attention, it is the first of them and a QAttention. Only the last
+/// one's output is in real units. This has each layer's nodes in that order, under the last one.
 using DynamicLayers = std::map<int, std::vector<int>>;
 
 /// Empty unless every use of a DynamicQuantizeLinear has that form.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/precision/edits.h"
-#include "model/graph/integer_rules.h"
+#include "model/writing/integer_rules.h"
 
 #include <numeric>
 

@@ -4,9 +4,9 @@
 #include "engine/shipping/coded_operands.h"
 #include "engine/shipping/shipping.h"
 #include "engine/shipping/weight_rules.h"
-#include "model/graph/codes.h"
-#include "model/graph/lowering.h"
 #include "model/graph/model_format.h"
+#include "model/writing/codes.h"
+#include "model/writing/lowering.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,8 +2,8 @@
 
 #include "engine/shipping/coded_operands.h"
 #include "engine/shipping/stored_operand.h"
-#include "model/graph/codes.h"
 #include "model/graph/model_format.h"
+#include "model/writing/codes.h"
 
 #include <fmt/format.h>
 

@@ -6,11 +6,11 @@
 #include "engine/shipping/stored_operand.h"
 #include "model/formats/read_model.h"
 #include "model/formats/write_model.h"
-#include "model/graph/codes.h"
-#include "model/graph/lowering.h"
 #include "model/graph/model_file.h"
 #include "model/graph/model_format.h"
 #include "model/graph/node_numbers.h"
+#include "model/writing/codes.h"
+#include "model/writing/lowering.h"
 
 #include <algorithm>
 #include <map>

@@ -1,9 +1,9 @@
 #include "engine/shipping/stored_operand.h"
 
 #include "engine/precision/roles.h"
-#include "model/graph/integer_rules.h"
-#include "model/graph/lowering.h"
 #include "model/graph/model_format.h"
+#include "model/writing/integer_rules.h"
+#include "model/writing/lowering.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,9 +1,9 @@
 #include "engine/shipping/weight_rules.h"
 
 #include "engine/shipping/stored_operand.h"
-#include "model/graph/codes.h"
-#include "model/graph/integer_rules.h"
 #include "model/graph/model_format.h"
+#include "model/writing/codes.h"
+#include "model/writing/integer_rules.h"
 
 #include <algorithm>
 #include <cmath>

@@ -5,8 +5,8 @@
 #include "model/formats/tflite/format.h"
 #include "model/graph/model_format.h"
 #include "model/graph/node_numbers.h"
-#include "model/graph/writing.h"
 #include "model/tensor/convert.h"
+#include "model/writing/writing.h"
 
 #include <algorithm>
 #include <cmath>

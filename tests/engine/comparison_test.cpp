@@ -347,6 +347,52 @@ TEST(Comparison, RefusesATwinOfAnotherNetwork)
                 HasSubstr("other: it is another network"));
 }
 
+TEST(Comparison, ATwinWithSomeOtherLayersIsComparedWithAWarning)
+{
+    const Model model = healthyModel();
+    Model other = sampleModel("shapes_float.tflite");
+    for (int node = 5; node < std::ssize(other.main().nodes); ++node) {
+        if (other.main().nodes[node].facts.isProduct())
+            inputOf(other, node, 1).constant = Constant(noiseFor(inputOf(other, node, 1), 3));
+    }
+    const Comparison comparison = compare({.model = shared(model), .twin = shared(other)}, inputsOf(model));
+    EXPECT_THAT(comparison.findings, Contains(Field(&Finding::kind, "doubtful-twin")));
+    EXPECT_GT(comparison.layers[0].total->sqnrDb, 30);
+}
+
+TEST(Comparison, APairThatIsGivenSettlesALayer)
+{
+    const Model model = healthyModel();
+    const auto withPair = [&](const char* pair) {
+        return compare({.model = shared(model), .twin = shared(sampleModel("shapes_float.tflite")), .pairs = {pair}},
+                       inputsOf(model));
+    };
+    EXPECT_EQ(withPair("19=logits").layers[19].partner, "logits");
+    EXPECT_THAT(refusalOf([&] { withPair("5=logits"); }), HasSubstr("\"logits\" is 1×6"));
+}
+
+TEST(Comparison, PaddingCountsInNoFigure)
+{
+    ModelBuilder builder(&tfLiteFormat, 1);
+    const int states = builder.input({ElementType::Int8, {1, 3, 2}, perTensorQuantization(0.01F, 0)});
+    const int mask = builder.input({ElementType::Int32, {1, 3}});
+    builder.graph().tensors[mask].name = "attention_mask";
+    builder.output(builder.apply("ADD", {states, states}));
+    const ModelPtr model = builder.build();
+    const auto outputDbWith = [&](std::int32_t last) {
+        const auto load = [&](std::size_t) {
+            Sample sample;
+            feedArray(sample, *model, model->main(), states,
+                      Tensor::of<float>({1, 3, 2}, {0.1F, 0.2F, 0.3F, 0.4F, 1.2F, 1.2F}));
+            feedArray(sample, *model, model->main(), mask, Tensor::of<std::int32_t>({1, 3}, {1, 1, last}));
+            return sample;
+        };
+        return compare({.model = model}, {.names = {"text"}, .load = load}).outputDb.value();
+    };
+    EXPECT_LT(outputDbWith(1), 10);
+    EXPECT_GT(outputDbWith(0), 60);
+}
+
 TEST(Comparison, ADataSetSkipsWhatCannotBeReadAndKeepsItsWorstInput)
 {
     const Model model = healthyModel();
@@ -396,7 +442,7 @@ TEST(Simulation, ClipsWhenCalibratedOnOtherInputs)
     const InputSet large = inputsOf(*model, {Tensor::of<float>({2}, {0, 3})});
     EXPECT_EQ(firstError(compare({.model = model, .scheme = Scheme()}, large)), "none");
     EXPECT_EQ(firstError(compare({.model = model, .scheme = Scheme(), .calibrationInputs = small}, large)),
-              "clipping at 0");
+              "input-range at 0");
 }
 
 TEST(Simulation, AnOutputThatIsLostToSmallErrorsIsAnError)
@@ -410,7 +456,10 @@ TEST(Simulation, AnOutputThatIsLostToSmallErrorsIsAnError)
     std::ranges::generate(values, [at = 0.0F]() mutable { return 0.2F * std::sin(++at); });
     const InputSet inputs = inputsOf(*model, {Tensor::of({500}, values)});
     const Comparison narrow = compare({.model = model, .scheme = Scheme()}, inputs);
-    EXPECT_THAT(firstError(narrow), testing::AnyOf("sensitive-model at 0", "sensitive-model at 1"));
+    EXPECT_THAT(firstError(narrow), testing::AnyOf("precision at 0", "precision at 1"));
+    EXPECT_GT(
+        compare({.model = model, .scheme = Scheme(), .whatIfs = {narrow.findings[0].whatIf.value()}}, inputs).outputDb,
+        *narrow.outputDb + 10);
     EXPECT_EQ(firstError(compare({.model = model, .scheme = parseScheme("int16")}, inputs)), "none");
 }
 

@@ -2,8 +2,8 @@
 
 #include "model/base/error.h"
 #include "model/formats/onnx/read_onnx.h"
-#include "model/graph/lowering.h"
 #include "model/tensor/convert.h"
+#include "model/writing/lowering.h"
 
 namespace layerscope::onnx {
 namespace {

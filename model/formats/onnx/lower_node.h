@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/graph/lowering.h"
+#include "model/writing/lowering.h"
 
 namespace layerscope::onnx {
 

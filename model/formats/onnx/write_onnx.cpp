@@ -9,8 +9,8 @@
 #include "model/formats/onnx/proto_model.h"
 #include "model/formats/onnx/read_onnx.h"
 #include "model/graph/node_numbers.h"
-#include "model/graph/steps.h"
 #include "model/tensor/packed.h"
+#include "model/writing/steps.h"
 
 #include <algorithm>
 #include <set>

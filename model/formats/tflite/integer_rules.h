@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/graph/integer_rules.h"
+#include "model/writing/integer_rules.h"
 
 namespace layerscope::tfl {
 

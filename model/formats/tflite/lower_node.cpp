@@ -2,8 +2,8 @@
 
 #include "model/base/error.h"
 #include "model/formats/tflite/integer_rules.h"
-#include "model/graph/codes.h"
 #include "model/tensor/convert.h"
+#include "model/writing/codes.h"
 
 #include <algorithm>
 #include <cmath>

@@ -8,9 +8,9 @@
 #include "model/formats/tflite/options.h"
 #include "model/formats/tflite/packed_files.h"
 #include "model/formats/tflite/scales.h"
-#include "model/graph/steps.h"
 #include "model/tensor/convert.h"
 #include "model/tensor/packed.h"
+#include "model/writing/steps.h"
 
 #include <algorithm>
 #include <map>

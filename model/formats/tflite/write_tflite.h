@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/graph/writing.h"
+#include "model/writing/writing.h"
 
 namespace layerscope {
 

@@ -1,10 +1,10 @@
-#include "model/graph/lowering.h"
+#include "model/writing/lowering.h"
 
 #include "model/base/error.h"
-#include "model/graph/codes.h"
 #include "model/graph/model_format.h"
 #include "model/graph/node_numbers.h"
-#include "model/graph/steps.h"
+#include "model/writing/codes.h"
+#include "model/writing/steps.h"
 
 #include <fmt/format.h>
 

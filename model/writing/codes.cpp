@@ -1,4 +1,4 @@
-#include "model/graph/codes.h"
+#include "model/writing/codes.h"
 
 #include "model/base/error.h"
 #include "model/tensor/convert.h"

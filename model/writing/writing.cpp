@@ -1,4 +1,4 @@
-#include "model/graph/writing.h"
+#include "model/writing/writing.h"
 
 #include <algorithm>
 #include <numeric>

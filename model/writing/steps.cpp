@@ -1,4 +1,4 @@
-#include "model/graph/steps.h"
+#include "model/writing/steps.h"
 
 #include <algorithm>
 #include <map>
