@@ -11,12 +11,11 @@ ShownAnswer shownAnswer(const Model& model, const Comparison& comparison, const 
 {
     const ComparisonTraits traits = traitsOf(comparison.kind);
     Tensors real = inputs.load(comparison.shownInput).real;
-    // A trace that holds the input knows best what the device was fed.
-    const std::vector<int>& fed = model.main().inputs;
-    for (std::size_t position = 0; traits.isRecorded && position < std::min(real.size(), fed.size()); ++position) {
-        if (const Tensor traced = comparison.values->find(fed[position]);
-            traced && traced.shape() == real[position].shape())
-            real[position] = traced;
+    // Without an input of the user's, a device was fed what its trace holds, or else something unknown.
+    for (const std::size_t position : traits.isRecorded ? inputs.noiseInputs : std::vector<std::size_t>()) {
+        const int tensor = model.main().inputs.at(position);
+        const bool isKnown = std::ranges::count(comparison.plan->unknownInputs, tensor) == 0;
+        real[position] = isKnown ? comparison.values->find(tensor) : Tensor();
     }
     return {.input = comparison.shownInput,
             .picture = inputPicture(real, inputs.pictures),

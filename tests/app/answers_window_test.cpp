@@ -128,6 +128,15 @@ TEST_F(AnswersWindow, AFloatModelAloneShowsItsOwnAnswer)
     EXPECT_THAT(drawn(), AllOf(HasSubstr("This model (star"), Not(HasSubstr("Reference"))));
 }
 
+TEST_F(AnswersWindow, NoiseIsNotShownForTheInputThatATraceLacks)
+{
+    open({{"model", {pathText(model)}}});
+    shell.openFiles({sourcePath("tests/data/sample_expected/trace")}, false);
+    settle();
+    choose("Answers");
+    EXPECT_THAT(drawn(), AllOf(StartsWith("Reference ("), HasSubstr("Device (")));
+}
+
 TEST_F(AnswersWindow, ARepairLeadsFromOnePictureToAFileThatSaysStar)
 {
     openAnswers();

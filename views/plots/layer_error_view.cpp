@@ -82,8 +82,8 @@ Scatter worstFirst(Scatter scatter)
 
 LayerErrorView::LayerErrorView(QWidget* parent)
     : QWidget(parent), m_job(new Job(this)), m_hint(emptyHint({})), m_content(new QWidget),
-      m_figures(plainLabel({}, "muted")), m_worstInput(new QPushButton), m_partsPlot(new QCustomPlot),
-      m_scatterPlot(new QCustomPlot)
+      m_figures(plainLabel({}, "muted")), m_worstInput(new QPushButton("Show worst input")),
+      m_partsPlot(new QCustomPlot), m_scatterPlot(new QCustomPlot)
 {
     m_figures->setWordWrap(true);
     m_figures->setFont(interfaceFont(12));
@@ -150,7 +150,6 @@ void LayerErrorView::setLayer(std::shared_ptr<const Comparison> comparison, cons
     m_figures->setText(title + " · " + qs(figuresText(*m_layer)));
     m_worstInput->setVisible(m_comparison->inputsUsed > 1);
     m_worstInput->setEnabled(m_layer->worstInput != m_comparison->shownInput);
-    m_worstInput->setText("Show worst input");
     m_worstInput->setToolTip(plainToolTip(qs(
         fmt::format("{}, at {}", m_comparison->inputNames[m_layer->worstInput], decibelText(m_layer->worstInputDb)))));
     m_scatter = {};

@@ -128,6 +128,7 @@ private:
             m_titles[i] = captionLabel();
             m_titles[i]->setAlignment(Qt::AlignHCenter);
             m_maps[i] = new HeatView(false);
+            m_maps[i]->setAccessibleName("Heat map");
             m_maps[i]->setFixedHeight(146);
             grid->addWidget(m_titles[i], 0, i);
             grid->addWidget(m_maps[i], 1, i);
