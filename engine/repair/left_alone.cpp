@@ -28,8 +28,8 @@ void addWeights(std::vector<std::string>& notes, const Survey& survey)
         byReason[id.graph != 0 ? "it is in a subgraph" : weightRules(edits, node).fixedBecause].push_back(id);
     }
     for (const auto& [reason, nodes] : byReason) {
-        notes.push_back(fmt::format("{}{} keeps its weights, because {}.", nodes.size() > 1 ? "Each of " : "",
-                                    nodesText(nodes), reason.empty() ? "they cannot be read as constants" : reason));
+        notes.push_back(fmt::format("{}{} was not rewritten, because {}.", nodes.size() > 1 ? "Each of " : "",
+                                    nodesText(nodes), reason.empty() ? "its weights are no constants" : reason));
     }
 }
 
@@ -38,6 +38,10 @@ void addWeights(std::vector<std::string>& notes, const Survey& survey)
 std::vector<std::string> whatIsLeftAlone(const Survey& survey, bool keepsIoScales)
 {
     std::vector<std::string> notes;
+    if (survey.hasState) {
+        notes.emplace_back("The model remembers earlier runs, and each input was run from a fresh state. So no range "
+                           "was narrowed, and nothing else was fitted to the inputs.");
+    }
     addWeights(notes, survey);
     const Graph& graph = survey.shipped.shadow->main();
     for (const ScaleGroup& group : survey.scaleGroups) {

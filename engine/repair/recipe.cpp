@@ -100,10 +100,10 @@ Recipe fullRecipe(const Survey& survey)
     Recipe recipe{.ranges = RangeFit::Extremes,
                   .changesIoScales = true,
                   .requantizes = true,
-                  .movesConstants = true,
-                  .equalizes = true,
-                  .offsetsRounding = true,
-                  .correctsBiases = true};
+                  .movesConstants = !survey.hasState,
+                  .equalizes = !survey.hasState,
+                  .offsetsRounding = !survey.hasState,
+                  .correctsBiases = !survey.hasState};
     for (const auto& [node, product] : survey.products) {
         if (product.isOriginal && product.rules.mayBePerChannel && !product.rules.isPerChannel)
             recipe.perChannel.insert(node);

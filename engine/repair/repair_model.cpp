@@ -36,8 +36,8 @@ struct Split {
 
     explicit Split(const InputSet& inputs)
     {
-        require(!inputs.isNoise,
-                "a repair needs inputs like those that the model will get; give a folder with --input");
+        require(!inputs.isNoise && inputs.noiseInputs.empty(),
+                "a repair needs inputs like those that the model will get; give a folder for each with --input");
         require(inputs.names.size() >= 3,
                 "a repair needs at least 3 inputs, to fit, to choose and to prove, and found {}; 100 or more are best",
                 inputs.names.size());

@@ -15,6 +15,11 @@ constexpr double mostDb = 120;
 /// A narrower range clips only rare values, which fewer inputs than this do not show.
 constexpr std::size_t enoughToNarrow = 16;
 
+struct Trial {
+    RepairedModel made;
+    double departure = std::numeric_limits<double>::infinity();
+};
+
 struct Step {
     void (*change)(Recipe&);
     /// How many clear gains it may cost. Below 0, it must bring one.
@@ -53,35 +58,40 @@ double clearGain(std::size_t inputs)
 std::optional<RepairedModel> searchRecipes(const Recipe& full, const Survey& survey, const TrialSet& trials,
                                            const Progress& progress)
 {
-    const auto departure = [&](const RepairedModel& candidate) {
-        return departureOf(trials.with(asShipped(*candidate.model, survey.shipped.execution)));
+    const auto tryOut = [&](const Recipe& recipe) {
+        const auto work = [&] {
+            RepairedModel made = follow(recipe, survey, progress.stop);
+            const double departure = departureOf(
+                made.changes.empty() ? trials.before() : trials.with(asShipped(*made.model, survey.shipped.execution)));
+            return Trial{std::move(made), departure};
+        };
+        // A kernel may refuse the scales that a recipe arrives at, and then another recipe must do.
+        Trial trial = attempt(work).value_or(Trial{{recipe}});
+        throwIfCancelled(progress.stop);
+        return trial;
     };
     const double margin = clearGain(trials.size());
     progress.report("Trying remedies", 0);
-    RepairedModel best = follow(full, survey, progress.stop);
-    if (best.changes.empty())
-        return {};
-    double ofBest = departure(best);
+    Trial best = tryOut(full);
     // Held against the least so far, small losses cannot add up.
-    double least = ofBest;
+    double least = best.departure;
     for (std::size_t index = 0; index < std::size(steps); ++index) {
         progress.report("Trying remedies", static_cast<double>(index + 1) / (std::size(steps) + 1));
-        Recipe recipe = best.recipe;
-        steps[index].change(recipe);
-        if (recipe == best.recipe || (steps[index].price < 0 && trials.size() < enoughToNarrow))
+        const auto& [change, price] = steps[index];
+        Recipe recipe = best.made.recipe;
+        change(recipe);
+        if (recipe == best.made.recipe || (price < 0 && trials.size() < enoughToNarrow))
             continue;
-        RepairedModel candidate = follow(recipe, survey, progress.stop);
-        const double found = departure(candidate);
-        const double allowed = least + steps[index].price * margin;
-        if (found <= (steps[index].price > 0 ? std::max(allowed, ofBest) : allowed)) {
-            best = std::move(candidate);
-            ofBest = found;
-            least = std::min(least, found);
+        Trial trial = tryOut(recipe);
+        const double allowed = least + price * margin;
+        if (price > 0 ? trial.departure <= std::max(allowed, best.departure) : trial.departure < allowed) {
+            best = std::move(trial);
+            least = std::min(least, best.departure);
         }
     }
-    if (best.changes.empty() || ofBest > departureOf(trials.before()) - margin)
+    if (best.made.changes.empty() || best.departure > departureOf(trials.before()) - margin)
         return {};
-    return best;
+    return std::move(best.made);
 }
 
 } // namespace layerscope

@@ -379,6 +379,19 @@ TEST_F(RepairOfTheSample, WhatCannotBeDoneIsRefusedAndWritesNothing)
     EXPECT_FALSE(exists(m_file));
 }
 
+TEST_F(RepairOfTheSample, NoRangeOfAModelWithStateIsNarrowed)
+{
+    Session session(onImages(withWideInput()));
+    Survey survey = surveyOf(asShipped(*session.model(), {}), {}, *session.inputs(), {});
+    const auto inputScale = [&] {
+        const ModelPtr model = follow(fullRecipe(survey), survey, {}).model;
+        return model->main().tensors[model->main().inputs.front()].quantization->scale();
+    };
+    EXPECT_FLOAT_EQ(inputScale(), 1.0F / 255);
+    survey.hasState = true;
+    EXPECT_FLOAT_EQ(inputScale(), 50.0F / 255);
+}
+
 TEST_F(RepairOfTheSample, CancellingWritesNothing)
 {
     for (const std::string_view stage : {"Measuring ranges", "Trying remedies", "Measuring the file"}) {

@@ -125,7 +125,7 @@ bool isMisfit(const Survey& survey, const ScaleGroup& group)
     needed.include(group.constants);
     const double neededWidth = group.symmetry == Symmetry::Asymmetric ? needed.width() : 2 * needed.reach();
     return std::max(held.lowest - seen.lowest, seen.highest - held.highest) > toleratedExcess * held.width() ||
-           held.width() > toleratedWidth * neededWidth;
+           (!survey.hasState && held.width() > toleratedWidth * neededWidth);
 }
 
 std::set<int> fitRanges(const Survey& survey, const FloatNetwork& network, RangeFit fit, bool changesIoScales,
@@ -142,10 +142,12 @@ std::set<int> fitRanges(const Survey& survey, const FloatNetwork& network, Range
         const bool isInput = inputOf(edits.graph(), group) != noIndex;
         const bool isEqualized =
             std::ranges::any_of(group.tensors, [&](int tensor) { return network.factorsOf(survey, tensor); });
-        const bool fitsAll = fit > RangeFit::Misfits && !isEnd && !isInput;
+        const bool fitsAll = fit > RangeFit::Misfits && !survey.hasState && !isEnd && !isInput;
         if (!isEqualized && !fitsAll && (fit == RangeFit::None || !isMisfit(survey, group)))
             continue;
         ranges[index] = withHeadroom(survey, group, seen);
+        if (survey.hasState)
+            ranges[index].include(survey.shipped.storage[group.tensors.front()].range());
         if (fitsAll && fit > RangeFit::Extremes)
             toNarrow[index] = seen;
     }

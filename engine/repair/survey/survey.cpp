@@ -26,6 +26,12 @@ Tensors valuesOf(PassRunner& runner, const Sample& sample)
     return std::move(pass.values);
 }
 
+bool hasState(const Graph& graph)
+{
+    return std::ranges::any_of(graph.tensors, &TensorInfo::isVariable) ||
+           std::ranges::any_of(graph.nodes, [](const Node& node) { return node.facts.kind == OpKind::ReadVariable; });
+}
+
 Interval rangeOf(const Normalization& normalization)
 {
     Interval range;
@@ -221,6 +227,7 @@ Survey surveyOf(const Edits& shipped, const std::map<int, Weights>& originalWeig
                 const Progress& progress)
 {
     Survey survey{.shipped = shipped, .real = inFloatWith(shipped, originalWeights)};
+    survey.hasState = hasState(shipped.graph());
     for (const PicturePlan& picture : inputs.pictures)
         survey.pictureRanges[picture.tensor] = rangeOf(picture.plan.normalization);
     PassRunner runner(survey.real, progress.stop);

@@ -62,6 +62,8 @@ struct Survey {
     /// Of each input that takes pictures, from black to white.
     std::map<int, Interval> pictureRanges;
     std::optional<MeanProducts> meanProducts;
+    /// The model remembers earlier runs. Each input was run from a fresh state, so its values may go further.
+    bool hasState = false;
     /// As many of the inputs as can be run side by side.
     std::vector<Sample> batch;
     std::size_t inputCount = 0;
