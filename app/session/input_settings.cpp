@@ -3,7 +3,10 @@
 #include "app/session/comparison_settings.h"
 #include "app/session/engine_settings.h"
 #include "engine/input/class_labels.h"
+#include "engine/input/text_files.h"
+#include "engine/input/token_inputs.h"
 #include "engine/preprocessing/choose.h"
+#include "engine/text/sentences.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
 
@@ -122,10 +125,24 @@ Settings withPreprocessingPinned(Settings settings, const InputSet& inputs)
     return settings;
 }
 
+Path impliedTokenizer(const Model& model, const Settings& settings)
+{
+    const int entry = entryGraph(model, settings);
+    const std::optional<std::size_t> ids = TokenInputs(model, entry).ids();
+    if (!ids || settings.has(option::tokenizer))
+        return {};
+    for (const Option& each : {option::input, option::calibrationInput}) {
+        if (attempt([&] { return holdsSentences(assignInputs(model, entry, settings.list(each))[*ids]); }).value_or(false))
+            return tokenizerBeside(model.path);
+    }
+    return {};
+}
+
 InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progress& progress)
 {
     const InputRequest request{.graph = entryGraph(*model, settings),
                                .arguments = settings.list(option::input),
+ .tokenizer = TokenInputs(*model, entryGraph(*model, settings)).ids() ? settings.text(option::tokenizer) : "",
                                .image = imageChoices(settings),
                                .turnsUpright = !settings.has(option::ignoreExif),
                                .seed = static_cast<std::uint32_t>(
@@ -141,7 +158,8 @@ InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progr
     };
     const std::int64_t picked = parseInteger(settings.unwatched().text(option::pick)).value_or(0);
     InputSet inputs = openInputsByEvidence(model, request, {labels, trace, static_cast<std::size_t>(picked)});
-    inputs.labels = std::move(labels);
+    if (!labels.empty())
+        inputs.labels = std::move(labels);
     return inputs;
 }
 

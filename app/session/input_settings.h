@@ -1,11 +1,17 @@
 #pragma once
 
+#include "app/session/options.h"
 #include "app/session/settings.h"
 #include "engine/input/input_set.h"
 #include "engine/input/preprocess.h"
 #include "model/base/progress.h"
 
 namespace layerscope {
+
+namespace option {
+inline constexpr Option tokenizer{"tokenizer", OptionKind::File, "FILE",
+                                  "For an input of text, .txt or .jsonl (default: the tokenizer.json beside the model)"};
+} // namespace option
 
 /// The graph of the signature that the option "signature" names, or else the main one.
 int entryGraph(const Model& model, const Settings& settings);
@@ -17,6 +23,9 @@ ImageChoices imageChoices(const Settings& settings);
 
 /// With the options that ask for the normalization and colours that were chosen for these inputs.
 Settings withPreprocessingPinned(Settings settings, const InputSet& inputs);
+
+/// The tokenizer that the options use without naming it; empty for none.
+Path impliedTokenizer(const Model& model, const Settings& settings);
 
 /// For `Session::inputs`.
 InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progress& progress = {});

@@ -4,6 +4,7 @@
 #include "app/session/host.h"
 #include "app/session/input_settings.h"
 #include "engine/compare/comparison.h"
+#include "engine/input/token_inputs.h"
 #include "engine/precision/edited_model.h"
 #include "engine/runtime/cost.h"
 #include "engine/stepping/replacement.h"
@@ -101,6 +102,7 @@ InterpreterOptions interpreterOptions(const Model& model, Session& session)
 Run::Run(Session& session)
     : m_model(session.edits() ? editedModel(*session.edits()) : session.model()), m_inputs(inputsWithEdits(session)),
       m_firstSample(pickedSample(m_inputs, session.settings())), m_isStream(session.settings().has(option::stream)),
+      m_graph(entryGraph(*m_model, session.settings())),
       m_interpreter(m_model, m_inputs.load(m_firstSample).tensors, interpreterOptions(*m_model, session))
 {
     const Settings& settings = session.settings();
@@ -123,6 +125,12 @@ Run::Run(Session& session)
     if (!m_feedBack.empty())
         return;
     m_feedBack = guessFeedBack(graph);
+    if (constexpr std::size_t mostListed = 8; m_feedBack.size() > mostListed) {
+        m_assumptions.push_back(fmt::format("{} outputs are fed back, the first of them {} to the input {}", m_feedBack.size(),
+                                            tensorLabel(graph, graph.outputs[m_feedBack.front().output]),
+                                            tensorLabel(graph, graph.inputs[m_feedBack.front().input])));
+        return;
+    }
     for (const FeedBack& pair : m_feedBack) {
         m_assumptions.push_back(fmt::format("the output {} is fed back to the input {}",
                                             tensorLabel(graph, graph.outputs[pair.output]),
@@ -136,7 +144,10 @@ void Run::proceed(const Interpreter::ShouldStop& shouldStop, const std::stop_tok
     const auto watch = [&](const Step& step) { return stopped = shouldStop && shouldStop(step); };
     m_interpreter.run(watch, stop);
     while (!stopped && hasNextSample()) {
-        m_interpreter.feed(withFeedBack(m_inputs.load(sampleIndex() + 1).tensors, m_interpreter.outputs(), m_feedBack));
+        const std::size_t next = sampleIndex() + 1;
+        const Tensors carried = withFeedBack(m_inputs.load(next).tensors, m_interpreter.outputs(), m_feedBack);
+        const TokenInputs tokens(*m_model, m_graph);
+        m_interpreter.feed(tokens.ids() ? tokens.continued(carried, m_inputs.files.at(next)) : carried);
         m_interpreter.run(watch, stop);
     }
 }

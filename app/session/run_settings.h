@@ -36,6 +36,7 @@ private:
     InputSet m_inputs;
     std::size_t m_firstSample;
     bool m_isStream;
+    int m_graph;
     std::vector<FeedBack> m_feedBack;
     std::vector<std::string> m_assumptions;
     Interpreter m_interpreter;

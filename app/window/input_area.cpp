@@ -4,6 +4,8 @@
 #include "app/window/shell.h"
 #include "app/workspace/workspace.h"
 #include "engine/input/input_kind.h"
+#include "engine/input/token_inputs.h"
+#include "engine/text/sentences.h"
 #include "engine/input/open_inputs.h"
 #include "model/base/text.h"
 #include "views/common/chooser.h"
@@ -54,14 +56,15 @@ void edit(Shell& shell)
     editor->open();
 }
 
-/// With several inputs, files fill those that have none, one after another. After that, they start again.
+/// With several inputs, files fill those that have none, one after another. After that, they start again, as
+/// they do with text, which feeds them all.
 void useFile(Shell& shell, const Path& path)
 {
     Workspace& workspace = shell.workspace();
     const int entry = entryGraph(*workspace.model(), workspace.settings());
     Settings::Values arguments = workspace.settings().list(option::input);
     const std::vector<Path> assigned = assignInputs(*workspace.model(), entry, arguments);
-    if (std::ranges::count(assigned, Path()) == 0)
+    if (std::ranges::count(assigned, Path()) == 0 || holdsSentences(path) || std::ranges::any_of(assigned, holdsSentences))
         arguments.clear();
     arguments.push_back(pathText(path));
     workspace.setOption(option::input, std::move(arguments));
@@ -77,7 +80,7 @@ bool looksLikeLabels(const Path& path)
 bool looksLikeInput(const Path& path)
 {
     if (!is_directory(path))
-        return inputKindOf(path) && !looksLikeLabels(path) && lowercaseExtension(path) != ".txt";
+        return inputKindOf(path) && !looksLikeLabels(path) && !isText(path);
     // Only a glance: a dropped folder may be huge.
     constexpr int mostEntries = 200;
     std::filesystem::recursive_directory_iterator entry(path,
@@ -88,6 +91,24 @@ bool looksLikeInput(const Path& path)
             return !exists(path / "trace.json");
     }
     return false;
+}
+
+bool takesText(const Workspace& workspace)
+{
+    return workspace.model() && TokenInputs(*workspace.model(), entryGraph(*workspace.model(), workspace.settings())).ids();
+}
+
+void addTextOpeners(Shell& shell)
+{
+    // Before the record of delegation, which may be any text file.
+    constexpr int priority = 75;
+    Workspace& workspace = shell.workspace();
+    shell.addOpener({"Use as the input", priority,
+                     [&workspace](const Path& path) { return takesText(workspace) && isText(path) && !looksLikeLabels(path); },
+                     [&shell](const Path& path) { useFile(shell, path); }});
+    shell.addOpener({"Use as the tokenizer", priority,
+                     [&workspace](const Path& path) { return takesText(workspace) && lowercase(pathText(path.filename())).ends_with("tokenizer.json"); },
+                     [&workspace](const Path& path) { workspace.setOption(option::tokenizer, {pathText(path)}); }});
 }
 
 QString fileFilter()
@@ -132,7 +153,7 @@ void showChoice(Chooser& chooser, const Workspace& workspace)
     const std::shared_ptr<const InputSet>& inputs = workspace.inputs();
     if (!inputs) {
         chooser.setChoice("none");
-        chooser.setToolTip("Choose or drop a picture, an array or a folder of them");
+        chooser.setToolTip("Choose or drop a picture, an array, a folder of them, or a file of text");
         return;
     }
     const std::size_t shown = shownSample(workspace);
@@ -200,6 +221,7 @@ void addInputArea(Shell& shell)
         shell.on("previous-sample", [&shell] { stepSample(shell, false); }),
     };
     shell.addOpener({"Use as the input", 10, looksLikeInput, use});
+    addTextOpeners(shell);
     shell.addOpener({"Use as class labels", 10, looksLikeLabels,
                      [&workspace](const Path& path) { workspace.setOption(option::labels, {pathText(path)}); }});
 

@@ -115,9 +115,13 @@ MeasuredFiles::MeasuredFiles(ModelPtr model, const InputSet* inputs, const Compa
     requireUnchanged();
     for (const NamedFile& file : named) {
         const bool holdsLabels = file.option == option::truth.name && inputs != nullptr && is_directory(file.path);
-        const Places& places = m_places[{file.option, file.position}] =
+        Places& places = m_places[{file.option, file.position}] =
             holdsLabels ? placesOfLabels(file.path, *inputs, comparison)
                         : placesOf(file.path, filesUsedFor(file, m_model, inputs, settings));
+        // It is found beside the model, so that is where a bundle keeps it.
+        const Path tokenizer = file.option == option::model.name ? impliedTokenizer(*m_model, settings.unwatched()) : Path();
+        if (!tokenizer.empty())
+            places[tokenizer.filename()] = tokenizer;
         for (const auto& [name, source] : places) {
             if (!source.empty())
                 m_watched.push_back(source);

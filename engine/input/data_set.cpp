@@ -23,7 +23,7 @@ bool isTable(const Path& file)
 /// Text files in a data set are mostly labels and notes.
 bool mayBeSample(const Path& file)
 {
-    return inputKindOf(file) && lowercaseExtension(file) != ".txt" && !(isTable(file) && file.stem() == "labels");
+    return inputKindOf(file) && !isText(file) && !(isTable(file) && file.stem() == "labels");
 }
 
 /// A capture or dump has trace.json, and a test case has input_0. Only there do names tell results from samples.

@@ -13,6 +13,7 @@ std::span<const InputKind* const> inputKinds()
     static constexpr const InputKind* kinds[] = {
         &pictureFiles,
         &arrayFiles,
+        &textFiles,
     };
     return kinds;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/text/encoding.h"
 #include "model/graph/model.h"
 
 #include <span>
@@ -9,6 +10,7 @@
 namespace layerscope {
 
 struct InputRequest;
+class Tokenizer;
 
 /// The input that a file is read for.
 struct InputSlot {
@@ -18,8 +20,16 @@ struct InputSlot {
     /// What an archive may call it.
     std::vector<std::string> names;
     const InputRequest& request;
+    /// Set if the input takes token ids and is given text.
+    const Tokenizer* tokenizer = nullptr;
 
     const TensorInfo& info() const { return graph.tensors[tensor]; }
+};
+
+struct EncodedLine {
+    /// Counted from 1.
+    std::size_t number = 0;
+    TokenEncoding encoding;
 };
 
 /// The values that a file holds for one input, not yet checked against it.
@@ -28,6 +38,8 @@ struct FileSamples {
     Tensors samples;
     /// What was assumed.
     std::vector<std::string> notes;
+    /// For text, one for each sample.
+    std::vector<EncodedLine> lines;
 };
 
 /// A kind of file that can be fed to a model. Any thread may call its functions, which name the file when they throw.
@@ -43,6 +55,7 @@ struct InputKind {
 
 extern const InputKind pictureFiles;
 extern const InputKind arrayFiles;
+extern const InputKind textFiles;
 
 std::span<const InputKind* const> inputKinds();
 
@@ -52,6 +65,11 @@ const InputKind* inputKindOf(const Path& file);
 inline bool isPicture(const Path& file)
 {
     return inputKindOf(file) == &pictureFiles;
+}
+
+inline bool isText(const Path& file)
+{
+    return lowercaseExtension(file) == ".txt" || inputKindOf(file) == &textFiles;
 }
 
 /// "pictures (.png .jpg …) or arrays (…)"

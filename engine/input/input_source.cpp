@@ -7,19 +7,27 @@
 #include "model/base/text.h"
 #include "model/tensor/convert.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 
 namespace layerscope {
 namespace {
 
-FileSamples noiseSample(const InputSlot& slot, std::size_t position)
+Tensor noiseSample(const InputSlot& slot, std::size_t position, const NamedSizes& sizes, std::vector<std::string>& notes)
 {
+    TensorInfo input = slot.info();
+    Shape& shape = input.runnableShape.emplace(assumedShape(slot.info()));
+    for (std::size_t axis = 0; axis < std::min(shape.size(), input.dimensionNames.size()); ++axis) {
+        if (const auto size = sizes.find(input.dimensionNames[axis]); size != sizes.end())
+            shape[axis] = size->second;
+    }
     const std::string label = inputLabel(slot.graph, slot.tensor);
     const auto seed = static_cast<std::uint32_t>(slot.request.seed * slot.graph.inputs.size() + position + 1);
-    const Tensor noise = naming(label, [&] { return noiseFor(slot.info(), seed); });
+    Tensor noise = naming(label, [&] { return noiseFor(input, seed); });
     const bool isOpen = noise.shape() != slot.info().declaredShape;
-    return {{noise}, {label + " is seeded noise" + (isOpen ? " of shape " + shapeText(noise.shape()) : "")}};
+    notes.push_back(label + " is seeded noise" + (isOpen ? " of shape " + shapeText(noise.shape()) : ""));
+    return noise;
 }
 
 /// "holds 3 NaN values", or nothing if all are finite.
@@ -47,11 +55,10 @@ std::string nonFiniteText(const Tensors& samples, const TensorInfo& input)
 } // namespace
 
 InputSource::InputSource(Path path, InputSlot slot, std::size_t position)
-    : m_path(std::move(path)), m_slot(std::move(slot))
+    : m_path(std::move(path)), m_slot(std::move(slot)), m_position(position)
 {
     if (m_path.empty()) {
         m_entries.emplace_back();
-        m_kept.second = std::make_shared<const FileSamples>(noiseSample(m_slot, position));
         return;
     }
     const std::vector<Path> files = inputFilesIn(m_path);
@@ -82,11 +89,23 @@ InputSource::InputSource(Path path, InputSlot slot, std::size_t position)
 std::string InputSource::nameOf(std::size_t sample) const
 {
     const Entry& entry = at(sample);
+    if (const EncodedLine* line = lineOf(sample))
+        return fmt::format("{}, line {}", nameOf(entry.file), line->number);
     return nameOf(entry.file) + (entry.row > 0 ? fmt::format(", row {}", entry.row) : "");
 }
 
-Tensor InputSource::load(std::size_t sample, std::vector<std::string>& notes) const
+const EncodedLine* InputSource::lineOf(std::size_t sample) const
 {
+    // Text is one file, which is kept for as long as the source.
+    if (m_slot.tokenizer == nullptr || !at(sample).problem.empty())
+        return nullptr;
+    return &read(m_path)->lines.at(count() == 1 ? 0 : sample);
+}
+
+Tensor InputSource::load(std::size_t sample, const NamedSizes& sizes, std::vector<std::string>& notes) const
+{
+    if (m_path.empty())
+        return noiseSample(m_slot, m_position, sizes, notes);
     const Entry& entry = at(sample);
     const std::shared_ptr<const FileSamples> held = read(entry.file);
     require(entry.row == 0 ? held->samples.size() == 1 : entry.row <= held->samples.size(),
@@ -112,7 +131,7 @@ std::shared_ptr<const FileSamples> InputSource::read(const Path& file) const
 {
     if (const std::scoped_lock lock(m_mutex); m_kept.second && m_kept.first == file)
         return m_kept.second;
-    const InputKind* kind = inputKindOf(file);
+    const InputKind* kind = m_slot.tokenizer != nullptr ? &textFiles : inputKindOf(file);
     if (!kind) {
         require(!is_directory(file), "{}: the folder cannot be listed", pathText(file));
         fileSize(file); // That it is missing says more than that its kind is unknown.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/input/input_kind.h"
+#include "engine/input/token_inputs.h"
 
 #include <mutex>
 
@@ -28,8 +29,10 @@ public:
     /// A line for each file that is passed over or holds NaN.
     const std::vector<std::string>& warnings() const { return m_warnings; }
 
-    /// Any thread may call it.
-    Tensor load(std::size_t sample, std::vector<std::string>& notes) const;
+    /// Any thread may call it. Noise takes the `sizes` of its symbolic dimensions.
+    Tensor load(std::size_t sample, const NamedSizes& sizes, std::vector<std::string>& notes) const;
+    /// Null unless the source is text.
+    const EncodedLine* lineOf(std::size_t sample) const;
 
 private:
     struct Tried {
@@ -44,6 +47,7 @@ private:
 
     Path m_path;
     InputSlot m_slot;
+    std::size_t m_position;
     std::vector<Entry> m_entries;
     std::vector<std::string> m_warnings;
 

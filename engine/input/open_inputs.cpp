@@ -4,7 +4,10 @@
 #include "engine/input/feed.h"
 #include "engine/input/input_kind.h"
 #include "engine/input/input_source.h"
+#include "engine/input/text_files.h"
+#include "engine/text/sentences.h"
 #include "model/base/error.h"
+#include "model/files/csv.h"
 #include "model/base/text.h"
 #include "model/files/zip_archive.h"
 #include "model/tensor/convert.h"
@@ -57,7 +60,14 @@ public:
             if (!assignNamed(argument))
                 unnamed.emplace_back(argument);
         }
+        const std::optional<std::size_t> ids = TokenInputs(m_model, m_graph).ids();
         for (const Path& path : unnamed) {
+            if (ids && holdsSentences(path)) {
+                require(m_paths[*ids].empty(), "{}: the token ids already come from {}; put all text in one file",
+                        pathText(path), pathText(m_paths[*ids]));
+                m_paths[*ids] = path;
+                continue;
+            }
             if (m_inputs.size() > 1 && (assignNumberedFiles(path) || assignArchive(path)))
                 continue;
             const auto vacant = std::ranges::find(m_paths, Path());
@@ -137,12 +147,14 @@ private:
 class Loader {
 public:
     Loader(ModelPtr model, InputRequest request)
-        : m_model(std::move(model)), m_graph(m_model->graphs.at(request.graph)), m_request(std::move(request))
+        : m_model(std::move(model)), m_graph(m_model->graphs.at(request.graph)), m_request(std::move(request)),
+ m_tokens(*m_model, m_request.graph)
     {
         for (const Path& path : assignInputs(*m_model, m_request.graph, m_request.arguments)) {
             const std::size_t position = m_sources.size();
             const InputSlot slot{*m_model, m_graph, m_graph.inputs[position],
-                                 archiveNamesOf(*m_model, m_request.graph, position), m_request};
+                                 archiveNamesOf(*m_model, m_request.graph, position), m_request,
+ position == m_tokens.ids() ? tokenizerFor(path) : nullptr};
             const InputSource& source = m_sources.emplace_back(path, slot, position);
             if (path.empty())
                 continue;
@@ -162,23 +174,70 @@ public:
     std::string nameOf(std::size_t sample) const { return m_leader ? m_leader->nameOf(sample) : "seeded noise"; }
     const std::deque<InputSource>& sources() const { return m_sources; }
 
+    const std::optional<Tokenizer>& tokenizer() const { return m_tokenizer; }
+
+    /// What is made to go with noise is no better than noise.
+    bool isNoise(std::size_t position) const
+    {
+        return m_sources[position].path().empty() &&
+               (!m_tokens.canMake(position) || m_sources[*m_tokens.ids()].path().empty());
+    }
+
     Sample load(std::size_t index, std::vector<std::string>& notes) const
     {
+        const Tensors arrays = arraysOf(index, notes);
         Sample sample{.name = nameOf(index)};
         for (std::size_t position = 0; position < m_sources.size(); ++position) {
-            const InputSource& source = m_sources[position];
-            std::vector<std::string> lines;
-            const Tensor array = source.load(index, lines);
-            note(position, lines, notes);
-            naming(pathText(source.at(index).file),
-                   [&] { feedArray(sample, *m_model, m_graph, m_graph.inputs[position], array); });
-            if (isFloat(array.type()) && isInteger(sample.tensors.back().type()))
+            naming(pathText(m_sources[position].at(index).file),
+                   [&] { feedArray(sample, *m_model, m_graph, m_graph.inputs[position], arrays[position]); });
+            if (isFloat(arrays[position].type()) && isInteger(sample.tensors.back().type()))
                 noteClipping(sample, position, notes);
         }
         return sample;
     }
 
 private:
+    /// Files come first, as they tell the sizes of the rest.
+    Tensors arraysOf(std::size_t index, std::vector<std::string>& notes) const
+    {
+        Tensors arrays(m_sources.size());
+        std::vector<std::vector<std::string>> lines(m_sources.size());
+        NamedSizes sizes;
+        for (const bool hasFile : {true, false}) {
+            for (std::size_t position = 0; position < m_sources.size(); ++position) {
+                if (m_sources[position].path().empty() == hasFile || (!hasFile && m_tokens.canMake(position)))
+                    continue;
+                const TensorInfo& input = m_graph.tensors[m_graph.inputs[position]];
+                const Tensor array = m_sources[position].load(index, sizes, lines[position]);
+                const std::optional<Shape> shape = fittedShape(array.shape(), input);
+                if (!shape) {
+                    fail("{}: an array of shape {} does not fit {}", pathText(m_sources[position].at(index).file),
+                         shapeText(array.shape()), inputLabel(m_graph, m_graph.inputs[position]));
+                }
+                arrays[position] = array.reshaped(*shape);
+                for (std::size_t axis = 0; axis < std::min(shape->size(), input.dimensionNames.size()); ++axis) {
+                    if (!input.dimensionNames[axis].empty())
+                        sizes.try_emplace(input.dimensionNames[axis], (*shape)[axis]);
+                }
+            }
+        }
+        for (std::size_t position = 0; position < lines.size(); ++position)
+            note(position, lines[position], notes);
+        const EncodedLine* line = m_tokens.ids() ? m_sources[*m_tokens.ids()].lineOf(index) : nullptr;
+        m_tokens.complete(arrays, line != nullptr ? &line->encoding : nullptr, sizes, notes);
+        return arrays;
+    }
+
+    /// The tokenizer, if the file is text. With none at hand, whatever reads as a table is one.
+    const Tokenizer* tokenizerFor(const Path& file)
+    {
+        const bool isAtHand = !m_request.tokenizer.empty() || !tokenizerBeside(m_model->path).empty();
+        const bool isText = holdsSentences(file) && (isAtHand || !attempt([&] { parseCsv(readFile(file)); }));
+        if (isText || !m_request.tokenizer.empty())
+            m_tokenizer = openTokenizer(m_request.tokenizer, *m_model);
+        return isText ? &*m_tokenizer : nullptr;
+    }
+
     void note(std::size_t position, const std::vector<std::string>& lines, std::vector<std::string>& notes) const
     {
         for (const std::string& line : lines)
@@ -211,6 +270,8 @@ private:
     ModelPtr m_model;
     const Graph& m_graph;
     InputRequest m_request;
+    TokenInputs m_tokens;
+    std::optional<Tokenizer> m_tokenizer;
     std::deque<InputSource> m_sources;
     /// The source that the samples are counted and named by.
     const InputSource* m_leader = nullptr;
@@ -256,10 +317,12 @@ InputSet openInputs(const ModelPtr& model, const InputRequest& request)
     Sample first = loader->load(usable.front(), inputs.assumptions);
     for (std::size_t position = 0; position < loader->sources().size(); ++position) {
         const InputSource& source = loader->sources()[position];
-        if (source.path().empty())
+        if (loader->isNoise(position))
             inputs.noiseInputs.push_back(position);
         std::ranges::copy(source.warnings(), std::back_inserter(inputs.assumptions));
     }
+    if (inputs.labels.empty() && loader->tokenizer())
+        inputs.labels = tokenLabels(*loader->tokenizer(), model->graphs[request.graph]);
     inputs.load = [loader, usable = std::move(usable), first = std::move(first)](std::size_t index) {
         require(index < usable.size(), "there is no sample {}: the input has {}", index, usable.size());
         std::vector<std::string> alreadyNoted;

@@ -4,6 +4,7 @@
 #include "model/base/text.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace layerscope {
 namespace {
@@ -25,11 +26,38 @@ std::size_t positionAmong(const Graph& graph, const std::vector<int>& tensors, s
     return found - tensors.begin();
 }
 
+/// "past_key_values.3.key" and "present.3.key" both give ".3.key". No value if the name has none of the words.
+std::optional<std::string> placeInCache(const std::string& name, std::initializer_list<std::string_view> words)
+{
+    for (const std::string_view word : words) {
+        if (const std::size_t at = name.find(word); at != std::string::npos)
+            return std::string(name).erase(at, word.size());
+    }
+    return std::nullopt;
+}
+
+/// Their shapes say nothing, as a cache grows with every token.
+std::vector<FeedBack> cachesByName(const Graph& graph)
+{
+    std::vector<FeedBack> pairs;
+    for (std::size_t input = 0; input < graph.inputs.size(); ++input) {
+        const auto place = placeInCache(graph.tensors[graph.inputs[input]].name, {"past_key_values", "past"});
+        const auto output = std::ranges::find(graph.outputs, place, [&](int tensor) {
+            return placeInCache(graph.tensors[tensor].name, {"present_key_values", "present"});
+        });
+        if (place && output != graph.outputs.end())
+            pairs.push_back({static_cast<std::size_t>(output - graph.outputs.begin()), input});
+    }
+    return pairs;
+}
+
 } // namespace
 
 std::vector<FeedBack> guessFeedBack(const Graph& graph)
 {
-    std::vector<FeedBack> pairs;
+    std::vector<FeedBack> pairs = cachesByName(graph);
+    if (!pairs.empty())
+        return pairs;
     for (std::size_t input = 1; input < graph.inputs.size(); ++input) {
         for (std::size_t output = 1; output < graph.outputs.size(); ++output) {
             if (std::ranges::count(pairs, output, &FeedBack::output) == 0 &&

@@ -12,7 +12,8 @@ struct FeedBack {
     std::size_t input = 0;
 };
 
-/// Pairs each input after the first with the next free output, after the first, that has its type and shape.
+/// Pairs outputs named "present" with the inputs named "past". Without any, it pairs each input after the first with
+/// the next free output, after the first, that has its type and shape.
 std::vector<FeedBack> guessFeedBack(const Graph& graph);
 
 /// Reads "OUTPUT=INPUT".

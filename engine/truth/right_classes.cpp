@@ -93,7 +93,7 @@ Names foldersOfInputs(const TruthReading& reading)
 {
     Names files;
     for (const Path& file : filesBelow(reading.path, [](const Path& one) { return inputKindOf(one) != nullptr; })) {
-        if (file.has_parent_path() && lowercaseExtension(file) != ".txt")
+        if (file.has_parent_path() && !isText(file))
             files.push_back(pathText(file));
     }
     require(!files.empty(), "its subfolders hold no inputs");
