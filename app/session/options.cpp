@@ -1,5 +1,7 @@
 #include "app/session/options.h"
 
+#include "app/session/input_settings.h"
+
 namespace layerscope {
 
 OptionTable comparisonOptions()
@@ -27,8 +29,8 @@ OptionTable engineOptions()
 OptionTable inputOptions()
 {
     using namespace option;
-    static constexpr Option all[] = {input,   labels,      seed,      resize, resample,  letterboxFill, imageSize,
-                                     colours, imageLayout, normalize, mean,   deviation, ignoreExif};
+    static constexpr Option all[] = {input,     tokenizer, labels,      seed,      resize, resample,  letterboxFill,
+                                     imageSize, colours,   imageLayout, normalize, mean,   deviation, ignoreExif};
     return all;
 }
 
