@@ -43,7 +43,10 @@ TEXTS = [
     "[CLS] a [MASK] b[SEP]  <mask> c<mask>d </s><|endoftext|> <|im_start|>user\nHi<|im_end|> [mask]",
     "pneumonoultramicroscopicsilicovolcanoconiosis " + "a" * 120,
 ]
-LONG_PATTERN = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+LONG_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 INPUTS = ["input_ids", "token_type_ids", "attention_mask"]
 FIXED_LENGTH = 21
 
@@ -144,7 +147,9 @@ def main() -> int:
     args = parser.parse_args()
     paths = {str(path): path for path in args.tokenizers}
     paths = paths or {name: Path(hf_hub_download(name, "tokenizer.json")) for name in PUBLISHED}
-    texts = awkward_texts() + [line for line in (args.text.read_text().split("\n") if args.text else []) if line.strip()]
+    texts = awkward_texts() + [
+        line for line in (args.text.read_text().split("\n") if args.text else []) if line.strip()
+    ]
 
     tried = differences = 0
     for index, (name, path) in enumerate(paths.items()):

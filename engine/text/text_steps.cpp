@@ -11,8 +11,9 @@ namespace layerscope {
 namespace {
 
 // Hugging Face's library takes these three classes from Unicode 8, and newer characters are ordinary ones to it.
-constexpr const char* punctuation = R"([[\p{P}&&\p{Age=8.0}][\x21-\x2F\x3A-\x40\x5B-\x60\x7B-\x7E]])";
-constexpr const char* accents = R"([\p{Mn}&&\p{Age=8.0}])";
+// The single characters have changed their class since.
+constexpr const char* punctuation = R"([[\p{P}&&\p{Age=8.0}][\x21-\x2F\x3A-\x40\x5B-\x60\x7B-\x7E\u166D\x{111C9}]])";
+constexpr const char* accents = R"([[[\p{Mn}\u1734]&&\p{Age=8.0}]--[\u1885\u1886\uA9BD\x{111C9}]])";
 constexpr const char* controls = R"([[[\p{Cc}\p{Cf}\p{Co}\uFFFD]&&\p{Age=8.0}]--[\t\n\r]])";
 
 constexpr const char* ideographs = R"([\u4E00-\u9FFF\u3400-\u4DBF\uF900-\uFAFF\x{20000}-\x{2A6DF}\x{2A700}-\x{2B81F})"
@@ -77,7 +78,8 @@ std::vector<Normalizer> normalizersFor(const TokenizerPart& step)
     if (type == "Replace")
         return {replacing(patternIn(step), textIn(step, "content"))};
     if (type == "Prepend")
-        return {[start = textIn(step, "prepend")](const std::string& text) { return text.empty() ? text : start + text; }};
+        return {
+            [start = textIn(step, "prepend")](const std::string& text) { return text.empty() ? text : start + text; }};
     if (type != "Strip")
         refusePart("normalizer", type);
     std::vector<Normalizer> steps;
