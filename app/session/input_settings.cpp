@@ -132,7 +132,9 @@ Path impliedTokenizer(const Model& model, const Settings& settings)
     if (!ids || settings.has(option::tokenizer))
         return {};
     for (const Option& each : {option::input, option::calibrationInput}) {
-        if (attempt([&] { return holdsSentences(assignInputs(model, entry, settings.list(each))[*ids]); }).value_or(false))
+        if (attempt([&] {
+                return holdsSentences(assignInputs(model, entry, settings.list(each))[*ids]);
+            }).value_or(false))
             return tokenizerBeside(model.path);
     }
     return {};
@@ -140,15 +142,16 @@ Path impliedTokenizer(const Model& model, const Settings& settings)
 
 InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progress& progress)
 {
-    const InputRequest request{.graph = entryGraph(*model, settings),
-                               .arguments = settings.list(option::input),
- .tokenizer = TokenInputs(*model, entryGraph(*model, settings)).ids() ? settings.text(option::tokenizer) : "",
-                               .image = imageChoices(settings),
-                               .turnsUpright = !settings.has(option::ignoreExif),
-                               .seed = static_cast<std::uint32_t>(
-                                   settings.integer(option::seed, 0, std::numeric_limits<int>::max()).value_or(0)),
-                               .threads = executionOptions(settings).threads,
-                               .progress = progress};
+    const InputRequest request{
+        .graph = entryGraph(*model, settings),
+        .arguments = settings.list(option::input),
+        .tokenizer = TokenInputs(*model, entryGraph(*model, settings)).ids() ? settings.text(option::tokenizer) : "",
+        .image = imageChoices(settings),
+        .turnsUpright = !settings.has(option::ignoreExif),
+        .seed =
+            static_cast<std::uint32_t>(settings.integer(option::seed, 0, std::numeric_limits<int>::max()).value_or(0)),
+        .threads = executionOptions(settings).threads,
+        .progress = progress};
     std::vector<std::string> labels = model->hints.labels;
     if (settings.has(option::labels))
         labels = readLabelsFor(model->graphs[request.graph], settings.text(option::labels));

@@ -9,8 +9,9 @@
 namespace layerscope {
 
 namespace option {
-inline constexpr Option tokenizer{"tokenizer", OptionKind::File, "FILE",
-                                  "For an input of text, .txt or .jsonl (default: the tokenizer.json beside the model)"};
+inline constexpr Option tokenizer{
+    "tokenizer", OptionKind::File, "FILE",
+    "For an input of text, .txt or .jsonl (default: the tokenizer.json beside the model)"};
 } // namespace option
 
 /// The graph of the signature that the option "signature" names, or else the main one.

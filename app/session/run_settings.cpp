@@ -126,7 +126,8 @@ Run::Run(Session& session)
         return;
     m_feedBack = guessFeedBack(graph);
     if (constexpr std::size_t mostListed = 8; m_feedBack.size() > mostListed) {
-        m_assumptions.push_back(fmt::format("{} outputs are fed back, the first of them {} to the input {}", m_feedBack.size(),
+        m_assumptions.push_back(fmt::format("{} outputs are fed back, the first of them {} to the input {}",
+                                            m_feedBack.size(),
                                             tensorLabel(graph, graph.outputs[m_feedBack.front().output]),
                                             tensorLabel(graph, graph.inputs[m_feedBack.front().input])));
         return;

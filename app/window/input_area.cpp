@@ -4,9 +4,9 @@
 #include "app/window/shell.h"
 #include "app/workspace/workspace.h"
 #include "engine/input/input_kind.h"
+#include "engine/input/open_inputs.h"
 #include "engine/input/token_inputs.h"
 #include "engine/text/sentences.h"
-#include "engine/input/open_inputs.h"
 #include "model/base/text.h"
 #include "views/common/chooser.h"
 #include "views/common/menus.h"
@@ -64,7 +64,8 @@ void useFile(Shell& shell, const Path& path)
     const int entry = entryGraph(*workspace.model(), workspace.settings());
     Settings::Values arguments = workspace.settings().list(option::input);
     const std::vector<Path> assigned = assignInputs(*workspace.model(), entry, arguments);
-    if (std::ranges::count(assigned, Path()) == 0 || holdsSentences(path) || std::ranges::any_of(assigned, holdsSentences))
+    if (std::ranges::count(assigned, Path()) == 0 || holdsSentences(path) ||
+        std::ranges::any_of(assigned, holdsSentences))
         arguments.clear();
     arguments.push_back(pathText(path));
     workspace.setOption(option::input, std::move(arguments));
@@ -95,7 +96,8 @@ bool looksLikeInput(const Path& path)
 
 bool takesText(const Workspace& workspace)
 {
-    return workspace.model() && TokenInputs(*workspace.model(), entryGraph(*workspace.model(), workspace.settings())).ids();
+    return workspace.model() &&
+           TokenInputs(*workspace.model(), entryGraph(*workspace.model(), workspace.settings())).ids();
 }
 
 void addTextOpeners(Shell& shell)
@@ -103,11 +105,15 @@ void addTextOpeners(Shell& shell)
     // Before the record of delegation, which may be any text file.
     constexpr int priority = 75;
     Workspace& workspace = shell.workspace();
-    shell.addOpener({"Use as the input", priority,
-                     [&workspace](const Path& path) { return takesText(workspace) && isText(path) && !looksLikeLabels(path); },
-                     [&shell](const Path& path) { useFile(shell, path); }});
+    shell.addOpener(
+        {"Use as the input", priority,
+         [&workspace](const Path& path) { return takesText(workspace) && isText(path) && !looksLikeLabels(path); },
+         [&shell](const Path& path) { useFile(shell, path); }});
     shell.addOpener({"Use as the tokenizer", priority,
-                     [&workspace](const Path& path) { return takesText(workspace) && lowercase(pathText(path.filename())).ends_with("tokenizer.json"); },
+                     [&workspace](const Path& path) {
+                         return takesText(workspace) &&
+                                lowercase(pathText(path.filename())).ends_with("tokenizer.json");
+                     },
                      [&workspace](const Path& path) { workspace.setOption(option::tokenizer, {pathText(path)}); }});
 }
 

@@ -119,7 +119,8 @@ MeasuredFiles::MeasuredFiles(ModelPtr model, const InputSet* inputs, const Compa
             holdsLabels ? placesOfLabels(file.path, *inputs, comparison)
                         : placesOf(file.path, filesUsedFor(file, m_model, inputs, settings));
         // It is found beside the model, so that is where a bundle keeps it.
-        const Path tokenizer = file.option == option::model.name ? impliedTokenizer(*m_model, settings.unwatched()) : Path();
+        const Path tokenizer =
+            file.option == option::model.name ? impliedTokenizer(*m_model, settings.unwatched()) : Path();
         if (!tokenizer.empty())
             places[tokenizer.filename()] = tokenizer;
         for (const auto& [name, source] : places) {

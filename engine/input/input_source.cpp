@@ -14,7 +14,8 @@
 namespace layerscope {
 namespace {
 
-Tensor noiseSample(const InputSlot& slot, std::size_t position, const NamedSizes& sizes, std::vector<std::string>& notes)
+Tensor noiseSample(const InputSlot& slot, std::size_t position, const NamedSizes& sizes,
+                   std::vector<std::string>& notes)
 {
     TensorInfo input = slot.info();
     Shape& shape = input.runnableShape.emplace(assumedShape(slot.info()));

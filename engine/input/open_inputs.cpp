@@ -7,8 +7,8 @@
 #include "engine/input/text_files.h"
 #include "engine/text/sentences.h"
 #include "model/base/error.h"
-#include "model/files/csv.h"
 #include "model/base/text.h"
+#include "model/files/csv.h"
 #include "model/files/zip_archive.h"
 #include "model/tensor/convert.h"
 
@@ -148,13 +148,16 @@ class Loader {
 public:
     Loader(ModelPtr model, InputRequest request)
         : m_model(std::move(model)), m_graph(m_model->graphs.at(request.graph)), m_request(std::move(request)),
- m_tokens(*m_model, m_request.graph)
+          m_tokens(*m_model, m_request.graph)
     {
         for (const Path& path : assignInputs(*m_model, m_request.graph, m_request.arguments)) {
             const std::size_t position = m_sources.size();
-            const InputSlot slot{*m_model, m_graph, m_graph.inputs[position],
-                                 archiveNamesOf(*m_model, m_request.graph, position), m_request,
- position == m_tokens.ids() ? tokenizerFor(path) : nullptr};
+            const InputSlot slot{*m_model,
+                                 m_graph,
+                                 m_graph.inputs[position],
+                                 archiveNamesOf(*m_model, m_request.graph, position),
+                                 m_request,
+                                 position == m_tokens.ids() ? tokenizerFor(path) : nullptr};
             const InputSource& source = m_sources.emplace_back(path, slot, position);
             if (path.empty())
                 continue;

@@ -24,8 +24,8 @@ struct InputRequest {
 /// For each of the graph's inputs, the file or folder that the arguments give it; empty for none.
 std::vector<Path> assignInputs(const Model& model, int graph, const std::vector<std::string>& arguments);
 
-/// Inputs without a file get seeded noise, but for those that follow from token ids. Every file is tried at once: those that cannot be used are passed over and
-/// named, and if that leaves no sample, the first one's error is thrown.
+/// Inputs without a file get seeded noise, but for those that follow from token ids. Every file is tried at once: those
+/// that cannot be used are passed over and named, and if that leaves no sample, the first one's error is thrown.
 InputSet openInputs(const ModelPtr& model, const InputRequest& request);
 
 } // namespace layerscope

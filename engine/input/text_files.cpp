@@ -37,7 +37,8 @@ FileSamples read(const Path& file, const InputSlot& slot)
     if (length)
         result.notes.push_back(fmt::format("each line is padded to the model's {} tokens", *length));
     if (cut > 0)
-        result.notes.push_back(fmt::format("{} {} cut to {} tokens", plural(cut, "line"), cut == 1 ? "is" : "are", longest));
+        result.notes.push_back(
+            fmt::format("{} {} cut to {} tokens", plural(cut, "line"), cut == 1 ? "is" : "are", longest));
     return result;
 }
 

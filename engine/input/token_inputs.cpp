@@ -128,12 +128,9 @@ std::string_view madeText(TokenRole role, bool isFromText)
     switch (role) {
     case TokenRole::Mask:
         return isFromText ? "the attention mask" : "an attention mask of ones (any padding counts as text)";
-    case TokenRole::Types:
-        return isFromText ? "the token types" : "token types of 0";
-    case TokenRole::Positions:
-        return "the positions";
-    default:
-        return "empty caches";
+    case TokenRole::Types: return isFromText ? "the token types" : "token types of 0";
+    case TokenRole::Positions: return "the positions";
+    default: return "empty caches";
     }
 }
 
@@ -155,7 +152,9 @@ TokenInputs::TokenInputs(const Model& model, int graph) : m_graph(model.graphs.a
         m_ids = found - m_roles.begin();
     for (std::size_t position = 0; position < m_roles.size(); ++position) {
         // The other half of an encoder and decoder has a text of its own.
-        const auto differsIn = [&](const char* word) { return mentions(names[position], word) != mentions(names[*m_ids], word); };
+        const auto differsIn = [&](const char* word) {
+            return mentions(names[position], word) != mentions(names[*m_ids], word);
+        };
         if (position == m_ids)
             m_roles[position] = TokenRole::Ids;
         else if (!m_ids || m_roles[position] == TokenRole::Ids ||

@@ -70,7 +70,8 @@ bool Framing::cut(std::vector<std::vector<int>>& texts, std::size_t room) const
         return false;
     if (m_strategy == "OnlyFirst" || m_strategy == "OnlySecond") {
         const std::size_t which = m_strategy == "OnlyFirst" ? 0 : 1;
-        require(kept[1 - which] < room, "the tokenizer's truncation \"{}\" cannot cut it to {} tokens", m_strategy, room);
+        require(kept[1 - which] < room, "the tokenizer's truncation \"{}\" cannot cut it to {} tokens", m_strategy,
+                room);
         kept[which] = room - kept[1 - which];
     } else {
         const std::size_t shorter = kept[0] > kept[1] ? 1 : 0;

@@ -125,9 +125,9 @@ std::string unicodeLowercase(std::string_view text)
 std::string inNormalForm(std::string_view text, std::string_view form)
 {
     UErrorCode status = U_ZERO_ERROR;
-    const icu::Normalizer2* normalizer = icu::Normalizer2::getInstance(
-        nullptr, form.starts_with("NFK") ? "nfkc" : "nfc", form.ends_with('C') ? UNORM2_COMPOSE : UNORM2_DECOMPOSE,
-        status);
+    const icu::Normalizer2* normalizer =
+        icu::Normalizer2::getInstance(nullptr, form.starts_with("NFK") ? "nfkc" : "nfc",
+                                      form.ends_with('C') ? UNORM2_COMPOSE : UNORM2_DECOMPOSE, status);
     require(U_SUCCESS(status), "this system cannot put text into {} ({})", form, u_errorName(status));
     return narrow(normalizer->normalize(wide(text), status));
 }

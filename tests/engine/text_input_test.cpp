@@ -110,7 +110,8 @@ protected:
 TEST_F(TextInputs, OneFileFeedsEveryInput)
 {
     addDecoderInputs();
-    const InputSet inputs = open("s.txt", "\xEF\xBB\xBF" "b\r\n\r\na b\r\n");
+    const InputSet inputs = open("s.txt", "\xEF\xBB\xBF"
+                                          "b\r\n\r\na b\r\n");
     EXPECT_THAT(inputs.names, ElementsAre("s.txt, line 1", "s.txt, line 3"));
     EXPECT_THAT(inputs.noiseInputs, IsEmpty());
     const Tensors fed = inputs.load(1).tensors;
@@ -188,7 +189,8 @@ TEST_F(TextInputs, AStreamGoesOnFromItsCache)
     EXPECT_EQ(std::pair(pairs[0].output, pairs[0].input), (std::pair<std::size_t, std::size_t>(2, 4)));
 
     const InputSet inputs = open("next.npy", npyBytes(Tensor::zeros({Int64, {1, 1}})), "input_ids=");
-    const Tensors carried = withFeedBack(inputs.load(0).tensors, {{}, {}, Tensor::zeros({Float16, {1, 3, 2, 4}})}, pairs);
+    const Tensors carried =
+        withFeedBack(inputs.load(0).tensors, {{}, {}, Tensor::zeros({Float16, {1, 3, 2, 4}})}, pairs);
     const Tensors fed = TokenInputs(*model, 0).continued(carried, inputs.files[0]);
     EXPECT_THAT(toIntegers(fed[0]), ElementsAre(1, 1, 1));
     EXPECT_THAT(toIntegers(fed[3]), ElementsAre(2));

@@ -6,8 +6,8 @@
 #include "engine/input/feed.h"
 #include "engine/input/input_kind.h"
 #include "engine/input/open_inputs.h"
-#include "engine/input/token_inputs.h"
 #include "engine/input/read_picture.h"
+#include "engine/input/token_inputs.h"
 #include "engine/tensors/statistics.h"
 #include "model/base/text.h"
 #include "views/common/job.h"
@@ -157,7 +157,8 @@ QWidget* InputEditor::buildFiles()
     const TokenInputs tokens(*m_model, entry);
     for (const int input : graph.inputs) {
         const QString name = fontMetrics().elidedText(qs(tensorLabel(graph, input)), Qt::ElideMiddle, 110);
-        QLineEdit* path = addPathRow(*form, name, tokens.canMake(m_paths.size()) ? "Made from the token ids" : "Seeded noise", true);
+        QLineEdit* path =
+            addPathRow(*form, name, tokens.canMake(m_paths.size()) ? "Made from the token ids" : "Seeded noise", true);
         path->setToolTip(plainToolTip(qs(inputLabel(graph, input))));
         path->setText(assigned ? qs(pathText((*assigned)[m_paths.size()])) : QString());
         connect(path, &QLineEdit::textChanged, this, &InputEditor::readPaths);
@@ -168,7 +169,8 @@ QWidget* InputEditor::buildFiles()
         QLineEdit* tokenizer = addPathRow(*form, "Tokenizer", "The one beside the model", false);
         tokenizer->setText(qs(m_settings.text(option::tokenizer)));
         tokenizer->setToolTip(helpFor(option::tokenizer));
-        connect(tokenizer, &QLineEdit::textChanged, this, [this](const QString& text) { setOption(option::tokenizer, text); });
+        connect(tokenizer, &QLineEdit::textChanged, this,
+                [this](const QString& text) { setOption(option::tokenizer, text); });
     }
     const std::int64_t known = std::ssize(m_model->hints.labels);
     QLineEdit* labels =
