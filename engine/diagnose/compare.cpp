@@ -36,9 +36,11 @@ Sample deviceSample(const ComparisonRequest& request, const InputSet& inputs)
     require(request.whatIfs.empty(), "a change cannot be tried on a device's trace");
     const Graph& graph = request.model->main();
     Sample sample = inputs.load(request.shownInput);
-    for (const std::size_t position : inputs.noiseInputs) {
+    for (std::size_t position = 0; position < graph.inputs.size(); ++position) {
         const Tensor traced = request.device->find(graph.inputs[position]);
-        if (!traced)
+        const bool isMadeUp = inputs.files.empty() ? std::ranges::count(inputs.noiseInputs, position) > 0
+                                                   : inputs.files[request.shownInput][position].empty();
+        if (!traced || !isMadeUp)
             continue;
         Sample own;
         feedArray(own, *request.model, graph, graph.inputs[position], traced);
