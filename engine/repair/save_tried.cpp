@@ -63,10 +63,10 @@ Repair saveTried(const RepairRequest& request, const InputSet& inputs, const Pro
         return change.remedy == Remedy::Ranges || change.remedy == Remedy::Int16 || change.remedy == Remedy::Quantize;
     };
     if (std::ranges::any_of(repair.changes, fitsRanges) && !tried.calibrationInputs) {
-        repair.notes.push_back(inputs.isNoise
-                                   ? "The new ranges were fitted to noise. Give real inputs before you ship."
-                                   : "The new ranges were fitted to the very inputs that were measured, which "
-                                     "flatters the figures, most of all with few inputs.");
+        repair.notes.emplace_back(inputs.isNoise
+                                      ? "The new ranges were fitted to noise. Give real inputs before you ship."
+                                      : "The new ranges were fitted to the very inputs that were measured, which "
+                                        "flatters the figures, most of all with few inputs.");
     }
     deliver(repair, request, file ? *file : *tried.model, progress);
     return repair;
