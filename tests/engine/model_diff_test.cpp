@@ -170,8 +170,9 @@ TEST(ModelDiff, PairsAFloatModelWithItsQuantizedFormsInEitherFormat)
     for (const char* name : {"shapes_int8.tflite", "shapes_qdq.onnx"}) {
         int products = 0;
         for (const DiffEntry& entry : diffModels(sampleModel("shapes_float.onnx"), sampleModel(name)).layers) {
-            if (entry.status() != Status::Changed)
+            if (entry.status() != Status::Changed) {
                 EXPECT_THAT(entry.place().op, testing::AnyOf("Clip", "QuantizeLinear"));
+            }
             for (const Difference& difference : entry.differences) {
                 EXPECT_NE(difference.aspect, Aspect::Wiring) << differenceText(difference);
                 products += difference.subject == "weights" && difference.values && difference.values->sqnrDb > 35;

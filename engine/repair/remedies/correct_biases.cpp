@@ -1,19 +1,27 @@
+#include "engine/kernels/workers.h"
 #include "engine/repair/remedies/remedies.h"
 #include "engine/shipping/shipping.h"
 
 #include <algorithm>
+#include <deque>
 
 namespace layerscope {
 namespace {
+
+/// Each packs the weights for itself.
+constexpr std::size_t mostWorkers = 4;
 
 /// Takes all of a batch through one node before the next, and holds only the tensors that are still to be read.
 class BatchRun {
 public:
     BatchRun(const Edits& edits, const std::vector<Sample>& batch, std::stop_token stop)
-        : m_edits(asShipped(*shippedModel(edits), edits.execution)),
-          m_executor(std::make_shared<const Model>(m_edits.inlining->source), edits.execution), m_stop(std::move(stop)),
-          m_states(batch.size())
+        : m_edits(asShipped(*shippedModel(edits), edits.execution)), m_stop(std::move(stop)), m_states(batch.size())
     {
+        // Inputs spread over threads better than one node's work does.
+        const auto model = std::make_shared<const Model>(m_edits.inlining->source);
+        while (m_executors.size() <
+               std::min<std::size_t>({mostWorkers, batch.size(), static_cast<std::size_t>(edits.execution.threads)}))
+            m_executors.emplace_back(model, ExecutionOptions{edits.execution.arithmetic});
         for (const Sample& sample : batch)
             m_values.push_back(initialValues(graph(), m_edits.inputsFor(sample)));
         for (const TensorInfo& tensor : graph().tensors)
@@ -38,19 +46,22 @@ public:
     {
         const Node& node = graph().nodes[index];
         const bool isFixed = node.output() != noIndex && m_edits.isFixed[node.output()];
-        Tensors outputs;
-        for (std::size_t input = 0; input < m_values.size(); ++input) {
-            if (input == 0 || !isFixed) {
-                Tensors operands = operandsOf(index, input);
-                if (bias)
-                    operands[node.facts.bias] = bias;
-                outputs = m_executor.run({0, index}, operands, m_states[input], m_stop).outputs;
+        const std::size_t workers = isFixed ? 1 : m_executors.size();
+        forEachWorker(workers, [&](std::size_t worker) {
+            Tensors outputs;
+            for (std::size_t input = worker; input < m_values.size(); input += workers) {
+                if (input == 0 || !isFixed) {
+                    Tensors operands = operandsOf(index, input);
+                    if (bias)
+                        operands[node.facts.bias] = bias;
+                    outputs = m_executors[worker].run({0, index}, operands, m_states[input], m_stop).outputs;
+                }
+                for (std::size_t position = 0; position < outputs.size(); ++position) {
+                    if (node.outputs[position] != noIndex)
+                        m_values[input][node.outputs[position]] = outputs[position];
+                }
             }
-            for (std::size_t position = 0; position < outputs.size(); ++position) {
-                if (node.outputs[position] != noIndex)
-                    m_values[input][node.outputs[position]] = outputs[position];
-            }
-        }
+        });
         const std::vector<int> operands = node.operands();
         for (const int tensor : std::set(operands.begin(), operands.end())) {
             if (tensor != noIndex && --m_readersLeft[tensor] == 0)
@@ -61,12 +72,12 @@ public:
 private:
     Tensors operandsOf(int node, std::size_t input) const
     {
-        return m_executor.gatherOperands({0, node}, m_states[input],
-                                         [&](int tensor) { return m_values[input][tensor]; });
+        return m_executors.front().gatherOperands({0, node}, m_states[input],
+                                                  [&](int tensor) { return m_values[input][tensor]; });
     }
 
     Edits m_edits;
-    Executor m_executor;
+    std::deque<Executor> m_executors;
     std::stop_token m_stop;
     std::vector<Tensors> m_values;
     std::vector<RecurrentState> m_states;

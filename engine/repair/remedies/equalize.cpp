@@ -11,7 +11,8 @@ namespace {
 constexpr int sweeps = 6;
 constexpr int stepsInASweep = 50;
 /// The largest of many is taken as their norm of this order, which has a slope for all that come near it.
-constexpr double sharpness = 16;
+constexpr int squarings = 4;
+constexpr double sharpness = 1 << squarings;
 constexpr double largestFactor = 1e6;
 /// A bias may grow to this many times its tensor's range, which int32 holds with room to spare.
 constexpr double largestBias = 100;
@@ -43,7 +44,10 @@ struct SharedScale {
             const double own = costs[channel] * std::pow(step / scaled(channel), 2);
             (grows ? falls : rises)[channel] += own;
             noise += own;
-            allPulls += pulls[channel] = std::pow(pulls[channel] / step, sharpness);
+            pulls[channel] /= step;
+            for (int done = 0; done < squarings; ++done)
+                pulls[channel] *= pulls[channel];
+            allPulls += pulls[channel];
         }
         for (std::size_t channel = 0; channel < steps.size(); ++channel)
             (grows ? rises : falls)[channel] += noise * pulls[channel] / allPulls;

@@ -1,9 +1,11 @@
+#include "engine/kernels/parallel.h"
 #include "engine/precision/calibration.h"
 #include "engine/precision/pass_runner.h"
 #include "engine/precision/roles.h"
 #include "engine/repair/remedies/remedies.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace layerscope {
 namespace {
@@ -73,6 +75,14 @@ Tensor scaledBy(const Tensor& value, const std::vector<double>& factors, std::in
     return scaled;
 }
 
+/// Empty unless the value is float32.
+Tensor asEqualized(const Survey& survey, const FloatNetwork& network, int tensor, const Tensor& value)
+{
+    if (const std::vector<double>* factors = network.factorsOf(survey, tensor))
+        return scaledBy(value, *factors, survey.channelGroups[survey.channelGroupOf.at(tensor)].runIn(value.shape()));
+    return value.type() == ElementType::Float32 ? value : Tensor::of<float>({0}, {});
+}
+
 /// Both by scale group.
 std::map<std::size_t, RangeChooser> countValues(const Survey& survey, const FloatNetwork& network,
                                                 const std::map<std::size_t, Interval>& extremes,
@@ -82,17 +92,14 @@ std::map<std::size_t, RangeChooser> countValues(const Survey& survey, const Floa
     PassRunner runner(survey.real, stop);
     for (const Sample& sample : std::span(survey.batch).first(std::min(survey.batch.size(), mostCounted))) {
         const Tensors values = runner.run(sample).values;
-        for (auto& [group, chooser] : choosers) {
-            for (const int tensor : survey.scaleGroups[group].tensors) {
-                const Tensor& value = values[tensor];
-                if (const std::vector<double>* factors = network.factorsOf(survey, tensor)) {
-                    const ChannelGroup& channels = survey.channelGroups[survey.channelGroupOf.at(tensor)];
-                    chooser.add(scaledBy(value, *factors, channels.runIn(value.shape())));
-                } else if (value.type() == ElementType::Float32) {
-                    chooser.add(value);
+        parallelFor(
+            survey.shipped.execution.threads, std::ssize(choosers), 1, [&](std::int64_t first, std::int64_t last) {
+                for (auto& [group, chooser] :
+                     std::ranges::subrange(std::next(choosers.begin(), first), std::next(choosers.begin(), last))) {
+                    for (const int tensor : survey.scaleGroups[group].tensors)
+                        chooser.add(asEqualized(survey, network, tensor, values[tensor]));
                 }
-            }
-        }
+            });
     }
     return choosers;
 }

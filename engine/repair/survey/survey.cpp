@@ -1,5 +1,6 @@
 #include "engine/repair/survey/survey.h"
 
+#include "engine/kernels/parallel.h"
 #include "engine/precision/pass_runner.h"
 #include "engine/precision/roles.h"
 
@@ -116,7 +117,8 @@ void addValues(std::vector<ChannelSums>& channels, std::span<const float> values
 {
     std::size_t channel = 0;
     for (std::size_t first = 0; first < values.size(); first += run) {
-        ChannelSums& sums = channels[channel];
+        // A copy stays in registers.
+        ChannelSums sums = channels[channel];
         for (const double value : values.subspan(first, run)) {
             if (!std::isfinite(value))
                 continue;
@@ -126,20 +128,28 @@ void addValues(std::vector<ChannelSums>& channels, std::span<const float> values
             sums.sum += value;
             sums.squares += value * value;
         }
+        channels[channel] = sums;
         channel = channel + 1 == channels.size() ? 0 : channel + 1;
     }
 }
 
 void addValues(Survey& survey, const Tensors& values)
 {
-    for (auto& [tensor, channels] : survey.channels) {
-        const Tensor& value = values[tensor];
-        if (value.type() != ElementType::Float32 || value.count() == 0)
-            continue;
-        addValues(channels, value.values<float>(),
-                  channels.size() == 1 ? value.count()
-                                       : survey.channelGroups[survey.channelGroupOf.at(tensor)].runIn(value.shape()));
+    std::vector<int> tensors;
+    for (const auto& [tensor, channels] : survey.channels) {
+        if (values[tensor].type() == ElementType::Float32 && values[tensor].count() > 0)
+            tensors.push_back(tensor);
     }
+    parallelFor(survey.shipped.execution.threads, std::ssize(tensors), 1, [&](std::int64_t first, std::int64_t last) {
+        for (const int tensor : std::span(tensors).subspan(first, last - first)) {
+            std::vector<ChannelSums>& channels = survey.channels.at(tensor);
+            const Tensor& value = values[tensor];
+            addValues(channels, value.values<float>(),
+                      channels.size() == 1
+                          ? value.count()
+                          : survey.channelGroups[survey.channelGroupOf.at(tensor)].runIn(value.shape()));
+        }
+    });
 }
 
 std::size_t batchSizeFor(const Edits& edits, const Tensors& values)
