@@ -456,7 +456,7 @@ TEST(Simulation, AnOutputThatIsLostToSmallErrorsIsAnError)
     std::ranges::generate(values, [at = 0.0F]() mutable { return 0.2F * std::sin(++at); });
     const InputSet inputs = inputsOf(*model, {Tensor::of({500}, values)});
     const Comparison narrow = compare({.model = model, .scheme = Scheme()}, inputs);
-    EXPECT_THAT(firstError(narrow), testing::AnyOf("precision at 0", "precision at 1"));
+    EXPECT_THAT(firstError(narrow), testing::AnyOf("sensitive-model at 0", "sensitive-model at 1"));
     EXPECT_GT(
         compare({.model = model, .scheme = Scheme(), .whatIfs = {narrow.findings[0].whatIf.value()}}, inputs).outputDb,
         *narrow.outputDb + 10);
