@@ -8,6 +8,7 @@ namespace {
 
 /// A figure is taken as proven when it is this many standard errors from the other.
 constexpr double provingErrors = 2;
+constexpr double leastForASpread = 10;
 /// A mean over classes has no simple standard error. On this many inputs, it moves by less than the next by chance.
 constexpr std::size_t leastLabelsForAMean = 50;
 constexpr double leastMeanLoss = 0.02;
@@ -37,14 +38,15 @@ double sumOver(const std::vector<InputOutcome>& outcomes, double InputOutcome::*
     return sum;
 }
 
-/// Of the ratio of two sums.
+/// Of the ratio of two sums. A few answers may all be alike by chance, and tell nothing of their spread.
 std::optional<double> standardError(const std::vector<InputOutcome>& outcomes, double ratio, double weight)
 {
     const auto count = static_cast<double>(outcomes.size());
     double squares = 0;
     for (const InputOutcome& outcome : outcomes)
         squares += std::pow(outcome.lost - ratio * outcome.weight, 2);
-    return count < 2 || weight == 0 ? std::nullopt : std::optional(std::sqrt(squares * count / (count - 1)) / weight);
+    return count < 2 || weight < leastForASpread ? std::nullopt
+                                                 : std::optional(std::sqrt(squares * count / (count - 1)) / weight);
 }
 
 /// Labels overrule the estimate only where there are enough of them to prove it wrong.

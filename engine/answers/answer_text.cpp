@@ -44,7 +44,9 @@ std::string evidenceText(const TaskFigures& figures)
 
 std::string agreementLine(const TaskFigures& figures)
 {
-    const double agreement = figures.agreement.value_or(0);
+    if (!figures.agreement)
+        return {};
+    const double agreement = *figures.agreement;
     switch (figures.task.kind) {
     case TaskKind::Classes: return fmt::format("The top class agrees on {} of the inputs.", percentText(agreement));
     case TaskKind::Boxes:
@@ -188,7 +190,7 @@ std::vector<std::string> answerLines(const TaskFigures& figures, bool isCompared
                                                task.isGiven ? "read as" : "assumed to be", task.description)};
     if (isCompared && (figures.outcomes.size() > 1 || task.kind != TaskKind::Classes))
         lines.push_back(agreementLine(figures));
-    if (isCompared && figures.score)
+    if (isCompared && figures.score && figures.expectedLoss)
         lines.push_back(fmt::format("Without labels, there would be {}.", lossText(figures)));
     if (const auto& score = figures.score)
         lines.push_back(bothText(scoreName(task.kind), scoreText(task.kind, score->model),

@@ -60,6 +60,7 @@ void conclude(const AnswerTally& tally, TaskFigures& figures)
 
 } // namespace
 
+// One input that holds nothing for the model to find can leave a healthy one at 9 dB, so it must fall below 7.
 constinit const TaskRules valueRules{.recognize = recognize,
                                      .needs = "an output",
                                      .read = read,
@@ -67,7 +68,7 @@ constinit const TaskRules valueRules{.recognize = recognize,
                                      .score = score,
                                      .conclude = conclude,
                                      .toleratedLoss = toleratedNoise,
-                                     .lossByChance = 0,
+                                     .lossByChance = 0.2,
                                      .countsAnswers = false};
 
 } // namespace layerscope

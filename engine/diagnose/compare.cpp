@@ -309,8 +309,8 @@ void Measurer::takeTally(Tally tally)
     m_measurements.isReferenceRunaway = hasRunawayReference(m_measurements);
     if (isOnNoise || m_measurements.isReferenceRunaway || !m_measurements.plan.hasFigures)
         answers.verdict = AnswerVerdict::Unknown;
-    // A model agrees with itself, which is no figure.
-    if (!m_measurements.plan.hasFigures)
+    // Neither agreeing with itself nor with a runaway reference is a figure.
+    if (!m_measurements.plan.hasFigures || m_measurements.isReferenceRunaway)
         answers.agreement = answers.expectedLoss = answers.uncertainty = answers.neighboursKept = std::nullopt;
 }
 

@@ -273,7 +273,7 @@ Tensor Outline::valueOf(const Operand& operand) const
     const Result<Tensor> value = attempt([&] {
         const TensorInfo& stored = graph().tensors[operand.constant];
         const TensorInfo& used = graph().tensors[operand.tensor];
-        const Tensor own = stored.constant.passingValue().withQuantization(stored.quantization);
+        Tensor own = stored.constant.passingValue().withQuantization(stored.quantization);
         require(sizeOf(own.type()) > 0, "its values are of type {}", nameOf(stored.type));
         if (own.quantization())
             ScaleIndexer(*own.quantization(), own.shape());

@@ -72,12 +72,12 @@ public:
     /// Why a constant could not be read, if one could not.
     const std::string& problem() const { return m_problem; }
     /// The energy in the first channels of a unit's weights, which neither rounding nor a layout changes much.
-    std::span<const float> profileOf(int unit) const;
+    std::span<const float> profileOf(int index) const;
 
 private:
     void addLayers();
     Operand operandFor(int tensor, int slot) const;
-    void wire(int unit);
+    void wire(int index);
     void fingerprint(Unit& unit) const;
     void hashSurroundings();
 
