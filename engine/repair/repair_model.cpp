@@ -212,7 +212,7 @@ private:
             return nullptr;
         }
         const auto fileWith = [&](std::size_t layers) { return readBack(*shippedModel(raiser.editsWith(layers))); };
-        const ModelPtr file = fileWith(count);
+        ModelPtr file = fileWith(count);
         std::vector<RepairChange> changes = repaired.changes;
         changes.push_back(raiser.changeWith(count));
         if (!accept(file, changes, repair))

@@ -156,7 +156,7 @@ private:
 
     Storage covering(const Interval& range) const
     {
-        const Storage storage = storageCovering(range, m_scheme.type, m_scheme.symmetry);
+        Storage storage = storageCovering(range, m_scheme.type, m_scheme.symmetry);
         if (m_rules.prefersUnsigned && m_scheme.symmetry != Symmetry::Asymmetric)
             return storage;
         return {m_type, stepsMovedTo(m_type, {storage.type, {}, storage.quantization})};
