@@ -9,6 +9,7 @@
 namespace layerscope {
 
 struct IntegerRules;
+struct MemoryPlan;
 struct Writing;
 
 /// All that one kind of model file means. Code outside the format's folders asks this, and never which format it is.
@@ -51,6 +52,8 @@ struct ModelFormat {
     std::vector<Path> (*weightFiles)(const std::shared_ptr<const ModelFile>& file) = nullptr;
     /// Gives the file's bytes; use `writeModel` or `saveModel`.
     std::string (*write)(const Writing& writing) = nullptr;
+    /// How its runtime for small devices lays out the model's tensors. Throws, saying why, if that cannot be known.
+    MemoryPlan (*planMemory)(const Model& model) = nullptr;
 };
 
 /// Fills in the node's facts. An attribute of the wrong kind is left for the engine to report.
