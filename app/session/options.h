@@ -69,6 +69,23 @@ inline constexpr Option trace{
     "Compare with a device's tensors: a trace folder, an .npz, or a folder of .npy, raw or TIDL trace files"};
 inline constexpr Option referenceTrace{"reference-trace", OptionKind::File, "PATH",
                                        "With --trace: a second dump, to compare bit for bit"};
+inline constexpr Option runOn{"run-on", OptionKind::Text, "RUNTIME",
+                              "Compare with a run on litert, litert-reference, litert-gpu, tflite-micro, onnxruntime "
+                              "or onnxruntime:PROVIDER"};
+inline constexpr Option python{"python", OptionKind::Text, "PATH",
+                               "With --run-on: the interpreter that has the runtime (default: python3)"};
+inline constexpr Option runHost{"host", OptionKind::Text, "[USER@]HOST",
+                                "With --run-on: the board to run on, through ssh (default: this computer)"};
+inline constexpr Option delegate{"delegate", OptionKind::Text, "LIBRARY",
+                                 "With --run-on: a delegate's or a provider's library, as the device names it", true};
+inline constexpr Option delegateOption{"delegate-option", OptionKind::Text, "KEY=VALUE",
+                                       "With --run-on: an option of the delegate, provider or GPU accelerator", true};
+inline constexpr Option optimize{"optimize", OptionKind::Text, "LEVEL",
+                                 "With --run-on onnxruntime: none, basic, extended or all (default)"};
+inline constexpr Option timeLayers{"time-layers", OptionKind::Flag, "",
+                                   "With --run-on: time each layer alone, if the runtime has no profile"};
+inline constexpr Option runTimeout{"run-timeout", OptionKind::Text, "SECONDS",
+                                   "With --run-on: how long to wait for one answer (default: 300)"};
 inline constexpr Option simulate{
     "simulate", OptionKind::Text, "SCHEME",
     "Simulate int8 or int16 (then -symmetric or -power-of-two, then -per-tensor), float16, float16-accumulate, "

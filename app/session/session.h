@@ -11,6 +11,7 @@ namespace layerscope {
 struct Comparison;
 struct ComparisonRequest;
 struct Delegation;
+struct DeviceRun;
 struct Edits;
 struct Finding;
 struct Gates;
@@ -51,6 +52,11 @@ public:
     /// Takes them from a comparison with the same options, which saves measuring again.
     void takeEditsFrom(const Comparison& comparison);
 
+    /// What the runtime that `--run-on` names makes of the inputs; null without it. The first call starts a program.
+    const std::shared_ptr<const DeviceRun>& deviceRun();
+    /// Takes it from a comparison with the same options, which saves running the device again.
+    void takeDeviceRunFrom(const Comparison& comparison);
+
     /// Keeps the tensors of the picked sample. `early` is given the figures as soon as there are some.
     Comparison compare(std::function<void(const Comparison&)> early = {});
 
@@ -87,6 +93,7 @@ private:
     ModelPtr m_model;
     std::shared_ptr<const InputSet> m_inputs;
     std::shared_ptr<const Edits> m_edits;
+    std::shared_ptr<const DeviceRun> m_deviceRun;
 };
 
 } // namespace layerscope

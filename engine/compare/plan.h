@@ -9,6 +9,7 @@ namespace layerscope {
 
 class Source;
 struct ComparisonPlan;
+struct DeviceRun;
 
 /// Makes one thread's source. `model` runs the plan's subject, and both must outlive the source.
 using SourceMaker = std::unique_ptr<Source> (*)(const ComparisonPlan& plan, PassRunner& model);
@@ -35,6 +36,8 @@ struct ComparisonPlan {
     /// Only with a device: its tensors, and perhaps those of a second dump that stands in for the engine.
     std::shared_ptr<const Trace> device;
     std::shared_ptr<const Trace> referenceDevice;
+    /// Only if the device was run for this comparison, which gives its outputs for every input.
+    std::shared_ptr<const DeviceRun> deviceRun;
     /// The model's inputs that are noise, as neither the user nor a trace gave them.
     std::vector<int> unknownInputs;
     /// The measured tensors at which the output is judged; see `findProbes`.

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace layerscope {
+
+struct NodeTimes;
 
 enum class Provenance : std::uint8_t { Predicted, Recorded };
 
@@ -84,6 +87,8 @@ struct Delegation {
     /// The prediction that a record was held against, or empty.
     std::string comparedWith;
     std::vector<Disagreement> disagreements;
+    /// Null unless the evidence has times.
+    std::shared_ptr<const NodeTimes> times;
 };
 
 } // namespace layerscope

@@ -7,6 +7,7 @@
 
 namespace layerscope {
 
+struct DeviceRun;
 struct Measurements;
 
 /// Of a larger data set, the layers are measured on so many inputs unless the user asks for more.
@@ -22,6 +23,8 @@ struct ComparisonRequest {
     std::shared_ptr<const Trace> device;
     /// A second dump, for `device` to be compared with bit for bit.
     std::shared_ptr<const Trace> referenceDevice;
+    /// What `device` is the trace of, if the device was run on these inputs.
+    std::shared_ptr<const DeviceRun> deviceRun;
     /// Becomes `Comparison::against`.
     std::string against;
     /// The first of `Comparison::notes`.
