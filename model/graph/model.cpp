@@ -52,7 +52,7 @@ std::string_view nameOf(const ModelFormat* format)
 
 std::string plainFileName(const ModelFormat* format)
 {
-    return "model." + lowercase(nameOf(format));
+    return "model" + extensionOf(format);
 }
 
 std::string nodeLabel(const Graph& graph, int node)

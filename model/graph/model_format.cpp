@@ -1,8 +1,14 @@
 #include "model/graph/model_format.h"
 
 #include "model/base/error.h"
+#include "model/base/text.h"
 
 namespace layerscope {
+
+std::string extensionOf(const ModelFormat* format)
+{
+    return "." + lowercase(format->extension.empty() ? format->name : format->extension);
+}
 
 void describeNode(const ModelFormat& format, const Graph& graph, Node& node)
 {
@@ -27,6 +33,21 @@ AxisOrder axisOrderOf(const ModelFormat* format, const Shape& shape, bool holdsP
     if (looksLike(AxisOrder::Nchw) != looksLike(AxisOrder::Nhwc))
         return looksLike(AxisOrder::Nchw) ? AxisOrder::Nchw : AxisOrder::Nhwc;
     return shape.size() == 3 ? AxisOrder::Nhwc : format->axisOrder;
+}
+
+AxisOrder axisOrderOf(const ModelFormat* format, const TensorInfo& tensor, const Shape& shape)
+{
+    return isNamedChannelsLast(tensor) && shape.size() == 4 ? AxisOrder::Nhwc : axisOrderOf(format, shape);
+}
+
+void nameAxesChannelsLast(TensorInfo& tensor)
+{
+    tensor.dimensionNames = {"batch", "height", "width", "channels"};
+}
+
+bool isNamedChannelsLast(const TensorInfo& tensor)
+{
+    return tensor.dimensionNames.size() == 4 && tensor.dimensionNames.back() == "channels";
 }
 
 } // namespace layerscope

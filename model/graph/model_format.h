@@ -14,8 +14,10 @@ struct Writing;
 
 /// All that one kind of model file means. Code outside the format's folders asks this, and never which format it is.
 struct ModelFormat {
-    /// "TFLite". In lower case it is also the format's key in JSON and its file extension.
+    /// "TFLite". In lower case it is also the format's key in JSON.
     std::string_view name;
+    /// Of its files, without the dot. Empty if that is the name in lower case; see `extensionOf`.
+    std::string_view extension;
 
     /// The usual order of an image's axes.
     AxisOrder axisOrder = AxisOrder::Nhwc;
@@ -26,6 +28,9 @@ struct ModelFormat {
     bool declaresTensors = false;
     /// Runtimes know a tensor by its index, as names may be missing or repeated. Otherwise they know it by its name.
     bool numbersTensors = false;
+    /// Its kernels add codes as a `WeightedSum`, which rounds once. Otherwise they bring each operand to a common
+    /// scale.
+    bool addsCodesWithOneRounding = false;
     /// What a node's `version` is called.
     std::string_view versionWord = "version";
     /// The target whose delegate the format's runtime applies unless it is told otherwise. May be empty.
@@ -56,11 +61,20 @@ struct ModelFormat {
     MemoryPlan (*planMemory)(const Model& model) = nullptr;
 };
 
+/// ".tflite"
+std::string extensionOf(const ModelFormat* format);
+
 /// Fills in the node's facts. An attribute of the wrong kind is left for the engine to report.
 void describeNode(const ModelFormat& format, const Graph& graph, Node& node);
 
 /// The format's usual order, unless the shape is plainly that of an image in the other one. It takes less to tell that
 /// of a tensor which is known to hold a picture.
 AxisOrder axisOrderOf(const ModelFormat* format, const Shape& shape, bool holdsPicture = false);
+/// The same for the values of one tensor, whose axes' names come first: a format may mix both orders.
+AxisOrder axisOrderOf(const ModelFormat* format, const TensorInfo& tensor, const Shape& shape);
+
+/// For a tensor of rank 4 in a format whose channels usually come first.
+void nameAxesChannelsLast(TensorInfo& tensor);
+bool isNamedChannelsLast(const TensorInfo& tensor);
 
 } // namespace layerscope
