@@ -10,6 +10,8 @@ enum class Rounding : std::uint8_t {
     Double,
     /// Optimized kernels and XNNPACK.
     Single,
+    /// LiteRT 2.4's reference kernels: as `Double`, but a dense layer scales in double precision and rounds once.
+    LiteRt,
 };
 
 /// Where devices differ. The default is bit-exact with TensorFlow Lite 2.19's reference kernels.

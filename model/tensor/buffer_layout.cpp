@@ -27,6 +27,10 @@ void checkSigns(const BufferLayout& layout)
     require(leastBorder >= 0, "a border is {}, expected 0 or more", leastBorder);
     require(leastGap >= 0, "a gap between images is {}, expected 0 or more", leastGap);
     require(layout.channelPadding >= 0, "the channel padding is {}, expected 0 or more", layout.channelPadding);
+    require(layout.channelBlock >= 1, "the channel block is {}, expected 1 or more", layout.channelBlock);
+    require(layout.channelBlock == 1 || layout.order == AxisOrder::Nchw || (border.left == 0 && border.right == 0),
+            "an interleaved buffer with blocks of {} channels cannot have a border beside its rows",
+            layout.channelBlock);
     require(layout.alignment >= 1, "the alignment is {}, expected 1 or more", layout.alignment);
     require(stitching.across >= 1 && stitching.down >= 1, "{}×{} images are stitched, expected 1×1 or more",
             stitching.across, stitching.down);
@@ -52,6 +56,12 @@ BufferLayout BufferLayout::dense(const TensorSpec& spec, AxisOrder order)
     return {.type = spec.type, .shape = spec.shape, .shapeOrder = order, .order = order};
 }
 
+std::string blockedName(const BufferLayout& layout)
+{
+    return layout.order == AxisOrder::Nchw ? fmt::format("NC{0}HW{0}", layout.channelBlock)
+                                           : fmt::format("NHCWB{}", layout.channelBlock);
+}
+
 std::string_view nameOf(CellKind kind)
 {
     constexpr std::string_view names[] = {"data", "padding", "pitch slack", "batch gap"};
@@ -72,17 +82,28 @@ BufferMap::BufferMap(BufferLayout layout) : m_layout(std::move(layout))
             bytesText(limits::tensorBytes));
 }
 
+std::int64_t BufferMap::blockCount() const
+{
+    return divideUp(checkedSum(m_size.channels, m_layout.channelPadding), m_layout.channelBlock);
+}
+
+std::int64_t BufferMap::channelPitch() const
+{
+    if (isPlanar())
+        return m_planeSize;
+    return isBlocked() ? m_width * m_pixelPitch : 1;
+}
+
 void BufferMap::placeLines()
 {
     const Border& border = m_layout.border;
     const Stitching& stitching = m_layout.stitching;
     m_width = stitchedExtent(m_size.width, stitching.across, stitching.gapWidth);
     m_height = stitchedExtent(m_size.height, stitching.down, stitching.gapHeight);
-    m_pixelPitch = isPlanar() ? 1 : checkedSum(m_size.channels, m_layout.channelPadding);
+    m_pixelPitch = isPlanar() || isBlocked() ? m_layout.channelBlock : blockCount();
 
-    const auto lineWith = [&](std::int64_t pixels) {
-        return checkedProduct(checkedSum(m_width, pixels), m_pixelPitch);
-    };
+    const std::int64_t perPixel = checkedProduct(m_layout.channelBlock, isPlanar() ? 1 : blockCount());
+    const auto lineWith = [&](std::int64_t pixels) { return checkedProduct(checkedSum(m_width, pixels), perPixel); };
     const std::int64_t bothSides = lineWith(checkedSum(border.left, border.right));
     const std::int64_t tight = border.shared ? lineWith(std::max(border.left, border.right)) : bothSides;
     const std::int64_t alignmentBits = checkedProduct(m_layout.alignment, 8);
@@ -101,8 +122,8 @@ void BufferMap::placeLines()
 void BufferMap::placePlanes()
 {
     const Border& border = m_layout.border;
-    const std::int64_t planeData =
-        m_height == 0 ? 0 : (border.top + m_height - 1) * m_linePitch + (border.left + m_width) * m_pixelPitch;
+    const std::int64_t rowData = (border.left + m_width) * m_layout.channelBlock * (isPlanar() ? 1 : blockCount());
+    const std::int64_t planeData = m_height == 0 ? 0 : (border.top + m_height - 1) * m_linePitch + rowData;
     if (m_layout.channelPitch) {
         require(isPlanar(), "a channel pitch of {} needs a planar (nchw) buffer", *m_layout.channelPitch);
         m_planeSize = *m_layout.channelPitch;
@@ -118,9 +139,10 @@ void BufferMap::placePlanes()
     require(given.empty() || given.size() + 1 == m_outerSizes.size(), "{} pitches after the batch's, expected {}",
             given.size(), m_outerSizes.size() - 1);
 
-    const std::int64_t planes = isPlanar() ? checkedSum(m_size.channels, m_layout.channelPadding) : 1;
+    const std::int64_t planes = isPlanar() ? blockCount() : 1;
     m_elementCount = checkedProduct(planes, m_planeSize);
-    std::int64_t data = (isPlanar() ? std::max<std::int64_t>(m_size.channels - 1, 0) * m_planeSize : 0) + planeData;
+    const std::int64_t lastPlane = std::max<std::int64_t>(m_size.channels - 1, 0) / m_layout.channelBlock;
+    std::int64_t data = (isPlanar() ? lastPlane * m_planeSize : 0) + planeData;
     m_outerPitches.resize(m_outerSizes.size());
     for (std::size_t axis = m_outerSizes.size(); axis-- > 0;) {
         const std::int64_t pitch = axis == 0       ? m_layout.batchPitch.value_or(m_elementCount)
@@ -164,7 +186,13 @@ std::vector<OffsetTerm> BufferMap::termsOf(const ImagePosition& position) const
     const std::int64_t before = tile % stitching.across * (m_size.width + stitching.gapWidth);
     terms.push_back({"y", position.y, m_layout.border.top + above, m_linePitch});
     terms.push_back({"x", position.x, m_layout.border.left + before, m_pixelPitch});
-    terms.insert(terms.end() - (isPlanar() ? 2 : 0), {"c", position.channel, 0, channelPitch()});
+    if (isBlocked()) {
+        terms.insert(terms.end() - (isPlanar() ? 2 : 1),
+                     {"block", position.channel / m_layout.channelBlock, 0, channelPitch()});
+        terms.push_back({"lane", position.channel % m_layout.channelBlock});
+    } else {
+        terms.insert(terms.end() - (isPlanar() ? 2 : 0), {"c", position.channel, 0, channelPitch()});
+    }
     return terms;
 }
 
@@ -179,7 +207,8 @@ std::int64_t BufferMap::offsetOf(const ImagePosition& position) const
 std::int64_t BufferMap::planeStart(const ImagePosition& position) const
 {
     const std::int64_t firstImage = position.image - position.image % imagesPerPlane();
-    return offsetOf({firstImage, isPlanar() ? position.channel : 0, -m_layout.border.top, -m_layout.border.left});
+    const std::int64_t firstChannel = isPlanar() ? position.channel - position.channel % m_layout.channelBlock : 0;
+    return offsetOf({firstImage, firstChannel, -m_layout.border.top, -m_layout.border.left});
 }
 
 BufferCell BufferMap::cellAt(std::int64_t offset) const
@@ -194,9 +223,14 @@ BufferCell BufferMap::cellAt(std::int64_t offset) const
         offset %= m_outerPitches[axis];
     }
     const std::int64_t plane = offset / m_planeSize;
-    if (plane >= (isPlanar() ? m_size.channels + m_layout.channelPadding : 1))
+    if (plane >= (isPlanar() ? blockCount() : 1))
         return {};
-    return cellInPlane(offset % m_planeSize, group, plane);
+    if (isPlanar() || !isBlocked())
+        return cellInPlane(offset % m_planeSize, group, plane * m_layout.channelBlock);
+    const std::int64_t block = m_width == 0 ? blockCount() : offset % m_linePitch / channelPitch();
+    if (block >= blockCount())
+        return {};
+    return cellInPlane(offset - block * channelPitch(), group, block * m_layout.channelBlock);
 }
 
 BufferCell BufferMap::cellInPlane(std::int64_t offset, std::int64_t group, std::int64_t channel) const
@@ -247,8 +281,11 @@ void BufferMap::forEachRow(Copy copy) const
     for (std::int64_t image = 0; image < m_size.batch; ++image) {
         const std::int64_t start = offsetOf({.image = image});
         for (std::int64_t y = 0; y < m_size.height; ++y) {
-            for (std::int64_t channel = 0; channel < m_size.channels; ++channel)
-                copy(start + channel * channelPitch() + y * m_linePitch, elementOf({image, channel, y, 0}));
+            for (std::int64_t channel = 0; channel < m_size.channels; ++channel) {
+                const std::int64_t lane = channel % m_layout.channelBlock;
+                copy(start + channel / m_layout.channelBlock * channelPitch() + lane + y * m_linePitch,
+                     elementOf({image, channel, y, 0}));
+            }
         }
     }
 }
@@ -291,6 +328,8 @@ std::string BufferMap::summary() const
 {
     const Border& border = m_layout.border;
     std::string text = isPlanar() ? "planar" : "interleaved";
+    if (isBlocked())
+        text += fmt::format(", channels in blocks of {} ({})", m_layout.channelBlock, blockedName(m_layout));
     if (border.left != border.right || border.top != border.bottom)
         text += fmt::format(", pad {} left, {} top, {} right, {} bottom", border.left, border.top, border.right,
                             border.bottom);
@@ -302,7 +341,7 @@ std::string BufferMap::summary() const
         text += fmt::format(", stitched {}×{}", m_layout.stitching.across, m_layout.stitching.down);
     text += fmt::format(" · line pitch {}", m_linePitch);
     if (isPlanar())
-        text += fmt::format(" · channel pitch {}", m_planeSize);
+        text += fmt::format(" · {} pitch {}", isBlocked() ? "block" : "channel", m_planeSize);
     if (m_outerSizes.front() > 1)
         text += fmt::format(" · batch pitch {}", batchPitch());
     return text;

@@ -45,6 +45,9 @@ struct BufferLayout {
     Stitching stitching;
     /// Unused channels after the last one.
     std::int64_t channelPadding = 0;
+    /// This many channels lie together in each pixel. A planar buffer has a plane for each block, as NC4HW4 does. An
+    /// interleaved one has the blocks of a row one after another, as NHCWB16 does.
+    std::int64_t channelBlock = 1;
     /// A line pitch that is not given is rounded up to a multiple of this many bytes.
     std::int64_t alignment = 1;
     std::optional<std::int64_t> linePitch;
@@ -57,6 +60,12 @@ struct BufferLayout {
     static BufferLayout dense(const TensorSpec& spec, AxisOrder order);
     bool operator==(const BufferLayout&) const = default;
 };
+
+/// The blocks of channels that runtimes use.
+inline constexpr std::int64_t usualChannelBlocks[] = {4, 8, 16, 32, 64, 2};
+
+/// "NC4HW4" or "NHCWB16", for channels in blocks.
+std::string blockedName(const BufferLayout& layout);
 
 struct ImagePosition {
     std::int64_t image = 0;
@@ -102,12 +111,13 @@ public:
 
     std::int64_t pixelPitch() const { return m_pixelPitch; }
     std::int64_t linePitch() const { return m_linePitch; }
-    std::int64_t channelPitch() const { return isPlanar() ? m_planeSize : 1; }
+    /// Of channels in blocks, that from one block to the next.
+    std::int64_t channelPitch() const;
     std::int64_t batchPitch() const { return m_outerPitches.front(); }
     /// Of the batch, then of any axes between it and the last three.
     const Shape& outerPitches() const { return m_outerPitches; }
     const Shape& outerSizes() const { return m_outerSizes; }
-    /// The elements that one channel takes, or one interleaved image.
+    /// The elements that one channel or one block of channels takes, or one interleaved image.
     std::int64_t planeSize() const { return m_planeSize; }
 
     std::int64_t elementCount() const { return m_elementCount; }
@@ -139,6 +149,8 @@ public:
 private:
     std::int64_t bytesFor(std::int64_t elements) const;
     std::int64_t imagesPerPlane() const { return m_layout.stitching.across * m_layout.stitching.down; }
+    bool isBlocked() const { return m_layout.channelBlock > 1; }
+    std::int64_t blockCount() const;
     void placeLines();
     void placePlanes();
     BufferCell cellInPlane(std::int64_t offset, std::int64_t group, std::int64_t channel) const;

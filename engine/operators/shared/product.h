@@ -19,6 +19,8 @@ enum class Finish : std::uint8_t {
     FixedPoint,
     /// TFLite with 16-bit activations: 64-bit sums and a 15-bit multiplier.
     WideFixedPoint,
+    /// LiteRT's dense layers: multiplied in double precision, then rounded with halves away from zero.
+    RoundedDouble,
     /// ONNX: multiplied in float32, then rounded to even.
     RoundedFloat,
     /// Multiplied in float32; a float bias is added after that.
@@ -44,6 +46,11 @@ struct ProductScaling {
     float factor(float inputScale, std::int64_t channel) const
     {
         return inputScale * weightScales[channel] / outputScale;
+    }
+
+    double doubleFactor(std::int64_t channel) const
+    {
+        return double{inputScales.front()} * weightScales[channel] / outputScale;
     }
 };
 

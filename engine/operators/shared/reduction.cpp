@@ -80,7 +80,7 @@ Kernel normalizingLocally(const NodeView& node, std::int64_t axis, LocalResponse
     return computingLikeInput(node, [how, rows = RowLayout(node.input(0).shape, {axis})](Frame& frame) {
         const Tensor source = rows.gather(convert(frame.input(0), ElementType::Float64));
         Tensor result = Tensor::uninitialized(source.spec());
-        const bool endsEarly = how.referenceEndsEarly && frame.arithmetic().rounding == Rounding::Double;
+        const bool endsEarly = how.referenceEndsEarly && frame.arithmetic().rounding != Rounding::Single;
         const std::int64_t after = how.after - (endsEarly ? 1 : 0);
         rows.forEachRow(workersOf(frame), [&](std::int64_t index, ClipCounts&) {
             const std::span<const double> row = rows.row(source.values<double>(), index);
