@@ -34,6 +34,13 @@ OptionTable inputOptions()
     return all;
 }
 
+OptionTable memoryOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {sram, flash};
+    return all;
+}
+
 OptionTable noteOptions()
 {
     using namespace option;
@@ -119,6 +126,7 @@ std::vector<OptionGroup> sharedOptions()
         {"Input", inputOptions()},
         {"Model", modelOptions()},
         {"Delegation", delegationOptions()},
+        {"Device memory", memoryOptions()},
         {"Comparison", comparisonOptions()},
         {"Engine", engineOptions()},
         {"Running", runOptions()},

@@ -39,6 +39,7 @@ OptionTable comparisonOptions();
 OptionTable delegationOptions();
 OptionTable engineOptions();
 OptionTable inputOptions();
+OptionTable memoryOptions();
 OptionTable noteOptions();
 OptionTable modelOptions();
 OptionTable repairOptions();
@@ -120,6 +121,11 @@ inline constexpr Option maxDelegatedPartitions{"max-delegated-partitions", Optio
 inline constexpr Option minNodesPerPartition{"min-nodes-per-partition", OptionKind::Text, "N",
                                              "The smallest partition that the first target keeps"};
 
+inline constexpr Option sram{"sram", OptionKind::Text, "SIZE",
+                             "The SRAM that a device has for the model, such as 256K; exit with 1 if it does not fit"};
+inline constexpr Option flash{"flash", OptionKind::Text, "SIZE",
+                              "The flash that a device has for the model, such as 1M; exit with 1 if it does not fit"};
+
 inline constexpr Option rounding{"rounding", OptionKind::Text, "MODE",
                                  "double (default: TFLite's builtin kernels) or single (XNNPACK)"};
 inline constexpr Option saturatePairs{"saturate-pairs", OptionKind::Flag, "",
@@ -168,6 +174,8 @@ inline constexpr Option nodes{
     "The nodes to extract, such as 3-8 or 3-8,12 (default: those of the comparison's first finding)"};
 inline constexpr Option scramble{"scramble", OptionKind::Flag, "",
                                  "Replace names and weights, and say whether the findings still show"};
+
+inline constexpr Option cArray{"c-array", OptionKind::Flag, "", "Also write the model as a C array, in model.cc"};
 
 inline constexpr Option raiseTo{"raise-to", OptionKind::Text, "TYPE",
                                 "int16 or float: what the fewest layers are raised to, out of 8 bits"};

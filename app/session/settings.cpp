@@ -98,6 +98,20 @@ std::optional<std::int64_t> Settings::integer(std::string_view name, std::int64_
     return value;
 }
 
+std::optional<std::int64_t> Settings::byteSize(std::string_view name) const
+{
+    if (!has(name))
+        return std::nullopt;
+    const std::string value = lowercase(text(name));
+    const std::size_t unitAt = std::min(value.find_first_of("kmgtb"), value.size());
+    const std::string unit = value.substr(unitAt);
+    const std::size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(unit[0]);
+    const std::optional<double> amount = parseNumber(trimmed(std::string_view(value).substr(0, unitAt)));
+    require(amount && *amount >= 0 && (unit.size() <= 1 || unit.substr(1) == "b" || unit.substr(1) == "ib"),
+            "--{} is \"{}\", expected a size such as 256K, 512M or 4G", name, text(name));
+    return static_cast<std::int64_t>(std::min(std::ldexp(*amount, 10 * static_cast<int>(power)), 0x1p62));
+}
+
 bool Settings::differsIn(OptionTable options, const Settings& other) const
 {
     return std::ranges::any_of(options,

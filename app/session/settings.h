@@ -31,6 +31,8 @@ public:
     /// These throw, naming the option, if the value is not a number or is out of range.
     std::optional<double> number(std::string_view name) const;
     std::optional<std::int64_t> integer(std::string_view name, std::int64_t least, std::int64_t most) const;
+    /// Bytes, or a number with K, M, G or T, which count by 1024.
+    std::optional<std::int64_t> byteSize(std::string_view name) const;
 
     /// Whether any of these options has other values in `other`.
     bool differsIn(OptionTable options, const Settings& other) const;

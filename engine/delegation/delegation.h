@@ -7,6 +7,7 @@
 
 namespace layerscope {
 
+struct CompilerEstimates;
 struct NodeTimes;
 
 enum class Provenance : std::uint8_t { Predicted, Recorded };
@@ -89,6 +90,8 @@ struct Delegation {
     std::vector<Disagreement> disagreements;
     /// Null unless the evidence has times.
     std::shared_ptr<const NodeTimes> times;
+    /// What the compiler expects the model to cost; null unless the evidence says.
+    std::shared_ptr<const CompilerEstimates> estimates;
 };
 
 } // namespace layerscope
