@@ -15,7 +15,9 @@ KNOW_FORMATS = (
     "model/formats/",
     "engine/operators/tflite/",
     "engine/operators/onnx/",
+    "engine/operators/executorch/",
     "engine/operators/registry.cpp",
+    "engine/operators/pitfalls.cpp",
     "engine/delegation/",
 )
 MOST_FILES_IN_A_FOLDER = 30
@@ -106,13 +108,13 @@ def clashing_types() -> Iterator[str]:
 def format_names() -> Iterator[str]:
     for place, line in lines_outside(*KNOW_FORMATS):
         code = line if line.startswith("#include") else re.sub(TEXT, "", line)
-        if re.search(r"tflite|onnx", code, re.IGNORECASE):
+        if re.search(r"tflite|onnx|executorch|\bpte::", code, re.IGNORECASE):
             yield f"{place}: names a format; ask its ModelFormat"
 
 
 def operator_literals() -> Iterator[str]:
     tables = "".join(path.read_text() for path in ROOT.glob("engine/operators/*/*.cpp"))
-    operators = set(re.findall(r'^ +(?:\{|productOperator<\w+>\()"(?:[\w.]+\.)?(\w+)", \{', tables, re.MULTILINE))
+    operators = set(re.findall(r'^ +(?:\{|productOperator<\w+>\()"(?:[\w.]+\.)?(\w+|\w+::[\w.]+)", \{', tables, re.MULTILINE))
     for place, line in lines_outside(*KNOW_FORMATS):
         # A plain word such as "Add" is also a label, unless it is held against a node's operator.
         is_compared = re.search(r'\bop (==|!=) "|\bop\.\w+\("', line)

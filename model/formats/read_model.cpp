@@ -32,6 +32,8 @@ constexpr ForeignFormat foreignFormats[] = {
     {0, "\xff\xd8\xff", "a JPEG image"},
     {0, "GGUF", "a GGUF file"},
     {0, "<!DOCTYPE", "a web page (the download may have failed)"},
+    {4, "FT01", "ExecuTorch's weights (open the .pte file that they belong to)"},
+    {4, "BP0", "ExecuTorch's bundle of a program and its test cases (open the .pte file that it was made from)"},
     {4, "ORTM", "an ONNX Runtime .ort file (open the .onnx file that it was made from)"},
 };
 
@@ -64,7 +66,8 @@ Model readByContent(const ModelFilePtr& file)
     std::vector<std::string_view> names;
     for (const ModelFormat* format : modelFormats())
         names.push_back(format->name);
-    const std::string refusal = fmt::format("not a {} model", fmt::join(names, " or "));
+    const std::string refusal =
+        fmt::format("not a {} or {} model", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
     for (const ForeignFormat& format : foreignFormats)
         require(!hasMagic(start, format.offset, format.magic), "{}, but {}", refusal, format.description);
 
@@ -96,7 +99,7 @@ Model readModel(const ModelFilePtr& file)
 bool looksLikeModel(const Path& path)
 {
     const std::string extension = lowercaseExtension(path);
-    if (std::ranges::any_of(modelFormats(), [&](auto format) { return extension == '.' + lowercase(format->name); }))
+    if (std::ranges::any_of(modelFormats(), [&](auto format) { return extension == extensionOf(format); }))
         return true;
     const std::string start = attempt([&] { return readFileStart(path, telltaleBytes); }).value_or("");
     // A tensor in a .pb file can start just as a model does.
