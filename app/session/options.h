@@ -89,8 +89,8 @@ inline constexpr Option runTimeout{"run-timeout", OptionKind::Text, "SECONDS",
                                    "With --run-on: how long to wait for one answer (default: 300)"};
 inline constexpr Option simulate{
     "simulate", OptionKind::Text, "SCHEME",
-    "Simulate int8 or int16 (then -symmetric or -power-of-two, then -per-tensor), float16, float16-accumulate, "
-    "bfloat16 or bfloat16-truncate"};
+    "Simulate int8, int8-dynamic, int8-weights or int16 (then -symmetric or -power-of-two, then -per-tensor), int4 "
+    "(then -asymmetric, then -block-N), float16, float16-accumulate, bfloat16 or bfloat16-truncate"};
 inline constexpr Option calibration{"calibration", OptionKind::Text, "METHOD",
                                     "For --simulate: minmax (default), percentile or mse"};
 inline constexpr Option calibrationInput{"calibration-input", OptionKind::File, "[NAME=]FILE",
@@ -98,8 +98,9 @@ inline constexpr Option calibrationInput{"calibration-input", OptionKind::File, 
 inline constexpr Option whatIf{
     "try", OptionKind::Text, "CHANGE:NODES",
     "Change layers first: recalibrate, requantize, per-channel, int16 or float, as in float:5,8", true};
-inline constexpr Option task{"task", OptionKind::Text, "KIND",
-                             "What the outputs are: classes, boxes, mask, embedding or values (default: recognized)"};
+inline constexpr Option task{
+    "task", OptionKind::Text, "KIND",
+    "What the outputs are: classes, boxes, mask, embedding, tokens or values (default: recognized)"};
 inline constexpr Option truth{
     "truth", OptionKind::File, "PATH",
     "The right answers: class subfolders, a CSV, an .npz, a COCO JSON, YOLO text files or mask pictures"};

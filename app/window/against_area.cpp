@@ -24,6 +24,9 @@ constexpr MenuChoice schemes[] = {
     {"int8, asymmetric", "int8"},
     {"int8, symmetric", "int8-symmetric"},
     {"int8, power-of-two scales", "int8-power-of-two"},
+    {"int8, dynamic: ranges found in each run", "int8-dynamic"},
+    {"int8, weights only", "int8-weights"},
+    {"int4 weights, in blocks of 32", "int4"},
     {"int16, symmetric", "int16"},
     {"int16, asymmetric", "int16-asymmetric"},
     {"int16, power-of-two scales", "int16-power-of-two"},
@@ -41,6 +44,11 @@ constexpr MenuChoice calibrations[] = {
 
 constexpr std::string_view perTensor = "-per-tensor";
 
+bool hasChannelScales(std::string_view scheme)
+{
+    return scheme.starts_with("int8") || scheme.starts_with("int16");
+}
+
 void fillSimulations(QMenu& menu, Shell& shell)
 {
     Workspace& workspace = shell.workspace();
@@ -48,17 +56,18 @@ void fillSimulations(QMenu& menu, Shell& shell)
     const bool isPerTensor = chosen.ends_with(perTensor);
     const std::string base = chosen.substr(0, chosen.size() - (isPerTensor ? perTensor.size() : 0));
     for (const auto& [title, value] : schemes) {
-        const std::string scheme =
-            value + std::string(isPerTensor && std::string_view(value).starts_with("int") ? perTensor : "");
+        const std::string scheme = value + std::string(isPerTensor && hasChannelScales(value) ? perTensor : "");
         addChoice(menu, title, base == value,
                   [&workspace, scheme] { compareWith(workspace, option::simulate, scheme); });
     }
-    if (!chosen.starts_with("int"))
+    if (!hasChannelScales(chosen))
         return;
     menu.addSeparator();
     addChoice(menu, "One weight scale per tensor", isPerTensor, [&workspace, base, isPerTensor] {
         workspace.setOption(option::simulate, {isPerTensor ? base : base + std::string(perTensor)});
     });
+    if (chosen.starts_with("int8-dynamic") || chosen.starts_with("int8-weights"))
+        return;
     for (const MenuChoice& method : calibrations) {
         addChoice(menu, method.title, workspace.settings().text(option::calibration, "minmax") == method.value,
                   [&workspace, method] { workspace.setOption(option::calibration, {method.value}); });

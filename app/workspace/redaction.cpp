@@ -232,6 +232,7 @@ std::shared_ptr<const Comparison> redacted(const Comparison& original, const Rep
     if (!data.showsInputs()) {
         for (OutputError& output : comparison->outputs)
             output.top = output.referenceTop = {};
+        comparison->task.continuations.clear();
     }
     scrub(comparison->against);
     scrub(comparison->inputNames);

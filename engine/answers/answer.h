@@ -34,16 +34,21 @@ inline constexpr std::int32_t unscoredPixel = -1;
 struct Answer {
     /// False if the run did not give the task's tensors.
     bool isKnown = false;
-    /// Float32, rows × classes.
+    /// Float32, rows × classes. A language model has a row for each token of its text, about the token that follows.
     Tensor probabilities;
     /// The highest score first.
     std::vector<Box> boxes;
     /// Int32, height × width: each pixel's class. Beside it, from 0 to 1, its lead over the next class, if known.
     Tensor mask;
     Tensor leads;
-    /// Float32: an embedding, or the outputs one after another.
+    /// Float32: an embedding, the ids of a text, or the outputs one after another.
     Tensor values;
 };
+
+/// Of a float32 tensor, along its last axis.
+std::span<const float> rowOf(const Tensor& rows, std::int64_t row);
+/// The first of the highest.
+std::int64_t bestOf(std::span<const float> row);
 
 /// `values` are by tensor.
 Answer readAnswer(const Task& task, const Tensors& values);

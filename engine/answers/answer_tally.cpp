@@ -28,6 +28,7 @@ void addSide(SideTally& sums, const SideTally& more)
         std::ranges::copy(boxes, std::back_inserter(sums.boxes[label]));
     addPixels(sums.pixels, more.pixels);
     sums.targets += more.targets;
+    sums.surprise += more.surprise;
 }
 
 double sumOver(const std::vector<InputOutcome>& outcomes, double InputOutcome::* figure)
@@ -77,6 +78,7 @@ AnswerTally& AnswerTally::operator+=(const AnswerTally& other)
              boxes.added + other.boxes.added};
     addPixels(overlaps, other.overlaps);
     embeddings.insert(other.embeddings.begin(), other.embeddings.end());
+    foretold += other.foretold;
     labelled += other.labelled;
     for (const auto& [label, count] : other.rightBoxes)
         rightBoxes[label] += count;

@@ -36,6 +36,8 @@ struct SideTally {
     std::map<int, std::vector<MatchedBox>> boxes;
     std::map<int, PixelCounts> pixels;
     ErrorSums targets;
+    /// The negative logarithm of the probability given to each token of a text, summed.
+    double surprise = 0;
 };
 
 /// Answers are judged one at a time, and leave only a few numbers each.
@@ -46,6 +48,9 @@ struct AnswerTally {
     std::map<int, PixelCounts> overlaps;
     /// By input, the model's and the reference's, of the first few hundred.
     std::map<std::size_t, std::pair<Tensor, Tensor>> embeddings;
+
+    /// The tokens that `SideTally::surprise` is summed over.
+    std::int64_t foretold = 0;
 
     std::size_t labelled = 0;
     std::map<int, std::int64_t> rightBoxes;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 namespace layerscope {
 namespace {
@@ -58,6 +59,10 @@ std::string agreementLine(const TaskFigures& figures)
         return figures.neighboursKept
                    ? fmt::format("{} of the inputs keep their nearest neighbour.", percentText(*figures.neighboursKept))
                    : "";
+    case TaskKind::Tokens:
+        return fmt::format("The next token agrees in {} of the places, and the KL divergence from the reference is "
+                           "{:.3g} nats a token.",
+                           percentText(agreement), figures.divergence.value_or(0));
     case TaskKind::Values: break;
     }
     return {};
@@ -88,6 +93,17 @@ std::string confusionLine(const TaskFigures& figures)
                                     figures.task.nameOf(one.said), one.count, one.referenceCount));
     }
     return parts.empty() ? "" : fmt::format("It newly mistakes {}.", fmt::join(parts, ", "));
+}
+
+std::string continuationLine(const Continuation& text)
+{
+    const std::string start = fmt::format("After “{}”, greedy text", text.prompt);
+    if (!text.departs)
+        return fmt::format("{} is the same for the {} that were written: “{}”.", start,
+                           plural(text.sharedTokens, "token"), text.shared);
+    return fmt::format(
+        "{} departs at token {}: {}this model writes “{}”, and the reference “{}”.", start, text.sharedTokens + 1,
+        text.sharedTokens == 0 ? "" : fmt::format("both write “{}”, then ", text.shared), text.model, text.reference);
 }
 
 std::string bothText(std::string_view name, const std::string& model, const std::string& reference, bool isCompared)
@@ -131,6 +147,9 @@ std::string outcomeText(const Task& task, const InputOutcome& outcome)
         return fmt::format("both find {}{}", boxesText(outcome.said), outcome.hasChanged ? ", but not the same" : "");
     case TaskKind::Mask: return percentText(outcome.lost) + " of the mask is lost";
     case TaskKind::Embedding: return fmt::format("the cosine is {:.3f}", outcome.agreed);
+    case TaskKind::Tokens:
+        return fmt::format("the next token differs in {:.0f} of {}", outcome.compared - outcome.agreed,
+                           plural(std::llround(outcome.compared), "place"));
     case TaskKind::Values: break;
     }
     return "the SQNR is " + noiseText(outcome.lost);
@@ -200,6 +219,11 @@ std::vector<std::string> answerLines(const TaskFigures& figures, bool isCompared
     if (const auto& error = figures.targetError)
         lines.push_back(
             bothText("the root mean square error", numberText(error->model), numberText(error->reference), isCompared));
+    if (const auto& perplexity = figures.perplexity) {
+        lines.push_back(fmt::format("The perplexity on the given text is {}{}.", numberText(perplexity->model),
+                                    isCompared ? ", and the reference's " + numberText(perplexity->reference) : ""));
+    }
+    std::ranges::transform(figures.continuations, std::back_inserter(lines), continuationLine);
     lines.insert(lines.end(), {classesLine(figures), confusionLine(figures)});
     std::erase(lines, "");
     return lines;

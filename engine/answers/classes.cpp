@@ -85,17 +85,6 @@ Answer read(const Task& task, const Tensors& reals)
     return {.isKnown = true, .probabilities = scores.reshaped({scores.count() / task.classCount, task.classCount})};
 }
 
-std::span<const float> rowOf(const Answer& answer, std::int64_t row)
-{
-    const std::int64_t count = answer.probabilities.shape().back();
-    return answer.probabilities.values<float>().subspan(row * count, count);
-}
-
-std::int64_t bestOf(std::span<const float> row)
-{
-    return std::ranges::max_element(row) - row.begin();
-}
-
 /// Taking the reference's probabilities for the truth, another class is right less often by their difference.
 InputOutcome compare(const AnswerPair& answers, AnswerTally& /*tally*/)
 {
@@ -104,8 +93,8 @@ InputOutcome compare(const AnswerPair& answers, AnswerTally& /*tally*/)
     const double share = 1 / static_cast<double>(rows);
     InputOutcome outcome;
     for (std::int64_t row = 0; row < rows; ++row) {
-        const std::span<const float> given = rowOf(answers.model, row);
-        const std::span<const float> wanted = rowOf(answers.reference, row);
+        const std::span<const float> given = rowOf(answers.model.probabilities, row);
+        const std::span<const float> wanted = rowOf(answers.reference.probabilities, row);
         const std::int64_t said = bestOf(given);
         const std::int64_t expected = bestOf(wanted);
         outcome.lost += share * (wanted[expected] - wanted[said]);
@@ -124,7 +113,7 @@ InputOutcome compare(const AnswerPair& answers, AnswerTally& /*tally*/)
 void score(std::size_t input, const Answer& answer, const RightAnswer& right, SideTally& tally)
 {
     constexpr std::int64_t five = 5;
-    const std::span<const float> row = rowOf(answer, 0);
+    const std::span<const float> row = rowOf(answer.probabilities, 0);
     // Of equal scores, the earlier class goes first, as in an arg max.
     const auto ahead = std::ranges::count_if(row, [&](float other) { return other > row[right.label]; }) +
                        std::ranges::count(row.first(right.label), row[right.label]);

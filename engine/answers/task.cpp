@@ -25,7 +25,7 @@ std::vector<std::string> labelsFor(const Task& task, std::span<const std::string
 {
     if (task.kind == TaskKind::Boxes && task.classCount > 0 && std::ssize(labels) == task.classCount + 1)
         labels = labels.subspan(1);
-    if (task.kind == TaskKind::Classes && std::ssize(labels) != task.classCount)
+    if ((task.kind == TaskKind::Classes || task.kind == TaskKind::Tokens) && std::ssize(labels) != task.classCount)
         return {};
     return {labels.begin(), labels.end()};
 }
@@ -46,16 +46,25 @@ std::string Task::nameOf(std::int64_t index) const
     return isNamed ? labels[index] : fmt::format("class {}", index);
 }
 
+std::string Task::textOf(std::span<const int> tokens) const
+{
+    std::string text;
+    for (const int token : tokens)
+        text += token >= 0 && token < std::ssize(labels) ? labels[token] : fmt::format("[{}]", token);
+    return text;
+}
+
 const TaskRules& rulesOf(TaskKind kind)
 {
-    static const TaskRules* const all[] = {&classRules, &boxRules, &maskRules, &embeddingRules, &valueRules};
+    static const TaskRules* const all[] = {&classRules,     &boxRules,   &maskRules,
+                                           &embeddingRules, &tokenRules, &valueRules};
     return *all[static_cast<std::size_t>(kind)];
 }
 
 Task recognizeTask(const TaskClues& clues, std::optional<TaskKind> given)
 {
     using enum TaskKind;
-    for (const TaskKind kind : {Boxes, Mask, Embedding, Classes, Values}) {
+    for (const TaskKind kind : {Tokens, Boxes, Mask, Embedding, Classes, Values}) {
         std::optional<Task> task = given && kind != given ? std::nullopt : rulesOf(kind).recognize(clues, !!given);
         if (!task)
             continue;
@@ -70,6 +79,16 @@ Task recognizeTask(const TaskClues& clues, std::optional<TaskKind> given)
         return {.kind = kind, .isGiven = true};
     fail("--task {} needs {}, but the outputs are {}", taskNames[static_cast<std::size_t>(kind)], rulesOf(kind).needs,
          outputsText(clues));
+}
+
+std::span<const float> rowOf(const Tensor& rows, std::int64_t row)
+{
+    return rows.values<float>().subspan(row * rows.shape().back(), rows.shape().back());
+}
+
+std::int64_t bestOf(std::span<const float> row)
+{
+    return std::ranges::max_element(row) - row.begin();
 }
 
 Answer readAnswer(const Task& task, const Tensors& values)

@@ -6,10 +6,10 @@
 
 namespace layerscope {
 
-enum class TaskKind : std::uint8_t { Classes, Boxes, Mask, Embedding, Values };
+enum class TaskKind : std::uint8_t { Classes, Boxes, Mask, Embedding, Tokens, Values };
 
 /// As `--task` spells them, in the order of the enum.
-inline constexpr std::string_view taskNames[] = {"classes", "boxes", "mask", "embedding", "values"};
+inline constexpr std::string_view taskNames[] = {"classes", "boxes", "mask", "embedding", "tokens", "values"};
 
 /// Throws, listing the names that there are.
 TaskKind taskNamed(std::string_view name);
@@ -58,6 +58,8 @@ struct Task {
 
     /// Its label, or "class 7".
     std::string nameOf(std::int64_t index) const;
+    /// Tokens one after another, by their texts or else by their ids.
+    std::string textOf(std::span<const int> tokens) const;
     /// The order of such a list is chance, so its slots cannot be compared one by one.
     bool listsBoxes() const
     {
@@ -74,6 +76,8 @@ struct TaskClues {
     std::vector<int> outputs;
     const Tensors& values;
     std::span<const std::string> labels;
+    /// The input that takes token ids, if there is one.
+    int tokenIds = noIndex;
 };
 
 /// With `given`, throws if the outputs cannot be read as that.

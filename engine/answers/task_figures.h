@@ -50,6 +50,19 @@ struct Confusion {
     std::int64_t referenceCount = 0;
 };
 
+/// What two language models write after one prompt, when each always takes its likeliest token.
+struct Continuation {
+    std::size_t input = 0;
+    std::string prompt;
+    /// What both write alike.
+    std::string shared;
+    std::int64_t sharedTokens = 0;
+    /// A few tokens of each from the first that differs. Empty if none did.
+    std::string model;
+    std::string reference;
+    bool departs = false;
+};
+
 enum class AnswerVerdict : std::uint8_t {
     /// Nothing was compared, or only noise.
     Unknown,
@@ -78,6 +91,11 @@ struct TaskFigures {
     std::optional<double> outputDb;
     std::optional<BoxCounts> boxes;
     std::optional<double> neighboursKept;
+    /// Of a language model: the mean Kullback-Leibler divergence from the reference, in nats a token.
+    std::optional<double> divergence;
+    std::optional<BothSides> perplexity;
+    /// Of a few inputs at even distances, and of those that have been shown.
+    std::vector<Continuation> continuations;
 
     /// The rest needs labels, but for a mask's `classes`.
     std::size_t labelled = 0;

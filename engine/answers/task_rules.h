@@ -29,6 +29,7 @@ extern const TaskRules classRules;
 extern const TaskRules boxRules;
 extern const TaskRules maskRules;
 extern const TaskRules embeddingRules;
+extern const TaskRules tokenRules;
 extern const TaskRules valueRules;
 
 const TaskRules& rulesOf(TaskKind kind);

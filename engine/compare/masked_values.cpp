@@ -1,46 +1,18 @@
 #include "engine/compare/masked_values.h"
 
-#include "engine/precision/roles.h"
+#include "engine/precision/masks.h"
 
 #include <algorithm>
 
 namespace layerscope {
-namespace {
-
-/// The smallest constant that masks use is −255.
-constexpr double maskingGap = 200;
-/// A softmax gives a score that is this much lower less than a twenty-thousandth.
-constexpr double hidingGap = 10;
-
-/// Whether the values only go to softmaxes, perhaps after being moved and added to.
-bool feedsOnlySoftmaxes(const Graph& graph, int tensor, int additions)
-{
-    const std::vector<int> readers = readersOf(graph, tensor, Past::SharedScales);
-    return !readers.empty() && std::ranges::all_of(readers, [&](int reader) {
-        const Node& node = graph.nodes[reader];
-        return node.facts.kind == OpKind::Softmax || roleOf(node) == Role::Moves ||
-               (node.facts.kind == OpKind::Add && additions > 0 &&
-                feedsOnlySoftmaxes(graph, node.output(), additions - 1));
-    }) && std::ranges::any_of(readers, [&](int reader) { return roleOf(graph.nodes[reader]) != Role::Moves; });
-}
-
-bool mayBeMasked(const ComparisonPlan& plan, int measured)
-{
-    const Graph& graph = plan.subject.shadow->main();
-    const int producer = graph.tensors[measured].producer;
-    return producer != noIndex && roleOf(graph.nodes[plan.layers.of(producer).node]) != Role::Weighted &&
-           std::ranges::count(plan.probes, measured) == 0 && feedsOnlySoftmaxes(graph, measured, 1);
-}
-
-} // namespace
 
 MaskedValues::MaskedValues(const ComparisonPlan& plan, int measured, const Tensors& reference)
     : m_reference(reference[measured] ? realValues(reference[measured]) : Tensor())
 {
     if (!m_reference)
         return;
-    if (mayBeMasked(plan, measured)) {
-        const double limit = std::min(std::max(extremesOf(m_reference).highest, -maskingGap), 0.0) - maskingGap;
+    if (std::ranges::count(plan.probes, measured) == 0 && mayHoldMask(plan.subject, measured)) {
+        const double limit = maskLimit(extremesOf(m_reference).highest);
         const Storage& storage = plan.subject.storage[measured];
         std::ranges::transform(m_reference.values<float>(), std::back_inserter(m_isLeftOut),
                                [&](float value) { return value < limit; });
@@ -85,9 +57,8 @@ Tensor MaskedValues::without(const Tensor& real) const
 
 Interval MaskedValues::neededRange() const
 {
-    Interval range = extremesOf(without(m_reference));
-    range.lowest -= m_hasMask ? hidingGap : 0;
-    return range;
+    const Interval shown = extremesOf(without(m_reference));
+    return m_hasMask ? withRoomToHide(shown) : shown;
 }
 
 } // namespace layerscope

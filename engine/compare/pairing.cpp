@@ -66,9 +66,8 @@ bool isFoldable(const Edits& edits, const Node& node)
     const OpKind kind = node.facts.kind;
     const bool hasConstant =
         std::ranges::any_of(node.inputs, [&](int input) { return input != noIndex && edits.isFixed[input]; });
-    const bool rescales = node.input(0) != noIndex && edits.isUnitless[node.input(0)];
     return kind == OpKind::Clamp || kind == OpKind::BatchNormalization ||
-           ((hasConstant || rescales) &&
+           (hasConstant &&
             (kind == OpKind::Add || kind == OpKind::Multiply || kind == OpKind::Subtract || kind == OpKind::Divide));
 }
 
@@ -212,9 +211,11 @@ std::vector<Trail> Matcher::startsOf(const Node& node) const
     for (const int operand : node.operands()) {
         if (operand == noIndex)
             continue;
-        auto found = m_starts.find(operand);
+        const Graph& graph = m_model.edits().graph();
+        const int real = sourceThrough(graph, operand, {OpKind::DynamicQuantize});
+        auto found = m_starts.find(real);
         if (found == m_starts.end())
-            found = m_starts.find(codesBehind(m_model.edits().graph(), operand));
+            found = m_starts.find(codesBehind(graph, real));
         if (found != m_starts.end())
             starts.insert(starts.end(), found->second.begin(), found->second.end());
     }

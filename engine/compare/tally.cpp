@@ -132,12 +132,6 @@ void tallyLayers(Tally& tally, const ComparisonPlan& plan, Comparer& comparer, c
     }
 }
 
-std::int64_t firstClass(const Tensor& scores)
-{
-    const std::span<const float> values = scores.values<float>();
-    return std::ranges::max_element(values) - values.begin();
-}
-
 /// All that needs no layer's figures.
 Tally tallyOutputs(const ComparisonPlan& plan, const Observation& observation, std::size_t input)
 {
@@ -150,7 +144,8 @@ Tally tallyOutputs(const ComparisonPlan& plan, const Observation& observation, s
         const Tensor reference = isKnown ? realValues(observation.reference[measured]) : Tensor();
         const MaskedValues masked(plan, measured, observation.reference);
         tally.outputs.push_back(errorBetween(masked.without(reference), masked.without(value)));
-        tally.agreements.push_back(holdsClassScores(value) && firstClass(value) == firstClass(reference) ? 1 : 0);
+        tally.agreements.push_back(
+            holdsClassScores(value) && bestOf(value.values<float>()) == bestOf(reference.values<float>()) ? 1 : 0);
         if (!std::isfinite(tally.outputs.back().energy))
             tally.nonFiniteInput = input;
     }

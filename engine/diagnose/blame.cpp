@@ -160,6 +160,13 @@ Finding findingOf(const Measurements& measurements, const SharedCause& cause, co
         finding.title = fmt::format("The rounding errors of {} layers add up", count);
         finding.message = worst;
         finding.remedy = "Give these layers more bits, or train the model with quantization.";
+    } else if (finding.kind == "low-bit-weights") {
+        std::vector<std::string> next;
+        for (const Finding& member :
+             std::span(cause.members).subspan(1, std::min<std::size_t>(cause.members.size() - 1, 3)))
+            next.push_back(measurements.plan.numberOf(member.node));
+        finding.message = fmt::format("{} Next come {}.", worst, fmt::join(next, ", "));
+        finding.title = fmt::format("The 4-bit weights of {} layers lose most", count);
     } else {
         finding.title +=
             fmt::format(", and {} more {} the same fault", count - 1, count == 2 ? "layer has" : "layers have");
@@ -223,7 +230,6 @@ SharedCauses neededCauses(const SharedCauses& all, Trials& trials)
     return needed;
 }
 
-/// Keeps as few of one cause's layers, from the guiltiest on, as gain nearly what all of them do.
 /// Keeps as few of one cause's layers, from the guiltiest on, as gain nearly what all of them do.
 void narrow(SharedCauses& causes, std::size_t index, Trials& trials)
 {

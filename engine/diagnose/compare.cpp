@@ -1,11 +1,13 @@
 #include "engine/diagnose/compare.h"
 
 #include "engine/answers/task_rules.h"
+#include "engine/compare/continuation.h"
 #include "engine/diagnose/diagnoses.h"
 #include "engine/diagnose/summary.h"
 #include "engine/diagnose/thresholds.h"
 #include "engine/input/feed.h"
 #include "engine/input/subset.h"
+#include "engine/input/token_inputs.h"
 #include "engine/precision/float_shadow.h"
 #include "engine/truth/read_truth.h"
 #include "model/base/text.h"
@@ -14,6 +16,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <set>
 
 namespace layerscope {
@@ -209,6 +212,8 @@ void settleTask(ComparisonPlan& plan, const ComparisonRequest& request, const In
     TaskClues clues{plan.subject.shadow->main(), {}, reference, inputs.labels};
     for (const int output : plan.graph().outputs)
         clues.outputs.push_back(measuredOutput(plan, output));
+    if (const std::optional<std::size_t> ids = TokenInputs(*request.model, 0).ids())
+        clues.tokenIds = plan.graph().inputs[*ids];
     plan.task = recognizeTask(clues, request.task);
     // What the model makes of its own values is no answer of the reference's.
     if (plan.probes.empty() &&
@@ -311,7 +316,8 @@ void Measurer::takeTally(Tally tally)
         answers.verdict = AnswerVerdict::Unknown;
     // Neither agreeing with itself nor with a runaway reference is a figure.
     if (!m_measurements.plan.hasFigures || m_measurements.isReferenceRunaway)
-        answers.agreement = answers.expectedLoss = answers.uncertainty = answers.neighboursKept = std::nullopt;
+        answers.agreement = answers.expectedLoss = answers.uncertainty = answers.neighboursKept = answers.divergence =
+            std::nullopt;
 }
 
 void Measurer::measure(const Sample& first, bool isFinal)
@@ -342,8 +348,15 @@ void Measurer::measure(const Sample& first, bool isFinal)
     }
     if (!m_measurements.answersBefore)
         m_measurements.basis = basisOf(m_measurements);
-    if (isFinal)
-        keepInputs();
+    if (!isFinal)
+        return;
+    for (const auto& [node, original] : m_measurements.basis.floatWeights) {
+        throwIfCancelled(m_progress.stop);
+        const std::optional<Weights> used = m_measurements.realWeightsOf(node);
+        if (const auto error = used ? errorBetween(original.values, used->values).figures() : std::nullopt)
+            m_measurements.weightErrors[node] = *error;
+    }
+    keepInputs();
 }
 
 void Measurer::keepInputs()
@@ -384,6 +397,20 @@ Comparison Measurer::figures() const
     return comparison;
 }
 
+/// Adds the continuations of those inputs that have none yet, where both sides are language models that can be run.
+void continuePrompts(Comparison& comparison, const InputSet& inputs, std::vector<std::size_t> indices,
+                     const Progress& progress)
+{
+    std::vector<Continuation>& known = comparison.task.continuations;
+    std::erase_if(indices, [&](std::size_t input) {
+        return !comparison.task.outcomeOf(input) || std::ranges::count(known, input, &Continuation::input) > 0;
+    });
+    if (comparison.task.task.kind != TaskKind::Tokens || !comparison.hasFigures || inputs.isNoise ||
+        traitsOf(comparison.kind).isRecorded || indices.empty())
+        return;
+    std::ranges::move(continuationsOf(*comparison.plan, inputs, indices, progress), std::back_inserter(known));
+}
+
 } // namespace
 
 Comparison compare(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress)
@@ -395,6 +422,7 @@ Comparison compare(const ComparisonRequest& request, const InputSet& inputs, con
         comparison = withInputShown(std::move(comparison), inputs, request.shownInput, progress.stop);
     if (request.early)
         request.early(comparison);
+    continuePrompts(comparison, inputs, evenlySpread(inputs.names.size(), thresholds::mostContinuedPrompts), progress);
 
     const std::size_t limit = comparison.task.isWorse() ? thresholds::mostSuspectsOfALoss : thresholds::mostSuspects;
     const std::vector<Suspect> suspects = findSuspects(measurer.measurements(), limit, progress);
@@ -418,6 +446,7 @@ Edits editsFor(const ComparisonRequest& request, const InputSet& inputs, const P
 Comparison withInputShown(Comparison comparison, const InputSet& inputs, std::size_t input, const std::stop_token& stop)
 {
     showObservation(comparison, Comparer(*comparison.plan, stop).observe(inputs.load(input)), inputs, input);
+    continuePrompts(comparison, inputs, {input}, {stop});
     return comparison;
 }
 
@@ -431,8 +460,11 @@ std::vector<Change> possibleChanges(const Comparison& comparison, NodeId node)
     std::vector<Change> changes;
     if (storage.hasSteps())
         changes = {Change::Recalibrate, Change::Int16};
-    if (layer->weights && std::isfinite(layer->weights->sqnrDb))
-        changes.insert(changes.end(), {Change::Requantize, Change::PerChannel});
+    if (layer->weights && std::isfinite(layer->weights->sqnrDb)) {
+        changes.push_back(Change::Requantize);
+        if (!plan.subject.unpacked.contains(plan.inlining().nodeAt(node)))
+            changes.push_back(Change::PerChannel);
+    }
     if (!storage.isExact() || layer->own->mse > 0)
         changes.push_back(Change::Float);
     return changes;

@@ -40,6 +40,8 @@ constexpr std::array explanations = {
     explainMissingOperator,
     explainMask,
     explainBiasOverflow,
+    explainFourBits,
+    explainRoundedData,
     explainWeightScale,
     explainFlattenedChannels,
     explainWeights,

@@ -27,6 +27,14 @@ struct SuspectLayer {
 /// "channel 5", "channels 5, 11 and 17", or the first few and how many more.
 std::string channelsText(const std::vector<std::size_t>& channels);
 
+/// The channels that are at least `factor` times as large as the median one that is not 0.
+struct OutlyingChannels {
+    std::vector<std::size_t> channels;
+    /// Of the largest to the median.
+    double ratio = 0;
+};
+OutlyingChannels outlyingChannels(const std::vector<double>& sizes, double factor);
+
 // A check looks at the whole model.
 Findings checkInputBuffer(const Measurements& measurements, const Progress& progress);
 Findings checkInputRange(const Measurements& measurements, const Progress& progress);
@@ -44,6 +52,8 @@ Findings checkPairSaturation(const Measurements& measurements, const Progress& p
 std::optional<Finding> explainMissingOperator(const SuspectLayer& blamed);
 std::optional<Finding> explainMask(const SuspectLayer& blamed);
 std::optional<Finding> explainBiasOverflow(const SuspectLayer& blamed);
+std::optional<Finding> explainFourBits(const SuspectLayer& blamed);
+std::optional<Finding> explainRoundedData(const SuspectLayer& blamed);
 std::optional<Finding> explainWeightScale(const SuspectLayer& blamed);
 std::optional<Finding> explainFlattenedChannels(const SuspectLayer& blamed);
 std::optional<Finding> explainWeights(const SuspectLayer& blamed);

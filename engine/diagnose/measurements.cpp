@@ -105,7 +105,6 @@ std::set<int> callersOfMeasuredLayers(const Measurements& measurements)
     return callers;
 }
 
-/// Two thirds by their own error, and the rest by that of their median channel.
 /// The last layers can lose answers by clipping a few values, which their own SQNR hardly shows.
 bool isLast(const ComparisonPlan& plan, const Row& row)
 {

@@ -10,6 +10,8 @@ struct Measurements {
     ComparisonPlan plan;
     Tally tally;
     EditBasis basis;
+    /// By node. A language model has too many weights to go through them for each question.
+    std::map<int, ErrorFigures> weightErrors;
     /// What became of the answers, and the same before the what-ifs.
     TaskFigures answers;
     std::optional<TaskFigures> answersBefore;
@@ -31,6 +33,12 @@ struct Measurements {
     /// The weights that this side computes with, what-ifs included: as they are stored, and as real values.
     std::optional<Weights> storedWeightsOf(int node) const { return storedWeights(plan.subject, first().values, node); }
     std::optional<Weights> realWeightsOf(int node) const { return realWeights(plan.subject, first().values, node); }
+    /// Of those against the reference's own, where it has any.
+    std::optional<ErrorFigures> weightErrorOf(int node) const
+    {
+        const auto found = weightErrors.find(node);
+        return found == weightErrors.end() ? std::nullopt : std::optional(found->second);
+    }
     /// The subject with one more change made.
     Edits subjectWith(const WhatIf& whatIf) const;
     TrialSet keptTrialSet(const Progress& progress) const;

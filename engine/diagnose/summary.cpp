@@ -21,15 +21,6 @@ std::vector<PartError> partErrors(const PartSums& total, const PartSums& own)
     return parts;
 }
 
-std::optional<ErrorFigures> weightError(const Measurements& measurements, int node)
-{
-    const auto original = measurements.basis.floatWeights.find(node);
-    if (original == measurements.basis.floatWeights.end())
-        return {};
-    const std::optional<Weights> used = measurements.realWeightsOf(node);
-    return used ? errorBetween(original->second.values, used->values).figures() : std::nullopt;
-}
-
 bool isUnpaired(const Measurements& measurements, const Row& row)
 {
     const ComparisonPlan& plan = measurements.plan;
@@ -59,7 +50,7 @@ LayerError layerError(const Measurements& measurements, const Row& row, const Ro
                      .own = own.figures(),
                      .levelsUsed = static_cast<int>(std::ranges::count(tally.isLevelUsed, true)),
                      .levels = static_cast<int>(tally.isLevelUsed.size()),
-                     .weights = weightError(measurements, plan.layerOf(row).node),
+                     .weights = measurements.weightErrorOf(plan.layerOf(row).node),
                      .channels = partErrors(tally.total, tally.own),
                      .channelAxis = tally.channelAxis,
                      .slices = partErrors(tally.totalSlices, tally.ownSlices),
@@ -76,7 +67,6 @@ LayerError layerError(const Measurements& measurements, const Row& row, const Ro
     return layer;
 }
 
-/// None unless the tensor holds scores of classes.
 /// None unless the tensor holds scores of classes.
 std::vector<double> scoresIn(const ComparisonPlan& plan, int measured, const Tensor& stored)
 {

@@ -19,6 +19,8 @@ inline constexpr std::size_t mostKeptInputs = 8;
 inline constexpr std::size_t worstKeptInputs = 3;
 /// Remedies for a loss are tried on the inputs that lose most, and on twice as many at even distances.
 inline constexpr std::size_t worstTriedInputs = 12;
+/// Each costs some dozen runs of both sides.
+inline constexpr std::size_t mostContinuedPrompts = 5;
 /// Inputs are looked at for faults of their own, which count if one in three has them.
 inline constexpr std::size_t mostCheckedInputs = 12;
 inline constexpr std::size_t inputsPerFaultyOne = 3;
@@ -73,6 +75,8 @@ inline constexpr double plainlyTooNarrow = 2;
 inline constexpr double crushingDb = 18;
 /// Beside a channel that is this many times as large, the median one keeps three bits at most.
 inline constexpr double outlyingChannel = 32;
+/// Among the hundreds of channels that a transformer's product reads, so large a one stands out in every run.
+inline constexpr double outlyingDataChannel = 8;
 
 // Weights.
 /// Weights that are this alike in shape differ only by a factor, and rounding leaves that factor within the next.
@@ -90,6 +94,10 @@ inline constexpr std::int64_t channelsPerFlatOne = 3;
 inline constexpr double unexplainedDb = 25;
 /// Rounding to 8 bits leaves weights at least this good.
 inline constexpr double mereRoundingDb = 35;
+/// And to 4 bits, this good.
+inline constexpr double fourBitRoundingDb = 10;
+/// A product's noise comes from rounding its data if it is this much greater than that of its weights alone.
+inline constexpr double roundedDataDb = 3;
 
 // Pictures.
 /// Photographs span over two thirds of their range and have at most a tenth of their values at its ends.

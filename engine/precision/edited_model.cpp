@@ -1,6 +1,7 @@
 #include "engine/precision/edited_model.h"
 
 #include "engine/precision/roles.h"
+#include "model/graph/model_format.h"
 
 #include <algorithm>
 
@@ -11,8 +12,9 @@ namespace {
 std::vector<bool> emulatedNodes(const Edits& edits)
 {
     std::vector<bool> isEmulated = edits.isEmulated;
-    for (const auto& [last, nodes] : edits.dynamicLayers) {
-        const std::span members = std::span(nodes).subspan(1);
+    for (const auto& [last, layer] : edits.dynamicLayers) {
+        std::vector<int> members = layer.nodes();
+        std::erase(members, layer.quantizer);
         const bool isChanged = std::ranges::any_of(members, [&](int node) { return edits.isEmulated[node]; });
         for (const int node : members)
             isEmulated[node] = isChanged;
@@ -44,9 +46,9 @@ public:
         for (int tensor = 0; tensor < std::ssize(body.places); ++tensor)
             m_ownIndices.try_emplace(body.places[tensor], tensor);
         m_ownIndices[noIndex] = noIndex;
-        for (const auto& [last, nodes] : edits.dynamicLayers) {
-            const Node& quantizer = edits.graph().nodes[nodes.front()];
-            m_quantizers.insert(nodes.front());
+        for (const auto& [last, layer] : edits.dynamicLayers) {
+            const Node& quantizer = edits.graph().nodes[layer.quantizer];
+            m_quantizers.insert(layer.quantizer);
             m_beforeQuantizer[quantizer.outputs.front()] = quantizer.input(0);
         }
     }
@@ -76,13 +78,18 @@ public:
             node.outputs.empty() || node.outputs[0] == noIndex ? noIndex : m_body.places[node.outputs[0]];
         if (output != noIndex && m_edits.isFixed[output])
             return;
-        Emulation emulation{.truncates = output != noIndex && m_edits.storage[output].truncates};
+        Emulation emulation{.truncates = output != noIndex && m_edits.storage[output].truncates,
+                            .roundsData = m_edits.roundsData.contains(index)};
         if (node.subgraphs.empty() && !m_quantizers.contains(index)) {
             const Interval limits = output == noIndex ? Interval::everything() : m_edits.activations[output];
             emulation.lowest = static_cast<float>(limits.lowest);
             emulation.highest = static_cast<float>(limits.highest);
             Node floatForm = m_edits.shadow->main().nodes[index];
-            floatForm.inputs = inputsOf(index, output != noIndex && !m_edits.storage[output].isExact());
+            if (m_edits.unpacked.contains(index) && m_edits.weights.contains(index)) {
+                m_edits.model->format->usePlainWeights(floatForm);
+                describeNode(*m_edits.model->format, m_edits.shadow->main(), floatForm);
+            }
+            floatForm.inputs = inputsOf(index, floatForm, output != noIndex && !m_edits.storage[output].isExact());
             floatForm.outputs = node.outputs;
             node = std::move(floatForm);
         }
@@ -91,9 +98,8 @@ public:
 
 private:
     /// A node whose result is rounded keeps its constants in the bits that they had, but for a bias.
-    std::vector<int> inputsOf(int index, bool isRounded)
+    std::vector<int> inputsOf(int index, const Node& node, bool isRounded)
     {
-        const Node& node = m_edits.shadow->main().nodes[index];
         const auto replaced = m_edits.weights.find(index);
         const OpFacts& slots = node.facts;
         std::vector<int> inputs;
@@ -122,6 +128,8 @@ private:
         changed.type = given ? given.type() : real.type;
         changed.quantization = given ? given.quantization() : real.quantization;
         changed.constant = given ? Constant(given) : real.constant;
+        if (given)
+            changed.shape = changed.declaredShape = given.shape();
         if (m_graph.tensors[own].constant && changed.producer == noIndex && shipped.consumers.size() == 1) {
             m_graph.tensors[own] = std::move(changed);
             return own;

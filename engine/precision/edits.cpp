@@ -17,13 +17,17 @@ std::optional<Weights> weightsVia(const Edits& edits, int index, const std::func
     if (const auto replaced = edits.weights.find(index); replaced != edits.weights.end())
         return replaced->second;
     const Node& node = edits.shadow->main().nodes[index];
-    if (roleOf(node) != Role::Weighted || edits.graph().nodes[index].facts.scales == OpScales::Later)
+    if (roleOf(node) != Role::Weighted)
         return {};
     const OpFacts& slots = node.facts;
     const auto constantAt = [&](std::size_t position) {
         const int tensor = node.input(position);
         return tensor != noIndex && edits.isFixed[tensor] ? fetch(tensor) : Tensor();
     };
+    if (const auto packed = edits.unpacked.find(index); packed != edits.unpacked.end()) {
+        const Tensor codes = packed->second.value();
+        return codes ? std::optional(Weights{codes, constantAt(slots.bias), 1}) : std::nullopt;
+    }
     const Tensor values = constantAt(slots.weights);
     if (!holdsReals(values) || values.rank() < 2 || values.count() == 0)
         return {};
@@ -74,6 +78,17 @@ void Edits::setWeights(int node, Weights changed)
     isEmulated[node] = true;
 }
 
+bool Edits::quantizesInRun(int node) const
+{
+    const Node& product = graph().nodes[node];
+    const int data = product.input(product.facts.data);
+    const int codes = product.input(product.facts.weights);
+    if (isEmulated[node] || data == noIndex || codes == noIndex)
+        return roundsData.contains(node);
+    const TensorInfo& info = graph().tensors[codes];
+    return storage[data].isExact() && info.constant && info.quantization && bitsOf(info.type) <= 8;
+}
+
 Edits asShipped(const Model& model, const ExecutionOptions& execution)
 {
     auto [inlined, inlining] = inlineSubgraphs(model);
@@ -88,10 +103,18 @@ Edits asShipped(const Model& model, const ExecutionOptions& execution)
     edits.isEmulated.resize(edits.graph().nodes.size());
     edits.dynamicLayers = findDynamicLayers(edits.graph());
     edits.isUnitless.resize(edits.isFixed.size());
-    for (const auto& [last, nodes] : edits.dynamicLayers) {
-        for (const int node : nodes) {
+    for (const auto& [last, layer] : edits.dynamicLayers) {
+        for (const int node : layer.nodes()) {
             for (const int output : edits.graph().nodes[node].outputs)
                 edits.isUnitless.at(output) = node != last;
+        }
+    }
+    for (const int node : edits.graph().order) {
+        const OpFacts& facts = edits.shadow->main().nodes[node].facts;
+        if (facts.isProduct() && facts.scales == OpScales::OfWeights && model.format->unpackWeights) {
+            edits.unpacked[node] = Constant([shipped = edits.model, node] {
+                return shipped->format->unpackWeights(shipped->main(), shipped->main().nodes[node]);
+            });
         }
     }
     return edits;
@@ -102,6 +125,7 @@ Edits inFloat(Edits edits)
     std::ranges::fill(edits.storage, Storage());
     edits.isEmulated.assign(edits.isEmulated.size(), true);
     edits.weights.clear();
+    edits.roundsData.clear();
     edits.execution.arithmetic = {};
     return edits;
 }

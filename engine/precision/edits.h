@@ -1,12 +1,13 @@
 #pragma once
 
 #include "engine/input/input_set.h"
-#include "engine/precision/dynamic_layers.h"
 #include "engine/precision/inlining.h"
 #include "engine/runtime/executor.h"
 #include "engine/runtime/storage.h"
+#include "model/graph/dynamic_layers.h"
 
 #include <map>
+#include <set>
 
 namespace layerscope {
 
@@ -32,12 +33,16 @@ struct Edits {
     /// The insides of a dynamic layer, whose units change with its precision.
     std::vector<bool> isUnitless;
     DynamicLayers dynamicLayers;
+    /// By node: the `ModelFormat::unpackWeights` of each product that may have them.
+    std::map<int, Constant> unpacked;
 
     std::vector<Storage> storage;
     /// For each node: it computes in float32, and its outputs are then rounded to their storage.
     std::vector<bool> isEmulated;
     /// By node: what an emulated one computes with instead of its own constants.
     std::map<int, Weights> weights;
+    /// The emulated products that have `Emulation::roundsData`.
+    std::set<int> roundsData;
     ExecutionOptions execution;
 
     const Graph& graph() const { return model->main(); }
@@ -48,6 +53,8 @@ struct Edits {
     /// Also emulates the nodes that write and read the tensor.
     void setStorage(int tensor, const Storage& changed);
     void setWeights(int node, Weights changed);
+    /// Whether the product takes floats, and rounds them to 8 bits in a range that it finds while it runs.
+    bool quantizesInRun(int node) const;
 };
 
 Edits asShipped(const Model& model, const ExecutionOptions& execution);

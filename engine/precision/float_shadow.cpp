@@ -1,12 +1,13 @@
 #include "engine/precision/float_shadow.h"
 
-#include "engine/precision/dynamic_layers.h"
 #include "engine/precision/roles.h"
 #include "engine/runtime/emulation.h"
+#include "model/graph/dynamic_layers.h"
 #include "model/graph/model_format.h"
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 namespace layerscope {
 namespace {
@@ -45,6 +46,27 @@ std::vector<bool> findTensorsToWiden(const Graph& graph, const ModelFormat& form
     return widens;
 }
 
+/// The input passes as it is, and the weights bring their own scales, so nothing is left to rescale.
+void widenDynamicLayers(Graph& graph, const std::function<void(Node&)>& useFloatForm)
+{
+    for (const auto& [last, layer] : findDynamicLayers(graph)) {
+        if (layer.scales != noIndex) {
+            attachWeightScales(graph, layer);
+            useFloatForm(graph.nodes[layer.product]);
+            Node copying = graph.nodes[layer.cast];
+            copying.name = graph.nodes[last].name;
+            copying.inputs = copying.outputs;
+            copying.outputs = graph.nodes[last].outputs;
+            graph.nodes[last] = std::move(copying);
+        }
+        Node& quantizer = graph.nodes[layer.quantizer];
+        if (quantizer.facts.kind != OpKind::DynamicQuantize)
+            continue;
+        graph.tensors[quantizer.outputs[1]].constant = Constant(Tensor::of<float>({}, {1}));
+        useFloatForm(quantizer);
+    }
+}
+
 void widenGraph(Graph& graph, const ModelFormat& format)
 {
     const auto useFloatForm = [&](Node& node) {
@@ -52,7 +74,7 @@ void widenGraph(Graph& graph, const ModelFormat& format)
             format.useFloatForm(graph, node);
         describeNode(format, graph, node);
     };
-    widenDynamicLayers(graph, findDynamicLayers(graph), useFloatForm);
+    widenDynamicLayers(graph, useFloatForm);
     for (Node& node : graph.nodes) {
         if (node.facts.scales == OpScales::AmongInputs || node.facts.scales == OpScales::OfWeights)
             useFloatForm(node);
@@ -76,6 +98,8 @@ void widenGraph(Graph& graph, const ModelFormat& format)
 
 void inheritScales(Graph& graph)
 {
+    for (const auto& [last, layer] : findDynamicLayers(graph))
+        attachWeightScales(graph, layer);
     for (const int index : graph.order) {
         const Node& node = graph.nodes[index];
         const Role role = roleOf(node);

@@ -4,7 +4,8 @@
 
 namespace layerscope {
 
-/// The model with the scales that an ONNX file leaves unsaid: those of codes that are only moved.
+/// The model with the scales that an ONNX file leaves unsaid: those of codes that are only moved, and of a
+/// dynamic layer's weights.
 ModelPtr withInheritedScales(const Model& model);
 
 /// The model in float32, with the same node and tensor indices: weights are dequantized, nodes that quantize or

@@ -70,12 +70,13 @@ void PassRunner::runUnrounded(int node, Pass& pass)
         return;
     const auto layer = m_edits.dynamicLayers.find(node);
     if (layer == m_edits.dynamicLayers.end()) {
-        execute(node, Outputs::Unrounded, pass);
+        if (const int output = m_edits.graph().nodes[node].output(); output == noIndex || !m_edits.isUnitless[output])
+            execute(node, Outputs::Unrounded, pass);
         return;
     }
-    // The values inside a dynamic layer that the pass came with may be in the units of another precision.
+    // The last node runs a whole dynamic layer, as the values inside it may be in the units of another precision.
     Pass scratch = pass;
-    for (const int member : layer->second)
+    for (const int member : layer->second.nodes())
         execute(member, Outputs::Unrounded, scratch);
     const int output = m_edits.graph().nodes[node].outputs.front();
     pass.values[output] = scratch.values[output];

@@ -1,9 +1,12 @@
 #include "engine/precision/simulation.h"
 
+#include "engine/precision/block_quantization.h"
 #include "engine/precision/pass_runner.h"
 #include "engine/precision/roles.h"
+#include "model/base/text.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace layerscope {
 namespace {
@@ -26,6 +29,22 @@ void takeIntegerOptions(std::string_view& text, Scheme& scheme)
     else if (take(text, "-power-of-two"))
         scheme.symmetry = Symmetry::PowerOfTwo;
     scheme.perChannel = take(text, "-per-channel") || !take(text, "-per-tensor");
+}
+
+void takeBlockOptions(std::string_view& text, Scheme& scheme)
+{
+    constexpr std::int64_t usualBlock = 32;
+    scheme = {.type = ElementType::UInt4,
+              .symmetry = Symmetry::Symmetric,
+              .activations = Activations::Float,
+              .blockSize = usualBlock};
+    if (!take(text, "-symmetric") && take(text, "-asymmetric"))
+        scheme.symmetry = Symmetry::Asymmetric;
+    if (std::string_view size = text; take(size, "-block-") && parseInteger(size).value_or(0) > 1) {
+        scheme.blockSize =
+            std::min<std::int64_t>(parseInteger(size).value_or(0), std::numeric_limits<std::int32_t>::max());
+        text = {};
+    }
 }
 
 /// Calls `visit(tensor, values)` for the computed float tensors of each usable input.
@@ -52,6 +71,19 @@ Tensors forEachActivation(PassRunner& runner, const InputSet& inputs, const Prog
         visitAll(edits.graph().inputs, values);
     }
     return values;
+}
+
+/// The values that follow from constants alone, such as weights that a node transposes.
+Tensors fixedValues(const Edits& edits, const Progress& progress)
+{
+    PassRunner runner(edits, progress.stop);
+    Pass pass{Tensors(edits.storage.size())};
+    for (const int node : edits.graph().order) {
+        pass.place = {{0, edits.inlining->graphOf(node)}};
+        if (const int output = edits.graph().nodes[node].output(); output != noIndex && edits.isFixed[output])
+            runner.runNode(node, pass);
+    }
+    return std::move(pass.values);
 }
 
 void narrowRanges(std::map<int, Interval>& ranges, PassRunner& runner, const Scheme& scheme, const InputSet& inputs,
@@ -103,7 +135,11 @@ void quantizeActivations(Edits& edits, const std::map<int, Interval>& ranges, co
 
 Weights simulatedWeights(Weights weights, const Scheme& scheme)
 {
-    if (isInteger(scheme.type)) {
+    if (scheme.blockSize > 0) {
+        const int last = static_cast<int>(weights.values.rank()) - 1;
+        weights.values = quantizeBlocks(weights.values, {scheme.type, weights.channelAxis == last ? last - 1 : last,
+                                                         scheme.blockSize, scheme.symmetry == Symmetry::Symmetric});
+    } else if (isInteger(scheme.type)) {
         const auto axis = scheme.perChannel ? std::optional(weights.channelAxis) : std::nullopt;
         weights.values = quantizeWeights(weights.values, scheme.type, scheme.symmetry, axis);
     } else {
@@ -121,7 +157,13 @@ Scheme parseScheme(std::string_view text)
     std::string_view rest = text;
     Scheme scheme;
     if (take(rest, "int8")) {
+        if (take(rest, "-dynamic"))
+            scheme.activations = Activations::Dynamic;
+        else if (take(rest, "-weights"))
+            scheme.activations = Activations::Float;
         takeIntegerOptions(rest, scheme);
+    } else if (take(rest, "int4")) {
+        takeBlockOptions(rest, scheme);
     } else if (take(rest, "int16")) {
         scheme = {.type = ElementType::Int16, .symmetry = Symmetry::Symmetric};
         takeIntegerOptions(rest, scheme);
@@ -131,8 +173,9 @@ Scheme parseScheme(std::string_view text)
         scheme = {.type = ElementType::BFloat16, .truncates = take(rest, "-truncate")};
     }
     require(rest.empty() && !text.empty(),
-            "cannot simulate \"{}\": expected float16, float16-accumulate, bfloat16, bfloat16-truncate, or int8 or "
-            "int16 followed by an optional -symmetric, -asymmetric or -power-of-two and an optional -per-tensor",
+            "cannot simulate \"{}\": expected float16, float16-accumulate, bfloat16 or bfloat16-truncate; int8, "
+            "int8-dynamic, int8-weights or int16, with an optional -symmetric, -asymmetric or -power-of-two and an "
+            "optional -per-tensor; or int4, with an optional -asymmetric and an optional block size such as -block-64",
             text);
     return scheme;
 }
@@ -152,7 +195,9 @@ Calibrated calibrate(const Edits& floatEdits, const Scheme& scheme, const InputS
 Edits simulate(const Edits& shipped, const Scheme& scheme, const InputSet& inputs, const Progress& progress)
 {
     Edits edits = inFloat(shipped);
-    const auto [ranges, values] = calibrate(edits, scheme, inputs, progress);
+    const bool hasRanges = scheme.activations == Activations::Rounded;
+    const auto [ranges, values] =
+        hasRanges ? calibrate(edits, scheme, inputs, progress) : Calibrated{{}, fixedValues(edits, progress)};
     if (isInteger(scheme.type)) {
         quantizeActivations(edits, ranges, scheme);
     } else {
@@ -160,9 +205,15 @@ Edits simulate(const Edits& shipped, const Scheme& scheme, const InputSet& input
             edits.storage[tensor] = {.type = scheme.type, .truncates = scheme.truncates};
     }
     for (const int node : edits.graph().order) {
-        if (const std::optional<Weights> weights = realWeights(edits, values, node))
-            edits.setWeights(node, simulatedWeights(*weights, scheme));
+        const std::optional<Weights> weights = realWeights(edits, values, node);
+        if (!weights || (scheme.blockSize > 0 && edits.graph().nodes[node].facts.kind != OpKind::MatrixProduct))
+            continue;
+        edits.setWeights(node, simulatedWeights(*weights, scheme));
+        if (scheme.activations == Activations::Dynamic)
+            edits.roundsData.insert(node);
     }
+    require(hasRanges || !edits.weights.empty(), "the model has no {} with constant weights to quantize",
+            scheme.blockSize > 0 ? "matrix product" : "convolution or matrix product");
     edits.execution.arithmetic.halfAccumulators = scheme.halfAccumulators;
     return edits;
 }

@@ -6,6 +6,14 @@
 
 namespace layerscope {
 
+/// What becomes of the tensors that a model computes.
+enum class Activations : std::uint8_t {
+    Rounded,
+    /// They stay float, and each product rounds its data to 8 bits in the range that it has in that run.
+    Dynamic,
+    Float,
+};
+
 /// The precision at which a float model is simulated.
 struct Scheme {
     ElementType type = ElementType::Int8;
@@ -14,6 +22,9 @@ struct Scheme {
     bool truncates = false;
     bool halfAccumulators = false;
     Calibration calibration = Calibration::MinMax;
+    Activations activations = Activations::Rounded;
+    /// Above 0, the weights of matrix products have a scale for each run of so many inputs, and others stay float.
+    std::int64_t blockSize = 0;
 };
 
 /// From a value of `--simulate`, such as "int8-power-of-two-per-tensor". Throws, listing what there is.

@@ -1,5 +1,6 @@
 #include "engine/precision/what_if.h"
 
+#include "engine/precision/block_quantization.h"
 #include "engine/precision/roles.h"
 #include "model/base/text.h"
 #include "model/graph/node_numbers.h"
@@ -37,7 +38,6 @@ Storage changedStorage(const Storage& storage, const Interval& range, Change cha
                        : storageCovering(range, storage.type, Symmetry::Asymmetric);
 }
 
-/// Whether there was anything to change.
 /// With all that shares its scale. Gives whether there was anything to change.
 bool changeTensor(Edits& edits, const Layers& layers, const EditBasis& basis, int changed, Change change)
 {
@@ -81,13 +81,22 @@ bool changeWeights(Edits& edits, const EditBasis& basis, int node, Change change
         return false;
     Weights weights = original->second;
     const Tensor& codes = stored->second.values;
-    if (change != Change::Float && codes.quantization()) {
-        const bool perChannel = change == Change::PerChannel || !codes.quantization()->isPerTensor();
+    const bool keepsBits = change == Change::Requantize || change == Change::PerChannel;
+    const QuantizationPtr& steps = codes.quantization();
+    if (keepsBits && steps && steps->blockSize > 0) {
+        require(change == Change::Requantize, "its weights have a scale for each block, which is finer");
+        weights.values = quantizeBlocks(weights.values, blockSchemeOf(codes));
+    } else if (change != Change::Float && steps) {
+        const bool perChannel = change == Change::PerChannel || !steps->isPerTensor();
         const ElementType sameWidth = isSignedInteger(codes.type()) ? codes.type() : ElementType::Int8;
         weights.values =
             quantizeWeights(weights.values, change == Change::Int16 ? ElementType::Int16 : sameWidth,
                             Symmetry::Symmetric, perChannel ? std::optional(weights.channelAxis) : std::nullopt);
     }
+    if (keepsBits && edits.quantizesInRun(node))
+        edits.roundsData.insert(node);
+    else
+        edits.roundsData.erase(node);
     edits.setWeights(node, std::move(weights));
     return true;
 }

@@ -22,6 +22,8 @@ Raiser::Raiser(const RepairedModel& repaired, const Survey& survey, const Compar
                const InputSet& few, Change to, const Progress& progress)
     : m_to(to), m_base(asShipped(*repaired.model, comparison.execution)), m_floatWeights(repaired.floatWeights)
 {
+    // The weights that no remedy could rewrite can still be given back as the twin has them.
+    m_floatWeights.insert(survey.real.weights.begin(), survey.real.weights.end());
     // A wider type no longer does the work of an activation, so the limits must be known as the twin has them.
     const std::size_t own = survey.shipped.inlining->source.main().tensors.size();
     std::ranges::copy(std::span(survey.shipped.activations).first(own), m_base.activations.begin());
@@ -36,15 +38,16 @@ Raiser::Raiser(const RepairedModel& repaired, const Survey& survey, const Compar
         const Row& row = measurements.plan.rows[suspect.row];
         const auto group = std::ranges::find_if(
             groups, [&](const ScaleGroup& one) { return std::ranges::count(one.tensors, row.output.measured) > 0; });
-        if (group == groups.end())
-            continue;
         Ranked ranked{measurements.plan.layerOf(row).node};
-        std::ranges::copy_if(group->tensors, std::back_inserter(ranked.tensors), [&](int tensor) {
-            const Graph& graph = m_base.graph();
-            const bool isEnd = std::ranges::count(graph.inputs, tensor) + std::ranges::count(graph.outputs, tensor) > 0;
-            const bool isNarrow = to == Change::Float || bitsOf(m_base.storage[tensor].type) < 16;
-            return !isEnd && isNarrow && (to == Change::Float || group->pinnedBecause.empty());
-        });
+        std::ranges::copy_if(group == groups.end() ? std::span<const int>() : group->tensors,
+                             std::back_inserter(ranked.tensors), [&](int tensor) {
+                                 const Graph& graph = m_base.graph();
+                                 const bool isEnd = std::ranges::count(graph.inputs, tensor) +
+                                                        std::ranges::count(graph.outputs, tensor) >
+                                                    0;
+                                 const bool isNarrow = to == Change::Float || bitsOf(m_base.storage[tensor].type) < 16;
+                                 return !isEnd && isNarrow && (to == Change::Float || group->pinnedBecause.empty());
+                             });
         const bool gainsWeights = to == Change::Float && m_floatWeights.contains(ranked.node);
         if (!ranked.tensors.empty() || gainsWeights)
             m_ranked.push_back(std::move(ranked));

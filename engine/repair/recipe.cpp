@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 namespace layerscope {
 namespace {
@@ -80,6 +81,9 @@ std::string describe(Remedy remedy, const std::string& layers, RangeFit fit)
                            fit == RangeFit::Percentile   ? "leaving out the rarest values"
                            : fit == RangeFit::LeastError ? "for the least error"
                                                          : "to the least and greatest values");
+    case Remedy::Masks:
+        return fmt::format("Kept the mask's constant out of the range of {}, where it now saturates.", layers);
+    case Remedy::Smooth: return fmt::format("Moved the outliers of their input into the weights of {}.", layers);
     case Remedy::Requantize: return fmt::format("Rounded the weights and biases of {} again.", layers);
     case Remedy::PerChannel: return fmt::format("Gave the weights of {} a scale for each channel.", layers);
     case Remedy::ConstantChannels: return fmt::format("Moved channels that never vary into the bias of {}.", layers);
@@ -94,6 +98,12 @@ std::string describe(Remedy remedy, const std::string& layers, RangeFit fit)
 }
 
 } // namespace
+
+RepairedModel unrepaired(const Survey& survey)
+{
+    return {.model = std::make_shared<const Model>(survey.shipped.inlining->source),
+            .floatWeights = networkOf(survey, {}).weights};
+}
 
 Recipe fullRecipe(const Survey& survey)
 {
@@ -121,13 +131,17 @@ RepairedModel follow(const Recipe& recipe, const Survey& survey, const std::stop
     reshaped.insert(equalized.begin(), equalized.end());
 
     Edits edits = survey.shipped;
-    const std::set<int> fitted = fitRanges(survey, network, recipe.ranges, recipe.changesIoScales, edits, stop);
+    std::set<int> fitted = fitRanges(survey, network, recipe.ranges, recipe.changesIoScales, edits, stop);
+    std::set<int> unmasked;
+    for (const int tensor : survey.masked)
+        unmasked.insert(fitted.extract(edits.inlining->layers.of(edits.graph().tensors[tensor].producer).node));
     const RoundedWeights rounded = setWeights(survey, recipe, network, reshaped, edits);
     const std::set<int> corrected = recipe.correctsBiases ? correctBiases(survey, network, edits, stop) : none;
 
     RepairedModel made{recipe, shippedModel(edits), {}, std::move(network.weights)};
     for (const auto& [remedy, nodes] : {std::pair(Remedy::ConstantChannels, &moved),
                                         {Remedy::Equalize, &equalized},
+                                        {Remedy::Masks, &unmasked},
                                         {Remedy::Ranges, &fitted},
                                         {Remedy::PerChannel, &recipe.perChannel},
                                         {Remedy::Requantize, &rounded.requantized},
@@ -136,6 +150,8 @@ RepairedModel follow(const Recipe& recipe, const Survey& survey, const std::stop
         if (!nodes->empty())
             made.changes.push_back(changeOf(remedy, *nodes, recipe.ranges));
     }
+    for (const auto& [group, factors] : network.factors)
+        std::ranges::copy(survey.channelGroups[group].tensors, std::inserter(made.equalized, made.equalized.end()));
     made.recipe.movesConstants = !moved.empty();
     made.recipe.equalizes = !equalized.empty();
     // It may find work once the scales for each channel are dropped.

@@ -29,7 +29,12 @@ struct RepairedModel {
     std::vector<RepairChange> changes;
     /// By node: what its weights were rounded from.
     std::map<int, Weights> floatWeights;
+    /// The tensors whose channels have other sizes than those that were surveyed.
+    std::set<int> equalized;
 };
+
+/// The surveyed model itself.
+RepairedModel unrepaired(const Survey& survey);
 
 /// Every remedy that the survey allows.
 Recipe fullRecipe(const Survey& survey);

@@ -12,10 +12,12 @@ namespace layerscope {
 enum class Remedy : std::uint8_t {
     Quantize,
     Ranges,
+    Masks,
     Requantize,
     PerChannel,
     ConstantChannels,
     Equalize,
+    Smooth,
     Rounding,
     BiasCorrection,
     Int16,
@@ -23,8 +25,8 @@ enum class Remedy : std::uint8_t {
 };
 /// As the JSON spells them, in the order of the enum.
 inline constexpr std::string_view remedyNames[] = {
-    "quantize", "ranges",   "requantize",      "per-channel", "constant-channels",
-    "equalize", "rounding", "bias-correction", "int16",       "float"};
+    "quantize", "ranges", "masks",    "requantize",      "per-channel", "constant-channels",
+    "equalize", "smooth", "rounding", "bias-correction", "int16",       "float"};
 
 struct RepairChange {
     Remedy remedy = Remedy::Ranges;

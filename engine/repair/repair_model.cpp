@@ -126,10 +126,7 @@ public:
         const std::optional<RepairedModel> best =
             searchRecipes(allowedRecipe(survey, repair), survey, m_trials, m_progress);
         if (m_request.raiseTo) {
-            RepairedModel shipped{.model = m_comparison.model};
-            for (const auto& [node, product] : survey.products)
-                shipped.floatWeights[node] = product.real;
-            if (const ModelPtr file = raised(best ? *best : shipped, survey, repair))
+            if (const ModelPtr file = raised(best ? *best : unrepaired(survey), survey, repair))
                 return file;
         }
         if (best) {
@@ -155,9 +152,10 @@ private:
         for (const std::string& why : survey.skipped)
             repair.notes.push_back("Skipped: " + why);
         std::ranges::copy(whatIsLeftAlone(survey, m_request.keepsIoScales), std::back_inserter(repair.notes));
-        if (survey.scaleGroups.empty()) {
-            repair.notes.emplace_back("The model holds no computed tensor in codes with a fixed scale, so it has no "
-                                      "ranges to fit. Its float form can be quantized anew.");
+        if (survey.scaleGroups.empty() && survey.products.empty()) {
+            repair.notes.emplace_back(
+                "The model holds no computed tensor in codes with a fixed scale, so it has no ranges to fit. Its float "
+                "form can be quantized anew, and with --raise-to float and a float twin, its products can be raised.");
         } else if (!m_comparison.twin) {
             repair.notes.emplace_back(
                 "Without a float twin, the reference has the model's own weights, so what rounding them cost is "

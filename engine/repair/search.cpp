@@ -1,5 +1,7 @@
 #include "engine/repair/search.h"
 
+#include "engine/repair/smooth.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -40,6 +42,24 @@ constexpr Step steps[] = {
     {[](Recipe& recipe) { recipe.ranges = RangeFit::None; }},
     {[](Recipe& recipe) { recipe.correctsBiases = false; }},
 };
+
+/// SmoothQuant's usual strength, and one for weights that can bear more. Added nodes must bring a clear gain.
+Trial withSmoothing(const Trial& plain, const Survey& survey, const TrialSet& trials, const std::stop_token& stop)
+{
+    Trial best = plain;
+    for (const double strength : {0.5, 0.8}) {
+        const Result<Trial> trial = attempt([&] {
+            std::optional<RepairedModel> made = smoothed(plain.made, survey, strength, stop);
+            const double departure =
+                made ? departureOf(trials.with(asShipped(*made->model, survey.shipped.execution))) : plain.departure;
+            return made ? Trial{std::move(*made), departure} : plain;
+        });
+        throwIfCancelled(stop);
+        if (trial && trial->departure < std::min(best.departure, plain.departure - clearGain(trials.size())))
+            best = *trial;
+    }
+    return best;
+}
 
 } // namespace
 
@@ -90,6 +110,9 @@ std::optional<RepairedModel> searchRecipes(const Recipe& full, const Survey& sur
         }
     }
     if (best.made.changes.empty() || best.departure > departureOf(trials.before()) - margin)
+        best = {unrepaired(survey), departureOf(trials.before())};
+    best = withSmoothing(best, survey, trials, progress.stop);
+    if (best.made.changes.empty())
         return {};
     return std::move(best.made);
 }

@@ -53,6 +53,15 @@ Json taskJson(const TaskFigures& figures, std::span<const std::string> inputName
         addBoth(document, "target_error", figures.targetError);
     if (task.kind == TaskKind::Embedding)
         document["neighbours_kept"] = orNull(figures.neighboursKept);
+    if (task.kind == TaskKind::Tokens) {
+        document["kl_divergence"] = orNull(figures.divergence);
+        addBoth(document, "perplexity", figures.perplexity);
+        document["continuations"] = listOf(figures.continuations, [](const Continuation& one) {
+            return Json{{"index", one.input},   {"prompt", one.prompt},
+                        {"shared", one.shared}, {"departs_at", one.departs ? Json(one.sharedTokens + 1) : Json()},
+                        {"text", one.model},    {"reference_text", one.reference}};
+        });
+    }
     if (const auto& boxes = figures.boxes)
         document["boxes"] = {
             {"kept", boxes->kept}, {"shifted", boxes->shifted}, {"lost", boxes->lost}, {"new", boxes->added}};

@@ -4,6 +4,8 @@
 #include "engine/runtime/fitting.h"
 #include "model/graph/model_format.h"
 
+#include <algorithm>
+
 namespace layerscope {
 
 void widen(TensorInfo& tensor)
@@ -28,6 +30,24 @@ Model withFloatTensors(Model model)
 Tensor widened(const Tensor& value)
 {
     return storageOf(value).isExact() ? value : restored(value);
+}
+
+Tensor roundedInRun(const Tensor& data, const Node& product, const ModelFormat& format)
+{
+    if (data.type() != ElementType::Float32 || data.rank() == 0 || data.count() == 0)
+        return data;
+    const bool isMatrix = product.facts.kind == OpKind::MatrixProduct;
+    const std::int64_t rowLength = isMatrix ? data.shape().back() : elementsAfter(data.shape(), 0);
+    const std::int64_t length = format.roundsDataByRow ? rowLength : data.count();
+    Tensor rounded = Tensor::uninitialized(data.spec());
+    for (std::int64_t first = 0; first < data.count(); first += length) {
+        Tensor row = Tensor::uninitialized({ElementType::Float32, {length}});
+        std::ranges::copy(data.values<float>().subspan(first, length), row.writable<float>().begin());
+        row = restored(
+            store(row, storageCovering(extremesOf(row), ElementType::UInt8, Symmetry::Asymmetric), format.ties));
+        std::ranges::copy(row.values<float>(), rounded.writable<float>().begin() + first);
+    }
+    return rounded;
 }
 
 Tensor asDeclared(const Tensor& value, const TensorInfo& declared)

@@ -16,6 +16,9 @@ Model withFloatTensors(Model model);
 /// Codes and small floats as float32, and any other tensor as it is.
 Tensor widened(const Tensor& value);
 
+/// Float32 data as a product that quantizes it while it runs would see it.
+Tensor roundedInRun(const Tensor& data, const Node& product, const ModelFormat& format);
+
 /// With the declared quantization attached, if the value has the declared type.
 Tensor asDeclared(const Tensor& value, const TensorInfo& declared);
 

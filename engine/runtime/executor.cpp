@@ -98,6 +98,8 @@ Tensors Executor::realOperands(NodeId id, std::span<const Tensor> operands)
                               operand.sharesValuesWith(graph.tensors[tensor].constant.value()) && operand;
         reals.push_back(isWeight ? floatModel().graphs[id.graph].tensors[tensor].constantValue() : widened(operand));
     }
+    if (const Node& node = graph.nodes[id.node]; node.emulation && node.emulation->roundsData)
+        reals.at(node.facts.data) = roundedInRun(reals.at(node.facts.data), node, *m_model->format);
     return reals;
 }
 

@@ -240,6 +240,9 @@ ModelPtr quantizedModel(const Model& floatModel, const Scheme& scheme, const Inp
     const ModelFormat& format = *floatModel.format;
     require(format.integerRules != nullptr, "{} models cannot be written", format.name);
     require(isInteger(scheme.type), "a model can be quantized to int8 or int16, but not to {}", nameOf(scheme.type));
+    require(scheme.activations == Activations::Rounded,
+            "a scheme that leaves the activations in float can be simulated, but only a converter can write it; repair "
+            "the converter's file with --reference");
     format.integerRules->requireScheme(floatModel, scheme.type, scheme.symmetry == Symmetry::Asymmetric,
                                        scheme.perChannel);
     Edits edits = inFloat(asShipped(floatModel, {}));

@@ -61,9 +61,11 @@ public:
                    [&] { m_graph.nodes[node].facts.isProduct() ? placeProduct(node) : placeOther(node); });
         }
         // A dynamic layer changes its precision as a whole.
-        for (const auto& [last, nodes] : m_edits.dynamicLayers) {
-            for (const int node : nodes)
-                m_rest.isEmulated[node] = m_edits.isEmulated[node];
+        for (const auto& [last, layer] : m_edits.dynamicLayers) {
+            for (const int node : layer.nodes()) {
+                if (!m_graph.nodes[node].facts.isProduct())
+                    m_rest.isEmulated[node] = m_edits.isEmulated[node];
+            }
         }
 
         Model model = *editedModel(m_rest);
@@ -206,6 +208,7 @@ private:
             m_constants[index] = *constants;
             m_rest.isEmulated[index] = false;
             m_rest.weights.erase(index);
+            m_rest.roundsData.erase(index);
             return;
         }
         Node emulated = node;
@@ -252,7 +255,8 @@ private:
         const TensorInfo& stored = m_graph.tensors[storedInput(m_graph, node.input(node.facts.weights))];
         if (!given.quantization() || !stored.quantization)
             return given.type() == stored.type && !given.quantization() && !stored.quantization ? given : Tensor();
-        if (bitsOf(given.type()) != bitsOf(stored.type) || (roundsInside(index) && given.type() != stored.type) ||
+        const bool hasNoZeroPoint = roundsInside(index) && node.facts.scales == OpScales::OfTensors;
+        if (bitsOf(given.type()) != bitsOf(stored.type) || (hasNoZeroPoint && given.type() != stored.type) ||
             (!given.quantization()->isPerTensor() && stored.quantization->isPerTensor() && !rules.mayBePerChannel))
             return {};
         return codesMovedTo(stored.type, given);

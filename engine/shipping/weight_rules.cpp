@@ -22,8 +22,8 @@ std::string whyFixed(const Graph& graph, const Node& node, const std::optional<S
         return "it has no weights that can be rewritten";
     if (!node.notUnderstood.empty())
         return node.notUnderstood;
-    if (node.facts.scales == OpScales::Later)
-        return "it is quantized while the model runs";
+    if (node.facts.scales == OpScales::OfWeights && node.facts.channelAxis == 0)
+        return "its weights are packed in blocks";
     if (!weights)
         return "its weights are computed";
     const TensorInfo& info = graph.tensors[weights->tensor];

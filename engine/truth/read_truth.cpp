@@ -18,6 +18,9 @@ RightAnswers readFor(TruthReading& reading)
     case TaskKind::Boxes: return readRightBoxes(reading);
     case TaskKind::Mask: return readRightMasks(reading);
     case TaskKind::Values: return readRightValues(reading);
+    case TaskKind::Tokens:
+        fail("the output was taken for next tokens, whose right answers are the text itself; if it is something else, "
+             "give --task");
     case TaskKind::Embedding: break;
     }
     fail("the output was taken for an embedding, which has no right answers; if it is something else, give --task");

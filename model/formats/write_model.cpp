@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <random>
 
@@ -86,10 +87,10 @@ Model originalOf(const Model& model)
     require(model.format->write != nullptr, "{} models cannot be written", model.format->name);
     Model original = model.format->read(model.file);
     const auto nodeCount = [](const Graph& graph) { return graph.nodes.size(); };
-    require(std::ranges::equal(model.graphs, original.graphs, {}, nodeCount, nodeCount),
-            "a model with added or removed nodes cannot be written");
+    require(std::ranges::equal(model.graphs, original.graphs, std::greater_equal(), nodeCount, nodeCount),
+            "a model with removed nodes cannot be written");
     for (int graph = 0; graph < std::ssize(model.graphs); ++graph) {
-        for (int index = 0; index < std::ssize(model.graphs[graph].nodes); ++index) {
+        for (int index = 0; index < std::ssize(original.graphs[graph].nodes); ++index) {
             const Node& node = model.graphs[graph].nodes[index];
             if (!node.emulation && node.op != original.graphs[graph].nodes[index].op)
                 fail("node {} has been replaced, and cannot be written", layerLabel(model, {graph, index}));

@@ -1,6 +1,9 @@
 #include "model/graph/layers.h"
 
+#include "model/graph/dynamic_layers.h"
+
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <ranges>
 
@@ -51,12 +54,17 @@ bool continuesItsProducer(const Graph& graph, const Node& node)
                                [&](int consumer) { return isQuantize(graph.nodes[consumer]); });
 }
 
-std::vector<int> findMainNodes(const Graph& graph)
+std::vector<int> findMainNodes(const Graph& graph, const DynamicLayers& dynamicLayers)
 {
     const std::vector<bool> isWeight = findWeightNodes(graph);
     const auto runnable = std::span(graph.order).first(graph.order.size() - graph.nodesInCycles);
     std::vector<int> mainOf(graph.nodes.size());
     std::iota(mainOf.begin(), mainOf.end(), 0);
+    for (const auto& [last, layer] : dynamicLayers) {
+        const bool sharesQuantizer = graph.tensors[graph.nodes[layer.quantizer].output()].consumers.size() > 1;
+        for (const int member : layer.nodes())
+            mainOf[member] = member == layer.quantizer && sharesQuantizer ? member : layer.product;
+    }
     for (const int index : runnable) {
         if (!isWeight[index] && continuesItsProducer(graph, graph.nodes[index]))
             mainOf[index] = mainOf[producerOfFirstInput(graph, graph.nodes[index])];
@@ -86,14 +94,18 @@ int measuredTensor(const Graph& graph, const std::vector<int>& mainOf, int node,
 
 Layers groupIntoLayers(const Graph& graph)
 {
-    const std::vector<int> mainOf = findMainNodes(graph);
+    const DynamicLayers dynamicLayers = findDynamicLayers(graph);
+    const std::vector<int> mainOf = findMainNodes(graph, dynamicLayers);
+    std::map<int, int> lastOf;
+    for (const auto& [last, layer] : dynamicLayers)
+        lastOf[layer.product] = last;
     Layers layers{.indexOfNode = std::vector<int>(graph.nodes.size())};
     for (const int node : graph.order) {
         if (mainOf[node] != node)
             continue;
         layers.indexOfNode[node] = static_cast<int>(layers.all.size());
         Layer& layer = layers.all.emplace_back(Layer{.node = node});
-        for (const int output : graph.nodes[node].outputs) {
+        for (const int output : graph.nodes[lastOf.contains(node) ? lastOf.at(node) : node].outputs) {
             if (output != noIndex)
                 layer.outputs.push_back({output, measuredTensor(graph, mainOf, node, output)});
         }

@@ -7,7 +7,7 @@
 namespace layerscope {
 
 struct LayerOutput {
-    /// The main operator's own output.
+    /// The main operator's own output; of a dynamically quantized product, that output once it is scaled.
     int tensor = noIndex;
     /// Where its value is measured: after the layer's QuantizeLinear, if it has one, and otherwise `tensor`.
     int measured = noIndex;
@@ -15,6 +15,7 @@ struct LayerOutput {
 
 /// What a user thinks of as one layer. For TFLite that is one operator. For ONNX it also takes in the
 /// QuantizeLinear and DequantizeLinear after the operator, and the Constant and DequantizeLinear nodes of its weights.
+/// A `DynamicLayer` is one too, without a quantizer that others share.
 struct Layer {
     int node = noIndex;
     /// All of its nodes, the main one included, in execution order.

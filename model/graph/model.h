@@ -59,6 +59,8 @@ struct Emulation {
     float highest = std::numeric_limits<float>::infinity();
     /// bfloat16 is made by dropping bits instead of rounding.
     bool truncates = false;
+    /// A product first rounds its data to 8 bits, in the range that the data has in this run.
+    bool roundsData = false;
 };
 
 struct Node {

@@ -31,6 +31,8 @@ struct ModelFormat {
     /// Its kernels add codes as a `WeightedSum`, which rounds once. Otherwise they bring each operand to a common
     /// scale.
     bool addsCodesWithOneRounding = false;
+    /// A product that rounds its data while it runs takes a range for each row, and not one for the tensor.
+    bool roundsDataByRow = false;
     /// What a node's `version` is called.
     std::string_view versionWord = "version";
     /// The target whose delegate the format's runtime applies unless it is told otherwise. May be empty.
@@ -48,6 +50,11 @@ struct ModelFormat {
     /// The rest is optional.
     /// Rewrites a node that takes or gives codes or half floats, so that it does the same on float32 values.
     void (*useFloatForm)(const Graph& graph, Node& node) = nullptr;
+    /// The weights of a product that packs them into bytes: codes with their scales, as inputs × outputs. No value for
+    /// another node, nor where the weights are not steps of a scale.
+    Tensor (*unpackWeights)(const Graph& graph, const Node& node) = nullptr;
+    /// Rewrites such a product so that it takes float32 weights in that layout.
+    void (*usePlainWeights)(Node& node) = nullptr;
     /// Rewrites a node so that it gives what its fused activation would be applied to. It can then run, once it has
     /// been described again, but not be written.
     void (*removeActivation)(Node& node) = nullptr;

@@ -33,6 +33,9 @@ struct IntegerRules {
     /// For a format whose nodes take scales as inputs: hands them the tensor's. The graph must be connected.
     void (*storeScales)(Graph& graph, int tensor) = nullptr;
 
+    /// The operator that multiplies two tensors, for a node that is added.
+    std::string_view multiplication;
+    int multiplicationVersion = 1;
     ElementType widestWeights = ElementType::Int8;
     /// Codes with a zero point are best unsigned, and an operator may read signed codes and write unsigned ones.
     bool prefersUnsigned = false;

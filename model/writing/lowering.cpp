@@ -116,7 +116,7 @@ public:
             if (node.emulation)
                 naming("node " + layerLabel(m_writing.model, {m_cut.graph, index}), [&] { spellOut(index); });
             else
-                m_steps.push_back({node, index});
+                m_steps.push_back({node, originOf(index)});
         }
         for (const auto& [inner, output] : outputs)
             convert(inner, output);
@@ -126,6 +126,8 @@ public:
     }
 
 private:
+    int originOf(int node) const { return node < std::ssize(m_original.nodes) ? node : noIndex; }
+
     /// Gives the tensor that the nodes use in its place, which may be itself.
     int restoreEnd(int end)
     {
@@ -245,6 +247,8 @@ private:
         const Node& emulated = m_graph.nodes[index];
         const Emulation emulation = emulated.emulation.value_or(Emulation());
         require(!emulation.truncates, "no operator truncates to bfloat16, so it cannot be written");
+        require(!emulation.roundsData,
+                "quantizing while the model runs can be simulated, but only a converter can write it");
         bool isLimited = false;
         if (const int output = emulated.output(); output != noIndex) {
             const Bounds limits{emulation.lowest, emulation.highest};
@@ -267,7 +271,7 @@ private:
 
         if (onlyConverts(emulated))
             m_copies.insert(m_steps.size());
-        m_steps.push_back({node, index});
+        m_steps.push_back({node, originOf(index)});
         if (node.output() != limited)
             m_steps.push_back({m_spelling.limit(node.output(), limited, emulation)});
         for (const auto& [result, stored] : results)

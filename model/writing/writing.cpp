@@ -18,11 +18,14 @@ bool Writing::keepsScales(TensorId id) const
     return before && (now && before->quantization ? *now == *before->quantization : now == before->quantization);
 }
 
-Cut wholeGraph(const Model& model, int graph)
+Cut wholeGraph(const Writing& writing, int graph)
 {
-    const Graph& whole = model.graphs[graph];
-    Cut cut{graph, std::vector<int>(whole.nodes.size()), whole.inputs, whole.outputs};
+    const Graph& whole = writing.model.graphs[graph];
+    Cut cut{graph, std::vector<int>(writing.original.graphs[graph].nodes.size()), whole.inputs, whole.outputs};
     std::iota(cut.nodes.begin(), cut.nodes.end(), 0);
+    for (auto added = static_cast<int>(cut.nodes.size()); added < std::ssize(whole.nodes); ++added)
+        cut.nodes.insert(std::ranges::find_first_of(cut.nodes, whole.tensors.at(whole.nodes[added].output()).consumers),
+                         added);
     return cut;
 }
 

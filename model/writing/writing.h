@@ -6,7 +6,7 @@ namespace layerscope {
 
 /// What a format's writer is given. It takes from the file what `model` does not hold, such as metadata.
 struct Writing {
-    /// It has the indices of `original`, and perhaps more tensors.
+    /// It has the indices of `original`, and perhaps more tensors and nodes.
     const Model& model;
     /// As the file was read, to tell what has changed.
     const Model& original;
@@ -23,8 +23,8 @@ struct Writing {
     bool keepsScales(TensorId id) const;
 };
 
-/// All of a graph, in the order of its file.
-Cut wholeGraph(const Model& model, int graph);
+/// All of a graph, in the order of its file. A node that has been added comes just before its first reader.
+Cut wholeGraph(const Writing& writing, int graph);
 
 /// Those that are new, or have another value than `before`.
 std::vector<Attribute> changedAttributes(const Attributes& now, const Attributes& before);

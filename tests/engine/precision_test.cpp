@@ -1,11 +1,11 @@
 #include "engine/compare/alignment.h"
-#include "engine/precision/dynamic_layers.h"
 #include "engine/precision/float_shadow.h"
 #include "engine/precision/simulation.h"
 #include "engine/precision/what_if.h"
 #include "engine/tensors/error_sums.h"
 #include "engine/tensors/scatter.h"
 #include "model/formats/onnx/format.h"
+#include "model/graph/dynamic_layers.h"
 #include "tests/support/model_builder.h"
 
 #include <gmock/gmock.h>

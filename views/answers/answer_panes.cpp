@@ -2,6 +2,7 @@
 
 #include "engine/report/shown_answer.h"
 #include "model/base/text.h"
+#include "model/tensor/convert.h"
 #include "views/common/qt_text.h"
 #include "views/common/theme.h"
 
@@ -9,6 +10,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <optional>
 #include <ranges>
 
 namespace layerscope {
@@ -76,37 +78,44 @@ QImage groundOf(const ShownAnswer& shown)
     return ground;
 }
 
-std::span<const float> rowOf(const Answer& answer, std::int64_t row)
-{
-    const std::int64_t count = answer.probabilities.shape().back();
-    return answer.probabilities.values<float>().subspan(row * count, count);
-}
-
 /// Of a batch or a sequence, the first row on which the sides disagree.
-std::int64_t tellingRow(const ShownAnswer& shown)
+std::optional<std::int64_t> tellingRow(const ShownAnswer& shown)
 {
-    const auto best = [](std::span<const float> row) { return std::ranges::max_element(row) - row.begin(); };
     const auto rows = [](const Answer& answer) { return answer.isKnown ? answer.probabilities.shape().front() : 0; };
     for (std::int64_t row = 0; row < std::min(rows(shown.model), rows(shown.reference)); ++row) {
-        if (best(rowOf(shown.model, row)) != best(rowOf(shown.reference, row)))
+        if (bestOf(rowOf(shown.model.probabilities, row)) != bestOf(rowOf(shown.reference.probabilities, row)))
             return row;
     }
-    return 0;
+    return {};
+}
+
+/// Which row is shown, if there are several; of a text, by the last tokens before the one that is foretold.
+QString placeOf(const Task& task, const Answer& answer, std::int64_t row)
+{
+    const std::int64_t rows = answer.probabilities.shape().front();
+    if (task.kind != TaskKind::Tokens)
+        return rows > 1 ? QString(", row %1").arg(row) : "";
+    constexpr std::int64_t mostQuoted = 6;
+    const std::vector<int> ids = toVector<int>(answer.values);
+    const std::int64_t end = std::ssize(ids) - (rows - 1 - row);
+    const std::int64_t first = std::max<std::int64_t>(end - mostQuoted, 0);
+    return QString(", after “%1%2”")
+        .arg(first > 0 ? "…" : "", qs(printable(task.textOf(std::span(ids).subspan(first, end - first)))));
 }
 
 AnswerPanes classPanes(const Task& task, const ShownAnswer& shown)
 {
-    const std::int64_t row = tellingRow(shown);
+    const std::int64_t lastRow = shown.model.probabilities.shape().front() - 1;
+    const std::int64_t row = tellingRow(shown).value_or(task.kind == TaskKind::Tokens ? lastRow : 0);
     const int right = shown.right && row == 0 ? shown.right->label : noIndex;
     AnswerPanes panes;
     for (const auto& [side, title, answer] : sidesOf(shown)) {
-        const std::span<const float> scores = rowOf(answer, row);
+        const std::span<const float> scores = rowOf(answer.probabilities, row);
         std::vector<int> order(scores.size());
         std::iota(order.begin(), order.end(), 0);
         std::ranges::stable_sort(order, std::greater(), [&](int index) { return scores[index]; });
         order.resize(std::min(order.size(), mostClasses));
-        const QString place = answer.probabilities.shape().front() > 1 ? QString(", row %1").arg(row) : "";
-        AnswerPane& pane = panes.emplace_back(AnswerPane{title + place, side});
+        AnswerPane& pane = panes.emplace_back(AnswerPane{title + placeOf(task, answer, row), side});
         for (const int index : order)
             pane.classes.push_back({nameOf(task, index), scores[index], index == right});
     }
@@ -299,7 +308,8 @@ AnswerPanes panesOf(const Task& task, const ShownAnswer& answer, AnswerLayout la
     if (!answer.model.isKnown)
         return {};
     switch (task.kind) {
-    case TaskKind::Classes: return classPanes(task, answer);
+    case TaskKind::Classes:
+    case TaskKind::Tokens: return classPanes(task, answer);
     case TaskKind::Boxes: return boxPanes(task, answer, layout == AnswerLayout::Overlaid);
     case TaskKind::Mask: return maskPanes(task, answer, layout == AnswerLayout::Overlaid);
     case TaskKind::Embedding:

@@ -86,30 +86,36 @@ std::optional<Finding> explainCoarseScale(const SuspectLayer& blamed)
     return finding;
 }
 
+OutlyingChannels outlyingChannels(const std::vector<double>& sizes, double factor)
+{
+    std::vector<double> alive = sizes;
+    std::erase_if(alive, [](double size) { return !(size > 0); });
+    if (alive.size() < 3)
+        return {};
+    std::ranges::sort(alive);
+    const double median = alive[(alive.size() - 1) / 2];
+    OutlyingChannels outlying{.ratio = alive.back() / median};
+    for (std::size_t channel = 0; channel < sizes.size(); ++channel) {
+        if (sizes[channel] >= factor * median)
+            outlying.channels.push_back(channel);
+    }
+    return outlying;
+}
+
 std::optional<Finding> explainOutlyingChannels(const SuspectLayer& blamed)
 {
     std::vector<double> sizes;
     for (const ErrorSums& channel : blamed.tally.own)
         sizes.push_back(std::sqrt(channel.signal));
-    std::vector<double> alive = sizes;
-    std::erase_if(alive, [](double size) { return !(size > 0); });
-    if (!blamed.storage.hasSteps() || alive.size() < 3)
-        return {};
-    std::ranges::sort(alive);
-    const double median = alive[(alive.size() - 1) / 2];
-    std::vector<std::size_t> outlying;
-    for (std::size_t channel = 0; channel < sizes.size(); ++channel) {
-        if (sizes[channel] >= thresholds::outlyingChannel * median)
-            outlying.push_back(channel);
-    }
-    if (outlying.empty())
+    const auto [outlying, ratio] = outlyingChannels(sizes, thresholds::outlyingChannel);
+    if (!blamed.storage.hasSteps() || outlying.empty())
         return {};
     Finding finding = blamed.finding("outlier-channels", BestView::Channels,
                                      bitsOf(blamed.storage.type) < 16 ? Change::Int16 : Change::Float);
     finding.title = fmt::format("A few large channels set the scale of {}", blamed.number());
     finding.message = fmt::format(
         "The values of {} are up to {:.0f} times as large as the median channel's, which gets steps of {:.3g}.",
-        channelsText(outlying), alive.back() / median, blamed.storage.quantization->scale());
+        channelsText(outlying), ratio, blamed.storage.quantization->scale());
     finding.remedy = "Equalize the channels, as Repair does: scale these down, and the weights that read them up. Or "
                      "give this layer more bits.";
     return finding;

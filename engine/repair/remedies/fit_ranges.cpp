@@ -1,5 +1,6 @@
 #include "engine/kernels/parallel.h"
 #include "engine/precision/calibration.h"
+#include "engine/precision/masks.h"
 #include "engine/precision/pass_runner.h"
 #include "engine/precision/roles.h"
 #include "engine/repair/remedies/remedies.h"
@@ -27,6 +28,11 @@ int inputOf(const Graph& graph, const ScaleGroup& group)
     return noIndex;
 }
 
+bool holdsMask(const Survey& survey, const ScaleGroup& group)
+{
+    return std::ranges::any_of(group.tensors, [&](int tensor) { return survey.masked.contains(tensor); });
+}
+
 Interval extremesOf(const Survey& survey, const FloatNetwork& network, const ScaleGroup& group)
 {
     Interval whole;
@@ -39,7 +45,7 @@ Interval extremesOf(const Survey& survey, const FloatNetwork& network, const Sca
                 whole.include({seen.lowest * factor, seen.highest * factor});
         }
     }
-    return whole;
+    return holdsMask(survey, group) && !whole.empty() ? withRoomToHide(whole) : whole;
 }
 
 /// The fewer the inputs, the further the next one goes past their extremes. Pictures and activations have
@@ -155,7 +161,7 @@ std::set<int> fitRanges(const Survey& survey, const FloatNetwork& network, Range
         ranges[index] = withHeadroom(survey, group, seen);
         if (survey.hasState)
             ranges[index].include(survey.shipped.storage[group.tensors.front()].range());
-        if (fitsAll && fit > RangeFit::Extremes)
+        if (fitsAll && fit > RangeFit::Extremes && !holdsMask(survey, group))
             toNarrow[index] = seen;
     }
     if (!toNarrow.empty()) {

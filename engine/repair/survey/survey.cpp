@@ -1,6 +1,7 @@
 #include "engine/repair/survey/survey.h"
 
 #include "engine/kernels/parallel.h"
+#include "engine/precision/masks.h"
 #include "engine/precision/pass_runner.h"
 #include "engine/precision/roles.h"
 
@@ -113,14 +114,14 @@ void findGroups(Survey& survey, const Tensors& values)
         std::ranges::for_each(std::array{product.input, product.output}, watch);
 }
 
-void addValues(std::vector<ChannelSums>& channels, std::span<const float> values, std::size_t run)
+void addValues(std::vector<ChannelSums>& channels, std::span<const float> values, std::size_t run, double least)
 {
     std::size_t channel = 0;
     for (std::size_t first = 0; first < values.size(); first += run) {
         // A copy stays in registers.
         ChannelSums sums = channels[channel];
         for (const double value : values.subspan(first, run)) {
-            if (!std::isfinite(value))
+            if (!std::isfinite(value) || value < least)
                 continue;
             sums.extremes = {std::min(sums.extremes.lowest, value), std::max(sums.extremes.highest, value)};
             sums.count += 1;
@@ -140,6 +141,17 @@ void addValues(Survey& survey, const Tensors& values)
         if (values[tensor].type() == ElementType::Float32 && values[tensor].count() > 0)
             tensors.push_back(tensor);
     }
+    std::map<int, double> limits;
+    for (const int tensor : tensors) {
+        const Storage& storage = survey.shipped.storage[tensor];
+        if (!storage.hasSteps() || !mayHoldMask(survey.shipped, tensor))
+            continue;
+        // The range tells of a mask even if these inputs have no padding.
+        if (const double limit = maskLimit(extremesOf(values[tensor]).highest); storage.range().lowest < limit) {
+            survey.masked.insert(tensor);
+            limits[tensor] = limit;
+        }
+    }
     parallelFor(survey.shipped.execution.threads, std::ssize(tensors), 1, [&](std::int64_t first, std::int64_t last) {
         for (const int tensor : std::span(tensors).subspan(first, last - first)) {
             std::vector<ChannelSums>& channels = survey.channels.at(tensor);
@@ -147,7 +159,8 @@ void addValues(Survey& survey, const Tensors& values)
             addValues(channels, value.values<float>(),
                       channels.size() == 1
                           ? value.count()
-                          : survey.channelGroups[survey.channelGroupOf.at(tensor)].runIn(value.shape()));
+                          : survey.channelGroups[survey.channelGroupOf.at(tensor)].runIn(value.shape()),
+                      limits.contains(tensor) ? limits.at(tensor) : Interval::everything().lowest);
         }
     });
 }

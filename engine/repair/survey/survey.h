@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 namespace layerscope {
@@ -59,6 +60,8 @@ struct Survey {
     std::map<int, std::vector<ChannelSums>> channels;
     /// Of an activation, whether it is stated or left to the tensor's range.
     std::map<int, Interval> limits;
+    /// Those that hold a mask's constant, which is left out of their sums.
+    std::set<int> masked;
     /// Of each input that takes pictures, from black to white.
     std::map<int, Interval> pictureRanges;
     std::optional<MeanProducts> meanProducts;

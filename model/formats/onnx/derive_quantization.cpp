@@ -2,6 +2,7 @@
 
 #include "model/base/error.h"
 #include "model/formats/onnx/read_onnx.h"
+#include "model/graph/dynamic_layers.h"
 #include "model/tensor/convert.h"
 #include "model/writing/lowering.h"
 
@@ -156,6 +157,39 @@ void deriveIn(Model& model, Graph& graph, const std::vector<Constant>& outerCons
     }
 }
 
+/// A new constant is named after `codes`.
+void giveSetting(Graph& graph, Node& node, std::size_t position, int codes, std::string_view role, const Tensor& value)
+{
+    node.inputs.resize(std::max(node.inputs.size(), position + 1), noIndex);
+    const Constant present =
+        node.inputs[position] == noIndex ? Constant() : graph.tensors[node.inputs[position]].constant;
+    if (!present || present.value() != value)
+        node.inputs[position] = addTensor(graph, codes, role, value);
+}
+
+/// The product takes the zero points of its weights, and another node their scales.
+void storeScales(Graph& graph, const DynamicLayer& layer)
+{
+    Node& product = graph.nodes[layer.product];
+    Node& scales = graph.nodes[layer.scales];
+    const int weights = product.input(1);
+    const TensorInfo codes = graph.tensors[weights];
+    const Quantization& steps = *codes.quantization;
+    const Shape listed = steps.isPerTensor() ? Shape() : Shape{std::ssize(steps.scales)};
+    const Tensor old = graph.tensors[scales.input(layer.weightScalePosition)].constant.value();
+    const Shape shape = old.count() == std::ssize(steps.scales) ? old.shape() : listed;
+    giveSetting(graph, scales, layer.weightScalePosition, weights, "scale",
+                convert(Tensor::of(shape, steps.scales), old.type()));
+    Quantization stated{steps.scales, product.input(3) == noIndex
+                                          ? Shape()
+                                          : toIntegers(graph.tensors[product.input(3)].constant.value())};
+    const bool isOneForMany = stated.zeroPoints.size() == 1 && old.count() == 1 && !steps.isPerTensor();
+    stated.spreadZeroPoint();
+    if (isOneForMany || stated.zeroPoints != steps.zeroPoints)
+        giveSetting(graph, product, 3, weights, "zero_point",
+                    convert(Tensor::of(listed, steps.zeroPoints), codes.type));
+}
+
 void storeScales(Graph& graph, Node& node, const CodedTensor& coded)
 {
     const int tensor = coded.tensor;
@@ -170,16 +204,11 @@ void storeScales(Graph& graph, Node& node, const CodedTensor& coded)
         blocks = divideUp(blocks, quantization.blockSize);
     }
     const int old = node.input(coded.scalePosition);
-    const Tensor scales = convert(Tensor::of(shape, quantization.scales),
-                                  old == noIndex ? ElementType::Float32 : graph.tensors[old].type);
-    const auto give = [&](std::size_t at, std::string_view role, const Tensor& value) {
-        node.inputs.resize(std::max(node.inputs.size(), at + 1), noIndex);
-        const Constant present = node.inputs[at] == noIndex ? Constant() : graph.tensors[node.inputs[at]].constant;
-        if (!present || present.value() != value)
-            node.inputs[at] = addTensor(graph, tensor, role, value);
-    };
-    give(coded.scalePosition, "scale", scales);
-    give(coded.zeroPointPosition, "zero_point", convert(Tensor::of(shape, quantization.zeroPoints), codes.type));
+    giveSetting(graph, node, coded.scalePosition, tensor, "scale",
+                convert(Tensor::of(shape, quantization.scales),
+                        old == noIndex ? ElementType::Float32 : graph.tensors[old].type));
+    giveSetting(graph, node, coded.zeroPointPosition, tensor, "zero_point",
+                convert(Tensor::of(shape, quantization.zeroPoints), codes.type));
     if (node.facts.scales == OpScales::OfTensors && !quantization.isPerTensor())
         node.attributes.set("axis", std::int64_t{quantization.axis});
     if (quantization.blockSize > 0 || node.attributes.has("block_size"))
@@ -202,6 +231,10 @@ void storeQuantization(Graph& graph, int tensor)
     for (const int user : users) {
         if (user == noIndex || graph.nodes[user].callsFunction)
             continue;
+        const std::optional<DynamicLayer> layer = dynamicLayerAround(graph, user);
+        if (layer && layer->scales != noIndex && graph.nodes[user].input(1) == tensor &&
+            graph.tensors[tensor].quantization)
+            storeScales(graph, *layer);
         for (const CodedTensor& coded : codedTensorsOf(graph.nodes[user])) {
             if (coded.tensor == tensor && graph.nodes[user].input(coded.scalePosition) != noIndex)
                 storeScales(graph, graph.nodes[user], coded);

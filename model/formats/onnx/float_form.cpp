@@ -78,9 +78,7 @@ void useFloatForm(const Graph& graph, Node& node)
     if (!node.domain.empty())
         return;
     node.outputs.resize(std::min<std::size_t>(node.outputs.size(), 1));
-    // From this opset on, Gemm takes a batch of matrices.
-    constexpr int floatOpset = 29;
-    node.version = static_cast<int>(node.attributes.integer("opset", floatOpset));
+    node.version = static_cast<int>(node.attributes.integer("opset", floatFormOpset));
 }
 
 } // namespace layerscope::onnx

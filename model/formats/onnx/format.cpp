@@ -4,6 +4,7 @@
 #include "model/formats/onnx/float_form.h"
 #include "model/formats/onnx/integer_rules.h"
 #include "model/formats/onnx/operator_facts.h"
+#include "model/formats/onnx/packed_weights.h"
 #include "model/formats/onnx/read_onnx.h"
 #include "model/formats/onnx/write_onnx.h"
 
@@ -40,6 +41,8 @@ constexpr ModelFormat onnxFormat{
     .read = readOnnx,
     .describe = onnx::describeOperator,
     .useFloatForm = onnx::useFloatForm,
+    .unpackWeights = onnx::unpackWeights,
+    .usePlainWeights = onnx::usePlainWeights,
     .removeActivation = removeActivation,
     .integerRules = &onnx::integerRules,
     .weightFiles = externalDataFiles,

@@ -57,7 +57,9 @@ ProductRules productOf(const Graph& graph, const Node& node, ElementType /*data*
     const bool isBatch = node.facts.kind == OpKind::MatrixProduct && weights != noIndex &&
                          graph.tensors[weights].shape.value_or(Shape()).size() > 2;
     const bool hasAxis = node.facts.scales != OpScales::OfTensors || node.version >= firstOpsetPerChannel;
-    return {.mayBePerChannel = hasAxis && !isBatch, .mayBeAsymmetric = true};
+    // ONNX Runtime takes one zero point only.
+    const bool isBareConvolution = node.facts.scales == OpScales::Later && node.facts.kind == OpKind::Convolution;
+    return {.mayBePerChannel = hasAxis && !isBatch && !isBareConvolution, .mayBeAsymmetric = true};
 }
 
 void requireScheme(const Model& model, ElementType /*codes*/, bool /*hasZeroPoints*/, bool perChannel)
@@ -82,6 +84,8 @@ constexpr IntegerRules integerRules{.kernelOf = kernelOf,
                                     .productOf = productOf,
                                     .requireScheme = requireScheme,
                                     .storeScales = storeQuantization,
+                                    .multiplication = "Mul",
+                                    .multiplicationVersion = firstOpsetWithCodes,
                                     .widestWeights = ElementType::Int16,
                                     .prefersUnsigned = true,
                                     .foldsClamps = true};

@@ -1,5 +1,6 @@
 #include "model/formats/onnx/lower_node.h"
 
+#include "model/base/error.h"
 #include "model/formats/onnx/derive_quantization.h"
 #include "model/formats/onnx/read_onnx.h"
 #include "model/tensor/packed.h"
@@ -23,6 +24,10 @@ Node conversion(Graph& graph, int from, int to, int opset)
         node.attributes.set("to", std::int64_t{onnxDataTypeOf(graph.tensors[to].type)});
         return node;
     }
+    constexpr int firstOpsetWithBlocks = 21;
+    require(graph.tensors[stored].quantization->blockSize == 0 || opset >= firstOpsetWithBlocks,
+            "the model's opset is {}, and ONNX has had a scale for each block only since opset {}", opset,
+            firstOpsetWithBlocks);
     // ONNX Runtime's own pair does in any opset what ONNX's learned only in these.
     const int bits = bitsOf(graph.tensors[stored].type);
     const int firstOpset = bits == 4 || bits == 16 ? 21 : graph.tensors[stored].quantization->isPerTensor() ? 10 : 13;

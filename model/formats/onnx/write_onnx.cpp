@@ -246,7 +246,7 @@ private:
     {
         Nodes stored;
         stored.Swap(&nodes);
-        return addNodes(stored, wholeGraph(m_model, graph), nodes);
+        return addNodes(stored, wholeGraph(m_writing, graph), nodes);
     }
 
     /// Leaves out the weights, and what is said of the tensors, that a change has left without a use.

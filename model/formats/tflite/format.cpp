@@ -30,6 +30,7 @@ constexpr ModelFormat tfLiteFormat{
     .ties = Ties::AwayFromZero,
     .declaresTensors = true,
     .numbersTensors = true,
+    .roundsDataByRow = true,
     .defaultTarget = "xnnpack",
     .floatListOption = "denylisted_nodes",
     .recognizes = [](std::string_view start) { return start.size() > 4 && start.substr(4).starts_with("TFL3"); },

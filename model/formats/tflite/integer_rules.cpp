@@ -105,7 +105,8 @@ void requireScheme(const Model& /*model*/, ElementType codes, bool hasZeroPoints
 
 } // namespace
 
-constexpr IntegerRules integerRules{.kernelOf = kernelOf, .productOf = productOf, .requireScheme = requireScheme};
+constexpr IntegerRules integerRules{
+    .kernelOf = kernelOf, .productOf = productOf, .requireScheme = requireScheme, .multiplication = "MUL"};
 
 int versionForTensors(const Graph& graph, const Node& node)
 {

@@ -80,7 +80,7 @@ public:
         else
             m_graphs.keep(m_model.graphs.size());
         const auto graphs = m_graphs.writeEach(
-            [&](int graph) { return writeGraph(cut && graph == cut->graph ? *cut : wholeGraph(m_model, graph)); });
+            [&](int graph) { return writeGraph(cut && graph == cut->graph ? *cut : wholeGraph(m_writing, graph)); });
 
         // A cut has no signatures, and none of the metadata, which may hold source paths.
         std::vector<Offset<tfl::Metadata>> metadata;

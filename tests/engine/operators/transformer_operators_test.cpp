@@ -1,8 +1,8 @@
-#include "engine/precision/dynamic_layers.h"
 #include "engine/precision/float_shadow.h"
 #include "engine/runtime/executor.h"
 #include "model/formats/onnx/derive_quantization.h"
 #include "model/formats/onnx/format.h"
+#include "model/graph/dynamic_layers.h"
 #include "model/tensor/convert.h"
 #include "tests/support/model_builder.h"
 
