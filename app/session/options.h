@@ -108,10 +108,11 @@ inline constexpr Option layerInputs{
     "layer-inputs", OptionKind::Text, "N|all",
     "Measure the layers on at most this many inputs (default: 100); outputs and answers use all"};
 
-inline constexpr Option target{
-    "target", OptionKind::File, "NAME",
-    "Predict for xnnpack, gpu, armnn, ethos-u, edgetpu, tidl, a profile file, or none; repeat for delegates in order",
-    true};
+inline constexpr Option target{"target", OptionKind::File, "NAME",
+                               "Predict for xnnpack, xnnpack-2.19, gpu, armnn, ethos-u, edgetpu, tidl, qnn, nnapi, "
+                               "coreml, a profile file, or none; "
+                               "repeat for delegates in order",
+                               true};
 inline constexpr Option evidence{"evidence", OptionKind::File, "PATH",
                                  "What really happened: a log, an artifacts folder, a capture or a compiled model"};
 inline constexpr Option deny{"deny", OptionKind::Text, "NODES",

@@ -208,6 +208,10 @@ public:
         followLeaders(leaders);
         if (m_format == &tfLiteFormat)
             holdBackSharedWeights();
+        if (m_offer.grouping.foldsOnlyIfWhole)
+            holdBackAllWeights();
+        if (!m_offer.grouping.neverAlone.empty())
+            dropLoneNodes(leaders);
         applyLimits(split());
         Plan next;
         for (const Subset& subset : split()) {
@@ -254,6 +258,28 @@ private:
                     m_verdicts[node] = {Cause::Stranded, fmt::format("stranded: it unpacks weights for {} on the CPU",
                                                                      nodeLabel(m_graph, reader))};
             }
+        }
+    }
+
+    void holdBackAllWeights()
+    {
+        if (std::ranges::all_of(m_offer.verdicts, [](const Verdict& verdict) { return verdict.cause == Cause::None; }))
+            return;
+        for (Verdict& verdict : m_verdicts) {
+            if (verdict.isFolded && verdict.cause == Cause::None)
+                verdict = {Cause::Stranded, "stranded: the target unpacks weights only if it takes the whole graph"};
+        }
+    }
+
+    void dropLoneNodes(const std::vector<int>& leaders)
+    {
+        for (const Subset& subset : split()) {
+            if (!subset.isSupported || subset.steps.size() != 1)
+                continue;
+            const int node = leaders[m_plan[subset.steps.front()].nodes.front()];
+            if (m_offer.grouping.neverAlone.contains(m_graph.nodes[node].qualifiedOp()))
+                refuse(subset, Cause::Dropped,
+                       fmt::format("supported, but the target makes no partition of {} alone", m_graph.nodes[node].op));
         }
     }
 
@@ -371,26 +397,34 @@ std::vector<int> planByData(const Graph& graph, const GraphDelegation& delegatio
     return nodeIndicesOf(graph, ordered);
 }
 
-std::vector<int> unitLeaders(const Graph& graph)
+std::vector<int> unitLeaders(const Graph& graph, const Offer& offer)
 {
     std::vector<int> leaders = eachAlone(graph);
+    std::vector<std::size_t> positions(graph.nodes.size());
+    const auto isFolded = [&](int node) { return !offer.verdicts.empty() && offer.verdicts[node].isFolded; };
     const auto runnable = std::span(graph.order).first(graph.order.size() - graph.nodesInCycles);
+    for (std::size_t position = 0; position < graph.order.size(); ++position)
+        positions[graph.order[position]] = position;
     for (const int index : runnable) {
         const Node& node = graph.nodes[index];
-        if (node.op != "QuantizeLinear" || node.input(0) == noIndex)
+        if (node.op != "QuantizeLinear" || node.input(0) == noIndex || isFolded(index))
             continue;
         const TensorInfo& source = graph.tensors[node.input(0)];
-        if (source.producer != noIndex && !source.constant && source.consumers.size() == 1)
+        if (source.producer != noIndex && !source.constant && source.consumers.size() == 1 &&
+            !isFolded(source.producer) && !offer.outsideUnits.contains(source.producer))
             leaders[index] = leaders[source.producer];
     }
     for (const int index : runnable | std::views::reverse) {
         const Node& node = graph.nodes[index];
-        if (node.outputs.empty() || node.outputs[0] == noIndex)
+        if (node.output() == noIndex || graph.tensors[node.output()].consumers.empty())
             continue;
-        const std::vector<int>& readers = graph.tensors[node.outputs[0]].consumers;
-        const bool follows = node.op == "Constant" || (node.op == "DequantizeLinear" && readers.size() == 1);
-        if (follows && !readers.empty())
-            leaders[index] = leaders[readers.front()];
+        const std::vector<int>& readers = graph.tensors[node.output()].consumers;
+        const bool opensUnit =
+            node.op == "DequantizeLinear" && readers.size() == 1 && !offer.outsideUnits.contains(readers.front());
+        // The earliest reader, so that no step waits for a later one.
+        if (node.op == "Constant" || isFolded(index) || opensUnit)
+            leaders[index] =
+                leaders[std::ranges::min(readers, {}, [&](int reader) { return positions[leaders[reader]]; })];
     }
     return leaders;
 }
@@ -416,7 +450,8 @@ std::vector<int> ignoringReaders(const Graph& graph, const Offer& offer)
             leaders[index] = leaders[std::ranges::min(graph.tensors[output].consumers, {}, positionOfLeader)];
             continue;
         }
-        const bool readsOnlyFirst = cause == Cause::None && offer.ignoresShapeInput.contains(node.qualifiedOp());
+        const bool readsOnlyFirst =
+            cause == Cause::None && offer.grouping.ignoresShapeInput.contains(node.qualifiedOp());
         for (const int operand : readsOnlyFirst ? std::vector{node.input(0)} : node.operands()) {
             if (operand != noIndex)
                 isNeeded[operand] = true;
@@ -429,8 +464,8 @@ std::vector<int> ignoringReaders(const Graph& graph, const Offer& offer)
 
 std::vector<int> leadersOf(const Graph& graph, const ModelFormat* format, const Offer& offer)
 {
-    std::vector<int> leaders = format == &onnxFormat && !offer.isRecord ? unitLeaders(graph) : eachAlone(graph);
-    if (offer.ignoresShapeInput.empty() || graph.nodesInCycles > 0)
+    std::vector<int> leaders = format == &onnxFormat && !offer.isRecord ? unitLeaders(graph, offer) : eachAlone(graph);
+    if (offer.grouping.ignoresShapeInput.empty() || graph.nodesInCycles > 0)
         return leaders;
     const std::vector<int> readers = ignoringReaders(graph, offer);
     for (std::size_t node = 0; node < leaders.size(); ++node)

@@ -28,6 +28,16 @@ struct PartitionLimits {
     bool keepsFirst = false;
 };
 
+/// How a delegate groups the nodes that it supports.
+struct Grouping {
+    /// Operators of which it reads only the first input, because it takes their result's shape from the file.
+    OperatorSet ignoresShapeInput;
+    /// Operators that it hands back when one would be a partition by itself.
+    OperatorSet neverAlone;
+    /// It leaves the folded nodes on the CPU unless it takes the whole graph.
+    bool foldsOnlyIfWhole = false;
+};
+
 /// What one delegate would take of a graph.
 struct Offer {
     std::string delegateName;
@@ -38,8 +48,9 @@ struct Offer {
     std::vector<Verdict> verdicts;
     /// The verdicts are facts, so ONNX nodes keep their own instead of taking their QDQ unit's.
     bool isRecord = false;
-    /// Operators of which it reads only the first input, because it takes their result's shape from the file.
-    OperatorSet ignoresShapeInput;
+    Grouping grouping;
+    /// ONNX nodes that it places apart from the QuantizeLinear and DequantizeLinear around them.
+    std::set<int> outsideUnits;
 };
 
 /// Applies the delegates in order, each to what the earlier ones left, as TFLite or ONNX Runtime does.
@@ -50,9 +61,9 @@ GraphDelegation partition(const Graph& graph, const ModelFormat* format, std::sp
 GraphDelegation assemble(const Graph& graph, std::vector<Partition> partitions, const std::vector<Verdict>& verdicts,
                          std::vector<int> plan = {});
 
-/// For each node, the one that it is placed with; most stand for themselves. ONNX Runtime places a DequantizeLinear or
-/// Constant with its reader and a QuantizeLinear with its producer. A node whose result only serves as a shape that the
-/// offer ignores goes with the node that would have read it.
+/// For each node, the one that it is placed with; most stand for themselves. ONNX Runtime places a DequantizeLinear,
+/// a Constant or a folded node with its reader and a QuantizeLinear with its producer. A node whose result only serves
+/// as a shape that the offer ignores goes with the node that would have read it.
 std::vector<int> leadersOf(const Graph& graph, const ModelFormat* format, const Offer& offer);
 
 } // namespace layerscope

@@ -50,6 +50,15 @@ std::int64_t crossingBytes(const Graph& graph, const std::vector<int>& tensors)
     return bytes;
 }
 
+std::string operatorsText(std::vector<std::string> operators, std::size_t mostNamed)
+{
+    if (operators.size() > mostNamed) {
+        operators.resize(mostNamed);
+        operators.emplace_back("…");
+    }
+    return fmt::format("{}", fmt::join(operators, ", "));
+}
+
 /// All that is left on the CPU, by cause.
 Finding cpuFinding(const Model& model, const Delegation& delegation, const DelegationSummary& summary)
 {
@@ -64,13 +73,8 @@ Finding cpuFinding(const Model& model, const Delegation& delegation, const Deleg
                 refused.push_back(op);
         }
     }
-    constexpr std::size_t mostNamed = 8;
-    if (refused.size() > mostNamed) {
-        refused.resize(mostNamed);
-        refused.emplace_back("…");
-    }
     const std::pair<Cause, std::string> causes[] = {
-        {Cause::Unsupported, fmt::format("refused by the target ({})", fmt::join(refused, ", "))},
+        {Cause::Unsupported, fmt::format("refused by the target ({})", operatorsText(refused, 8))},
         {Cause::Dropped, "supported, but dropped by a limit on partitions"},
         {Cause::Stranded, "supported, but held back by a refused node"},
         {Cause::Denied, "denied"},
@@ -229,8 +233,23 @@ std::string nodeLabel(const Model& model, NodeId node)
 
 std::string blockerLabel(const Model& model, const Blocker& blocker)
 {
+    const std::vector<Node>& nodes = model.graphs[blocker.graph].nodes;
+    const std::string& op = nodes[blocker.nodes.front()].op;
+    std::int64_t more = -1;
+    std::vector<std::string> others;
+    for (const int node : blocker.nodes) {
+        if (nodes[node].op == op)
+            ++more;
+        else if (std::ranges::count(others, nodes[node].op) == 0)
+            others.push_back(nodes[node].op);
+    }
+    std::vector<std::string> parts;
+    if (more > 0)
+        parts.push_back(fmt::format("and {} more", more));
+    if (!others.empty())
+        parts.push_back(fmt::format("with {}", operatorsText(std::move(others), 3)));
     const std::string first = nodeLabel(model, {blocker.graph, blocker.nodes.front()});
-    return blocker.nodes.size() == 1 ? first : fmt::format("{} (and {} more)", first, blocker.nodes.size() - 1);
+    return parts.empty() ? first : fmt::format("{} ({})", first, fmt::join(parts, ", "));
 }
 
 std::string reasonSentence(const Delegation& delegation, const Blocker& blocker)

@@ -44,7 +44,7 @@ std::string shareText(std::int64_t part, std::int64_t whole);
 std::string rangesText(std::span<const int> indices);
 /// "#8 CONV_2D", with the graph unless it is the main one.
 std::string nodeLabel(const Model& model, NodeId node);
-/// "#8 CONV_2D (and 2 more)"
+/// "#8 CONV_2D (and 2 more, with PAD)"
 std::string blockerLabel(const Model& model, const Blocker& blocker);
 /// The reason of its first node, with a full stop.
 std::string reasonSentence(const Delegation& delegation, const Blocker& blocker);

@@ -127,6 +127,20 @@ TEST(DelegateLog, OfTheGpuIsPlacedWhenTheCountsSettleIt)
     EXPECT_THAT(open.notes, Contains(HasSubstr("took 5 of 9 nodes")));
 }
 
+TEST(DelegateLog, OfTheGpuDoesNotCountFloat16Weights)
+{
+    ModelBuilder builder(&tfLiteFormat);
+    const int weights = builder.tensor();
+    builder.node("DEQUANTIZE", {builder.constant(Tensor::zeros({ElementType::Float16, {1}}))}, {weights});
+    builder.output(
+        builder.apply("CEIL", {builder.apply("ADD", {builder.input({ElementType::Float32, {1}}), weights})}));
+    const Delegation record =
+        readText(*builder.build(),
+                 "ERROR: Following operations are not supported by GPU delegate:\nCEIL: Operation is not supported.\n"
+                 "1 operations will run on the GPU, and the remaining 2 operations will run on the CPU.\n");
+    EXPECT_THAT(record.graphs[0].causes, ElementsAre(Cause::Stranded, Cause::None, Cause::Unsupported));
+}
+
 TEST(DelegateLog, OfOtherDelegates)
 {
     EXPECT_EQ(
@@ -278,6 +292,38 @@ TEST(OnnxRuntime, FusedNodesTakeWhatTheLogDoesNotName)
                             "  QNN_1_1 (QNNExecutionProvider_QNN_1_1_1)\n";
     EXPECT_EQ(groupsOf(readText(*model, npu + cpu)), (NodeGroups{{0, 1}, {3}}));
     EXPECT_EQ(summarize(*model, readText(*model, npu)).unknownNodes, 4) << "cut off before the CPU's list";
+}
+
+TEST(OnnxRuntime, LogOfOpenVinoWithCpuFallbackIsComplete)
+{
+    Model model = *onnxChain({"Relu", "QLinearConv", "Relu"});
+    model.graphs[0].nodes[1].name = "conv_quant";
+    const Delegation record =
+        readText(model, " Node(s) placed on [OpenVINOExecutionProvider]. Number of nodes: 2\n"
+                        "  OpenVINO-EP-subgraph_1 (OpenVINOExecutionProvider_OpenVINO-EP-subgraph_1_0)\n"
+                        "  OpenVINO-EP-subgraph_2 (OpenVINOExecutionProvider_OpenVINO-EP-subgraph_2_1)\n"
+                        " Node(s) placed on [CPUExecutionProvider]. Number of nodes: 1\n"
+                        "  QLinearConv (conv_quant_token_1)\n");
+    EXPECT_EQ(groupsOf(record), (NodeGroups{{0}, {2}}));
+    EXPECT_THAT(record.notes, Each(testing::Not(HasSubstr("cut off"))));
+}
+
+TEST(OnnxRuntime, PartitionsAreThoseOfTheAssignment)
+{
+    const auto groupsFor = [](const std::vector<std::pair<std::string, std::vector<int>>>& parts) {
+        std::vector<std::string> entries;
+        for (const auto& [provider, nodes] : parts)
+            entries.push_back(
+                fmt::format(R"({{"provider": "{}ExecutionProvider", "nodes": [{{"op": "Relu", "name": "n{}"}}]}})",
+                            provider, fmt::join(nodes, R"("}, {"op": "Relu", "name": "n)")));
+        return groupsOf(
+            readText(*onnxChain(std::vector<std::string>(6, "Relu")), fmt::format("[{}]", fmt::join(entries, ","))));
+    };
+    EXPECT_EQ(groupsFor({{"OpenVINO", {0, 2, 4}}}), (NodeGroups{{0, 1, 2, 3, 4, 5}})) << "the others were fused";
+    EXPECT_EQ(groupsFor({{"QNN", {0, 2}}, {"CPU", {3}}, {"QNN", {4}}, {"QNN", {5}}}),
+              (NodeGroups{{0, 1, 2}, {4}, {5}}));
+    EXPECT_EQ(groupsFor({{"QNN", {0, 1}}, {"CPU", {3}}, {"QNN", {4, 5}}}), (NodeGroups{{0, 1}, {4, 5}}))
+        << "node 2 may be on either side";
 }
 
 TEST(OnnxRuntime, ProfileNamesEachNodesProvider)

@@ -127,9 +127,12 @@ TEST(Profile, OfTheFirstFormatStillLoads)
 
 TEST(Profile, EveryBuiltInOneJudgesEveryOperatorVariant)
 {
-    const Model model = readModel(delegationData("manyops_int8.tflite"));
+    const Model variants = readModel(delegationData("manyops_int8.tflite"));
+    const Model sample = readModel(samplePath("shapes_float.onnx"));
     for (const auto& file : std::filesystem::directory_iterator(sourcePath("resources/targets"))) {
-        const GraphDelegation placed = predictWith(model, builtInProfile(file.path().stem())).graphs[0];
+        const Profile target = builtInProfile(file.path().stem());
+        const Model& model = target.tables.contains(&tfLiteFormat) ? variants : sample;
+        const GraphDelegation placed = predictWith(model, target).graphs[0];
         EXPECT_TRUE(placed.hasDelegateApplied) << file;
         for (std::size_t node = 0; node < model.main().nodes.size(); ++node)
             EXPECT_EQ(placed.reasons[node].empty(), placed.isNodeDelegated[node]) << file << node;
@@ -141,7 +144,7 @@ TEST(Prediction, EqualsWhatXnnpackDid)
     for (const std::string name : {"branchy_int8", "branchy_f32", "manyops_f32", "manyops_int8", "manyops_dynrange"}) {
         const Model model = readModel(delegationData(name + ".tflite"));
         const GraphDelegation real = readEvidence(model, delegationData(name + ".xnnpack.state.txt")).graphs[0];
-        const GraphDelegation predicted = predictWith(model, builtInProfile("xnnpack")).graphs[0];
+        const GraphDelegation predicted = predictWith(model, builtInProfile("xnnpack-2.19")).graphs[0];
         EXPECT_EQ(predicted.replacedByNode, real.replacedByNode) << name;
         EXPECT_EQ(predicted.executionPlan, real.executionPlan) << name;
     }
@@ -199,6 +202,47 @@ TEST(Prediction, RanksBlockersByWhatAllowingThemGives)
     const std::vector<Blocker> ranked = predictWith(branchy(), builtInProfile("xnnpack")).blockers;
     ASSERT_EQ(ranked.size(), 3);
     EXPECT_THAT(ranked.back().nodes, ElementsAre(8)) << "the last node joins no partitions";
+}
+
+/// A float32 chain of these operators, of which the target has only "A".
+Delegation chainOf(const std::vector<std::string>& operators)
+{
+    ModelBuilder builder(&tfLiteFormat);
+    int tensor = builder.input({ElementType::Float32, {1}});
+    for (const std::string& op : operators)
+        tensor = builder.apply(op, {tensor});
+    builder.output(tensor);
+    return predictWith(*builder.build(), profileWith(R"("tflite": {"operators": "A"})"));
+}
+
+TEST(Blockers, ThatGainOnlyTogetherAreOneNamedForTheOperator)
+{
+    for (const auto& [before, after] : {std::pair("DEQUANTIZE", "QUANTIZE"), std::pair("CAST", "CAST")}) {
+        const std::vector<Blocker> blockers = chainOf({"A", before, "EXP", after, "A"}).blockers;
+        ASSERT_EQ(blockers.size(), 1) << before;
+        EXPECT_THAT(blockers[0].nodes, ElementsAre(2, 1, 3));
+        EXPECT_EQ(blockers[0].nodesGained, 3);
+        EXPECT_EQ(blockers[0].partitionsSaved, 1);
+    }
+    const std::vector<Blocker> mixed = chainOf({"A", "EXP", "LOG", "A", "EXP", "A", "SIN", "COS"}).blockers;
+    NodeGroups groups;
+    for (const Blocker& blocker : mixed)
+        groups.push_back(blocker.nodes);
+    EXPECT_THAT(groups,
+                testing::UnorderedElementsAre(ElementsAre(1, 2), ElementsAre(4), ElementsAre(6), ElementsAre(7)));
+}
+
+TEST(Blockers, LeaveOutARefusalThatOnlyRunsBesideThem)
+{
+    ModelBuilder builder(&tfLiteFormat);
+    const int first = builder.apply("A", {builder.input({ElementType::Float32, {1}})});
+    builder.output(builder.apply("SIN", {first}));
+    builder.output(builder.apply("A", {builder.apply("EXP", {builder.apply("CAST", {first})})}));
+    const ModelPtr model = builder.build();
+    const Delegation delegation = predictWith(*model, profileWith(R"("tflite": {"operators": "A"})"));
+    ASSERT_EQ(delegation.blockers.size(), 2);
+    EXPECT_EQ(blockerLabel(*model, delegation.blockers[0]), "#3 EXP (with CAST)");
+    EXPECT_THAT(delegation.blockers[1].nodes, ElementsAre(1));
 }
 
 TEST(Prediction, ForOnnxRuntimePassesAnUnrelatedRefusal)

@@ -172,6 +172,19 @@ int usualPartitionLimit(const DelegateLog& log)
     return log.delegateName == nnapiName ? 3 : 0;
 }
 
+/// The GPU delegate leaves every DEQUANTIZE of float16 weights on the CPU, and says nothing, if it refuses any node.
+void strandHalfWeights(const Graph& graph, std::vector<Verdict>& verdicts)
+{
+    for (std::size_t index = 0; index < verdicts.size(); ++index) {
+        const Node& node = graph.nodes[index];
+        const TensorInfo* source = node.input(0) == noIndex ? nullptr : &graph.tensors[node.input(0)];
+        if (node.facts.kind == OpKind::Dequantize && source != nullptr && source->constant &&
+            source->type == ElementType::Float16)
+            verdicts[index] = {Cause::Stranded,
+                               "stranded: the delegate unpacks weights only if it takes the whole graph"};
+    }
+}
+
 GraphDelegation place(const Model& model, DelegateLog& log)
 {
     const Graph& graph = model.main();
@@ -187,9 +200,11 @@ GraphDelegation place(const Model& model, DelegateLog& log)
         log.notes.emplace_back(regroupedNote);
         return regroup(model, 0, log.delegateName, verdictsOf(graph, log, true, {}));
     }
+    std::vector<Verdict> named = verdictsOf(graph, log, false, {});
+    if (log.delegateName == gpuName)
+        strandHalfWeights(graph, named);
     for (const int limit : {usualPartitionLimit(log), 0}) {
-        GraphDelegation trial =
-            regroup(model, 0, log.delegateName, verdictsOf(graph, log, false, {}), {.maxPartitions = limit});
+        GraphDelegation trial = regroup(model, 0, log.delegateName, named, {.maxPartitions = limit});
         if (std::ranges::count(trial.isNodeDelegated, true) == log.delegatedNodes) {
             log.notes.push_back(fmt::format("The log has no node indices. Refusing every node of the operators that "
                                             "it names leaves the {} that it counts.",

@@ -1,151 +1,34 @@
+#include "engine/delegation/evidence/placed_nodes.h"
 #include "engine/delegation/evidence/record.h"
 #include "model/base/encoding.h"
 #include "model/base/json_fields.h"
 #include "model/base/text.h"
-#include "model/formats/onnx/format.h"
 #include "model/formats/tflite/format.h"
 
 #include <nlohmann/json.hpp>
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 namespace layerscope::evidence {
 namespace {
 
-constexpr std::string_view cpuProvider = "CPUExecutionProvider";
-
-/// A node of ONNX Runtime's optimized graph.
-struct PlacedNode {
-    std::string provider;
-    std::string name;
-    std::string op;
-    /// The same for the nodes of one partition, if the evidence says.
-    int group = noIndex;
-
-    /// It stands for a whole partition whose members are not listed.
-    bool isFused() const { return name.starts_with(provider + "_"); }
-};
-
-using Placements = std::vector<PlacedNode>;
-
-/// For each of the model's nodes, the placed node that bears its name.
-class NameMatches {
-public:
-    NameMatches(const Model& model, const Placements& placements)
-    {
-        static const RE2 suffix(R"((_token_\d+|_nchwc|_quant|/duplicated)+$)");
-        std::map<std::string, NodeId> byName;
-        for (int graph = 0; graph < std::ssize(model.graphs); ++graph) {
-            for (int node = 0; node < std::ssize(model.graphs[graph].nodes); ++node)
-                byName.try_emplace(model.graphs[graph].nodes[node].name, NodeId{graph, node});
-        }
-        byName.erase("");
-        std::set<std::string> named;
-        for (const PlacedNode& placed : placements) {
-            std::string name = placed.name;
-            if (!byName.contains(name))
-                RE2::Replace(&name, suffix, "");
-            if (const auto found = byName.find(name); found != byName.end())
-                m_placed.try_emplace(found->second, &placed);
-            if (!placed.isFused() && !name.empty())
-                named.insert(name);
-        }
-        m_hasNames = !byName.empty();
-        // The optimizer renames and adds nodes, but leaves a good part of the names.
-        if (m_hasNames && m_placed.size() * 4 < named.size())
-            fail("it is from another model: only {} of its {} node names are in the model (not \"{}\")",
-                 m_placed.size(), named.size(),
-                 *std::ranges::find_if(named, [&](const auto& name) { return !byName.contains(name); }));
-    }
-
-    const PlacedNode* find(NodeId node) const { return m_placed.contains(node) ? m_placed.at(node) : nullptr; }
-    bool isEmpty() const { return m_placed.empty(); }
-    bool modelHasNames() const { return m_hasNames; }
-
-private:
-    std::map<NodeId, const PlacedNode*> m_placed;
-    bool m_hasNames = false;
-};
-
-/// Where a node ran that the evidence does not name: with the only provider there is, or inside the fused nodes of
-/// the only one that has any. Empty if that is not settled.
-std::string providerOfTheRest(const Placements& placements, const NameMatches& matches)
-{
-    std::set<std::string> all;
-    std::set<std::string> fusing;
-    for (const PlacedNode& placed : placements) {
-        all.insert(placed.provider);
-        if (placed.isFused())
-            fusing.insert(placed.provider);
-    }
-    if (all.size() == 1)
-        return *all.begin();
-    return fusing.size() == 1 && matches.modelHasNames() ? *fusing.begin() : "";
-}
-
-GraphDelegation placeGraph(const Model& model, int index, const NameMatches& matches, const std::string& rest)
-{
-    const Graph& graph = model.graphs[index];
-    const std::vector<int> leaders = leadersOf(graph, &onnxFormat, {});
-    const PlacedNode leftOver{.provider = rest};
-    std::vector<Verdict> verdicts = verdictsFor(graph, Cause::Unexplained);
-    std::map<std::pair<std::string, int>, std::vector<int>> members;
-    for (int node = 0; node < std::ssize(graph.nodes); ++node) {
-        const PlacedNode* placed = matches.find({index, node});
-        placed = placed != nullptr ? placed : matches.find({index, leaders[node]});
-        placed = placed != nullptr ? placed : &leftOver;
-        if (placed->provider.empty())
-            verdicts[node] = unplaced("ONNX Runtime's optimized graph has no node of this name");
-        else if (placed->provider != cpuProvider)
-            members[{placed->provider, placed->group}].push_back(node);
-    }
-    std::vector<Partition> partitions;
-    for (const auto& [key, nodes] : members) {
-        if (key.second != noIndex) {
-            partitions.push_back({.delegateName = key.first, .nodes = nodes});
-            continue;
-        }
-        std::vector<Verdict> ofProvider = verdictsFor(graph, Cause::Unexplained);
-        for (const int node : nodes)
-            ofProvider[node] = {};
-        std::ranges::copy(regroup(model, index, key.first, ofProvider).partitions, std::back_inserter(partitions));
-    }
-    return assemble(graph, std::move(partitions), verdicts);
-}
-
-Delegation recordOf(const Model& model, const Placements& placements, std::string source, bool isCutOff = false)
-{
-    requireFormat(model, &onnxFormat);
-    const NameMatches matches(model, placements);
-    const std::string rest = isCutOff ? "" : providerOfTheRest(placements, matches);
-    Delegation record = emptyRecord(model, std::move(source));
-    for (int graph = 0; graph < std::ssize(model.graphs); ++graph)
-        record.graphs[graph] = placeGraph(model, graph, matches, rest);
-    if (matches.isEmpty())
-        record.notes.emplace_back("The evidence names none of the nodes, so nothing shows that it is from this model.");
-    if (isCutOff)
-        record.notes.emplace_back("The evidence is cut off, so only the nodes that it names are placed.");
-    else if (std::ranges::any_of(placements, &PlacedNode::isFused))
-        record.notes.emplace_back("A fused node does not list its members: they are the nodes that are not named.");
-    if (std::ranges::any_of(
-            placements, [](const PlacedNode& node) { return node.provider != cpuProvider && node.group == noIndex; }))
-        record.notes.emplace_back(regroupedNote);
-    return record;
-}
-
 Placements fromAssignment(const std::vector<JsonFields>& groups)
 {
     Placements placements;
+    std::set<std::string> compiling;
     for (int group = 0; group < std::ssize(groups); ++group) {
+        const std::string provider = groups[group].text("provider");
         const std::vector<JsonFields> nodes = groups[group].objects("nodes");
-        // A provider that runs nodes one by one claims each alone, which makes no partitions.
         for (const JsonFields& node : nodes)
-            placements.push_back({groups[group].text("provider"), node.text("name"), node.text("op"),
-                                  nodes.size() > 1 ? group : noIndex});
+            placements.push_back({provider, node.text("name"), node.text("op"), group});
+        if (nodes.size() > 1)
+            compiling.insert(provider);
     }
+    // A provider that runs nodes one by one claims each alone, which makes no partitions.
+    for (PlacedNode& placed : placements)
+        placed.group = compiling.contains(placed.provider) ? placed.group : noIndex;
     return placements;
 }
 
@@ -210,7 +93,7 @@ std::optional<Delegation> readJsonRecord(const Model& model, std::string_view by
 std::optional<Delegation> readOnnxRuntimeLog(const Model& model, const Lines& lines)
 {
     static const RE2 heading(R"((All nodes|Node\(s\)) placed on \[(\w+)\]\. Number of nodes: (\d+))");
-    static const RE2 entry(R"((?:^|\s)([\w.]+) \((.*)\)$)");
+    static const RE2 entry(R"((?:^|\s)([\w.-]+) \((.*)\)$)");
     Placements placements;
     PlacedNode node;
     int missing = 0;

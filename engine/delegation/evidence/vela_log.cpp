@@ -142,8 +142,10 @@ std::int64_t place(const Model& model, const std::vector<std::vector<Verdict>>& 
 {
     std::int64_t onCpu = 0;
     for (std::size_t graph = 0; graph < model.graphs.size(); ++graph) {
-        const Offer offer{
-            .delegateName = "ethos-u", .verdicts = verdicts[graph], .isRecord = true, .ignoresShapeInput = ignoring};
+        const Offer offer{.delegateName = "ethos-u",
+                          .verdicts = verdicts[graph],
+                          .isRecord = true,
+                          .grouping = {.ignoresShapeInput = ignoring}};
         record.graphs[graph] = partition(model.graphs[graph], model.format, {&offer, 1});
         onCpu += std::ranges::count(record.graphs[graph].causes, Cause::Unsupported);
     }

@@ -148,7 +148,7 @@ Value attributeOf(const Node& node, std::string_view name)
 
 struct TensorView {
     const Subject& subject;
-    int index;
+    const Operand& operand;
     const TensorInfo& info;
 };
 
@@ -176,7 +176,44 @@ Value valuesOf(const TensorView& tensor)
 Value isAtEdge(const TensorView& tensor)
 {
     const Graph& graph = tensor.subject.graph;
-    return flag(std::ranges::count(graph.inputs, tensor.index) + std::ranges::count(graph.outputs, tensor.index) > 0);
+    const int index = tensor.operand.tensor;
+    return flag(std::ranges::count(graph.inputs, index) + std::ranges::count(graph.outputs, index) > 0);
+}
+
+Value producerOf(const TensorView& tensor)
+{
+    const int producer = tensor.info.producer;
+    return {producer == noIndex ? std::string() : tensor.subject.graph.nodes[producer].op};
+}
+
+Value readersOf(const TensorView& tensor)
+{
+    Value operators;
+    for (const int reader : tensor.info.consumers)
+        operators.emplace_back(tensor.subject.graph.nodes[reader].op);
+    return operators;
+}
+
+Value resultsOfReaders(const TensorView& tensor)
+{
+    Value results;
+    for (const int reader : tensor.info.consumers)
+        append(results, operandsOf(tensor.subject.graph.nodes[reader], true));
+    return results;
+}
+
+/// The integers that a float operand of a QDQ unit is made from, or made into.
+Value codesOf(const TensorView& tensor)
+{
+    const std::vector<Node>& nodes = tensor.subject.graph.nodes;
+    const TensorInfo& info = tensor.info;
+    Operand codes = tensor.operand;
+    codes.tensor = noIndex;
+    if (!codes.isOutput && info.producer != noIndex && nodes[info.producer].facts.kind == OpKind::DequantizeStep)
+        codes.tensor = nodes[info.producer].input(0);
+    if (codes.isOutput && info.consumers.size() == 1 && nodes[info.consumers[0]].facts.kind == OpKind::QuantizeStep)
+        codes.tensor = nodes[info.consumers[0]].output();
+    return codes.tensor == noIndex ? Value{} : Value{codes};
 }
 
 const std::map<std::string_view, Value (*)(const TensorView&)>& properties()
@@ -191,13 +228,19 @@ const std::map<std::string_view, Value (*)(const TensorView&)>& properties()
         {"rank", [](View t) { return t.info.shape ? single(t.info.shape->size()) : Value{}; }},
         {"declared_rank", [](View t) { return single(t.info.declaredShape ? t.info.declaredShape->size() : 0); }},
         {"fixed", isFixed},
-        {"constant", [](View t) { return flag(t.subject.isConstant[t.index]); }},
+        {"open", [](View t) { return flag(!t.info.hasFixedShape()); }},
+        {"constant", [](View t) { return flag(t.subject.isConstant[t.operand.tensor]); }},
         {"sparse", [](View t) { return flag(t.info.isStoredSparse); }},
         {"edge", isAtEdge},
         {"values", valuesOf},
         {"scale", [](View t) { return t.info.quantization ? listOf(t.info.quantization->scales) : Value{}; }},
         {"zero_point", [](View t) { return t.info.quantization ? listOf(t.info.quantization->zeroPoints) : Value{}; }},
         {"axis", [](View t) { return t.info.quantization ? single(t.info.quantization->axis) : Value{}; }},
+        {"block_size", [](View t) { return single(t.info.quantization ? t.info.quantization->blockSize : 0); }},
+        {"codes", codesOf},
+        {"producer", producerOf},
+        {"readers", readersOf},
+        {"next", resultsOfReaders},
     };
     return table;
 }
@@ -209,7 +252,7 @@ Value propertyOf(const Value& tensors, std::string_view property, const Subject&
         const auto* operand = std::get_if<Operand>(&item);
         if (operand == nullptr)
             fail("found \"{}\" before .{}, expected a tensor", textOf(item), property);
-        append(value, properties().at(property)({subject, operand->tensor, subject.graph.tensors[operand->tensor]}));
+        append(value, properties().at(property)({subject, *operand, subject.graph.tensors[operand->tensor]}));
     }
     return value;
 }

@@ -1,5 +1,6 @@
 #include "engine/delegation/rules/prediction.h"
 
+#include "engine/delegation/rules/blockers.h"
 #include "engine/delegation/summary.h"
 #include "model/base/text.h"
 
@@ -12,13 +13,9 @@
 namespace layerscope {
 namespace {
 
-/// Each is tried by partitioning the whole graph again.
-constexpr std::size_t mostBlockersOfAGraph = 100;
-
 Offer offerOf(const Profile& target, const Model& model, int graph, const NodeChoices& choices, bool isFirst)
 {
-    Offer offer{target.delegateName, target.title, target.limits, judge(target, model.format, model.graphs[graph])};
-    offer.ignoresShapeInput = target.tables.at(model.format).ignoresShapeInput;
+    Offer offer = judge(target, model, graph);
     for (const NodeId node : choices.allowed) {
         if (isFirst && node.graph == graph)
             offer.verdicts[node.node] = {};
@@ -28,84 +25,6 @@ Offer offerOf(const Profile& target, const Model& model, int graph, const NodeCh
             offer.verdicts[node.node] = {Cause::Denied, "denied by the user", "denied"};
     }
     return offer;
-}
-
-bool isConversion(const Node& node)
-{
-    return node.facts.kind == OpKind::Quantize || node.facts.kind == OpKind::Dequantize;
-}
-
-/// The refused conversions that are there only because a converter left these nodes in float.
-std::set<int> conversionsAround(const Graph& graph, const Offer& offer, const std::vector<int>& nodes)
-{
-    std::set<int> around;
-    const auto add = [&](int node, OpKind kind) {
-        if (node != noIndex && graph.nodes[node].facts.kind == kind && offer.verdicts[node].cause == Cause::Unsupported)
-            around.insert(node);
-    };
-    for (const int index : nodes) {
-        const Node& node = graph.nodes[index];
-        for (const int input : isConversion(node) ? std::vector<int>() : node.inputs) {
-            if (input != noIndex && !graph.tensors[input].constant)
-                add(graph.tensors[input].producer, OpKind::Dequantize);
-        }
-        for (const int output : isConversion(node) ? std::vector<int>() : node.outputs) {
-            for (const int reader : output == noIndex ? std::vector<int>() : graph.tensors[output].consumers)
-                add(reader, OpKind::Quantize);
-        }
-    }
-    return around;
-}
-
-/// The refused nodes, by operator and rule, in the order of their first nodes.
-std::vector<std::vector<int>> groupRefusals(const Graph& graph, const ModelFormat* format, const Offer& offer)
-{
-    const std::vector<int> leaders = leadersOf(graph, format, offer);
-    std::map<std::pair<std::string, std::string>, std::size_t> positions;
-    std::vector<std::vector<int>> groups;
-    for (int node = 0; node < std::ssize(graph.nodes); ++node) {
-        const Verdict& verdict = offer.verdicts[node];
-        const bool blocks = verdict.cause == Cause::Unsupported || verdict.cause == Cause::Unexplained;
-        if (!blocks || leaders[node] != node)
-            continue;
-        const auto [entry, isNew] = positions.try_emplace({graph.nodes[node].op, verdict.rule}, groups.size());
-        if (isNew)
-            groups.emplace_back();
-        groups[entry->second].push_back(node);
-    }
-    std::set<int> bordering;
-    for (const std::vector<int>& nodes : groups)
-        bordering.merge(conversionsAround(graph, offer, nodes));
-    for (std::vector<int>& nodes : groups)
-        std::erase_if(nodes, [&](int node) { return bordering.contains(node); });
-    std::erase(groups, std::vector<int>());
-    groups.resize(std::min(groups.size(), mostBlockersOfAGraph));
-    return groups;
-}
-
-void addBlockers(const Model& model, int index, const Offer& offer, std::vector<Blocker>& blockers,
-                 const Progress& progress)
-{
-    const Graph& graph = model.graphs[index];
-    const auto outcomeOf = [&](const Offer& trial) {
-        return summarize(graph, partition(graph, model.format, {&trial, 1}));
-    };
-    const DelegationSummary before = outcomeOf(offer);
-    for (const std::vector<int>& nodes : groupRefusals(graph, model.format, offer)) {
-        throwIfCancelled(progress.stop);
-        Offer trial = offer;
-        for (const int node : nodes)
-            trial.verdicts[node] = {};
-        for (const int node : conversionsAround(graph, offer, nodes))
-            trial.verdicts[node] = {};
-        const DelegationSummary after = outcomeOf(trial);
-        blockers.push_back({.graph = index,
-                            .nodes = nodes,
-                            .nodesGained = after.delegatedNodes - before.delegatedNodes,
-                            .macsGained = after.delegatedMacs - before.delegatedMacs,
-                            .partitionsSaved = before.partitions - after.partitions,
-                            .boundaryBytesSaved = before.boundaryBytes - after.boundaryBytes});
-    }
 }
 
 void sortByGain(std::vector<Blocker>& blockers)

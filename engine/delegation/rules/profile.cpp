@@ -9,6 +9,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 namespace layerscope {
 namespace {
 
@@ -56,12 +58,19 @@ Rule ruleFrom(const JsonFields& fields, const OperatorSet& listed)
 
 RuleTable tableFrom(const JsonFields& fields)
 {
-    fields.allowOnly("operators folds ignores_shape_input rules unconfirmed");
-    RuleTable table{.operators = operatorsIn(fields, "operators"),
-                    .folds = optionalExpressionIn(fields, "folds"),
-                    .isUnconfirmed = fields.flag("unconfirmed")};
-    if (fields.has("ignores_shape_input"))
-        table.ignoresShapeInput = operatorsIn(fields, "ignores_shape_input");
+    fields.allowOnly("operators folds folds_only_if_whole units ignores_shape_input never_alone stops_at "
+                     "main_graph_only rules unconfirmed");
+    const auto named = [&](const std::string& key) {
+        return fields.has(key) ? operatorsIn(fields, key) : OperatorSet();
+    };
+    RuleTable table{
+        .operators = operatorsIn(fields, "operators"),
+        .folds = optionalExpressionIn(fields, "folds"),
+        .units = optionalExpressionIn(fields, "units"),
+        .grouping = {named("ignores_shape_input"), named("never_alone"), fields.flag("folds_only_if_whole")},
+        .stopsAt = named("stops_at"),
+        .isForMainGraphOnly = fields.flag("main_graph_only"),
+        .isUnconfirmed = fields.flag("unconfirmed")};
     if (fields.has("rules")) {
         for (const JsonFields& rule : fields.objects("rules"))
             table.rules.push_back(ruleFrom(rule, table.operators));
@@ -136,10 +145,31 @@ Verdict verdictOn(const RuleTable& table, const rules::Subject& subject)
 bool isFolded(const RuleTable& table, const rules::Subject& subject)
 {
     const Node& node = subject.node;
-    const auto isKnown = [&](int tensor) { return tensor == noIndex || subject.isConstant[tensor]; };
+    const auto isKnown = [&](int tensor) {
+        return tensor == noIndex || subject.isConstant[tensor] ||
+               (node.facts.kind == OpKind::ReadShape && subject.graph.tensors[tensor].hasFixedShape());
+    };
     return table.folds && node.outputs.size() == 1 && node.outputs[0] != noIndex &&
            std::ranges::all_of(node.operands(), isKnown) &&
            naming("folds", [&] { return holds(*table.folds, subject, false); });
+}
+
+void strandBehindStops(const RuleTable& table, const Graph& graph, std::vector<Verdict>& verdicts)
+{
+    std::vector<int> stopOfTensor(graph.tensors.size(), noIndex);
+    for (const int index : graph.order) {
+        const Node& node = graph.nodes[index];
+        int stop = table.stopsAt.contains(node.qualifiedOp()) ? index : noIndex;
+        for (const int tensor : node.operands())
+            stop = tensor == noIndex ? stop : std::max(stop, stopOfTensor[tensor]);
+        if (stop != noIndex && stop != index && verdicts[index].cause == Cause::None)
+            verdicts[index] = {Cause::Stranded, fmt::format("supported, but the target takes nothing behind {}",
+                                                            nodeLabel(graph, stop))};
+        for (const int tensor : node.outputs) {
+            if (tensor != noIndex)
+                stopOfTensor[tensor] = stop;
+        }
+    }
 }
 
 } // namespace
@@ -154,27 +184,39 @@ Profile parseProfile(std::string_view json, const std::string& origin)
     });
 }
 
-std::vector<Verdict> judge(const Profile& profile, const ModelFormat* format, const Graph& graph)
+Offer judge(const Profile& profile, const Model& model, int index)
 {
-    require(profile.tables.contains(format), "{}: the target has no rules for {} models", profile.origin,
-            nameOf(format));
-    const RuleTable& table = profile.tables.at(format);
+    require(profile.tables.contains(model.format), "{}: the target has no rules for {} models", profile.origin,
+            nameOf(model.format));
+    const RuleTable& table = profile.tables.at(model.format);
+    const Graph& graph = model.graphs[index];
+    Offer offer{.delegateName = profile.delegateName,
+                .title = profile.title,
+                .limits = profile.limits,
+                .verdicts = std::vector<Verdict>(graph.nodes.size()),
+                .grouping = table.grouping};
+    if (index > 0 && table.isForMainGraphOnly) {
+        std::ranges::fill(offer.verdicts, Verdict{Cause::Stranded, "the target takes nothing inside a subgraph"});
+        return offer;
+    }
     std::vector<bool> isConstant;
     for (const TensorInfo& tensor : graph.tensors)
         isConstant.push_back(static_cast<bool>(tensor.constant));
-    std::vector<Verdict> verdicts(graph.nodes.size());
     naming(profile.origin, [&] {
         for (const int node : graph.order) {
             const rules::Subject subject{graph, graph.nodes[node], isConstant};
             if (isFolded(table, subject)) {
-                verdicts[node].isFolded = true;
+                offer.verdicts[node].isFolded = true;
                 isConstant[subject.node.outputs[0]] = true;
             } else {
-                verdicts[node] = verdictOn(table, subject);
+                offer.verdicts[node] = verdictOn(table, subject);
             }
+            if (table.units && !naming("units", [&] { return holds(*table.units, subject, false); }))
+                offer.outsideUnits.insert(node);
         }
     });
-    return verdicts;
+    strandBehindStops(table, graph, offer.verdicts);
+    return offer;
 }
 
 } // namespace layerscope

@@ -24,8 +24,12 @@ struct RuleTable {
     OperatorSet operators;
     /// Picks the nodes that the target evaluates ahead of time when all their inputs are constant.
     std::optional<rules::Expression> folds;
-    /// As in `Offer`.
-    OperatorSet ignoresShapeInput;
+    /// Picks the ONNX operators that are placed with the conversions around them; all, if there is none.
+    std::optional<rules::Expression> units;
+    Grouping grouping;
+    /// Operators after which it takes nothing that depends on them.
+    OperatorSet stopsAt;
+    bool isForMainGraphOnly = false;
     std::vector<Rule> rules;
     /// The list of operators is itself unconfirmed.
     bool isUnconfirmed = false;
@@ -54,7 +58,8 @@ struct Profile {
 /// Throws an error with the origin, the key and the cause.
 Profile parseProfile(std::string_view json, const std::string& origin);
 
-/// The profile's verdict on each node. Throws if it has no rules for the format, or if a rule cannot be evaluated.
-std::vector<Verdict> judge(const Profile& profile, const ModelFormat* format, const Graph& graph);
+/// What the profile would take of one graph. Throws if it has no rules for the format, or if a rule cannot be
+/// evaluated.
+Offer judge(const Profile& profile, const Model& model, int index);
 
 } // namespace layerscope
