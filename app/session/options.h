@@ -243,6 +243,8 @@ inline constexpr Option diffFrom{"diff-from", OptionKind::File, "MODEL",
                                  "Show the layers that were added, removed or changed since this earlier model"};
 inline constexpr Option fold{"fold", OptionKind::Text, "WHAT",
                              "none, or any of layers, scopes and partitions, with commas between them"};
+inline constexpr Option partners{"partners", OptionKind::Flag, "",
+                                 "In tables of layers, show the twin's tensor that each is compared with"};
 inline constexpr Option foldExcept{
     "fold-except", OptionKind::Text, "GRAPH:KIND=WHICH",
     "Do the opposite of --fold for one layer, scope or partition, such as 0:layer=8 or 0:scope=encoder", true};
