@@ -3,6 +3,7 @@
 #include "app/session/comparison_settings.h"
 #include "app/session/named_files.h"
 #include "model/graph/layer_names.h"
+#include "model/graph/scopes.h"
 
 #include <QRegularExpression>
 #include <fmt/core.h>
@@ -170,6 +171,8 @@ ModelPtr withoutNames(const Model& original, Scrubber& scrub)
         for (std::size_t index = 0; index < graph.nodes.size(); ++index)
             scrub.replaceName(std::exchange(graph.nodes[index].name, {}), fmt::format("node {}", index));
         for (Node& node : graph.nodes) {
+            if (!moduleOf(node).empty())
+                node.attributes.set(std::string(moduleNote), "");
             // A function is named after the user's own code.
             if (node.callsFunction) {
                 scrub.replace(node.qualifiedOp(), "function");

@@ -5,6 +5,7 @@
 #include "model/base/error.h"
 #include "model/graph/layers.h"
 #include "model/graph/model_format.h"
+#include "model/graph/scopes.h"
 
 #include <algorithm>
 #include <cmath>
@@ -196,7 +197,7 @@ void Outline::fingerprint(Unit& unit) const
         unit.names[0] = node->name;
         unit.family = mixed(hashOf(familyOf(*node)), node->facts.quantizes() ? 1 : (node->facts.dequantizes() ? 2 : 0));
         for (const Attribute& attribute : node->attributes) {
-            if (!namesSubgraph(*node, attribute))
+            if (!namesSubgraph(*node, attribute) && attribute.name != moduleNote)
                 unit.options += mixed(hashOf(attribute.name), hashOf(attributeText(attribute.value)));
         }
     }

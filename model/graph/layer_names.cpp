@@ -2,6 +2,7 @@
 
 #include "model/base/text.h"
 #include "model/graph/node_numbers.h"
+#include "model/graph/scopes.h"
 
 #include <fmt/format.h>
 
@@ -14,6 +15,8 @@ std::string layerName(const Model& model, NodeId id)
     const Node& node = graph.nodes[id.node];
     std::string_view name =
         node.name.empty() && node.output() != noIndex ? graph.tensors[node.output()].name : node.name;
+    const std::string inModule = moduleOf(node).empty() ? "" : fmt::format("{}/{}", moduleOf(node), name);
+    name = inModule.empty() ? name : inModule;
     // A converter joins the names of the layers that it fuses.
     name = name.substr(0, name.find(';'));
     while (name.starts_with('/') || (name.size() > longest && name.find('/') != std::string_view::npos))

@@ -1,26 +1,17 @@
 #include "views/graph/folding.h"
 
 #include "model/graph/layers.h"
+#include "model/graph/plumbing.h"
+#include "model/graph/scope_tree.h"
+#include "model/graph/scopes.h"
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 namespace layerscope {
 namespace {
-
-std::string_view parentOf(std::string_view scope)
-{
-    const std::size_t slash = scope.rfind('/');
-    return slash == std::string_view::npos ? std::string_view() : scope.substr(0, slash);
-}
-
-bool isInside(std::string_view scope, std::string_view outer)
-{
-    return scope.starts_with(outer) && (scope.size() == outer.size() || scope[outer.size()] == '/');
-}
 
 int firstConsumer(const Graph& graph, const Node& node)
 {
@@ -54,35 +45,46 @@ std::vector<bool> findWeightMakers(const Graph& graph)
     return makesWeights;
 }
 
-std::vector<int> findMainNodes(const Graph& graph, const std::vector<bool>& makesWeights)
+int partitionOf(int node, std::span<const int> partitionOfNode)
+{
+    return std::cmp_less(node, partitionOfNode.size()) ? partitionOfNode[node] : -1;
+}
+
+std::vector<int> findMainNodes(const Graph& graph, const std::vector<bool>& makesWeights,
+                               const std::vector<bool>& isPlumbing, std::span<const int> partitionOfNode)
 {
     const Layers layers = groupIntoLayers(graph);
     std::vector<int> mainNode(graph.nodes.size());
     for (const int node : graph.order)
         mainNode[node] = makesWeights[layers.of(node).node] ? node : layers.of(node).node;
     for (auto node = graph.order.rbegin(); node != graph.order.rend(); ++node) {
-        if (makesWeights[*node])
-            mainNode[*node] = mainNode[firstConsumer(graph, graph.nodes[*node])];
+        if (!makesWeights[*node] && !isPlumbing[*node])
+            continue;
+        const int reader = mainNode[firstConsumer(graph, graph.nodes[*node])];
+        // Plumbing that runs elsewhere than its reader is part of the story of a delegation.
+        if (makesWeights[*node] || partitionOf(*node, partitionOfNode) == partitionOf(reader, partitionOfNode))
+            mainNode[*node] = reader;
     }
     return mainNode;
 }
 
-std::unordered_set<std::string_view> foldedScopes(const Graph& graph, const Folding& folding,
-                                                  const std::vector<int>& mainNode)
+std::unordered_set<std::string_view> foldedScopes(const ScopeTree& tree, const Folding& folding)
 {
-    std::unordered_map<std::string_view, std::int64_t> layersIn;
-    for (const int node : graph.order) {
-        if (!folding.rule.scopes || mainNode[node] != node)
-            continue;
-        ++layersIn[""];
-        for (std::string_view scope = scopeOf(graph, node); !scope.empty(); scope = parentOf(scope))
-            ++layersIn[scope];
-    }
     std::unordered_set<std::string_view> scopes;
-    for (const auto& [scope, count] : layersIn) {
+    const std::map<std::string_view, std::int64_t>& sizes = tree.sizes();
+    for (const auto& [scope, count] : sizes) {
         // A scope that holds most of the graph would fold it into next to nothing.
-        if (count > 1 && count < layersIn.at(parentOf(scope)) && 10 * count < 9 * layersIn.at(""))
+        const bool isWorthIt = count > 1 && count < sizes.at(tree.parentOf(scope)) && 10 * count < 9 * sizes.at("");
+        if (folding.rule.scopes && (isWorthIt || tree.blocksIn(scope) > 0))
             scopes.insert(scope);
+    }
+    for (const auto& [scope, count] : sizes) {
+        // A repeat says more than a scope that holds nothing else.
+        if (tree.blocksIn(scope) == 0)
+            continue;
+        for (auto outer = tree.parentOf(scope); !outer.empty() && sizes.at(outer) == count;
+             outer = tree.parentOf(outer))
+            scopes.erase(outer);
     }
     for (const std::string& scope : folding.scopes) {
         if (scopes.erase(scope) == 0)
@@ -91,10 +93,11 @@ std::unordered_set<std::string_view> foldedScopes(const Graph& graph, const Fold
     return scopes;
 }
 
-std::string_view outermostOf(std::string_view scope, const std::unordered_set<std::string_view>& folded)
+std::string_view outermostOf(const ScopeTree& tree, std::string_view scope,
+                             const std::unordered_set<std::string_view>& folded)
 {
     std::string_view outermost;
-    for (; !scope.empty() && !folded.empty(); scope = parentOf(scope)) {
+    for (; !scope.empty() && !folded.empty(); scope = tree.parentOf(scope)) {
         if (folded.contains(scope))
             outermost = scope;
     }
@@ -106,27 +109,30 @@ std::string_view outermostOf(std::string_view scope, const std::unordered_set<st
 Folds foldNodes(const Graph& graph, const Folding& folding, std::span<const int> partitionOfNode)
 {
     Folds folds{.indexOfNode = std::vector<int>(graph.nodes.size()), .makesWeights = findWeightMakers(graph)};
-    folds.mainNode = findMainNodes(graph, folds.makesWeights);
+    folds.isHidden = findShapePlumbing(graph);
+    folds.mainNode = findMainNodes(graph, folds.makesWeights, folds.isHidden, partitionOfNode);
     const auto leaderOf = [&](int node) {
         const int main = folds.mainNode[node];
         return folding.rule.layers != folding.layers.contains(main) ? main : node;
     };
 
-    const std::unordered_set<std::string_view> scopes = foldedScopes(graph, folding, folds.mainNode);
+    const ScopeTree tree(graph, folds.mainNode);
+    const std::unordered_set<std::string_view> scopes = foldedScopes(tree, folding);
     std::map<std::pair<int, std::string_view>, int> shared;
     for (const int node : graph.order) {
         if (leaderOf(node) != node)
             continue;
-        const int partition = std::cmp_less(node, partitionOfNode.size()) ? partitionOfNode[node] : -1;
+        const int partition = partitionOf(node, partitionOfNode);
         const int next = static_cast<int>(folds.all.size());
         CardFold fold{.node = node, .partition = partition};
         int index = next;
         if (partition >= 0 && folding.rule.partitions != folding.partitions.contains(partition)) {
             fold.kind = CardFold::Kind::Partition;
             index = shared.try_emplace({partition, {}}, next).first->second;
-        } else if (const auto scope = outermostOf(scopeOf(graph, folds.mainNode[node]), scopes); !scope.empty()) {
+        } else if (const auto scope = outermostOf(tree, scopeOf(graph, folds.mainNode[node]), scopes); !scope.empty()) {
             fold.kind = CardFold::Kind::Scope;
             fold.scope = scope;
+            fold.blocks = tree.blocksIn(scope);
             index = shared.try_emplace({-1, scope}, next).first->second;
         }
         if (index == next)
@@ -138,19 +144,9 @@ Folds foldNodes(const Graph& graph, const Folding& folding, std::span<const int>
     for (const int node : graph.order) {
         folds.indexOfNode[node] = folds.indexOfNode[leaderOf(node)];
         folds.all[folds.indexOfNode[node]].nodes.push_back(node);
+        folds.isHidden[node] = folds.isHidden[node] && leaderOf(node) != node;
     }
     return folds;
-}
-
-std::string_view scopeOf(const Graph& graph, int node)
-{
-    const Node& entry = graph.nodes[node];
-    std::string_view name = entry.name;
-    if (name.find('/') == std::string_view::npos && !entry.outputs.empty() && entry.outputs.front() != noIndex)
-        name = graph.tensors[entry.outputs.front()].name;
-    // The TFLite converter joins the names of the operations that it fuses.
-    name = name.substr(0, name.find(';'));
-    return parentOf(name.starts_with('/') ? name.substr(1) : name);
 }
 
 std::string scopeAround(const Graph& graph, const Folds& folds, int fold)
@@ -158,12 +154,13 @@ std::string scopeAround(const Graph& graph, const Folds& folds, int fold)
     const CardFold& own = folds.all[fold];
     if (own.kind == CardFold::Kind::Partition)
         return {};
-    std::string_view scope = own.scope.empty() ? scopeOf(graph, folds.mainNode[own.node]) : parentOf(own.scope);
+    const ScopeTree tree(graph, folds.mainNode);
+    std::string_view scope = own.scope.empty() ? scopeOf(graph, folds.mainNode[own.node]) : tree.parentOf(own.scope);
     const auto isCompanion = [&](const CardFold& other) {
-        return &other != &own && isInside(scopeOf(graph, folds.mainNode[other.node]), scope);
+        return &other != &own && tree.isInside(scopeOf(graph, folds.mainNode[other.node]), scope);
     };
     while (!scope.empty() && std::ranges::none_of(folds.all, isCompanion))
-        scope = parentOf(scope);
+        scope = tree.parentOf(scope);
     return std::string(scope);
 }
 

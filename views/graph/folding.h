@@ -9,9 +9,10 @@ namespace layerscope {
 
 /// What is folded throughout a graph. A partition wins over a scope, and a scope over those inside it.
 struct FoldRule {
-    /// A layer takes in its QuantizeLinear and DequantizeLinear nodes, and the nodes that only make its weights.
+    /// A layer takes in its QuantizeLinear and DequantizeLinear nodes, the nodes that only make its weights, and its
+    /// shape plumbing.
     bool layers = true;
-    /// Every name scope that holds several layers, and fewer than the scope around it.
+    /// Every name scope that holds several layers, and fewer than the scope around it; and every repeat of blocks.
     bool scopes = false;
     bool partitions = false;
 
@@ -40,6 +41,8 @@ struct CardFold {
     std::string scope;
     /// -1 unless all of its layers are in one.
     int partition = -1;
+    /// For a scope that is a repeat of blocks, their number.
+    int blocks = 0;
 };
 
 struct Folds {
@@ -49,13 +52,12 @@ struct Folds {
     std::vector<int> mainNode;
     /// For each node, whether it computes from constants alone.
     std::vector<bool> makesWeights;
+    /// For each node, whether it is shape plumbing that has been folded away, with its edges.
+    std::vector<bool> isHidden;
 };
 
 /// `partitionOfNode` is empty without a delegation.
 Folds foldNodes(const Graph& graph, const Folding& folding, std::span<const int> partitionOfNode);
-
-/// "encoder/layer.3" for a node named "/encoder/layer.3/MatMul". A node without such a name goes by its output's.
-std::string_view scopeOf(const Graph& graph, int node);
 
 /// The innermost scope around a fold that holds more than that fold, or "".
 std::string scopeAround(const Graph& graph, const Folds& folds, int fold);

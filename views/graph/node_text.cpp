@@ -54,6 +54,11 @@ void append(std::string& line, std::string_view part)
     line += part;
 }
 
+bool hasPackedWeights(const Node& node)
+{
+    return node.facts.scales == OpScales::OfWeights && node.attributes.has("block_size");
+}
+
 std::string summaryOf(const Graph& graph, const Node& node)
 {
     const Attributes& options = node.attributes;
@@ -65,6 +70,8 @@ std::string summaryOf(const Graph& graph, const Node& node)
     }
     append(line, channelsText(graph, node));
     append(line, activationText(node));
+    if (hasPackedWeights(node))
+        append(line, fmt::format("{} bits in blocks of {}", options.integer("bits", 4), options.integer("block_size")));
     if (cardStyleOf(node) == CardStyle::Quantization) {
         const bool known = !node.outputs.empty() && node.outputs.front() != noIndex &&
                            graph.tensors[node.outputs.front()].type != ElementType::Unknown;
@@ -132,6 +139,10 @@ std::string nodeSummary(const Graph& graph, int node)
 std::string weightsText(const Graph& graph, int node, std::span<const int> tensors)
 {
     const bool weighted = cardStyleOf(graph.nodes[node]) == CardStyle::Weighted;
+    const Attributes& options = graph.nodes[node].attributes;
+    // The shapes of packed bytes and their scales say nothing.
+    if (hasPackedWeights(graph.nodes[node]) && options.has("K") && options.has("N"))
+        return fmt::format("weights ⟨{}×{}⟩", attributeText(*options.find("K")), attributeText(*options.find("N")));
     std::string line;
     std::size_t shown = 0;
     for (const int index : tensors) {

@@ -1,6 +1,7 @@
 #include "views/graph/scene.h"
 
 #include "engine/runtime/cost.h"
+#include "engine/runtime/named_shapes.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
 #include "model/graph/node_numbers.h"
@@ -55,7 +56,9 @@ class SceneMaker {
 public:
     explicit SceneMaker(Scene& scene)
         : m_scene(scene), m_graph(scene.graph()), m_delegation(scene.request.graphDelegation()),
-          m_inputCard(m_graph.tensors.size(), -1)
+          m_inputCard(m_graph.tensors.size(), -1),
+          m_namedShapes(scene.request.showsNames ? namedShapes(*scene.request.model, scene.request.graph)
+                                                 : std::vector<std::string>(m_graph.tensors.size()))
     {
     }
 
@@ -87,6 +90,8 @@ private:
         const bool known = m_delegation != nullptr && node != noIndex;
         return known && node < std::ssize(m_delegation->partitionOfNode) ? m_delegation->partitionOfNode[node] : -1;
     }
+
+    bool isHidden(int node) const { return node != noIndex && m_scene.folds.isHidden[node]; }
 
     /// Weights and state are drawn inside the cards that read them, unless what makes them has a card of its own.
     bool isDrawnInside(int index) const
@@ -144,6 +149,9 @@ private:
             const std::string type(nameOf(output->type));
             card.summary += card.summary.empty() ? type : " · " + type;
         }
+        const auto plumbing = std::ranges::count_if(fold.nodes, [&](int each) { return isHidden(each); });
+        if (plumbing > 0 && card.detail.empty())
+            card.detail = "with " + plural(plumbing, "shape node");
         if (m_delegation != nullptr && card.partition < 0 && fold.node < std::ssize(m_delegation->reasons) &&
             !m_delegation->reasons[fold.node].empty()) {
             card.detail = (card.isUnplaced ? "?: " : "CPU: ") + printable(m_delegation->reasons[fold.node]);
@@ -167,17 +175,24 @@ private:
         } else {
             card.title = "Scope";
         }
+        if (fold.blocks > 0)
+            card.summary =
+                fmt::format("{} blocks alike{}{}", fold.blocks, card.summary.empty() ? "" : " · ", card.summary);
     }
 
     int addTerminal(Card::Kind kind, int tensor, int position)
     {
         const std::string_view word = kind == Card::Kind::Input ? "input" : "output";
+        const TensorInfo& info = m_graph.tensors[tensor];
+        const std::string form = info.hasFixedShape() || m_namedShapes[tensor].empty()
+                                     ? typeAndShapeText(info)
+                                     : fmt::format("{} {}", nameOf(info.type), m_namedShapes[tensor]);
         m_scene.cards.push_back({.kind = kind,
                                  .tensor = tensor,
                                  .title = m_scene.request.showsNames ? printable(tensorLabel(m_graph, tensor))
                                                                      : fmt::format("{} {}", word, position),
-                                 .summary = fmt::format("{} · {}", word, typeAndShapeText(m_graph.tensors[tensor])),
-                                 .bytes = m_graph.tensors[tensor].byteSize()});
+                                 .summary = fmt::format("{} · {}", word, form),
+                                 .bytes = info.byteSize()});
         return static_cast<int>(m_scene.cards.size()) - 1;
     }
 
@@ -192,11 +207,11 @@ private:
     void addWires(int index, std::vector<int> targets)
     {
         const TensorInfo& tensor = m_graph.tensors[index];
-        if ((tensor.consumers.empty() && targets.empty()) || isDrawnInside(index))
+        if ((tensor.consumers.empty() && targets.empty()) || isDrawnInside(index) || isHidden(tensor.producer))
             return;
         const int from = tensor.producer == noIndex ? inputCard(index) : m_scene.folds.indexOfNode[tensor.producer];
         for (const int consumer : tensor.consumers) {
-            if (m_scene.folds.indexOfNode[consumer] != from || consumer == tensor.producer)
+            if (!isHidden(consumer) && (m_scene.folds.indexOfNode[consumer] != from || consumer == tensor.producer))
                 targets.push_back(m_scene.folds.indexOfNode[consumer]);
         }
         std::ranges::sort(targets);
@@ -220,7 +235,7 @@ private:
         Wire wire{.from = from, .to = to, .tensor = index};
         const bool betweenNodes = source.node != noIndex && target.node != noIndex;
         if (betweenNodes && tensor.shape)
-            wire.label = shapeText(*tensor.shape);
+            wire.label = m_namedShapes[index].empty() ? shapeText(*tensor.shape) : m_namedShapes[index];
         const int reader = betweenNodes ? readerIn(to, tensor) : noIndex;
         const int crossing = betweenNodes ? crossingTensor(index, from, reader) : index;
         const int leaves = partitionOf(m_graph.tensors[crossing].producer);
@@ -258,6 +273,7 @@ private:
     const Graph& m_graph;
     const GraphDelegation* m_delegation;
     std::vector<int> m_inputCard;
+    std::vector<std::string> m_namedShapes;
     int m_inputs = 0;
     LayoutGraph m_layout;
 };

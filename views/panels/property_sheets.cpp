@@ -4,6 +4,7 @@
 #include "model/base/text.h"
 #include "model/graph/model_format.h"
 #include "model/graph/node_numbers.h"
+#include "model/graph/scopes.h"
 #include "views/graph/graph_controls.h"
 #include "views/graph/node_text.h"
 
@@ -190,8 +191,10 @@ PropertySheet nodeSheet(const Model& model, NodeId id, const Layer& layer, const
     const Graph& graph = model.graphs[id.graph];
     const Node& node = graph.nodes[id.node];
     Rows attributes;
-    for (const Attribute& attribute : node.attributes)
-        attributes.push_back({attribute.name, attributeText(attribute.value)});
+    for (const Attribute& attribute : node.attributes) {
+        if (attribute.name != moduleNote)
+            attributes.push_back({attribute.name, attributeText(attribute.value)});
+    }
     Rows subgraphs;
     for (const int subgraph : node.subgraphs) {
         subgraphs.push_back({graphTitle(model, subgraph), plural(std::ssize(model.graphs[subgraph].nodes), "node"),
@@ -202,7 +205,9 @@ PropertySheet nodeSheet(const Model& model, NodeId id, const Layer& layer, const
         if (other != id.node)
             companions.push_back({nodeLabel(graph, other), "", GraphPlace{id.graph, other}});
     }
-    const std::string version = fmt::format("{} {}", model.format->versionWord, node.version);
+    std::string version = fmt::format("{} {}", model.format->versionWord, node.version);
+    if (!moduleOf(node).empty())
+        version += fmt::format(" · in {}", moduleOf(node));
     return {fmt::format("#{} {}", nodeNumber(id), node.qualifiedOp()),
             node.name.empty() ? version : version + " · " + node.name,
             {{"Attributes", attributes},

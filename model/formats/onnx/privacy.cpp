@@ -39,6 +39,7 @@ void dropNotesOfBody(Body& body)
     std::ranges::for_each(*body.mutable_value_info(), dropOwnNotes<ValueInfoProto>);
     for (NodeProto& node : *body.mutable_node()) {
         dropOwnNotes(node);
+        node.clear_metadata_props();
         for (AttributeProto& attribute : *node.mutable_attribute())
             dropNotes(attribute);
     }

@@ -5,6 +5,7 @@
 #include "model/formats/onnx/derive_quantization.h"
 #include "model/formats/onnx/operator_facts.h"
 #include "model/formats/onnx/proto_model.h"
+#include "model/graph/scopes.h"
 
 #include <fmt/format.h>
 
@@ -192,6 +193,22 @@ int opsetOf(const std::string& domain, const Context& context)
     return context.caller ? opsetOf(domain, *context.caller) : 1;
 }
 
+/// PyTorch's dynamo exporter lists the model, the modules around a node by their full names, and the operation:
+/// "['', 'encoder', 'encoder.layer.3', 'linear_2']" is in "encoder/layer.3".
+std::string modulePathOf(const NodeProto& node)
+{
+    const auto scopes = std::ranges::find(node.metadata_props(), "pkg.torch.onnx.name_scopes", &EntryProto::key);
+    if (scopes == node.metadata_props().end())
+        return {};
+    const std::vector<std::string_view> parts = split(scopes->value(), '\'');
+    std::vector<std::string_view> path;
+    for (std::size_t at = 3; at + 2 < parts.size(); at += 2) {
+        const std::string outer = std::string(parts[at - 2]).append(".");
+        path.push_back(parts[at].substr(parts[at].starts_with(outer) ? outer.size() : 0));
+    }
+    return fmt::to_string(fmt::join(path, "/"));
+}
+
 class Reader {
 public:
     explicit Reader(const ModelFilePtr& file) : m_proto(std::make_shared<const ProtoModel>(file)) {}
@@ -312,6 +329,8 @@ private:
             else if (value->has_t() && !isConstant)
                 node.attributes.set(std::string(name), tensorValue(value->t()));
         }
+        if (std::string path = modulePathOf(stored); !path.empty())
+            node.attributes.set(std::string(moduleNote), std::move(path));
 
         if (const FunctionProto* function = m_proto->functionCalledBy(stored)) {
             node.callsFunction = true;
