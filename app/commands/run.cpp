@@ -14,6 +14,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <utility>
 
 namespace layerscope {
 namespace {
@@ -31,7 +32,18 @@ struct Outcome {
     std::optional<Error> failure;
     /// The nodes' own times, without dumping and breakpoints.
     double milliseconds = 0;
+    /// For text that goes token by token, each one that has been run.
+    Json tokens = Json::array();
 };
+
+Json tokenJson(Run& run)
+{
+    const std::optional<std::string> predicted = run.predictedToken();
+    return {{"sample", run.sampleName()},
+            {"id", run.part().ids.front()},
+            {"text", run.tokens().current.front()},
+            {"predicted", predicted ? Json(*predicted) : Json()}};
+}
 
 Outcome runOnce(Run& run, const Comparison* comparison, const Settings& settings, const Console& console)
 {
@@ -50,9 +62,13 @@ Outcome runOnce(Run& run, const Comparison* comparison, const Settings& settings
         for (std::size_t i = 0; dump && (step.depth == 0 || settings.has(dumpSubgraphsOption)) && i < outputs.size();
              ++i)
             dump->add({step.key.graph, outputs[i], step.key.iteration, step.key.invocation}, step.result.outputs[i]);
+        if (run.part().tokens > 0 && run.interpreter().isFinished())
+            outcome.tokens.push_back(tokenJson(run));
         if (const std::optional<std::string> reason = breakReason(breakpoints, model, step, sqnr)) {
             outcome.stoppedAt = step.id;
             outcome.reason = "breakpoint: " + *reason;
+            if (run.part().tokens > 0)
+                outcome.reason += " · " + run.placeText();
         }
         return outcome.stoppedAt.has_value();
     };
@@ -92,6 +108,20 @@ Json outputJson(const Graph& graph, int tensor, const Tensor& value, const std::
     return entry;
 }
 
+void printTokens(const Json& tokens, const Console& console)
+{
+    std::vector<std::vector<std::string>> rows{{"Sample", "Id", "Token", "Predicts"}};
+    std::string before;
+    for (const Json& token : tokens) {
+        const std::string sample = token["sample"];
+        rows.push_back({std::exchange(before, sample) == sample ? "" : sample, token["id"].dump(),
+                        quotedToken(token["text"].get<std::string>()),
+                        token["predicted"].is_null() ? "" : quotedToken(token["predicted"].get<std::string>())});
+    }
+    console.print("");
+    console.printTable(rows);
+}
+
 void printReadable(const Json& document, const Model& model, const Outcome& outcome, const Console& console)
 {
     std::vector<std::vector<std::string>> rows{{"Output", "Type", "Shape", "Min", "Max", "Mean"}};
@@ -107,6 +137,8 @@ void printReadable(const Json& document, const Model& model, const Outcome& outc
         for (const Json& entry : output.value("top", Json::array()))
             console.print(fmt::format("  {:>8}  {}", numberText(entry["score"]), entry["label"].get<std::string>()));
     }
+    if (!outcome.tokens.empty())
+        printTokens(outcome.tokens, console);
     if (!outcome.stoppedAt)
         console.print(fmt::format("Ran in {:.3f} ms", document["run_ms"].get<double>()));
     else if (!outcome.failure)
@@ -152,6 +184,8 @@ ExitStatus runAndPrint(const Settings& settings, const Console& console)
                          {"stop_reason", outcome.reason}});
     else
         document["run_ms"] = repeats ? medianMilliseconds(*repeats, runAgain) : outcome.milliseconds;
+    if (!outcome.tokens.empty())
+        document["tokens"] = outcome.tokens;
     document["peak_tensor_bytes"] = run.interpreter().peakBytes();
 
     if (settings.has(option::json))

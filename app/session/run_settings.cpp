@@ -4,7 +4,7 @@
 #include "app/session/host.h"
 #include "app/session/input_settings.h"
 #include "engine/compare/comparison.h"
-#include "engine/input/token_inputs.h"
+#include "engine/input/text_files.h"
 #include "engine/precision/edited_model.h"
 #include "engine/runtime/cost.h"
 #include "engine/stepping/replacement.h"
@@ -12,6 +12,7 @@
 #include "model/files/npy.h"
 #include "model/files/trace_folder.h"
 #include "model/graph/tensor_names.h"
+#include "model/tensor/convert.h"
 #include "model/tensor/tensor_memory.h"
 
 #include <algorithm>
@@ -97,46 +98,59 @@ InterpreterOptions interpreterOptions(const Model& model, Session& session)
     return options;
 }
 
+std::vector<FeedBack> chosenFeedBack(const Graph& graph, const Settings& settings,
+                                     std::vector<std::string>& assumptions)
+{
+    std::vector<FeedBack> pairs;
+    for (const std::string& text : settings.list(option::feedBack))
+        pairs.push_back(naming("--feed-back", [&] { return parseFeedBack(graph, text); }));
+    if (!pairs.empty())
+        return pairs;
+    pairs = guessFeedBack(graph);
+    if (constexpr std::size_t mostListed = 8; pairs.size() > mostListed) {
+        assumptions.push_back(fmt::format("{} outputs are fed back, the first of them {} to the input {}", pairs.size(),
+                                          tensorLabel(graph, graph.outputs[pairs.front().output]),
+                                          tensorLabel(graph, graph.inputs[pairs.front().input])));
+        return pairs;
+    }
+    for (const FeedBack& pair : pairs) {
+        assumptions.push_back(fmt::format("the output {} is fed back to the input {}",
+                                          tensorLabel(graph, graph.outputs[pair.output]),
+                                          tensorLabel(graph, graph.inputs[pair.input])));
+    }
+    return pairs;
+}
+
+InputStream chosenStream(const ModelPtr& model, int graph, Session& session, std::vector<std::string>& assumptions)
+{
+    const Settings& settings = session.settings();
+    InputSet inputs = inputsWithEdits(session);
+    const std::size_t first = pickedSample(inputs, settings);
+    std::optional<std::vector<FeedBack>> feedBack;
+    if (settings.has(option::stream))
+        feedBack = chosenFeedBack(model->graphs[graph], settings, assumptions);
+    return {model, graph, std::move(inputs), first, std::move(feedBack)};
+}
+
 } // namespace
 
 Run::Run(Session& session)
-    : m_model(session.edits() ? editedModel(*session.edits()) : session.model()), m_inputs(inputsWithEdits(session)),
-      m_firstSample(pickedSample(m_inputs, session.settings())), m_isStream(session.settings().has(option::stream)),
+    : m_model(session.edits() ? editedModel(*session.edits()) : session.model()),
       m_graph(entryGraph(*m_model, session.settings())),
-      m_interpreter(m_model, m_inputs.load(m_firstSample).tensors, interpreterOptions(*m_model, session))
+      m_tokenizerFile(
+          session.settings().unwatched().text(option::tokenizer, pathText(tokenizerBeside(session.model()->path)))),
+      m_stream(chosenStream(m_model, m_graph, session, m_assumptions)),
+      m_interpreter(m_model, m_stream.inputsOf(0, {}), interpreterOptions(*m_model, session))
 {
-    const Settings& settings = session.settings();
-    const ModelPtr& model = m_model;
-    const Graph& graph = model->graphs[entryGraph(*model, settings)];
     // What the first sample has already, such as an input, tells the shape that a change must have.
     Trace later;
-    const int entry = entryGraph(*model, settings);
-    for (const auto& [key, values] : givenTensors(*model, entry, settings.list(option::change)).tensors) {
-        if (key == TraceKey{entry, key.tensor})
+    for (const auto& [key, values] : givenTensors(*m_model, m_graph, session.settings().list(option::change)).tensors) {
+        if (key == TraceKey{m_graph, key.tensor})
             m_interpreter.change({key.graph, key.tensor}, values);
         else
             later.tensors[key] = values;
     }
     m_interpreter.restoreChanges(later);
-    if (!m_isStream)
-        return;
-    for (const std::string& text : settings.list(option::feedBack))
-        m_feedBack.push_back(naming("--feed-back", [&] { return parseFeedBack(graph, text); }));
-    if (!m_feedBack.empty())
-        return;
-    m_feedBack = guessFeedBack(graph);
-    if (constexpr std::size_t mostListed = 8; m_feedBack.size() > mostListed) {
-        m_assumptions.push_back(fmt::format("{} outputs are fed back, the first of them {} to the input {}",
-                                            m_feedBack.size(),
-                                            tensorLabel(graph, graph.outputs[m_feedBack.front().output]),
-                                            tensorLabel(graph, graph.inputs[m_feedBack.front().input])));
-        return;
-    }
-    for (const FeedBack& pair : m_feedBack) {
-        m_assumptions.push_back(fmt::format("the output {} is fed back to the input {}",
-                                            tensorLabel(graph, graph.outputs[pair.output]),
-                                            tensorLabel(graph, graph.inputs[pair.input])));
-    }
 }
 
 void Run::proceed(const Interpreter::ShouldStop& shouldStop, const std::stop_token& stop)
@@ -144,11 +158,8 @@ void Run::proceed(const Interpreter::ShouldStop& shouldStop, const std::stop_tok
     bool stopped = false;
     const auto watch = [&](const Step& step) { return stopped = shouldStop && shouldStop(step); };
     m_interpreter.run(watch, stop);
-    while (!stopped && hasNextSample()) {
-        const std::size_t next = sampleIndex() + 1;
-        const Tensors carried = withFeedBack(m_inputs.load(next).tensors, m_interpreter.outputs(), m_feedBack);
-        const TokenInputs tokens(*m_model, m_graph);
-        m_interpreter.feed(tokens.ids() ? tokens.continued(carried, m_inputs.files.at(next)) : carried);
+    while (!stopped && m_stream.goesOnAfter(m_interpreter.invocation())) {
+        m_interpreter.feed(m_stream.inputsOf(m_interpreter.invocation() + 1, m_interpreter.outputs()));
         m_interpreter.run(watch, stop);
     }
 }
@@ -169,22 +180,71 @@ Tensor Run::valueOf(TensorId id, const Progress& progress)
 
 bool Run::isOver() const
 {
-    return m_interpreter.isFinished() && !hasNextSample();
+    return m_interpreter.isFinished() && !m_stream.goesOnAfter(m_interpreter.invocation());
 }
 
 std::string Run::sampleName() const
 {
-    return m_inputs.names[sampleIndex()];
+    return m_stream.inputs().names[part().sample];
 }
 
-std::size_t Run::sampleIndex() const
+std::string Run::placeText()
 {
-    return m_firstSample + m_interpreter.invocation();
+    if (part().tokens == 0)
+        return fmt::format("input {}: {}", m_interpreter.invocation() + 1, sampleName());
+    const std::optional<std::string> predicted = predictedToken();
+    return fmt::format("token {} of {}: {}{} · {}", part().token + 1, part().tokens,
+                       quotedToken(tokens().current.front()), predicted ? ", predicts " + quotedToken(*predicted) : "",
+                       sampleName());
 }
 
-bool Run::hasNextSample() const
+/// Ids may come from arrays, and then a tokenizer is a help that nobody asked for.
+const std::vector<std::string>& Run::vocabulary()
 {
-    return m_isStream && sampleIndex() + 1 < m_inputs.names.size();
+    if (!m_vocabulary) {
+        m_vocabulary = attempt([&] {
+                           return openTokenizer(m_tokenizerFile, *m_model).tokenTexts();
+                       }).value_or(std::vector<std::string>());
+    }
+    return *m_vocabulary;
+}
+
+RunTokens Run::tokens()
+{
+    RunTokens fed;
+    for (int invocation = 0; invocation <= m_interpreter.invocation(); ++invocation) {
+        for (const std::int64_t id : m_stream.partOf(invocation).ids) {
+            (invocation < m_interpreter.invocation() ? fed.earlier : fed.current)
+                .push_back(id >= 0 && id < std::ssize(vocabulary()) ? vocabulary()[id] : fmt::format("#{}", id));
+        }
+    }
+    return fed;
+}
+
+std::optional<std::string> Run::predictedToken()
+{
+    if (!m_interpreter.isFinished() || part().ids.empty() || vocabulary().empty())
+        return std::nullopt;
+    for (const Tensor& output : m_interpreter.outputs()) {
+        if (!output || output.rank() == 0 || output.count() == 0 || output.shape().back() < std::ssize(vocabulary()))
+            continue;
+        const Tensor real = realValues(output);
+        const auto scores = real.values<float>().last(output.shape().back()).first(vocabulary().size());
+        return vocabulary()[std::ranges::max_element(scores) - scores.begin()];
+    }
+    return std::nullopt;
+}
+
+std::string quotedToken(std::string_view token)
+{
+    std::string text = "\"";
+    for (const char c : token) {
+        if (c == '\n')
+            text += "\\n";
+        else
+            text += c;
+    }
+    return printable(text).append("\"");
 }
 
 std::size_t pickedSample(const InputSet& inputs, const Settings& settings)

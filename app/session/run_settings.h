@@ -1,10 +1,10 @@
 #pragma once
 
 #include "app/session/session.h"
-#include "engine/input/input_set.h"
 #include "engine/stepping/breakpoint.h"
+#include "engine/stepping/input_stream.h"
 #include "engine/stepping/interpreter.h"
-#include "engine/stepping/stream.h"
+#include "engine/stepping/run_tokens.h"
 #include "model/base/progress.h"
 
 namespace layerscope {
@@ -27,20 +27,29 @@ public:
     /// Whether the last input has been run to its end.
     bool isOver() const;
     std::string sampleName() const;
+    /// Where a stream stands: `input 3: c.png`, or `token 3 of 5: " capital" · prompts.txt, line 1`.
+    std::string placeText();
+    /// What the current invocation has been fed.
+    const InputStream::Part& part() const { return m_stream.partOf(m_interpreter.invocation()); }
+    /// Empty for a model that takes no token ids.
+    RunTokens tokens();
+    /// The text of the token with the highest score, once the invocation has finished and if an output has such scores.
+    std::optional<std::string> predictedToken();
 
 private:
-    std::size_t sampleIndex() const;
-    bool hasNextSample() const;
+    const std::vector<std::string>& vocabulary();
 
     ModelPtr m_model;
-    InputSet m_inputs;
-    std::size_t m_firstSample;
-    bool m_isStream;
     int m_graph;
-    std::vector<FeedBack> m_feedBack;
+    Path m_tokenizerFile;
+    std::optional<std::vector<std::string>> m_vocabulary;
     std::vector<std::string> m_assumptions;
+    InputStream m_stream;
     Interpreter m_interpreter;
 };
+
+/// In quotes, which show its spaces, and with "\n" for a line break.
+std::string quotedToken(std::string_view token);
 
 /// The index of the sample that `--pick` names.
 std::size_t pickedSample(const InputSet& inputs, const Settings& settings);

@@ -7,6 +7,7 @@
 #include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
 #include "engine/stepping/step_order.h"
+#include "model/graph/plumbing.h"
 #include "views/common/job.h"
 
 #include <algorithm>
@@ -141,7 +142,7 @@ struct Debugger::Shared {
             report.changes = current.interpreter().changes();
         report.status = positionText(*model, report.state, current.isOver());
         if (settings.has(option::stream))
-            report.status += fmt::format(" · input {}: {}", report.state.invocation + 1, current.sampleName());
+            report.status += " · " + current.placeText();
         for (const std::string& assumption : current.assumptions())
             report.status += " · assumed: " + assumption;
         if (reason && !reason->empty())
@@ -229,6 +230,14 @@ std::function<ModelPtr(const std::stop_token&)> Debugger::steppedModel() const
     };
 }
 
+std::function<RunTokens(const std::stop_token&)> Debugger::tokens() const
+{
+    return [state = shared()](const std::stop_token& stop) {
+        const std::unique_lock lock = state->waitForTurn(stop);
+        return state->inputs ? state->ensureRun(stop).tokens() : RunTokens();
+    };
+}
+
 TensorSource Debugger::tensors() const
 {
     return [shared = shared()](TensorId id, const std::stop_token& stop) {
@@ -281,7 +290,11 @@ void Debugger::advance(const MakeRule& makeRule)
 
 void Debugger::step()
 {
-    advance([](Interpreter& interpreter) { return interpreter.afterLayer(); });
+    advance([model = m_workspace.model()](Interpreter& interpreter) -> ShouldStop {
+        const int graph = interpreter.state().stack.back().graph;
+        return [graph, isPlumbing = findShapePlumbing(model->graphs[graph]), rule = interpreter.afterLayer()](
+                   const Step& step) { return rule(step) && (step.id.graph != graph || !isPlumbing[step.layerNode]); };
+    });
 }
 
 void Debugger::stepInto()
@@ -324,10 +337,27 @@ void Debugger::runToPartitionEnd()
     });
 }
 
+void Debugger::runToInputEnd()
+{
+    const ModelPtr& model = m_workspace.model();
+    const Settings& settings = m_workspace.settings();
+    if (model && !settings.has(option::stream) && keepsTokensInCache(*model, entryGraph(*model, settings)))
+        m_workspace.setOption(option::stream, {"true"});
+    advance([](Interpreter& interpreter) -> ShouldStop {
+        return [&interpreter](const Step&) { return interpreter.isFinished(); };
+    });
+}
+
 void Debugger::stepBack()
 {
-    enqueue({[](Run& run, const Progress& progress) {
-        run.interpreter().stepBack(progress.stop);
+    enqueue({[model = m_workspace.model()](Run& run, const Progress& progress) {
+        Interpreter& interpreter = run.interpreter();
+        interpreter.stepBack(progress.stop);
+        const int graph = interpreter.state().current().graph;
+        const std::vector<bool> isPlumbing = findShapePlumbing(model->graphs[graph]);
+        for (NodeId at = interpreter.state().current(); at.graph == graph && at.node != noIndex && isPlumbing[at.node];
+             at = interpreter.state().current())
+            interpreter.stepBack(progress.stop);
         return std::string();
     }});
 }

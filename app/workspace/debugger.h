@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/stepping/run_state.h"
+#include "engine/stepping/run_tokens.h"
 #include "model/base/progress.h"
 #include "model/files/trace.h"
 
@@ -43,11 +44,14 @@ public:
     TensorSource tensors() const;
     /// The model that is stepped: the open one, with what is simulated or tried. Call the result only inside a job.
     std::function<ModelPtr(const std::stop_token&)> steppedModel() const;
+    /// The tokens that the values of `tensors` are of. Call the result only inside a job.
+    std::function<RunTokens(const std::stop_token&)> tokens() const;
 
     /// The nodes that have a breakpoint of their own.
     std::set<NodeId> breakpointNodes() const;
     void toggleBreakpoint(NodeId node);
 
+    /// Passes over shape plumbing, as `stepBack` does.
     void step();
     void stepInto();
     void stepOut();
@@ -55,6 +59,8 @@ public:
     /// Backward too, if the layer has already run.
     void runTo(NodeId node);
     void runToPartitionEnd();
+    /// To the end of the current token or sample. A language model is first made to stream, if it does not yet.
+    void runToInputEnd();
     void resume();
     void pause();
     void restart();
