@@ -57,9 +57,10 @@ std::string sqnrText(const std::optional<ErrorFigures>& figures)
     return figures ? decibelText(figures->sqnrDb) : "-";
 }
 
-void printLayers(const Model& model, const Comparison& comparison, const Console& console)
+void printLayers(const Model& model, const Comparison& comparison, bool showsPartners, const Console& console)
 {
-    std::vector<std::vector<std::string>> rows{{"Layer", "Own", "Total", "Steps", "Clipped", "Levels", "Weights"}};
+    std::vector<std::vector<std::string>> rows{
+        {"Layer", "Own", "Total", "Steps", "Clipped", "Levels", "Weights", showsPartners ? "Partner" : ""}};
     for (const LayerError& layer : comparison.layers) {
         // Shapes, indices and the insides of a dynamically quantized layer have nothing to show.
         if (!layer.own && !layer.total && !layer.isUnpaired && !comparison.failure)
@@ -68,7 +69,7 @@ void printLayers(const Model& model, const Comparison& comparison, const Console
                         sqnrText(layer.total), layer.ownSteps ? fmt::format("{:.3g}", *layer.ownSteps) : "",
                         layer.clippedShare.value_or(0) > 0 ? percentText(*layer.clippedShare) : "",
                         layer.levels > 0 ? std::to_string(layer.levelsUsed) : "",
-                        layer.weights ? sqnrText(layer.weights) : ""});
+                        layer.weights ? sqnrText(layer.weights) : "", showsPartners ? layer.partner : ""});
     }
     console.printTable(rows);
 }
@@ -176,7 +177,7 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
                                       ? comparison.inputNames[comparison.shownInput]
                                       : plural(static_cast<std::int64_t>(comparison.inputsUsed), "input")));
         if (comparison.hasFigures) {
-            printLayers(*model, comparison, console);
+            printLayers(*model, comparison, settings.has(option::partners), console);
             printOutputs(model->main(), comparison, console);
         }
         if (comparison.hasFigures || comparison.task.labelled > 0)

@@ -1,8 +1,11 @@
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
+#include "app/workspace/graph_settings.h"
 #include "app/workspace/workspace.h"
 #include "views/panels/layer_list.h"
+
+#include <QAction>
 
 namespace layerscope {
 
@@ -31,6 +34,19 @@ void addLayersArea(Shell& shell)
                      [list, &debugger] { list->setRunState(debugger.state()); });
     QObject::connect(&debugger, &Debugger::breakpointsChanged, list,
                      [list, &debugger] { list->setBreakpoints(debugger.breakpointNodes()); });
+
+    QAction* partners = shell.on("partners", [&workspace] {
+        const bool isOn = workspace.latestSettings().has(option::partners);
+        workspace.setOption(option::partners, isOn ? Settings::Values() : Settings::Values{"true"});
+    });
+    partners->setCheckable(true);
+    QObject::connect(&workspace, &Workspace::changed, list, [list, partners, &workspace] {
+        const Settings& settings = workspace.settings();
+        partners->setChecked(settings.has(option::partners));
+        list->setShowsPartners(partners->isChecked());
+        // The graph reports a rule that cannot be read.
+        list->setHidesPlumbing(attempt([&] { return chosenFoldRule(settings, {}).layers; }).value_or(true));
+    });
 
     QObject::connect(list, &LayerList::nodePicked, &workspace, &Workspace::selectNode);
     QObject::connect(list, &LayerList::breakpointToggled, &debugger, &Debugger::toggleBreakpoint);

@@ -66,11 +66,13 @@ std::string reportCsv(const ReportData& data)
     std::string text =
         "node,op,tensor,tensor_index,type,shape,scale,zero_point,runs_on,reason,own_sqnr_db,own_mse,own_max_abs,"
         "own_cosine,total_sqnr_db,total_mse,total_max_abs,total_cosine,clipped_share,levels_used,graph,"
-        "skipped_inputs\r\n";
+        "skipped_inputs,partner\r\n";
     // They concern the whole table, and so stand in its first row only.
     std::string skipped = csvText(fmt::to_string(fmt::join(data.skippedInputs(), "; ")));
-    for (const LayerRow& row : layerRows(data))
-        text += fmt::format("{},{}\r\n", fmt::join(csvCells(data, row), ","), std::exchange(skipped, {}));
+    for (const LayerRow& row : layerRows(data)) {
+        text += fmt::format("{},{},{}\r\n", fmt::join(csvCells(data, row), ","), std::exchange(skipped, {}),
+                            row.error == nullptr ? "" : csvText(row.error->partner));
+    }
     return text;
 }
 

@@ -3,8 +3,10 @@
 #include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
 #include "engine/tensors/error_sums.h"
+#include "model/base/text.h"
 #include "model/graph/layer_names.h"
 #include "model/graph/node_numbers.h"
+#include "model/graph/plumbing.h"
 #include "views/common/keyboard.h"
 #include "views/common/qt_text.h"
 #include "views/common/theme.h"
@@ -23,6 +25,7 @@ namespace {
 enum Column : std::uint8_t { Marks, Index, Operator, RunsOn, OwnError, ColumnCount };
 
 constexpr int rowPixels = 33;
+constexpr int namePixels = 14;
 /// The bar grows as the SQNR falls from here to 0.
 constexpr double cleanDb = 60;
 
@@ -69,6 +72,9 @@ public:
     Layers layers;
     std::shared_ptr<const Delegation> delegation;
     std::map<NodeId, OwnFigure> ownErrors;
+    /// Empty for a layer that could have one, but has none.
+    std::map<NodeId, std::string> partners;
+    bool wantsPartners = false;
     RunState run;
     std::set<NodeId> breakpoints;
 
@@ -90,6 +96,16 @@ public:
     {
         const auto found = ownErrors.find(nodeAt(row));
         return found == ownErrors.end() ? nullptr : &found->second;
+    }
+
+    bool showsPartners() const { return wantsPartners && !partners.empty(); }
+
+    std::string partnerText(NodeId id, std::string_view before) const
+    {
+        const auto found = partners.find(id);
+        if (found == partners.end())
+            return {};
+        return found->second.empty() ? "no partner" : std::string(before) + printable(found->second);
     }
 
     int rowCount(const QModelIndex& parent) const override
@@ -170,6 +186,8 @@ private:
         std::string text = layerLabel(*model, {graph, layer.node});
         for (const LayerOutput& output : layer.outputs)
             text += '\n' + tensorLabel(shown, output.tensor);
+        if (const std::string partner = partnerText({graph, layer.node}, "Partner: "); !partner.empty())
+            text.append("\n").append(partner);
         if (run.recordOf({graph, layer.node}).isStale)
             text += "\nStale: it ran before a tensor that it depends on was changed";
         return qs(text);
@@ -206,7 +224,10 @@ public:
             font.setItalic(record.isStale);
             painter->setFont(font);
             painter->setPen(index.column() == Index || isWaiting || record.isStale ? theme().mutedText : theme().text);
-            paintWithName(*painter, cell, text, index.data(Qt::AccessibleDescriptionRole).toString());
+            paintWithName(*painter, cell.adjusted(0, 0, 0, m_table.showsPartners() ? -namePixels : 0), text,
+                          index.data(Qt::AccessibleDescriptionRole).toString());
+            if (index.column() == Operator && m_table.showsPartners())
+                paintPartner(*painter, cell, qs(m_table.partnerText(id, "")));
         }
         painter->restore();
     }
@@ -214,13 +235,19 @@ public:
 private:
     static void paintWithName(QPainter& painter, const QRect& cell, const QString& text, const QString& name)
     {
-        constexpr int namePixels = 14;
         painter.drawText(cell.adjusted(0, 0, 0, name.isEmpty() ? 0 : 1 - namePixels), Qt::AlignVCenter,
                          shortened(text, painter.fontMetrics(), cell.width()));
         painter.setFont(interfaceFont(11));
         painter.setPen(theme().mutedText);
         painter.drawText(cell.adjusted(0, 0, 0, -2), Qt::AlignBottom,
                          painter.fontMetrics().elidedText(name, Qt::ElideMiddle, cell.width()));
+    }
+
+    static void paintPartner(QPainter& painter, const QRect& cell, const QString& partner)
+    {
+        painter.setPen(theme().accent);
+        painter.drawText(cell.adjusted(0, 0, 0, -2), Qt::AlignBottom,
+                         painter.fontMetrics().elidedText(partner, Qt::ElideLeft, cell.width()));
     }
 
     void paintMarks(QPainter& painter, const QRectF& cell, NodeId id) const
@@ -313,6 +340,26 @@ void LayerList::fitColumns()
     viewport()->update();
 }
 
+void LayerList::fitRows()
+{
+    verticalHeader()->setDefaultSectionSize(rowPixels + (m_table->showsPartners() ? namePixels : 0));
+    for (const int row : m_plumbing)
+        setRowHidden(row, m_hidesPlumbing && row != currentIndex().row() &&
+                              !m_table->breakpoints.contains(m_table->nodeAt(row)));
+}
+
+void LayerList::setHidesPlumbing(bool hides)
+{
+    m_hidesPlumbing = hides;
+    fitRows();
+}
+
+void LayerList::setShowsPartners(bool shows)
+{
+    m_table->wantsPartners = shows;
+    fitRows();
+}
+
 void LayerList::setGraph(ModelPtr model, int graph, Layers layers)
 {
     // The same file, read again, stays where it was.
@@ -321,12 +368,21 @@ void LayerList::setGraph(ModelPtr model, int graph, Layers layers)
         if (model != m_table->model) {
             m_table->delegation.reset();
             m_table->ownErrors.clear();
+            m_table->partners.clear();
             m_table->run = {};
         }
         m_table->model = std::move(model);
         m_table->graph = graph;
         m_table->layers = std::move(layers);
     });
+    m_plumbing.clear();
+    const std::vector<bool> isPlumbing =
+        m_table->model ? findShapePlumbing(m_table->model->graphs[graph]) : std::vector<bool>();
+    for (int row = 0; row < std::ssize(m_table->layers.all) && m_table->model; ++row) {
+        if (isPlumbing[m_table->layers.all[row].node])
+            m_plumbing.push_back(row);
+    }
+    fitRows();
     fitColumns();
     if (!isSameGraph)
         scrollToTop();
@@ -347,7 +403,10 @@ void LayerList::setComparison(const Comparison* comparison)
 {
     std::map<NodeId, OwnFigure>& figures = m_table->ownErrors;
     figures.clear();
+    m_table->partners.clear();
     for (const LayerError& layer : comparison == nullptr ? std::span<const LayerError>() : comparison->layers) {
+        if (!layer.partner.empty() || layer.isUnpaired)
+            m_table->partners.try_emplace(layer.nodeId(), layer.partner);
         if (!layer.own)
             continue;
         OwnFigure& worst = figures.try_emplace(layer.nodeId(), OwnFigure{layer.own->sqnrDb}).first->second;
@@ -361,6 +420,7 @@ void LayerList::setComparison(const Comparison* comparison)
             }
         }
     }
+    fitRows();
     fitColumns();
 }
 
@@ -373,6 +433,7 @@ void LayerList::setRunState(RunState state)
 void LayerList::setBreakpoints(std::set<NodeId> nodes)
 {
     m_table->breakpoints = std::move(nodes);
+    fitRows();
     viewport()->update();
 }
 
@@ -381,12 +442,15 @@ void LayerList::setSelectedNode(int node)
     const QScopedValueRollback following(m_isFollowing, true);
     const bool exists = node >= 0 && node < std::ssize(m_table->layers.indexOfNode);
     const QModelIndex index = exists ? m_table->index(m_table->layers.indexOfNode[node], Operator) : QModelIndex();
+    if (exists)
+        showRow(index.row());
     const QRect cell = visualRect(index);
     const bool isInView = cell.top() >= 0 && cell.bottom() < viewport()->height();
     // A row that is current already was picked here, and must not jump away from the pointer.
     if (exists && !isInView && index.row() != currentIndex().row())
         scrollTo(index, PositionAtCenter);
     setCurrentIndex(index);
+    fitRows();
 }
 
 void LayerList::currentChanged(const QModelIndex& current, const QModelIndex& previous)

@@ -6,6 +6,7 @@
 #include <QTableView>
 
 #include <set>
+#include <vector>
 
 namespace layerscope {
 
@@ -26,6 +27,10 @@ public:
     void setComparison(const Comparison* comparison);
     void setRunState(RunState state);
     void setBreakpoints(std::set<NodeId> nodes);
+    /// Shape plumbing then has a row only while it is selected or has a breakpoint.
+    void setHidesPlumbing(bool hides);
+    /// Under each layer's name, the tensor of the reference model that it is compared with.
+    void setShowsPartners(bool shows);
     /// Without emitting `nodePicked`. A row that was out of view comes to the middle.
     void setSelectedNode(int node);
 
@@ -40,9 +45,13 @@ protected:
 
 private:
     void fitColumns();
+    void fitRows();
 
     LayerTable* m_table;
     bool m_isFollowing = false;
+    bool m_hidesPlumbing = true;
+    /// Rows.
+    std::vector<int> m_plumbing;
 };
 
 } // namespace layerscope

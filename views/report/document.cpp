@@ -330,10 +330,16 @@ Blocks layers(const ReportData& data, const Drawing& /*drawing*/)
         table.headings.emplace_back("Runs on");
     if (data.hasFigures())
         table.headings.insert(table.headings.end(), {"Own SQNR", "Total SQNR", "Clipped", "Levels"});
+    const auto partnerOf = [](const LayerRow& row) { return row.error == nullptr ? "" : row.error->partner; };
+    const bool showsPartners = !std::ranges::all_of(rows, &std::string::empty, partnerOf);
+    if (showsPartners)
+        table.headings.emplace_back("Partner");
     for (const LayerRow& row : rows) {
         if (row.error != nullptr && row.error->own)
             table.briefRows.push_back(table.rows.size());
         table.rows.push_back(layerCells(data, row, showsPlace));
+        if (showsPartners)
+            table.rows.back().push_back({partnerOf(row)});
     }
     std::ranges::stable_sort(table.briefRows, {},
                              [&](std::size_t row) { return std::max(-1e9, rows[row].error->own->sqnrDb); });
