@@ -48,6 +48,26 @@ std::vector<InspectorPanel::Operand> operandsOf(const Graph& graph, const Layer*
     return operands;
 }
 
+/// Gives what adds the tokens, and the weights inside a fused operator, to the sources of a tensor of an attention.
+auto attentionAdder(Workspace& workspace, TensorId id)
+{
+    const Debugger& debugger = workspace.debugger();
+    return [id, model = workspace.model(), stepped = debugger.steppedModel(), tokens = debugger.tokens(),
+            valueOf = debugger.tensors()](TensorSources& sources, const std::stop_token& stop) {
+        const Graph& graph = model->graphs[id.graph];
+        const int fused = fusedAttentionBehind(graph, id.tensor);
+        if (!sources.values || (fused == noIndex && !holdsAttentionScores(graph, id.tensor)))
+            return;
+        sources.tokens = tokens(stop);
+        if (fused == noIndex || sources.tokens.current.empty())
+            return;
+        const auto operand = [&](int tensor) { return valueOf({id.graph, tensor}, stop); };
+        // A node whose outputs were supplied cannot be run again.
+        sources.attentionInside =
+            attempt([&] { return attentionInside(stepped(stop), {id.graph, fused}, operand); }).value_or(Tensor());
+    };
+}
+
 void showDialog(QDialog* dialog)
 {
     dialog->setAttribute(Qt::WA_DeleteOnClose);
@@ -306,9 +326,11 @@ private:
                               .artifacts = m_artifacts};
         m_job->start(
             [model = m_workspace.model(), id = m_id, sources, valueOf = m_workspace.debugger().tensors(),
+             addAttention = attentionAdder(m_workspace, m_id),
              absence = absenceText()](const Progress& progress) mutable {
                 const Result<Tensor> values = attempt([&] { return valueOf(id, progress.stop); });
                 sources.values = values.value_or(Tensor());
+                addAttention(sources, progress.stop);
                 TensorSubject subject = describeTensor(*model, id, sources, progress.stop);
                 if (subject.absence.empty())
                     subject.absence = values ? absence : "No values: " + values.error().message();

@@ -73,6 +73,19 @@ Tensor applyComparison(const Comparison& comparison, TensorId id, Tensor& values
     return comparison.reference ? comparison.reference->find({id.graph, id.tensor}) : Tensor();
 }
 
+std::optional<ShownAttention> attentionOf(const Graph& graph, int tensor, const TensorSources& sources,
+                                          std::shared_ptr<const TensorSummary> scores, const std::stop_token& stop)
+{
+    const bool isInside = static_cast<bool>(sources.attentionInside);
+    if (isInside)
+        scores = std::make_shared<const TensorSummary>(
+            summarizeWithoutChannels(sources.attentionInside, {}, scores->order, stop));
+    std::optional<AttentionAxes> axes = attentionAxes(scores->values.shape(), sources.tokens);
+    if (!axes || scores->values.count() == 0 || (!isInside && !holdsAttentionScores(graph, tensor)))
+        return std::nullopt;
+    return ShownAttention{std::move(scores), std::move(*axes), isInside};
+}
+
 } // namespace
 
 std::string operandName(const Graph& graph, int node, std::size_t position)
@@ -115,6 +128,7 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
         if (sources.measuresChannels)
             measureChannels(summary, stop);
         subject.summary = std::make_shared<const TensorSummary>(std::move(summary));
+        subject.attention = attentionOf(graph, id.tensor, sources, subject.summary, stop);
     } else if (values || (sizeOf(info.type) == 0 && info.type != ElementType::Unknown)) {
         subject.absence = fmt::format("Values of type {} cannot be shown as numbers.", nameOf(subject.spec.type));
     }

@@ -13,6 +13,9 @@ struct TensorSources {
     std::shared_ptr<const Comparison> comparison;
     std::shared_ptr<const TidlArtifacts> artifacts;
     bool measuresChannels = true;
+    /// For attention scores; and the weights inside the fused attention that made the tensor.
+    RunTokens tokens;
+    Tensor attentionInside;
 };
 
 /// Measures the values, so it is not for the UI thread. Where the comparison's own side is not the model as it

@@ -201,6 +201,13 @@ std::string elementText(const TensorSummary& summary, std::int64_t element, Numb
         fmt::format("{} = {}", positionText(positionOf(values.shape(), element)), storedText(values, element, stored));
     if (values.quantization() || stored == NumberView::Hex || stored == NumberView::Bits)
         text += " → " + cellText(summary, ValueSide::Own, element, NumberView::Real);
+    if (const QuantizationPtr& scales = values.quantization(); scales && scales->blockSize > 0) {
+        const std::size_t index = ScaleIndexer(*scales, values.shape())(element);
+        const std::size_t axis = unsignedAxis(values.rank(), scales->axis);
+        text += fmt::format(", in block {} with scale {} and zero point {}",
+                            positionOf(values.shape(), element)[axis] / scales->blockSize,
+                            numberText(scales->scales[index]), scales->zeroPoints[index]);
+    }
     if (summary.reference)
         text += ", reference " + cellText(summary, ValueSide::Reference, element, NumberView::Real);
     return text;

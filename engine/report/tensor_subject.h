@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/compare/comparison.h"
+#include "engine/explain/attention_map.h"
 #include "engine/tensors/device_buffer.h"
 #include "engine/tensors/tensor_summary.h"
 
@@ -10,6 +11,14 @@
 #include <vector>
 
 namespace layerscope {
+
+/// Scores whose last three axes are heads, queries and keys.
+struct ShownAttention {
+    std::shared_ptr<const TensorSummary> scores;
+    AttentionAxes axes;
+    /// They are not the tensor's own values, but those inside the fused operator that made it.
+    bool isInsideLayer = false;
+};
 
 /// One tensor, as the inspector and the `tensor` command are handed it.
 struct TensorSubject {
@@ -30,6 +39,7 @@ struct TensorSubject {
     /// Whose values they are: "This model", "Device".
     std::string ownLabel = "This model";
     std::optional<LayerError> error;
+    std::optional<ShownAttention> attention;
 
     std::optional<ValueRange> observedRange() const { return summary ? summary->statistics().range : std::nullopt; }
     /// "output of #8 DEPTHWISE_CONV_2D · int8 · 1×28×28×96"

@@ -20,6 +20,19 @@ constexpr double cellForText = 34;
 constexpr double longestAspect = 4;
 constexpr double clickSlop = 4;
 constexpr double zoomStep = 1.4;
+constexpr int labelPixels = 11;
+constexpr int labelGap = 5;
+constexpr int longestLabel = 76;
+constexpr double closestBorders = 8;
+
+int roomFor(const QStringList& labels)
+{
+    const QFontMetrics metrics(interfaceFont(labelPixels, QFont::DemiBold));
+    int widest = 0;
+    for (const QString& label : labels)
+        widest = std::max(widest, metrics.horizontalAdvance(label) + 1);
+    return labels.isEmpty() ? 0 : std::min(widest, longestLabel) + labelGap;
+}
 
 } // namespace
 
@@ -43,6 +56,20 @@ void HeatView::setImage(HeatImage heat, CellText cellText)
     update();
 }
 
+void HeatView::setAxisLabels(QStringList rows, QStringList columns)
+{
+    m_labelRoom = {roomFor(rows), roomFor(columns)};
+    m_rowLabels = std::move(rows);
+    m_columnLabels = std::move(columns);
+    update();
+}
+
+void HeatView::setBlocks(QSize cells)
+{
+    m_blocks = cells;
+    update();
+}
+
 void HeatView::setPicked(std::int64_t element)
 {
     const std::optional<GridCell> cell = m_heat.grid.cellOf(element);
@@ -54,7 +81,7 @@ void HeatView::setPicked(std::int64_t element)
 
 QRectF HeatView::frame() const
 {
-    return QRectF(rect()).adjusted(0, 0, 0, -scaleHeight);
+    return QRectF(rect()).adjusted(m_labelRoom.x(), m_labelRoom.y(), 0, -scaleHeight);
 }
 
 QSizeF HeatView::cellSize() const
@@ -113,15 +140,17 @@ void HeatView::paintEvent(QPaintEvent*)
         return;
     QPainter painter(this);
     paintScale(painter);
-    painter.setClipRect(frame());
     const QSizeF pixel = cellSize() * static_cast<double>(m_heat.bucket);
     const QRectF whole(origin(), QSizeF(pixel.width() * m_heat.image.width(), pixel.height() * m_heat.image.height()));
     const QRectF seen = whole & frame();
+    paintLabels(painter, seen);
+    painter.setClipRect(frame());
     const QPointF corner = seen.topLeft() - whole.topLeft();
     painter.setRenderHint(QPainter::SmoothPixmapTransform, std::max(pixel.width(), pixel.height()) < 1);
     painter.drawImage(seen, m_heat.image,
                       QRectF(corner.x() / pixel.width(), corner.y() / pixel.height(), seen.width() / pixel.width(),
                              seen.height() / pixel.height()));
+    paintBlocks(painter, seen);
     paintValues(painter);
     if (const std::optional<GridCell> cell = m_heat.grid.cellOf(m_picked)) {
         QRectF mark = rectOf(*cell).adjusted(1, 1, -1, -1);
@@ -161,12 +190,57 @@ void HeatView::paintValues(QPainter& painter) const
     }
 }
 
+void HeatView::paintBlocks(QPainter& painter, const QRectF& seen) const
+{
+    painter.setPen(QPen(theme().panel, 1.5));
+    const QPointF corner = origin();
+    if (const double apart = m_blocks.width() * cellSize().width(); apart >= closestBorders) {
+        for (double x = corner.x() + apart * (std::floor((seen.left() - corner.x()) / apart) + 1); x < seen.right() - 1;
+             x += apart)
+            painter.drawLine(QLineF(x, seen.top(), x, seen.bottom()));
+    }
+    if (const double apart = m_blocks.height() * cellSize().height(); apart >= closestBorders) {
+        for (double y = corner.y() + apart * (std::floor((seen.top() - corner.y()) / apart) + 1); y < seen.bottom() - 1;
+             y += apart)
+            painter.drawLine(QLineF(seen.left(), y, seen.right(), y));
+    }
+}
+
+/// Where cells are too small for a label each, every few get one, and so does the picked cell.
+void HeatView::paintLabels(QPainter& painter, const QRectF& seen) const
+{
+    constexpr double lineHeight = labelPixels + 1;
+    const GridCell picked = m_heat.grid.cellOf(m_picked).value_or(GridCell{noIndex, noIndex});
+    for (const bool isRow : {true, false}) {
+        const QStringList& labels = isRow ? m_rowLabels : m_columnLabels;
+        const std::int64_t chosen = isRow ? picked.row : picked.column;
+        const double side = std::max(isRow ? cellSize().height() : cellSize().width(), 1e-3);
+        const auto every = static_cast<std::int64_t>(std::ceil(lineHeight / side));
+        const int room = (isRow ? m_labelRoom.x() : m_labelRoom.y()) - labelGap;
+        for (std::int64_t index = std::max<std::int64_t>(chosen, 0) % every; index < labels.size(); index += every) {
+            const QPointF middle = rectOf({index, index}).center();
+            const QPointF anchor = isRow ? QPointF(seen.left(), middle.y()) : QPointF(middle.x(), seen.top());
+            if (!seen.contains(anchor))
+                continue;
+            painter.save();
+            painter.setFont(interfaceFont(labelPixels, index == chosen ? QFont::DemiBold : QFont::Normal));
+            painter.setPen(index == chosen ? theme().text : theme().mutedText);
+            painter.translate(anchor);
+            painter.rotate(isRow ? 0 : -90);
+            painter.drawText(QRectF(isRow ? -room - labelGap : labelGap, -lineHeight, room, 2 * lineHeight),
+                             Qt::AlignVCenter | (isRow ? Qt::AlignRight : Qt::AlignLeft),
+                             painter.fontMetrics().elidedText(labels[index], Qt::ElideRight, room));
+            painter.restore();
+        }
+    }
+}
+
 void HeatView::paintScale(QPainter& painter) const
 {
     const QRectF picture =
         QRectF(rectOf({}).topLeft(), rectOf({m_heat.grid.width(), m_heat.grid.height()}).topLeft()) & frame();
     const double span = std::min<double>(std::max(picture.width(), 140.0), width());
-    const QRectF bar((width() - span) / 2, picture.bottom() + 4, span, 4);
+    const QRectF bar(std::min(frame().center().x() - span / 2, width() - span), picture.bottom() + 4, span, 4);
     QLinearGradient ramp(bar.topLeft(), bar.topRight());
     for (int eighth = 0; eighth <= 8; ++eighth)
         ramp.setColorAt(eighth / 8.0, heatColour(m_heat.side, eighth / 8.0, theme()));

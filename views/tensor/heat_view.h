@@ -2,6 +2,7 @@
 
 #include "views/tensor/heat_image.h"
 
+#include <QStringList>
 #include <QWidget>
 
 #include <functional>
@@ -19,6 +20,10 @@ public:
     explicit HeatView(bool zooms, QWidget* parent = nullptr);
 
     void setImage(HeatImage heat, CellText cellText = {});
+    /// One for each row and for each column, or none.
+    void setAxisLabels(QStringList rows, QStringList columns);
+    /// Draws the borders of blocks of this many cells, where they are far enough apart. A side of 0 has none.
+    void setBlocks(QSize cells);
     const HeatImage& heat() const { return m_heat; }
     /// Scrolls to it if it is out of sight.
     void setPicked(std::int64_t element);
@@ -48,11 +53,18 @@ private:
     void panTo(QPointF corner);
     void movePick(int across, int down);
     void paintValues(QPainter& painter) const;
+    void paintBlocks(QPainter& painter, const QRectF& seen) const;
+    void paintLabels(QPainter& painter, const QRectF& seen) const;
     void paintScale(QPainter& painter) const;
 
     bool m_zooms;
     HeatImage m_heat;
     CellText m_cellText;
+    QStringList m_rowLabels;
+    QStringList m_columnLabels;
+    /// What the labels take, at the left and at the top.
+    QPoint m_labelRoom;
+    QSize m_blocks{0, 0};
     std::int64_t m_picked = noIndex;
     double m_zoom = 1;
     /// The point of the picture, in fractions of its size, that is in the middle of the frame.

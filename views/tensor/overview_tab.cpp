@@ -2,6 +2,7 @@
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
 #include "views/plots/histogram_plot.h"
+#include "views/tensor/attention_view.h"
 #include "views/tensor/heat_view.h"
 #include "views/tensor/inspector_tab.h"
 #include "views/tensor/memory_view.h"
@@ -83,6 +84,7 @@ public:
         m_memory->setMaximumHeight(260);
         m_absence->setAlignment(Qt::AlignCenter);
         m_absence->setMargin(24);
+        column->addWidget(m_attention);
         column->addWidget(m_figures);
         column->addWidget(m_absence);
         column->addWidget(m_histogram, 3);
@@ -105,6 +107,9 @@ public:
         m_absence->setVisible(!subject.summary);
         m_histogram->setVisible(subject.summary != nullptr);
         m_mapsArea->setVisible(subject.summary && subject.summary->values.count() > 0);
+        m_attention->setVisible(subject.attention.has_value());
+        if (isNew && subject.attention)
+            m_attention->setAttention(*subject.attention, qs(subject.ownLabel));
         if (isNew)
             m_figures->setFigures(figuresOf(subject));
         if (isNew && subject.summary)
@@ -266,6 +271,7 @@ private:
     /// What is marked until the user picks: the largest error, or else the largest value.
     std::int64_t m_peak = noIndex;
     Job* m_job = new Job(this);
+    AttentionView* m_attention = new AttentionView;
     FigureGrid* m_figures = new FigureGrid;
     QLabel* m_absence = captionLabel();
     HistogramPlot* m_histogram = new HistogramPlot;

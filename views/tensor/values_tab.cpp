@@ -2,6 +2,7 @@
 #include "model/base/text.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
+#include "views/tensor/attention_view.h"
 #include "views/tensor/heat_view.h"
 #include "views/tensor/inspector_tab.h"
 #include "views/tensor/value_table.h"
@@ -66,9 +67,12 @@ public:
     void present(const InspectorState& state) override
     {
         const auto before = std::exchange(m_summary, state.subject->summary);
+        m_attention = state.subject->attention;
         const bool isAlike = before && before->values.shape() == shape();
         if (!isAlike)
-            m_axes = naturalAxes(shape(), m_summary->order);
+            m_axes = m_attention && !m_attention->isInsideLayer && m_attention->axes.queries.size() > 1
+                         ? PlaneAxes{shape().size() - 2, shape().size() - 1}
+                         : naturalAxes(shape(), m_summary->order);
         m_element = state.element != noIndex ? state.element : firstElementOfChannel(*m_summary, state.channel);
         if (before != m_summary) {
             m_finding->cancel();
@@ -321,7 +325,25 @@ private:
     {
         m_heat->setImage(heat, [summary = m_rendered.summary, side = heat.side, view = numberView()](
                                    std::int64_t element) { return qs(cellText(*summary, side, element, view)); });
+        m_heat->setAxisLabels(tokensAlong(m_axes.rows), tokensAlong(m_axes.columns));
+        m_heat->setBlocks({blockAlong(m_axes.columns), blockAlong(m_axes.rows)});
         m_heat->setPicked(m_marked);
+    }
+
+    bool isOnePlane() const { return mode() == Mode::Slice && m_axes.rows; }
+
+    QStringList tokensAlong(std::optional<std::size_t> axis) const
+    {
+        if (!isOnePlane() || !m_attention || m_attention->isInsideLayer || !axis || *axis + 2 < shape().size())
+            return {};
+        return tokenLabels(*axis + 1 == shape().size() ? m_attention->axes.keys : m_attention->axes.queries);
+    }
+
+    int blockAlong(std::optional<std::size_t> axis) const
+    {
+        const QuantizationPtr& scales = m_summary->values.quantization();
+        const bool hasBlocks = scales && scales->blockSize > 0 && axis == unsignedAxis(shape().size(), scales->axis);
+        return isOnePlane() && hasBlocks ? static_cast<int>(std::min(scales->blockSize, shape()[*axis])) : 0;
     }
 
     void describe(std::int64_t hovered)
@@ -332,6 +354,7 @@ private:
     }
 
     std::shared_ptr<const TensorSummary> m_summary;
+    std::optional<ShownAttention> m_attention;
     PlaneAxes m_axes;
     std::int64_t m_element = 0;
     /// The element that stands for `m_element` in the picture: in RGB, its pixel's first channel.
