@@ -101,7 +101,7 @@ OptionTable layoutOptions()
 OptionTable graphOptions()
 {
     using namespace option;
-    static constexpr Option all[] = {colourBy, diffFrom, fold, foldExcept};
+    static constexpr Option all[] = {colourBy, diffFrom, fold, foldExcept, partners};
     return all;
 }
 

@@ -3,6 +3,7 @@
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"
 #include "engine/compare/comparison.h"
+#include "engine/explain/unpacked_weights.h"
 #include "engine/stepping/replacement.h"
 #include "engine/tensors/channels.h"
 #include "model/base/text.h"
@@ -23,6 +24,15 @@ TensorId selectedTensor(const Workspace& workspace)
     return workspace.selection().tensorId();
 }
 
+/// The inspector shows packed weights by other positions than they are stored at.
+TensorId selectedPlainTensor(const Workspace& workspace)
+{
+    const TensorId id = selectedTensor(workspace);
+    require(readerOfPacked(workspace.model()->graphs[id.graph], id.tensor) == noIndex,
+            "these weights are packed, so only all of them can be replaced, with a file of their bytes");
+    return id;
+}
+
 Tensor computed(const Tensor& value)
 {
     require(static_cast<bool>(value), "the tensor has no value yet; run to its layer first");
@@ -40,7 +50,7 @@ std::optional<std::string> ask(Shell& shell, const QString& title, const QString
 void changeOneValue(Shell& shell)
 {
     Workspace& workspace = shell.workspace();
-    const TensorId id = selectedTensor(workspace);
+    const TensorId id = selectedPlainTensor(workspace);
     const TensorInfo& info = workspace.model()->graphs[id.graph].tensors[id.tensor];
     const std::int64_t picked = std::max<std::int64_t>(workspace.selection().element, 0);
     const std::string place = info.hasFixedShape() ? positionText(positionOf(*info.shape, picked)) : "[0]";
@@ -59,7 +69,7 @@ void changeOneValue(Shell& shell)
 void zeroChannel(Shell& shell)
 {
     Workspace& workspace = shell.workspace();
-    const TensorId id = selectedTensor(workspace);
+    const TensorId id = selectedPlainTensor(workspace);
     const auto answer = ask(shell, "Zero a channel", "The channel, counted from 0:", "0");
     if (!answer)
         return;

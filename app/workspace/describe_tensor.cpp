@@ -1,5 +1,6 @@
 #include "app/workspace/describe_tensor.h"
 
+#include "engine/explain/unpacked_weights.h"
 #include "model/base/text.h"
 #include "model/graph/node_numbers.h"
 
@@ -93,6 +94,8 @@ std::string operandName(const Graph& graph, int node, std::size_t position)
     const Node& user = graph.nodes[node];
     const std::vector<int> operands = user.operands();
     const auto isData = [&](int tensor) { return tensor != noIndex && !isWeight(graph, tensor); };
+    if (position == user.facts.packedWeights)
+        return "Weights";
     if (isData(operands[position])) {
         if (graph.tensors[operands[position]].isVariable)
             return fmt::format("State {}", position);
@@ -110,10 +113,16 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
     TensorSubject subject{
         .name = tensorLabel(graph, id.tensor), .role = roleOf(model, id), .origin = originOf(graph, id.tensor)};
     Tensor values = sources.values;
-    const Tensor reference = sources.comparison ? applyComparison(*sources.comparison, id, values, subject) : Tensor();
+    Tensor reference = sources.comparison ? applyComparison(*sources.comparison, id, values, subject) : Tensor();
     if (sources.isChanged) {
         values = sources.values;
         subject = {.name = subject.name, .role = roleOf(model, id) + " · changed by you", .origin = subject.origin};
+    }
+    const Tensor unpacked = values && !sources.isChanged ? unpackedWeights(model, id) : Tensor();
+    if (unpacked) {
+        subject.role += fmt::format(" · unpacked from {} {}", nameOf(values.type()), shapeText(values.shape()));
+        values = unpacked;
+        reference = {};
     }
     subject.spec = values ? values.spec() : TensorSpec{info.type, info.shape.value_or(Shape()), info.quantization};
     subject.knowsShape = values || info.shape;
@@ -125,6 +134,8 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
         if (const auto axis = weightChannelAxis(graph, id.tensor, values.rank());
             axis && !isQuantizedPerAxis(values.spec()))
             summary.channelAxis = axis;
+        if (unpacked)
+            summary.channelAxis = graph.nodes[readerOfPacked(graph, id.tensor)].facts.isProduct() ? 1 : 0;
         if (sources.measuresChannels)
             measureChannels(summary, stop);
         subject.summary = std::make_shared<const TensorSummary>(std::move(summary));

@@ -3,7 +3,6 @@
 #include "app/session/comparison_settings.h"
 #include "app/session/named_files.h"
 #include "model/graph/layer_names.h"
-#include "model/graph/scopes.h"
 
 #include <QRegularExpression>
 #include <fmt/core.h>
@@ -15,9 +14,9 @@ namespace layerscope {
 namespace {
 
 /// Options that only steer the window, or whose text the report shows elsewhere.
-constexpr std::string_view notRepeated[] = {option::note,       option::watch,     option::breakAt,
-                                            option::inspect,    option::colourBy,  option::fold,
-                                            option::foldExcept, option::ownLayout, option::diffFrom};
+constexpr std::string_view notRepeated[] = {option::note,     option::watch,   option::breakAt,    option::inspect,
+                                            option::colourBy, option::fold,    option::foldExcept, option::ownLayout,
+                                            option::diffFrom, option::partners};
 /// Options whose values are names from the model.
 constexpr std::string_view holdingNames[] = {option::dim, option::inputShape, option::signature, option::feedBack,
                                              option::pair};
@@ -171,8 +170,7 @@ ModelPtr withoutNames(const Model& original, Scrubber& scrub)
         for (std::size_t index = 0; index < graph.nodes.size(); ++index)
             scrub.replaceName(std::exchange(graph.nodes[index].name, {}), fmt::format("node {}", index));
         for (Node& node : graph.nodes) {
-            if (!moduleOf(node).empty())
-                node.attributes.set(std::string(moduleNote), "");
+            node.modulePath.clear();
             // A function is named after the user's own code.
             if (node.callsFunction) {
                 scrub.replace(node.qualifiedOp(), "function");

@@ -5,7 +5,6 @@
 #include "model/base/error.h"
 #include "model/graph/layers.h"
 #include "model/graph/model_format.h"
-#include "model/graph/scopes.h"
 
 #include <algorithm>
 #include <cmath>
@@ -197,7 +196,7 @@ void Outline::fingerprint(Unit& unit) const
         unit.names[0] = node->name;
         unit.family = mixed(hashOf(familyOf(*node)), node->facts.quantizes() ? 1 : (node->facts.dequantizes() ? 2 : 0));
         for (const Attribute& attribute : node->attributes) {
-            if (!namesSubgraph(*node, attribute) && attribute.name != moduleNote)
+            if (!namesSubgraph(*node, attribute))
                 unit.options += mixed(hashOf(attribute.name), hashOf(attributeText(attribute.value)));
         }
     }

@@ -5,7 +5,6 @@
 #include "engine/diff/value_change.h"
 #include "model/base/text.h"
 #include "model/graph/model_format.h"
-#include "model/graph/scopes.h"
 
 #include <fmt/format.h>
 
@@ -160,8 +159,7 @@ private:
     {
         for (const Attribute& option : from.attributes) {
             const AttributeValue* other = to.attributes.find(option.name);
-            if (namesSubgraph(from, option) || option.name == moduleNote ||
-                (other && isSameOption(option.value, *other)))
+            if (namesSubgraph(from, option) || (other && isSameOption(option.value, *other)))
                 continue;
             m_found.push_back({Aspect::Option, prefix + option.name, attributeText(option.value),
                                other ? attributeText(*other) : "not set"});
@@ -169,7 +167,7 @@ private:
                 last.after += ", with other values";
         }
         for (const Attribute& option : to.attributes) {
-            if (!from.attributes.has(option.name) && option.name != moduleNote)
+            if (!from.attributes.has(option.name))
                 m_found.push_back({Aspect::Option, prefix + option.name, "not set", attributeText(option.value)});
         }
     }

@@ -2,7 +2,6 @@
 
 #include "model/base/text.h"
 #include "model/graph/node_numbers.h"
-#include "model/graph/scopes.h"
 
 #include <fmt/format.h>
 
@@ -15,7 +14,7 @@ std::string layerName(const Model& model, NodeId id)
     const Node& node = graph.nodes[id.node];
     std::string_view name =
         node.name.empty() && node.output() != noIndex ? graph.tensors[node.output()].name : node.name;
-    const std::string inModule = moduleOf(node).empty() ? "" : fmt::format("{}/{}", moduleOf(node), name);
+    const std::string inModule = node.modulePath.empty() ? "" : fmt::format("{}/{}", node.modulePath, name);
     name = inModule.empty() ? name : inModule;
     // A converter joins the names of the layers that it fuses.
     name = name.substr(0, name.find(';'));

@@ -70,6 +70,8 @@ struct Node {
     std::string domain;
     /// ONNX only, and may be empty.
     std::string name;
+    /// The module that the file's metadata places it in, as a path such as "encoder/layer.3". Mostly empty.
+    std::string modulePath;
     /// TFLite's operator version, or the ONNX opset of the domain.
     int version = 1;
     /// Indices into the graph's tensors; `noIndex` where omitted.

@@ -50,7 +50,7 @@ struct ModelFormat {
     /// The rest is optional.
     /// Rewrites a node that takes or gives codes or half floats, so that it does the same on float32 values.
     void (*useFloatForm)(const Graph& graph, Node& node) = nullptr;
-    /// The weights of a product that packs them into bytes: codes with their scales, as inputs × outputs. No value for
+    /// A node's `packedWeights` as codes with their scales; those of a product as inputs × outputs. No value for
     /// another node, nor where the weights are not steps of a scale.
     Tensor (*unpackWeights)(const Graph& graph, const Node& node) = nullptr;
     /// Rewrites such a product so that it takes float32 weights in that layout.

@@ -115,6 +115,8 @@ struct OpFacts {
     std::size_t data = 0;
     std::size_t weights = noInput;
     std::size_t bias = noInput;
+    /// Weights of a few bits that are packed in blocks, of a product or of a table.
+    std::size_t packedWeights = noInput;
     /// From here on, inputs are settings such as scales and sizes, even where they are floats.
     std::size_t firstSetting = noInput;
     /// The weights' axis of output channels; a negative one counts from the end.

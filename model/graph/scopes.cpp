@@ -1,21 +1,12 @@
 #include "model/graph/scopes.h"
 
-#include <string>
-#include <variant>
-
 namespace layerscope {
-
-std::string_view moduleOf(const Node& node)
-{
-    const std::string* path = std::get_if<std::string>(node.attributes.find(moduleNote));
-    return path == nullptr ? std::string_view() : std::string_view(*path);
-}
 
 std::string_view scopeOf(const Graph& graph, int node)
 {
     const Node& entry = graph.nodes[node];
-    if (const std::string_view path = moduleOf(entry); !path.empty())
-        return path;
+    if (!entry.modulePath.empty())
+        return entry.modulePath;
     std::string_view name = entry.name;
     if (name.find('/') == std::string_view::npos && entry.output() != noIndex)
         name = graph.tensors[entry.output()].name;

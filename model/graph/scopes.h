@@ -6,13 +6,6 @@
 
 namespace layerscope {
 
-/// The attribute in which a reader notes the module that the file's metadata places a node in, as a path such as
-/// "encoder/layer.3". It is no option of the operator.
-inline constexpr std::string_view moduleNote = "__module";
-
-/// Empty unless the file states one.
-std::string_view moduleOf(const Node& node);
-
 /// The node's module, or else "encoder/layer.3" for a node named "/encoder/layer.3/MatMul". A node without such a name
 /// goes by its output's.
 std::string_view scopeOf(const Graph& graph, int node);

@@ -54,11 +54,6 @@ void append(std::string& line, std::string_view part)
     line += part;
 }
 
-bool hasPackedWeights(const Node& node)
-{
-    return node.facts.scales == OpScales::OfWeights && node.attributes.has("block_size");
-}
-
 std::string summaryOf(const Graph& graph, const Node& node)
 {
     const Attributes& options = node.attributes;
@@ -70,8 +65,9 @@ std::string summaryOf(const Graph& graph, const Node& node)
     }
     append(line, channelsText(graph, node));
     append(line, activationText(node));
-    if (hasPackedWeights(node))
-        append(line, fmt::format("{} bits in blocks of {}", options.integer("bits", 4), options.integer("block_size")));
+    if (node.facts.packedWeights != noInput)
+        append(line,
+               fmt::format("{} bits in blocks of {}", options.integer("bits", 4), options.integer("block_size", 128)));
     if (cardStyleOf(node) == CardStyle::Quantization) {
         const bool known = !node.outputs.empty() && node.outputs.front() != noIndex &&
                            graph.tensors[node.outputs.front()].type != ElementType::Unknown;
@@ -141,7 +137,7 @@ std::string weightsText(const Graph& graph, int node, std::span<const int> tenso
     const bool weighted = cardStyleOf(graph.nodes[node]) == CardStyle::Weighted;
     const Attributes& options = graph.nodes[node].attributes;
     // The shapes of packed bytes and their scales say nothing.
-    if (hasPackedWeights(graph.nodes[node]) && options.has("K") && options.has("N"))
+    if (graph.nodes[node].facts.packedWeights != noInput && options.has("K") && options.has("N"))
         return fmt::format("weights ⟨{}×{}⟩", attributeText(*options.find("K")), attributeText(*options.find("N")));
     std::string line;
     std::size_t shown = 0;

@@ -4,7 +4,6 @@
 #include "model/base/text.h"
 #include "model/graph/model_format.h"
 #include "model/graph/node_numbers.h"
-#include "model/graph/scopes.h"
 #include "views/graph/graph_controls.h"
 #include "views/graph/node_text.h"
 
@@ -191,10 +190,8 @@ PropertySheet nodeSheet(const Model& model, NodeId id, const Layer& layer, const
     const Graph& graph = model.graphs[id.graph];
     const Node& node = graph.nodes[id.node];
     Rows attributes;
-    for (const Attribute& attribute : node.attributes) {
-        if (attribute.name != moduleNote)
-            attributes.push_back({attribute.name, attributeText(attribute.value)});
-    }
+    for (const Attribute& attribute : node.attributes)
+        attributes.push_back({attribute.name, attributeText(attribute.value)});
     Rows subgraphs;
     for (const int subgraph : node.subgraphs) {
         subgraphs.push_back({graphTitle(model, subgraph), plural(std::ssize(model.graphs[subgraph].nodes), "node"),
@@ -206,8 +203,8 @@ PropertySheet nodeSheet(const Model& model, NodeId id, const Layer& layer, const
             companions.push_back({nodeLabel(graph, other), "", GraphPlace{id.graph, other}});
     }
     std::string version = fmt::format("{} {}", model.format->versionWord, node.version);
-    if (!moduleOf(node).empty())
-        version += fmt::format(" · in {}", moduleOf(node));
+    if (!node.modulePath.empty())
+        version += fmt::format(" · in {}", node.modulePath);
     return {fmt::format("#{} {}", nodeNumber(id), node.qualifiedOp()),
             node.name.empty() ? version : version + " · " + node.name,
             {{"Attributes", attributes},

@@ -303,8 +303,12 @@ void describeOperator(const Graph& graph, const Node& node, OpFacts& facts)
     facts.hasFixedRange = facts.kind == Sigmoid || facts.kind == Softmax;
     if (facts.kind == QuantizeStep || facts.kind == DequantizeStep || facts.kind == Resize || node.op == "OneHot")
         facts.firstSetting = 1;
-    if (node.op == "GatherBlockQuantized")
+    if (node.op == "GatherBlockQuantized") {
         facts.data = 1;
+        facts.packedWeights = 0;
+    } else if (node.op == "MatMulNBits" || node.op == "MatMulBnb4") {
+        facts.packedWeights = 1;
+    }
     if (facts.kind == Convolution || facts.kind == TransposedConvolution || facts.kind == MatrixProduct)
         describeProduct(graph, node, facts);
     else if (node.attributes.has("kernel_shape"))

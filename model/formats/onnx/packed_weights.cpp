@@ -1,5 +1,6 @@
 #include "model/formats/onnx/packed_weights.h"
 
+#include "model/base/error.h"
 #include "model/formats/onnx/float_form.h"
 #include "model/tensor/convert.h"
 
@@ -38,10 +39,67 @@ struct PackedRows {
     }
 };
 
+/// Tied embeddings are the last product's weights in another shape.
+Tensor reshapedConstant(const Graph& graph, int index)
+{
+    if (index == noIndex)
+        return {};
+    const TensorInfo& tensor = graph.tensors[index];
+    if (tensor.constant || tensor.producer == noIndex || graph.nodes[tensor.producer].facts.kind != OpKind::Reshape)
+        return tensor.constant.value();
+    const Tensor source = graph.tensors.at(graph.nodes[tensor.producer].input(0)).constant.value();
+    return source && tensor.hasFixedShape() ? source.reshaped(*tensor.shape) : Tensor();
+}
+
+/// Bytes as the first `count` of their fields along the last axis. Any other tensor already has one code an element.
+Tensor fieldsOf(const Tensor& packed, std::int64_t bits, std::int64_t count)
+{
+    if (packed.type() != ElementType::UInt8 || bits == 8)
+        return packed;
+    Shape shape = packed.shape();
+    const std::int64_t fieldsInRow = shape.at(shape.size() - 1) * 8 / bits;
+    require(count <= fieldsInRow, "a row has {} codes, expected {}", fieldsInRow, count);
+    shape.back() = count;
+    Tensor codes = Tensor::uninitialized({bits == 2 ? ElementType::UInt2 : ElementType::UInt4, shape});
+    const std::uint8_t* bytes = packed.values<std::uint8_t>().data();
+    std::uint8_t* fields = codes.writable<std::uint8_t>().data();
+    for (std::int64_t at = 0, total = codes.count(); at < total; ++at) {
+        const std::int64_t bit = (at / count * fieldsInRow + at % count) * bits;
+        fields[at] = static_cast<std::uint8_t>((bytes[bit >> 3] >> (bit & 7)) & ((1 << bits) - 1));
+    }
+    return codes;
+}
+
+/// The table of GatherBlockQuantized.
+Tensor unpackTable(const Graph& graph, const Node& node)
+{
+    const Tensor table = reshapedConstant(graph, node.input(0));
+    const Tensor scales = reshapedConstant(graph, node.input(2));
+    const Tensor zeroPoints = reshapedConstant(graph, node.input(3));
+    const std::int64_t bits = node.attributes.integer("bits", 4);
+    const std::int64_t blockSize = node.attributes.integer("block_size", 128);
+    if (!table || !scales || (!zeroPoints && node.input(3) != noIndex) || table.rank() == 0 ||
+        scales.rank() != table.rank() || blockSize <= 0 || (bits != 2 && bits != 4 && bits != 8))
+        return {};
+    const bool isBytes = table.type() == ElementType::UInt8;
+    const Tensor codes = fieldsOf(table, bits, table.shape().back() * 8 / bits);
+    Quantization steps{toVector<float>(scales),
+                       zeroPoints ? toIntegers(fieldsOf(zeroPoints, bits, scales.shape().back()))
+                                  : Shape(scales.count(), isBytes ? 1 << (bits - 1) : 0),
+                       static_cast<int>(unsignedAxis(table.rank(), node.attributes.integer("quantize_axis", 1))),
+                       blockSize};
+    if (steps.scales.empty() || steps.zeroPoints.size() != steps.scales.size() ||
+        !attempt([&] { return ScaleIndexer(steps, codes.shape()); }))
+        return {};
+    return codes.withQuantization(std::make_shared<const Quantization>(std::move(steps)));
+}
+
 } // namespace
 
 Tensor unpackWeights(const Graph& graph, const Node& node)
 {
+    if (node.op == "GatherBlockQuantized")
+        return unpackTable(graph, node);
     if (node.op != "MatMulNBits" || node.input(BlockIndices) != noIndex)
         return {};
     const auto constantAt = [&](std::size_t position) {

@@ -5,7 +5,6 @@
 #include "model/formats/onnx/derive_quantization.h"
 #include "model/formats/onnx/operator_facts.h"
 #include "model/formats/onnx/proto_model.h"
-#include "model/graph/scopes.h"
 
 #include <fmt/format.h>
 
@@ -311,6 +310,7 @@ private:
     Node readNode(Scope& scope, const NodeProto& stored, const Context& context)
     {
         Node node{.op = stored.op_type(), .domain = domainOf(stored.domain()), .name = stored.name()};
+        node.modulePath = modulePathOf(stored);
         node.version = opsetOf(node.domain, context);
         for (const std::string& input : stored.input())
             node.inputs.push_back(scope.use(input));
@@ -329,8 +329,6 @@ private:
             else if (value->has_t() && !isConstant)
                 node.attributes.set(std::string(name), tensorValue(value->t()));
         }
-        if (std::string path = modulePathOf(stored); !path.empty())
-            node.attributes.set(std::string(moduleNote), std::move(path));
 
         if (const FunctionProto* function = m_proto->functionCalledBy(stored)) {
             node.callsFunction = true;
