@@ -4,6 +4,7 @@
 #include "engine/repair/search.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 namespace layerscope {
@@ -57,7 +58,9 @@ Raiser::Raiser(const RepairedModel& repaired, const Survey& survey, const Compar
 std::size_t Raiser::countFor(double allowed, const TrialSet& trials, const Progress& progress) const
 {
     const auto reaches = [&](const TaskFigures& figures) {
-        return figures.loss + figures.uncertainty.value_or(0) <= allowed;
+        // The fewest layers that pass on these inputs would fall just short on others.
+        const double chance = figures.loss / std::sqrt(static_cast<double>(trials.size()));
+        return figures.loss + figures.uncertainty.value_or(chance) <= allowed;
     };
     const TaskFigures withNone = trials.with(editsWith(0));
     if (reaches(withNone))

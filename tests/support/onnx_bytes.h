@@ -1,5 +1,8 @@
 #pragma once
 
+#include "model/formats/onnx/read_onnx.h"
+#include "model/tensor/packed.h"
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -36,7 +39,9 @@ inline std::string each(int field, const Names& entries)
 inline std::string node(const std::string& op, const Names& inputs, const Names& outputs, const Names& attributes = {})
 {
     return each(1, inputs) + each(2, outputs) + nested(4, op) + each(5, attributes) +
-           (op.starts_with("My") ? nested(7, "local") : "");
+           (op.starts_with("My")  ? nested(7, "local")
+            : op == "MatMulNBits" ? nested(7, "com.microsoft")
+                                  : "");
 }
 
 inline std::string graphAttribute(const std::string& name, const std::string& graph)
@@ -56,6 +61,27 @@ inline std::string floats(const std::string& name, const std::vector<float>& val
            nested(9, {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
 }
 
+inline std::string value(const std::string& name, const Shape& shape, ElementType type)
+{
+    std::string sizes;
+    for (const std::int64_t size : shape)
+        sizes += nested(1, size == openDimension ? nested(2, "length") : number(1, size));
+    return nested(1, name) + nested(2, nested(1, number(1, onnxDataTypeOf(type)) + nested(2, sizes)));
+}
+
+inline std::string weights(const std::string& name, const Tensor& values)
+{
+    std::string bytes;
+    for (const std::int64_t size : values.shape())
+        bytes += number(1, size);
+    return bytes + number(2, onnxDataTypeOf(values.type())) + nested(8, name) + nested(9, packedBytes(values));
+}
+
+inline std::string integerAttribute(const std::string& name, std::int64_t value)
+{
+    return nested(1, name) + number(3, value) + number(20, 2);
+}
+
 inline std::string graph(const Names& nodes, const Names& inputs, const Names& outputs, const Names& weights = {})
 {
     return each(1, nodes) + nested(2, "graph") + each(5, weights) + each(11, inputs) + each(12, outputs);
@@ -71,7 +97,9 @@ inline std::string function(const std::string& name, const Names& nodes)
 inline std::string model(const std::string& graph, const Names& functions = {})
 {
     return number(1, 9) + nested(7, graph) +
-           each(8, {nested(1, "ai.onnx") + number(2, 18), nested(1, "local") + number(2, 1)}) + each(25, functions);
+           each(8, {nested(1, "ai.onnx") + number(2, 18), nested(1, "local") + number(2, 1),
+                    nested(1, "com.microsoft") + number(2, 1)}) +
+           each(25, functions);
 }
 
 /// y = flag ? (flag ? x + secret_weight : x) : x, with every operand captured from the main graph.
