@@ -7,7 +7,7 @@
 #include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
 #include "engine/stepping/step_order.h"
-#include "model/graph/plumbing.h"
+#include "model/graph/grouping/plumbing.h"
 #include "views/common/job.h"
 
 #include <algorithm>

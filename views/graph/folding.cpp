@@ -1,9 +1,9 @@
 #include "views/graph/folding.h"
 
+#include "model/graph/grouping/plumbing.h"
+#include "model/graph/grouping/scope_tree.h"
+#include "model/graph/grouping/scopes.h"
 #include "model/graph/layers.h"
-#include "model/graph/plumbing.h"
-#include "model/graph/scope_tree.h"
-#include "model/graph/scopes.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "model/graph/plumbing.h"
+#include "model/graph/grouping/plumbing.h"
 
 #include <algorithm>
 

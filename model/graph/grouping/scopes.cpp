@@ -1,4 +1,4 @@
-#include "model/graph/scopes.h"
+#include "model/graph/grouping/scopes.h"
 
 namespace layerscope {
 

@@ -1,7 +1,7 @@
-#include "model/graph/scope_tree.h"
+#include "model/graph/grouping/scope_tree.h"
 
 #include "model/base/text.h"
-#include "model/graph/scopes.h"
+#include "model/graph/grouping/scopes.h"
 
 #include <fmt/format.h>
 
