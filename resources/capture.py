@@ -97,6 +97,9 @@ class Runtime(ABC):
         self.invoke()
         return self.outputs()
 
+    def record(self) -> dict[str, Any]:
+        return {"format": 1, "runtime": self.title, "notes": [], **(self.placement() or {"is_unplaced": True})}
+
     def milliseconds(self) -> float:
         """The median of a few more runs."""
         times: list[float] = []
@@ -573,7 +576,7 @@ def capture(arguments: argparse.Namespace, scratch: str) -> None:
     runtime = load(arguments, scratch)
     arrays = checked(read_inputs(arguments.input, runtime.inputs), runtime.inputs)
     outputs = runtime.run(arrays)
-    placement = runtime.placement()
+    record = runtime.record()
     notes = []
     try:
         values = runtime.every_tensor(arrays)
@@ -595,13 +598,8 @@ def capture(arguments: argparse.Namespace, scratch: str) -> None:
         entries.append({**value.entry, "file": f"t{value.entry.get('index', position)}.npy"})
         np.save(folder / entries[-1]["file"], value.array)
     (folder / "trace.json").write_text(json.dumps({"format": 1, "tensors": entries}, indent=1), encoding="utf-8")
-    if placement:
-        record = {"format": 1, "runtime": runtime.title, "notes": notes, **placement}
-        (folder / "delegation.json").write_text(json.dumps(record, indent=1), encoding="utf-8")
-    else:
-        (folder / "delegation.json").unlink(missing_ok=True)
-        notes.append("The runtime does not say what ran where.")
-    print(*notes, f"Wrote {'the delegation and ' if placement else ''}{len(entries)} tensors to {folder}.", sep="\n")
+    (folder / "delegation.json").write_text(json.dumps({**record, "notes": notes}, indent=1), encoding="utf-8")
+    print(*notes, f"Wrote the delegation and {len(entries)} tensors to {folder}.", sep="\n")
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:

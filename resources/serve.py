@@ -54,8 +54,8 @@ class Server:
         self.arrays = self.capture.checked(arrays, self.runtime.inputs)
         return {"tensors": self.runtime.run(self.arrays)}
 
-    def placement(self, *_: Any) -> dict[str, Any]:
-        return {"record": {"format": 1, "runtime": self.runtime.title, "notes": [], **self.runtime.placement()}}
+    def record(self, *_: Any) -> dict[str, Any]:
+        return {"record": self.runtime.record()}
 
     def every_tensor(self, *_: Any) -> dict[str, Any]:
         return {"tensors": self.runtime.every_tensor(self.arrays)}

@@ -2,6 +2,7 @@
 #include "app/session/delegation_settings.h"
 #include "app/session/session.h"
 #include "engine/delegation/delegation_json.h"
+#include "engine/delegation/node_times.h"
 #include "model/base/file_guard.h"
 
 #include <fmt/format.h>
@@ -65,10 +66,13 @@ ExitStatus showDelegation(const Settings& settings, const Console& console)
     const std::shared_ptr<const Delegation> delegation = session.delegation();
     require(delegation != nullptr, "{}: the file does not say what ran where; give --target or --evidence",
             pathText(model->path));
-    if (settings.has(option::json))
+    if (settings.has(option::json)) {
         console.printJson(delegationJson(*model, *delegation));
-    else
-        printListing(listDelegation(*model, *delegation), console);
+        return ExitStatus::Done;
+    }
+    printListing(listDelegation(*model, *delegation), console);
+    if (delegation->times)
+        printSection(slowestTable(*model, *delegation->times), console);
     return ExitStatus::Done;
 }
 

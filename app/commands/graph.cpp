@@ -20,7 +20,7 @@ constexpr Option graphOption{"graph", OptionKind::Text, "N", "Draw only this gra
 std::shared_ptr<const Delegation> delegationToDraw(Session& session)
 {
     const Settings& settings = session.settings();
-    if (!settings.has(option::target) && !settings.has(option::evidence) &&
+    if (!settings.has(option::target) && !settings.has(option::evidence) && !settings.has(option::runOn) &&
         chosenColouring(settings) != ColourBy::Delegation)
         return nullptr;
     return session.delegation();
@@ -32,7 +32,7 @@ std::shared_ptr<const Comparison> comparisonToDraw(Session& session, const Conso
     const Settings& settings = session.settings();
     const std::optional<ColourBy> by = chosenColouring(settings);
     const bool showsError = by == ColourBy::OwnError || by == ColourBy::TotalError || by == ColourBy::Clipping;
-    if (!showsError && !settings.differsIn(comparisonOptions(), {}))
+    if (!showsError && !settings.differsIn(comparisonOptions(), {}) && (by || !settings.has(option::runOn)))
         return nullptr;
     const InputSet& inputs = *session.inputs();
     auto comparison = std::make_shared<const Comparison>(session.compare());
@@ -45,14 +45,17 @@ ExitStatus drawGraph(const Settings& settings, const Console& console)
     const Path output = settings.text(option::output);
     requireGraphWritable(output);
     GraphPicture picture{.colourBy = chosenColouring(settings)};
-    require(picture.colourBy != ColourBy::Time,
-            "--colour-by time needs a run in the window: export the graph from there");
     require(picture.colourBy != ColourBy::Differences || settings.has(option::diffFrom),
             "--colour-by differences needs the earlier model: give --diff-from");
-    Session session(settings, console.progress);
+    Settings timed = settings;
+    if (picture.colourBy == ColourBy::Time && settings.has(option::runOn))
+        timed.set(option::timeLayers, {"true"});
+    Session session(timed, console.progress);
     const ModelPtr model = session.model();
     const std::optional<std::int64_t> only = settings.integer(graphOption, 0, std::ssize(model->graphs) - 1);
     SceneRequest request{.model = model, .delegation = delegationToDraw(session)};
+    require(picture.colourBy != ColourBy::Time || (request.delegation && request.delegation->times),
+            "--colour-by time needs --run-on, a profile as --evidence, or a run in the window");
     const FoldRule rule = chosenFoldRule(settings, {.layers = false});
     std::map<int, Folding> foldings = chosenFoldExceptions(settings);
     const auto sceneOf = [&](int graph) {

@@ -7,6 +7,7 @@
 #include "app/session/run_settings.h"
 #include "app/session/session.h"
 #include "engine/compare/plan.h"
+#include "engine/device/halving.h"
 #include "engine/diagnose/compare.h"
 #include "engine/precision/float_shadow.h"
 #include "engine/preprocessing/verdict.h"
@@ -28,6 +29,9 @@ ComparisonRequest Session::comparisonRequest()
     const int chosen = static_cast<int>(settings.has(option::reference)) +
                        static_cast<int>(settings.has(option::trace)) + static_cast<int>(settings.has(option::simulate));
     require(chosen <= 1, "give only one of --reference, --trace and --simulate");
+    require(
+        !settings.has(option::runOn) || (chosen == 0 && !settings.has(option::whatIf)),
+        "--run-on compares the model's file with the device, so it takes no --reference, --trace, --simulate or --try");
     require(settings.has(option::trace) || !settings.has(option::referenceTrace), "--reference-trace needs --trace");
     require(entryGraph(*model, settings) == 0, "only the model's first signature can be compared");
     const InputSet& inputs = *this->inputs();
@@ -64,6 +68,13 @@ ComparisonRequest Session::comparisonRequest()
     }
     request.device = readDump(*model, settings, option::trace, request.notes);
     request.referenceDevice = readDump(*model, settings, option::referenceTrace, request.notes);
+    if (const std::shared_ptr<const DeviceRun>& run = deviceRun()) {
+        settings.markUnread(option::layerInputs);
+        request.deviceRun = run;
+        request.device = run->trace;
+        request.shownInput = run->input;
+        request.notes = run->notes;
+    }
     for (const std::string& text : settings.list(option::whatIf))
         request.whatIfs.push_back(parseWhatIf(text));
     return request;
@@ -92,6 +103,8 @@ std::string comparisonTitle(const Settings& settings)
                            bareName(settings.text(option::referenceTrace)));
     if (settings.has(option::trace))
         return "device " + bareName(settings.text(option::trace));
+    if (settings.has(option::runOn))
+        return deviceTitle(settings);
     if (settings.has(option::reference))
         return bareName(settings.text(option::reference));
     return settings.has(option::simulate) ? "simulated " + settings.text(option::simulate) : "itself in float";
@@ -132,6 +145,8 @@ Comparison Session::compare(std::function<void(const Comparison&)> early)
     request.early = std::move(early);
     Comparison comparison = layerscope::compare(request, *inputs(), m_progress);
     takeEditsFrom(comparison);
+    if (m_deviceRun && m_deviceRun->piece)
+        reportPiece(comparison.findings, *m_deviceRun->piece, m_model->main());
     // A float model on its own has no verdict that a guess could change, unless its values overflow.
     if (!comparison.hasFigures && comparison.findings.empty())
         return comparison;
@@ -142,6 +157,9 @@ Comparison Session::compare(std::function<void(const Comparison&)> early)
 Findings Session::judged(const ComparisonRequest& request, const Comparison& comparison,
                          const std::function<Findings(const Comparison&)>& verdictOf)
 {
+    // The device was given the very same values, whatever form the pictures ought to have.
+    if (request.deviceRun)
+        return verdictOf(comparison);
     const auto judge = [&](const InputSet& some, const Reforming& reformed) {
         ComparisonRequest trial = request;
         trial.shownInput = 0;
@@ -174,6 +192,8 @@ std::vector<std::string> Session::failedGates(const Gates& gates, const Comparis
 
 MixedPrecision Session::mixedPrecision(const MixedPrecisionGoal& goal)
 {
+    require(!m_settings.has(option::runOn),
+            "mixed precision is suggested from a reference or a simulation, not from a device");
     const bool areChosen = m_settings.has(option::target);
     std::vector<Profile> targets = areChosen ? std::vector<Profile>() : builtInTargets();
     for (const std::string& name : areChosen ? targetNames(*model(), m_settings) : std::vector<std::string>())

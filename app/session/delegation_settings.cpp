@@ -2,6 +2,7 @@
 
 #include "app/session/built_in.h"
 #include "app/session/session.h"
+#include "engine/compare/device_run.h"
 #include "engine/delegation/evidence/evidence.h"
 #include "model/base/json.h"
 #include "model/base/text.h"
@@ -119,9 +120,8 @@ std::vector<std::string> targetsBehind(const Delegation& record, const ModelForm
     return names;
 }
 
-Delegation recordOf(const Model& model, const Settings& settings, const Progress& progress)
+Delegation weighed(Delegation record, const Model& model, const Settings& settings, const Progress& progress)
 {
-    Delegation record = readEvidence(model, settings.text(option::evidence));
     rankRecordedBlockers(model, record, progress);
     const std::vector<std::string> names =
         settings.has(option::target) ? targetNames(model, settings) : targetsBehind(record, model.format);
@@ -150,7 +150,9 @@ std::shared_ptr<const Delegation> Session::delegation()
     const Model& opened = *model();
     const auto shared = [](Delegation found) { return std::make_shared<const Delegation>(std::move(found)); };
     if (m_settings.has(option::evidence))
-        return shared(recordOf(opened, m_settings, m_progress));
+        return shared(weighed(readEvidence(opened, m_settings.text(option::evidence)), opened, m_settings, m_progress));
+    if (const std::shared_ptr<const DeviceRun>& run = deviceRun())
+        return shared(weighed(readCaptureRecord(opened, run->record), opened, m_settings, m_progress));
     if (const std::vector<std::string> names = targetNames(opened, m_settings); !names.empty())
         return shared(predict(opened, loadTargets(names, m_settings), nodeChoices(opened, m_settings), m_progress));
     return !m_settings.has(option::target) && isCompiled(opened) ? shared(compiledNodesOf(opened)) : nullptr;

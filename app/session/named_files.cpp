@@ -121,8 +121,10 @@ bool isCached(const Path& file)
 std::vector<Option> storedOptions()
 {
     std::vector<Option> options{option::model};
-    for (const OptionGroup& group : sharedOptions())
-        options.insert(options.end(), group.options.begin(), group.options.end());
+    for (const OptionGroup& group : sharedOptions()) {
+        if (group.options.data() != deviceOptions().data())
+            options.insert(options.end(), group.options.begin(), group.options.end());
+    }
     return options;
 }
 

@@ -16,7 +16,7 @@ struct NamedFile {
     Path path;
 };
 
-/// "model", then the shared options.
+/// "model", then the shared options but for those that start a program.
 std::vector<Option> storedOptions();
 
 /// In the order of `storedOptions`. A built-in name, such as that of a target, is no file.

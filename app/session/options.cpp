@@ -19,6 +19,14 @@ OptionTable delegationOptions()
     return all;
 }
 
+OptionTable deviceOptions()
+{
+    using namespace option;
+    static constexpr Option all[] = {runOn,          python,   runHost,    delegate,
+                                     delegateOption, optimize, timeLayers, runTimeout};
+    return all;
+}
+
 OptionTable engineOptions()
 {
     using namespace option;
@@ -128,6 +136,7 @@ std::vector<OptionGroup> sharedOptions()
         {"Delegation", delegationOptions()},
         {"Device memory", memoryOptions()},
         {"Comparison", comparisonOptions()},
+        {"Device", deviceOptions()},
         {"Engine", engineOptions()},
         {"Running", runOptions()},
         {"Debugger", debuggerOptions()},

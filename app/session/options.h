@@ -37,6 +37,8 @@ std::vector<OptionGroup> sharedOptions();
 
 OptionTable comparisonOptions();
 OptionTable delegationOptions();
+/// They start a program, so no file ever holds them.
+OptionTable deviceOptions();
 OptionTable engineOptions();
 OptionTable inputOptions();
 OptionTable memoryOptions();

@@ -6,6 +6,7 @@
 #include "app/session/input_settings.h"
 #include "app/session/run_settings.h"
 #include "app/session/version.h"
+#include "engine/compare/device_run.h"
 #include "engine/diagnose/compare.h"
 #include "engine/reproducer/tolerance.h"
 #include "engine/runtime/shape_inference.h"
@@ -104,6 +105,16 @@ std::vector<std::string> verdictsAfterScrambling(const Reproducer& made, const F
     return verdicts;
 }
 
+std::vector<std::string> whetherFindingsShow(Session& session, const Reproducer& made,
+                                             const std::optional<Findings>& findings)
+{
+    const auto verdicts = attempt([&] {
+        return verdictsAfterScrambling(made, findings ? *findings : findingsAtNodes(session), session.progress());
+    });
+    throwIfCancelled(session.progress().stop);
+    return verdicts.value_or(std::vector<std::string>{"whether a finding still shows could not be checked"});
+}
+
 Json entryFor(const TensorInfo& info, const Tensor& value)
 {
     Json entry{{"name", info.name}, {"type", nameOf(value ? value.type() : info.type)}};
@@ -167,9 +178,11 @@ ReproducerFiles Session::reproducer(FirstLayers firstLayers)
     Settings asShipped = settings;
     asShipped.set(option::simulate, {});
     asShipped.set(option::whatIf, {});
+    if (deviceRun())
+        asShipped.set(option::pick, {std::to_string(m_deviceRun->input)});
     Session unchanged(asShipped, progress, this->model(), inputs());
     // A device ran the model as its file has it.
-    const bool writesEdits = changesTheModel(m_settings) && !settings.has(option::trace);
+    const bool writesEdits = changesTheModel(m_settings) && !isAgainstDevice(settings);
     std::optional<Run> run(std::in_place, writesEdits ? *this : unchanged);
     const ModelPtr model = run->model();
     const int graph = entryGraph(*model, settings);
@@ -178,12 +191,15 @@ ReproducerFiles Session::reproducer(FirstLayers firstLayers)
                               .scramble = settings.has(option::scramble),
                               .execution = executionOptions(settings)};
     std::vector<std::string> dumpNotes;
-    request.device = readDump(*model, settings, option::trace, dumpNotes);
+    request.device = m_deviceRun ? m_deviceRun->trace : readDump(*model, settings, option::trace, dumpNotes);
 
     ReproducerFiles result;
     std::optional<Findings> findings;
     if (settings.has(option::nodes)) {
         request.nodes = namedNodes(*model, settings);
+    } else if (m_deviceRun && m_deviceRun->piece) {
+        request.nodes = m_deviceRun->piece->nodes;
+        result.notes.emplace_back("the nodes were found by running cut-down models");
     } else {
         findings = findingsAtNodes(*this);
         require(!findings->empty(), "the comparison finds no faulty node; name the nodes with --nodes FIRST-LAST");
@@ -200,7 +216,7 @@ ReproducerFiles Session::reproducer(FirstLayers firstLayers)
         result.notes.emplace_back("the model was fed seeded noise, since these nodes would give its input away");
     }
 
-    const Reproducer made = makeReproducer(model, request, progress.stop);
+    Reproducer made = makeReproducer(model, request, progress.stop);
     result.nodes = nodeListText(made.cut.nodes);
     result.failure = made.failure;
     result.notes.insert(result.notes.end(), made.notes.begin(), made.notes.end());
@@ -209,16 +225,12 @@ ReproducerFiles Session::reproducer(FirstLayers firstLayers)
                                       ? "the nodes are written with what is simulated or tried"
                                       : "the nodes are as the device ran them, without what is simulated or tried");
     }
-    if (request.scramble && request.device) {
+    if (m_deviceRun)
+        result.notes.push_back(tryOnDevice(made, *model, settings, progress));
+    else if (request.scramble && request.device)
         result.notes.emplace_back("only running it on the device can tell whether the mismatch still shows");
-    } else if (request.scramble && !made.failure) {
-        const auto verdicts = attempt(
-            [&] { return verdictsAfterScrambling(made, findings ? *findings : findingsAtNodes(*this), progress); });
-        throwIfCancelled(progress.stop);
-        for (const std::string& line :
-             verdicts.value_or(std::vector<std::string>{"whether a finding still shows could not be checked"}))
-            result.notes.push_back(line);
-    }
+    else if (request.scramble && !made.failure)
+        std::ranges::move(whetherFindingsShow(*this, made, findings), std::back_inserter(result.notes));
     result.files = filesOf(made, result, settings);
     return result;
 }

@@ -50,6 +50,7 @@ void checkOptions(const Settings& settings)
     std::ranges::for_each(settings.list(option::whatIf), parseWhatIf);
     std::ranges::for_each(settings.list(option::task), taskNamed);
     layerInputsOf(settings);
+    checkDeviceOptions(settings);
     for (const std::string& text : settings.list(option::note))
         require(parseNodeNumber(text.substr(0, text.find('='))).has_value(), "--note is \"{}\", expected NODE=TEXT",
                 text);

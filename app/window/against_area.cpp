@@ -1,11 +1,13 @@
 #include "app/session/comparison_settings.h"
 #include "app/session/named_files.h"
 #include "app/window/areas.h"
+#include "app/window/device/run_on_dialog.h"
 #include "app/window/shell.h"
 #include "app/workspace/comparison_choices.h"
 #include "app/workspace/workspace.h"
 #include "model/files/device_dump.h"
 #include "model/formats/read_model.h"
+#include "model/graph/model_format.h"
 #include "views/common/chooser.h"
 #include "views/common/menus.h"
 #include "views/common/qt_text.h"
@@ -80,6 +82,24 @@ void fillSimulations(QMenu& menu, Shell& shell)
     });
 }
 
+void askForRuntime(Shell& shell)
+{
+    Workspace& workspace = shell.workspace();
+    const bool hasLiteRt = workspace.model()->format->defaultTarget == "xnnpack";
+    auto* dialog = new RunOnDialog(workspace.settings(), hasLiteRt ? "litert" : "onnxruntime", &shell);
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    QObject::connect(dialog, &QDialog::accepted, &shell, [&shell, &workspace, dialog] {
+        Settings next = dialog->applyTo(comparedWith(workspace.latestSettings(), {}, {}));
+        next.set(option::evidence, {});
+        if (next == workspace.settings())
+            shell.action("compare")->trigger();
+        workspace.apply(std::move(next));
+        if (!workspace.isLoading())
+            workspace.ensureInputs();
+    });
+    dialog->open();
+}
+
 } // namespace
 
 void addAgainstArea(Shell& shell)
@@ -101,6 +121,7 @@ void addAgainstArea(Shell& shell)
         addPathCommand("against-twin", option::reference, "Models (*.tflite *.onnx);;All files (*)"),
         addPathCommand("against-trace", option::trace, {}),
         addPathCommand("against-npz", option::trace, "Traces (*.npz trace.json);;All files (*)"),
+        shell.on("against-runtime", [&shell] { askForRuntime(shell); }),
         addPathCommand("two-traces", option::referenceTrace, {}),
         shell.fillMenu("simulate", [&shell](QMenu& menu) { fillSimulations(menu, shell); }),
     });

@@ -1,3 +1,4 @@
+#include "app/session/comparison_settings.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/comparison_choices.h"
@@ -61,7 +62,7 @@ std::vector<FindingsPage::Step> nextSteps(Shell& shell, const Comparison& compar
     std::vector<FindingsPage::Step> steps;
     if (!comparison.whatIfs.empty())
         steps.push_back(step("Save model as…", "save-model"));
-    if (comparison.task.isWorse() && !shell.workspace().settings().has(option::trace))
+    if (comparison.task.isWorse() && !isAgainstDevice(shell.workspace().settings()))
         steps.insert(steps.end(), {step("See the answers", "Answers"), step("Repair…", "repair")});
     if (comparison.whatIfs.empty() && (simulatesInt8 || isSensitive))
         steps.push_back(suggest);

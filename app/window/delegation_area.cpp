@@ -1,9 +1,11 @@
+#include "app/session/comparison_settings.h"
 #include "app/session/delegation_settings.h"
 #include "app/session/session.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/comparison_choices.h"
 #include "app/workspace/workspace.h"
+#include "engine/compare/plan.h"
 #include "engine/delegation/evidence/evidence.h"
 #include "model/base/encoding.h"
 #include "model/formats/read_model.h"
@@ -34,10 +36,15 @@ struct Outcome {
     Findings findings;
 };
 
-Outcome computeOutcome(const ModelPtr& model, const Settings& settings, const Progress& progress)
+/// It is the comparison that runs a device. Until that is done, `ofDevice` is null and the target is predicted.
+Outcome computeOutcome(const ModelPtr& model, const Settings& settings, const Comparison* ofDevice,
+                       const Progress& progress)
 {
     progress.report("Partitioning", 0);
-    const std::shared_ptr<const Delegation> delegation = Session(settings, progress, model).delegation();
+    Session session(ofDevice != nullptr ? settings : withoutDeviceOptions(settings), progress, model);
+    if (ofDevice != nullptr)
+        session.takeDeviceRunFrom(*ofDevice);
+    const std::shared_ptr<const Delegation> delegation = session.delegation();
     if (!delegation)
         return {};
     return {delegation, listDelegation(*model, *delegation), delegationFindings(*model, *delegation)};
@@ -72,6 +79,7 @@ public:
         m_shell.addLayerMenuItems([this](QMenu& menu, NodeId node) { addToggle(menu, node); });
 
         connect(&m_workspace, &Workspace::changed, this, &DelegationArea::followSettings);
+        connect(&m_workspace, &Workspace::comparisonChanged, this, &DelegationArea::followDeviceRun);
         connect(&m_workspace, &Workspace::selectionChanged, this, &DelegationArea::followSelection);
         connect(&m_workspace, &Workspace::findingViewRequested, this, [this](const Finding& finding) {
             if (finding.view == BestView::Partitions)
@@ -100,18 +108,33 @@ private:
             m_targets->setOutcomes({});
             show({});
         }
-        m_job->start([model = m_model, wanted = settings()](
-                         const Progress& progress) { return computeOutcome(model, wanted, progress); },
-                     [this](const Result<Outcome>& outcome) {
-                         if (!outcome) {
-                             goBack();
-                             m_workspace.reportFailure(outcome.error());
-                             return;
-                         }
-                         m_lastGood = settings();
-                         show(*outcome);
-                         refreshTargets();
-                     });
+        compute();
+    }
+
+    void followDeviceRun()
+    {
+        const std::shared_ptr<const Comparison>& comparison = m_workspace.comparison();
+        const std::shared_ptr<const DeviceRun> run =
+            comparison && comparison->plan ? comparison->plan->deviceRun : nullptr;
+        if (std::exchange(m_deviceRun, run) != run && m_model == m_workspace.model())
+            compute();
+    }
+
+    void compute()
+    {
+        m_job->start(
+            [model = m_model, wanted = settings(), ofDevice = m_deviceRun ? m_workspace.comparison() : nullptr](
+                const Progress& progress) { return computeOutcome(model, wanted, ofDevice.get(), progress); },
+            [this](const Result<Outcome>& outcome) {
+                if (!outcome) {
+                    goBack();
+                    m_workspace.reportFailure(outcome.error());
+                    return;
+                }
+                m_lastGood = settings();
+                show(*outcome);
+                refreshTargets();
+            });
     }
 
     /// So that the options never name something other than what is shown.
@@ -351,6 +374,7 @@ private:
     Job* m_job = new Job(this);
     Job* m_targetsJob = new Job(this);
     ModelPtr m_model;
+    std::shared_ptr<const DeviceRun> m_deviceRun;
     /// The settings of what is shown.
     Settings m_lastGood;
 };

@@ -1,3 +1,4 @@
+#include "app/session/comparison_settings.h"
 #include "app/session/input_settings.h"
 #include "app/session/named_files.h"
 #include "app/session/reproducer_settings.h"
@@ -103,7 +104,7 @@ private:
             if (blamed != noIndex && (node == noIndex || blamed == node) && choices.size() < mostChoices)
                 choices.push_back({"Finding: " + qs(finding.title), layersText(blamed, blamed)});
         }
-        if (m_workspace.settings().has(option::trace))
+        if (isAgainstDevice(m_workspace.settings()))
             choices.insert(node == noIndex ? choices.begin() : choices.end(),
                            {"The smallest piece that the device gets wrong", {}});
         return choices;
@@ -131,10 +132,13 @@ private:
         if (!m_workspace.ensureInputs())
             return;
         m_job->start(
-            [model = m_workspace.model(), inputs = m_workspace.inputs(), settings, folder](const Progress& progress) {
+            [model = m_workspace.model(), inputs = m_workspace.inputs(), comparison = m_workspace.comparison(),
+             settings, folder](const Progress& progress) {
                 checkReproducer(folder, *model, settings);
-                const ReproducerFiles made =
-                    Session(settings, progress, model, inputs).reproducer(FirstLayers::GetSample);
+                Session session(settings, progress, model, inputs);
+                if (comparison)
+                    session.takeDeviceRunFrom(*comparison);
+                const ReproducerFiles made = session.reproducer(FirstLayers::GetSample);
                 writeReproducerFiles(folder, made);
                 std::string text = made.writtenText(folder);
                 text += inputs->isNoise ? "; the model was fed seeded noise" : "";

@@ -1,3 +1,4 @@
+#include "app/session/comparison_settings.h"
 #include "app/session/run_settings.h"
 #include "app/window/areas.h"
 #include "app/window/parts/recent_files.h"
@@ -63,15 +64,17 @@ public:
         if (!path)
             return false;
         const SavedWorkspace saved{m_workspace.settings(), m_workspace.selection()};
-        const auto write = [path = *path, saved, changes = m_workspace.debugger().changes(),
-                            bundle = m_bundle](const Progress& progress) {
+        const auto write = [path = *path, saved, changes = m_workspace.debugger().changes(), bundle = m_bundle,
+                            model = m_workspace.model(),
+                            comparison = m_workspace.comparison()](const Progress& progress) {
             // The cache may have been emptied since the bundle was opened.
             if (!bundle.empty() && !exists(Path(saved.settings.text(option::model))))
                 openSaved(bundle, progress.stop);
             const Settings settings =
                 changes ? withChangesStored(saved.settings, *changes, Path(path).replace_extension(".changes"))
                         : saved.settings;
-            saveWorkspace(path, {settings, saved.selection}, progress.stop);
+            saveWorkspace(path, {withDeviceRunStored(settings, *model, comparison.get()), saved.selection},
+                          progress.stop);
         };
         m_saving->start(write, [this, path = *path, stored = contents()](const Result<void>& done) {
             if (!done) {

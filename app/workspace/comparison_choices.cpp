@@ -1,5 +1,6 @@
 #include "app/workspace/comparison_choices.h"
 
+#include "app/session/comparison_settings.h"
 #include "app/workspace/workspace.h"
 
 namespace layerscope {
@@ -9,7 +10,7 @@ Settings comparedWith(Settings settings, std::string_view option, const std::str
     for (const Option& name :
          {option::reference, option::pair, option::trace, option::referenceTrace, option::simulate, option::whatIf})
         settings.set(name, name == option ? Settings::Values{value} : Settings::Values());
-    return settings;
+    return withoutDeviceOptions(std::move(settings));
 }
 
 void compareWith(Workspace& workspace, std::string_view option, const std::string& value)

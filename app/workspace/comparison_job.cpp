@@ -48,7 +48,8 @@ void ComparisonJob::follow(const Settings& before, bool modelOrInputs)
         settings.has(option::trace) && (settings.list(option::evidence) != before.list(option::evidence) ||
                                         settings.list(option::artifacts) != before.list(option::artifacts));
     if (modelOrInputs || otherArtifacts || settings.differsIn(comparisonOptions(), before) ||
-        settings.differsIn(engineOptions(), before) || (otherPick && (!m_isCurrent || settings.has(option::trace))))
+        settings.differsIn(deviceOptions(), before) || settings.differsIn(engineOptions(), before) ||
+        (otherPick && (!m_isCurrent || settings.has(option::trace))))
         compareAfresh();
     else if (otherPick)
         showPickedInput();

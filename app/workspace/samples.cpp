@@ -43,7 +43,8 @@ Settings withSample(const SampleSession& sample, Settings settings)
     settings.set(option::model, {pathText(folder / sample.model)});
     fillIn(option::input, "images/star_1.png");
     fillIn(option::labels, "labels.txt");
-    if (settings.has(option::reference) || settings.has(option::trace) || settings.has(option::simulate))
+    if (settings.has(option::reference) || settings.has(option::trace) || settings.has(option::runOn) ||
+        settings.has(option::simulate))
         return settings;
     if (sample.reference.empty())
         settings.set(option::simulate, {"int8"});

@@ -1,3 +1,4 @@
+#include "engine/compare/device_run.h"
 #include "engine/compare/engine_source.h"
 #include "engine/compare/replay.h"
 
@@ -7,14 +8,15 @@ namespace {
 /// Values that a device recorded.
 class TraceSource : public Source {
 public:
-    TraceSource(const ComparisonPlan& plan, PassRunner& model, const Trace& trace)
-        : m_plan(plan), m_model(model), m_trace(trace)
+    TraceSource(const ComparisonPlan& plan, PassRunner& model, const Trace& trace, const DeviceRun* run = nullptr)
+        : m_plan(plan), m_model(model), m_trace(trace), m_run(run)
     {
     }
 
     Recording run(const Observation& observation) override
     {
-        Recording recording = replayTrace(m_plan, m_model, observation.sample, m_trace);
+        const Trace& trace = m_run == nullptr ? m_trace : m_run->traceOf(observation.sample);
+        Recording recording = replayTrace(m_plan, m_model, observation.sample, trace);
         for (const int tensor : fedByUnknownInputs(m_plan, recording.values))
             recording.replayed[tensor] = {};
         return recording;
@@ -48,6 +50,8 @@ private:
     const ComparisonPlan& m_plan;
     PassRunner& m_model;
     const Trace& m_trace;
+    /// If there is one, it has a trace for each input.
+    const DeviceRun* m_run;
 };
 
 /// The device never saw the noise that stands in for an unknown input, so the host starts from its first tensors.
@@ -77,7 +81,7 @@ public:
 
 std::unique_ptr<Source> subjectOnDevice(const ComparisonPlan& plan, PassRunner& model)
 {
-    return std::make_unique<TraceSource>(plan, model, *plan.device);
+    return std::make_unique<TraceSource>(plan, model, *plan.device, plan.deviceRun.get());
 }
 
 std::unique_ptr<Source> referenceOnDevice(const ComparisonPlan& plan, PassRunner& model)

@@ -1,5 +1,6 @@
 #include "engine/delegation/delegation_json.h"
 
+#include "engine/delegation/node_times.h"
 #include <nlohmann/json.hpp>
 
 namespace layerscope {
@@ -29,6 +30,19 @@ Json graphJson(const Graph& graph, const GraphDelegation& placed)
     return entry;
 }
 
+Json timesJson(const NodeTimes& times)
+{
+    Json entry{{"source", times.label()},
+               {"is_measured", times.isMeasured},
+               {"nodes", Json::array()},
+               {"other_kernels", Json::array()}};
+    for (const auto& [id, milliseconds] : times.milliseconds)
+        entry["nodes"].push_back({{"graph", id.graph}, {"node", id.node}, {"milliseconds", milliseconds}});
+    for (const auto& [name, milliseconds] : times.otherKernels)
+        entry["other_kernels"].push_back({{"name", name}, {"milliseconds", milliseconds}});
+    return entry;
+}
+
 } // namespace
 
 Json delegationJson(const Model& model, const Delegation& delegation)
@@ -55,6 +69,7 @@ Json delegationJson(const Model& model, const Delegation& delegation)
                                              {"node", disagreement.node},
                                              {"is_recorded_delegated", disagreement.isRecordedDelegated},
                                              {"predicted_reason", disagreement.predictedReason}});
+    document["times"] = delegation.times ? timesJson(*delegation.times) : Json();
     return document;
 }
 

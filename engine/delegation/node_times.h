@@ -4,6 +4,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 namespace layerscope {
 
@@ -20,5 +21,11 @@ struct NodeTimes {
     /// "measured by benchmark_model"
     std::string label() const { return (isMeasured ? "measured " : "estimated ") + source; }
 };
+
+/// "12 µs", "2.5 ms"
+std::string millisecondsText(double milliseconds);
+
+/// A heading with the sum of all, then the slowest few with their shares.
+std::vector<std::vector<std::string>> slowestTable(const Model& model, const NodeTimes& times);
 
 } // namespace layerscope

@@ -1,8 +1,8 @@
 #include "engine/device/pieces.h"
 
 #include "engine/diagnose/thresholds.h"
-#include "engine/precision/edits.h"
 #include "engine/reproducer/tolerance.h"
+#include "engine/runtime/storage.h"
 #include "engine/tensors/error_sums.h"
 #include "model/files/trace_folder.h"
 #include "model/tensor/convert.h"

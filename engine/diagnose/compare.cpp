@@ -39,7 +39,7 @@ Sample deviceSample(const ComparisonRequest& request, const InputSet& inputs)
     require(request.whatIfs.empty(), "a change cannot be tried on a device's trace");
     const Graph& graph = request.model->main();
     Sample sample = inputs.load(request.shownInput);
-    for (std::size_t position = 0; position < graph.inputs.size(); ++position) {
+    for (std::size_t position = 0; position < graph.inputs.size() && !request.deviceRun; ++position) {
         const Tensor traced = request.device->find(graph.inputs[position]);
         const bool isMadeUp = inputs.files.empty() ? std::ranges::count(inputs.noiseInputs, position) > 0
                                                    : inputs.files[request.shownInput][position].empty();
@@ -77,6 +77,7 @@ void setAgainstDevice(ComparisonPlan& plan, const ComparisonRequest& request)
                                                     : std::pair(ComparisonKind::Device, &referenceOnHost);
     plan.device = request.device;
     plan.referenceDevice = request.referenceDevice;
+    plan.deviceRun = request.deviceRun;
     plan.hasCounterpart.assign(plan.hasCounterpart.size(), true);
     std::erase_if(plan.unknownInputs, [&](int input) { return static_cast<bool>(request.device->find(input)); });
 }
@@ -273,16 +274,17 @@ private:
     const InputSet& m_inputs;
     const Progress& m_progress;
     Measurements m_measurements;
-    /// A trace is of one input.
+    /// A trace is of one input, unless the device was run on them all.
     bool m_isOfOneInput;
     std::optional<Comparer> m_comparer;
 };
 
 Measurer::Measurer(const ComparisonRequest& request, const InputSet& inputs, const Progress& progress, bool onlyEdits)
-    : m_request(request), m_inputs(inputs), m_progress(progress), m_isOfOneInput(request.device != nullptr)
+    : m_request(request), m_inputs(inputs), m_progress(progress),
+      m_isOfOneInput(request.device != nullptr && !request.deviceRun)
 {
     const auto [index, sample] =
-        m_isOfOneInput ? std::pair(request.shownInput, deviceSample(request, inputs)) : firstUsable(inputs, progress);
+        request.device ? std::pair(request.shownInput, deviceSample(request, inputs)) : firstUsable(inputs, progress);
     m_measurements.inputs = inputs;
     m_measurements.keptInputs = {index};
     m_measurements.samples = {sample};
@@ -337,6 +339,8 @@ void Measurer::measure(const Sample& first, bool isFinal)
     if (m_inputs.names.size() > 1) {
         // A model that is only checked for NaN is checked on all inputs.
         Streaming streaming{firstInput, plan.hasFigures ? m_request.layerInputs : m_inputs.names.size()};
+        if (plan.deviceRun)
+            streaming.layerInputs = 0;
         if (isFinal && m_request.early) {
             m_request.early(figures());
             streaming.meanwhile = [&](const Tally& more) {
@@ -346,7 +350,7 @@ void Measurer::measure(const Sample& first, bool isFinal)
         }
         takeTally(Tally(ofFirst) += tallyInputs(plan, m_inputs, streaming, m_progress));
     }
-    if (!m_measurements.answersBefore)
+    if (!m_measurements.answersBefore && !plan.deviceRun)
         m_measurements.basis = basisOf(m_measurements);
     if (!isFinal)
         return;
@@ -361,7 +365,8 @@ void Measurer::measure(const Sample& first, bool isFinal)
 
 void Measurer::keepInputs()
 {
-    for (const std::size_t input : inputsToKeep(m_measurements)) {
+    // Of the other inputs, a device has given only the outputs.
+    for (const std::size_t input : m_request.deviceRun ? std::set<std::size_t>() : inputsToKeep(m_measurements)) {
         if (std::optional<Observation> observation = observe(input)) {
             m_measurements.observations.push_back(std::move(*observation));
             m_measurements.keptInputs.push_back(input);

@@ -150,8 +150,9 @@ std::vector<std::string> notesOn(const Measurements& measurements)
     noteCoverage(notes, measurements);
     if (const Tally& tally = measurements.tally; tally.layerInputs < tally.inputsUsed) {
         notes.push_back(fmt::format("The outputs and the answers are measured on all {} inputs, and the layers on {} "
-                                    "of them; --layer-inputs changes that.",
-                                    tally.inputsUsed, tally.layerInputs));
+                                    "of them; {} changes that.",
+                                    tally.inputsUsed, tally.layerInputs,
+                                    measurements.plan.deviceRun ? "--pick" : "--layer-inputs"));
     }
     if (measurements.isReferenceRunaway)
         notes.emplace_back("Without its clipping, this model's values run away, so its float form is no reference for "

@@ -8,7 +8,7 @@ namespace layerscope {
 std::vector<std::string> assumptionsBehind(const Comparison& comparison, const InputSet& inputs)
 {
     std::vector<std::string> assumptions = inputs.assumptions;
-    if (!traitsOf(comparison.kind).isRecorded)
+    if (!traitsOf(comparison.kind).isRecorded || comparison.plan->deviceRun)
         return assumptions;
     const Graph& graph = comparison.plan->inlining().source.main();
     for (const std::size_t position : inputs.noiseInputs) {

@@ -1,5 +1,6 @@
 #include "views/graph/colouring.h"
 
+#include "engine/delegation/node_times.h"
 #include "engine/diff/model_diff.h"
 #include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
@@ -39,7 +40,7 @@ std::string textOfFigure(ColourBy by, double figure)
     case ColourBy::Clipping: return percentText(figure);
     case ColourBy::Macs: return countText(static_cast<std::int64_t>(std::min(figure, 9e18)));
     case ColourBy::Memory: return bytesText(static_cast<std::int64_t>(std::min(figure, 9e18)));
-    case ColourBy::Time: return figure < 1 ? fmt::format("{:.0f} µs", figure * 1000) : fmt::format("{:.1f} ms", figure);
+    case ColourBy::Time: return millisecondsText(figure);
     case ColourBy::Differences: return markWords[static_cast<std::size_t>(figure)];
     default: return decibelText(figure);
     }
@@ -222,8 +223,24 @@ private:
             shadeByShare();
     }
 
+    void byDeviceTime(const NodeTimes& times)
+    {
+        for (const auto& [id, milliseconds] : times.milliseconds) {
+            if (id.graph == m_scene.request.graph)
+                addFigure(id.node, milliseconds, std::plus<>());
+        }
+        if (!hasFigures("The device's times are of whole partitions, and of no one layer here."))
+            return;
+        shadeByShare();
+        m_result.legend.back().text += " · " + printable(times.label());
+    }
+
     void byTime()
     {
+        if (const NodeTimes* times = deviceTimesOf(m_scene.request)) {
+            byDeviceTime(*times);
+            return;
+        }
         for (int node = 0; node < std::ssize(m_measurements.run); ++node) {
             if (m_measurements.run[node].hasRun)
                 addFigure(node, m_measurements.run[node].milliseconds, std::plus<>());
@@ -309,6 +326,11 @@ std::span<const ColourChoice> colourChoices()
     return choices;
 }
 
+const NodeTimes* deviceTimesOf(const SceneRequest& request)
+{
+    return request.delegation ? request.delegation->times.get() : nullptr;
+}
+
 ColourBy defaultColouring(const SceneRequest& request, const ColouringData& measurements)
 {
     if (measurements.differences)
@@ -317,7 +339,10 @@ ColourBy defaultColouring(const SceneRequest& request, const ColouringData& meas
     const auto isMeasured = [&](const LayerError& layer) { return layer.graph == request.graph && layer.own; };
     const bool hasErrors = comparison && comparison->hasFigures &&
                            (request.graph == 0 || std::ranges::any_of(comparison->layers, isMeasured));
-    return hasErrors ? ColourBy::OwnError : ColourBy::Operator;
+    if (hasErrors)
+        return ColourBy::OwnError;
+    const NodeTimes* times = deviceTimesOf(request);
+    return times != nullptr && times->isMeasured && !times->milliseconds.empty() ? ColourBy::Time : ColourBy::Operator;
 }
 
 std::string Colouring::figureText(int card) const

@@ -8,6 +8,7 @@
 namespace layerscope {
 
 struct ModelDiff;
+struct NodeTimes;
 
 enum class ColourBy : std::uint8_t {
     Operator,
@@ -41,6 +42,9 @@ struct ColouringData {
     /// From an earlier model to this one.
     std::shared_ptr<const ModelDiff> differences;
 };
+
+/// Null unless the delegation has some. They take the place of those of a run on this computer.
+const NodeTimes* deviceTimesOf(const SceneRequest& request);
 
 /// The most telling colouring for what is known.
 ColourBy defaultColouring(const SceneRequest& request, const ColouringData& measurements);

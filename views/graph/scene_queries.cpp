@@ -1,5 +1,6 @@
 #include "views/graph/scene_queries.h"
 
+#include "engine/delegation/node_times.h"
 #include "model/base/text.h"
 
 #include <fmt/format.h>
@@ -80,7 +81,9 @@ std::string describeCard(const Scene& scene, const Colouring& colouring, int ind
     if (const std::string figure = colouring.figureText(index); !figure.empty()) {
         const ColourBy measured = std::max(colouring.by, ColourBy::OwnError);
         const ColourChoice& choice = colourChoices()[static_cast<std::size_t>(measured)];
-        lines.push_back(fmt::format("{}: {} ({})", choice.title, figure, choice.meaning));
+        const NodeTimes* times = measured == ColourBy::Time ? deviceTimesOf(scene.request) : nullptr;
+        const std::string meaning = times != nullptr ? printable(times->label()) : std::string(choice.meaning);
+        lines.push_back(fmt::format("{}: {} ({})", choice.title, figure, meaning));
     }
     if (isLayer && fold.nodes.size() > 1 && fold.nodes.size() <= mostNodesListed) {
         for (const int node : fold.nodes)

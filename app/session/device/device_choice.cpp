@@ -1,5 +1,6 @@
 #include "app/session/device/device_choice.h"
 
+#include "app/session/comparison_settings.h"
 #include "model/base/error.h"
 
 #include <fmt/format.h>
@@ -46,12 +47,12 @@ DeviceChoice deviceChoice(const Settings& settings)
     require(std::ranges::count(runtimes, runtime) > 0 && (runtime == given || (takesProvider && !given.ends_with(':'))),
             "--run-on is \"{}\", expected {} or {}:PROVIDER", given, fmt::format("{}", fmt::join(runtimes, ", ")),
             runtimeNames().back());
-    DeviceChoice choice{
-        .title = deviceTitle(settings),
-        .python = settings.text(option::python, "python3"),
-        .host = settings.text(option::runHost),
-        .arguments = {"--runtime=" + runtime},
-        .patience = std::chrono::seconds(settings.integer(option::runTimeout, 1, mostPatience).value_or(usualPatience))};
+    DeviceChoice choice{.title = deviceTitle(settings),
+                        .python = settings.text(option::python, "python3"),
+                        .host = settings.text(option::runHost),
+                        .arguments = {"--runtime=" + runtime},
+                        .patience = std::chrono::seconds(
+                            settings.integer(option::runTimeout, 1, mostPatience).value_or(usualPatience))};
     require(!choice.python.empty() && !choice.python.starts_with('-'),
             "--python is \"{}\", expected a program such as python3", choice.python);
     require(!settings.has(option::runHost) || isHostName(choice.host),

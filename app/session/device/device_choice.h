@@ -14,7 +14,4 @@ std::span<const std::string_view> runtimeNames();
 /// What `--run-on` and its options ask for. Throws for a value that is wrong, and starts nothing.
 DeviceChoice deviceChoice(const Settings& settings);
 
-/// "litert on pi@board"
-std::string deviceTitle(const Settings& settings);
-
 } // namespace layerscope

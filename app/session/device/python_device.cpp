@@ -33,7 +33,12 @@ std::vector<std::string> commandFor(const DeviceChoice& choice, std::size_t scri
         return {choice.python, "-c", starter};
     // ssh hands its command to the board's shell, which starts in the home folder.
     const std::string python = choice.python.starts_with("~/") ? "." + choice.python.substr(1) : choice.python;
-    return {"ssh", "-T", "-o", "BatchMode=yes", "--", choice.host,
+    return {"ssh",
+            "-T",
+            "-o",
+            "BatchMode=yes",
+            "--",
+            choice.host,
             fmt::format("exec {} -c {}", shellQuoted(python), shellQuoted(starter))};
 }
 
@@ -63,7 +68,7 @@ public:
         return tensorsIn(ask({{"do", "run"}}, arrays));
     }
 
-    std::string record() override { return jsonText(ask({{"do", "placement"}}).fields.at("record")); }
+    std::string record() override { return jsonText(ask({{"do", "record"}}).fields.at("record")); }
     Trace everyTensor() override { return tensorsIn(ask({{"do", "every_tensor"}})); }
     double milliseconds() override { return ask({{"do", "time"}}).fields.at("milliseconds").get<double>(); }
 
@@ -89,7 +94,8 @@ private:
         m_model = nullptr;
         store(*model.file, plainFileName(model.format));
         for (const Path& file : weights) {
-            const Path name = std::filesystem::absolute(file).lexically_normal().lexically_relative(whole.parent_path());
+            const Path name =
+                std::filesystem::absolute(file).lexically_normal().lexically_relative(whole.parent_path());
             store(ModelFile(file, 0), pathText(name));
         }
         return plainFileName(model.format);
@@ -114,9 +120,9 @@ private:
         const bool isUnreached = m_process && !m_choice.host.empty() && m_process->status() == sshFailure;
         m_process.reset();
         throwIfCancelled(m_stop);
-        failWith(isUnreached ? fmt::format("the connection failed; `ssh {}` must log in without asking anything",
-                                           m_choice.host)
-                             : done.error().message(),
+        failWith(isUnreached
+                     ? fmt::format("the connection failed; `ssh {}` must log in without asking anything", m_choice.host)
+                     : done.error().message(),
                  lines);
     }
 
@@ -162,7 +168,9 @@ private:
         for (const JsonFields& entry : JsonFields(answer.fields).objects("tensors")) {
             const std::string& bytes = answer.blocks.at(position++);
             const auto named = byName.find(entry.text("name"));
-            const int index = entry.has("index") ? entry.index("index") : named == byName.end() ? noIndex : named->second;
+            const int index = entry.has("index")      ? entry.index("index")
+                              : named == byName.end() ? noIndex
+                                                      : named->second;
             // Runtimes add tensors of their own.
             if (index != noIndex && index < std::ssize(tensors))
                 trace.tensors[{.tensor = index}] = inModelTerms(parseNpy(bytes), tensors[index]);

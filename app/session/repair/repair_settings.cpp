@@ -1,3 +1,4 @@
+#include "app/session/comparison_settings.h"
 #include "app/session/delegation_settings.h"
 #include "app/session/session.h"
 #include "engine/precision/float_shadow.h"
@@ -39,7 +40,7 @@ std::string doubtAboutPictures(const InputSet& inputs)
 
 Repair Session::repair(const Path& output)
 {
-    require(!m_settings.has(option::trace), "a repair is judged by a reference, not by a device's trace");
+    require(!isAgainstDevice(m_settings), "a repair is judged by a reference, not by a device's trace");
     RepairRequest request{.output = output};
     if (const std::optional<double> points = m_settings.number(option::loss)) {
         require(*points >= 0 && *points <= 100, "--loss is \"{}\", expected 0 to 100 points",

@@ -83,6 +83,7 @@ void showDialog(Shell& shell, const Path& output, bool isOnlyTried)
     Settings settings = workspace.settings();
     // A device's trace is of the file as it is.
     settings.set(option::trace, {});
+    settings.set(option::runOn, {});
     settings.set(option::referenceTrace, {});
     if (isOnlyTried)
         settings.set(option::onlyTried, {"true"});

@@ -1,5 +1,6 @@
 #include "engine/delegation/evidence/evidence.h"
 
+#include "engine/delegation/evidence/profile_times.h"
 #include "engine/delegation/evidence/record.h"
 #include "model/base/encoding.h"
 #include "model/formats/read_model.h"
@@ -12,19 +13,33 @@ using namespace evidence;
 constexpr std::int64_t largestText = std::int64_t{512} << 20;
 constexpr std::int64_t largestQuickLook = std::int64_t{4} << 20;
 
-std::optional<Delegation> readText(const Model& model, const Path& path)
+std::optional<Delegation> readPlacement(const Model& model, std::string_view bytes)
 {
-    const std::string bytes = readFile(path, largestText);
+    if (std::optional<Delegation> record = readUnplacedCapture(model, bytes))
+        return record;
     if (std::optional<Delegation> record = readJsonRecord(model, bytes))
         return record;
     const Lines lines = linesOf(bytes);
     // The most telling kind first, since one log may hold several.
-    for (const auto read :
-         {readInterpreterDump, readVelaLog, readEdgeTpuLog, readTidlLog, readOnnxRuntimeLog, readDelegateLog}) {
+    for (const auto read : {readInterpreterDump, readVelaLog, readEdgeTpuLog, readTidlLog, readOnnxRuntimeLog,
+                            readDelegateLog, readOperatorProfile}) {
         if (std::optional<Delegation> record = read(model, lines))
             return record;
     }
     return std::nullopt;
+}
+
+std::optional<Delegation> withTimes(const Model& model, std::string_view bytes)
+{
+    std::optional<Delegation> record = readPlacement(model, bytes);
+    if (record && !record->times)
+        record->times = readNodeTimes(model, bytes);
+    return record;
+}
+
+std::optional<Delegation> readText(const Model& model, const Path& path)
+{
+    return withTimes(model, readFile(path, largestText));
 }
 
 std::optional<Delegation> readTextOrFolder(const Model& model, const Path& path)
@@ -53,6 +68,13 @@ Delegation readEvidence(const Model& model, const Path& path)
                 "Runtime's verbose log or profile, TIDL's artifacts, a capture or a compiled model");
         return *std::move(record);
     });
+}
+
+Delegation readCaptureRecord(const Model& model, std::string_view text)
+{
+    std::optional<Delegation> record = withTimes(model, text);
+    require(record.has_value(), "the device's record of its run cannot be read");
+    return *std::move(record);
 }
 
 bool isEvidence(const Model& model, const Path& path)
