@@ -151,7 +151,7 @@ constexpr ActionEntry table[] = {
     {"analyse", "against-twin", "Compare with a float t&win or another build…", "Ctrl+Shift+B"},
     {"analyse", "against-trace", "Compare with a &device's trace folder…", "Ctrl+Alt+B"},
     {"analyse", "against-npz", "Compare with a device's .np&z…", "Ctrl+Alt+Shift+B"},
-    {"analyse", "against-runtime", "Run it on a runtime or a b&oard…", "Ctrl+Alt+Shift+R",
+    {"analyse", "against-runtime", "Run it on a runtime or a de&vice…", "Ctrl+Alt+Shift+R",
      "Start LiteRT, TFLite Micro or ONNX Runtime, here or through ssh, and compare with it"},
     {"analyse", "two-traces", "Compare the trace with a second, &bit for bit…", "Ctrl+Alt+Shift+T", "", Trace},
     {"analyse", "simulate", "&Simulate"},

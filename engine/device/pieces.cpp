@@ -119,9 +119,9 @@ std::optional<Gap> gapOf(const Reproducer& piece, const Trace& outputs, const st
             (hasSteps ? distance <= steps : error.sqnrDb() >= thresholds::neverDepartsDb))
             continue;
         // It takes several more runs, which most pieces are spared.
-        if (tolerances.empty())
+        if (tolerances.empty() && piece.model)
             tolerances = roundingTolerances(piece, stop);
-        const bool isExplained = distance <= tolerances[position] && std::isfinite(error.noise);
+        const bool isExplained = piece.model && distance <= tolerances[position] && std::isfinite(error.noise);
         if (!isExplained && (!worst || boundedDb(error.sqnrDb()) < boundedDb(worst->sqnrDb)))
             worst = Gap{piece.cut.outputs[position], error.sqnrDb()};
     }

@@ -46,7 +46,8 @@ private:
 /// The device's outputs for a piece, under the tensors of the graph that it was cut from.
 Trace runPiece(Device& device, const Reproducer& piece, const Graph& graph);
 
-/// The output that is furthest from the expected one, if any is further than rounding explains.
+/// The output that is furthest from the expected one, if any is further than rounding explains. Of a piece
+/// without a model, that is only the rounding of the last layer.
 std::optional<Gap> gapOf(const Reproducer& piece, const Trace& outputs, const std::stop_token& stop);
 
 } // namespace layerscope

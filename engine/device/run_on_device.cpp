@@ -32,7 +32,8 @@ class Visit {
 public:
     Visit(Device& device, const DeviceRunRequest& request, const InputSet& inputs, const Progress& progress)
         : m_device(device), m_request(request), m_inputs(inputs), m_progress(progress),
-          m_sample(inputs.load(request.input)), m_pieces(request.model, m_sample.tensors, request.execution, progress.stop)
+          m_sample(inputs.load(request.input)),
+          m_pieces(request.model, m_sample.tensors, request.execution, progress.stop)
     {
     }
 
@@ -67,15 +68,16 @@ private:
     {
         return std::ranges::all_of(m_pieces.layers(), [&](const Layer& layer) {
             const int measured = layer.outputs.empty() ? noIndex : layer.outputs.front().measured;
-            return measured == noIndex || trace.find(measured) || graph().tensors[measured].type == ElementType::Resource ||
+            return measured == noIndex || trace.find(measured) ||
+                   graph().tensors[measured].type == ElementType::Resource ||
                    graph().nodes[layer.node].facts.kind == OpKind::DequantizeStep;
         });
     }
 
-    /// Whether exposing the tensors changed the outputs by more than rounding would.
+    /// Whether exposing the tensors changed the outputs by more than a step or two.
     bool changesOutputs(const Trace& exposed) const
     {
-        Reproducer plain{.cut = {.outputs = graph().outputs}, .model = m_request.model, .inputs = m_sample.tensors};
+        Reproducer plain{.cut = {.outputs = graph().outputs}};
         for (const int output : graph().outputs)
             plain.expected.push_back(m_plain.find(output));
         return gapOf(plain, exposed, m_progress.stop).has_value();
@@ -86,15 +88,17 @@ private:
     {
         const bool isChanged = changesOutputs(exposed);
         if (isChanged)
-            m_run.notes.emplace_back("Asking for the inner tensors changed the outputs, as the runtime then fuses less.");
+            m_run.notes.emplace_back(
+                "Asking for the inner tensors changed the outputs, as the runtime then fuses less.");
         if (!isChanged && hasEveryLayer(exposed))
             return exposed;
-        const auto gap = attempt([this] { return gapOf(m_pieces.whole(), m_plain, m_progress.stop); });
+        const Result<Reproducer> whole = attempt([this] { return m_pieces.whole(); });
         throwIfCancelled(m_progress.stop);
-        if (!gap)
+        if (!whole)
             return exposed;
-        if (!*gap) // An application sees no fault, so one that only exposing brings about is of no concern.
-            return isChanged ? m_plain : exposed;
+        // A fault that only exposing brings about is of no concern to an application.
+        if (!gapOf(*whole, m_plain, m_progress.stop))
+            return isChanged && gapOf(*whole, exposed, m_progress.stop) ? m_plain : exposed;
 
         const Halving found = findFailingPiece(m_device, m_pieces, m_progress);
         m_run.piece = found.piece;
@@ -145,7 +149,8 @@ private:
             if (milliseconds)
                 times.push_back({{"node", layer.node}, {"microseconds", 1000 * *milliseconds}});
             else
-                failures.push_back(fmt::format("{}: {}", nodeLabel(graph(), layer.node), milliseconds.error().message()));
+                failures.push_back(
+                    fmt::format("{}: {}", nodeLabel(graph(), layer.node), milliseconds.error().message()));
         }
         throwIfCancelled(m_progress.stop);
         if (!failures.empty())

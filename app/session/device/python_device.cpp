@@ -165,14 +165,12 @@ private:
             byName.emplace(tensors[index].name, index);
         Trace trace;
         std::size_t position = 0;
-        for (const JsonFields& entry : JsonFields(answer.fields).objects("tensors")) {
+        for (const Json& entry : answer.fields.at("tensors")) {
             const std::string& bytes = answer.blocks.at(position++);
-            const auto named = byName.find(entry.text("name"));
-            const int index = entry.has("index")      ? entry.index("index")
-                              : named == byName.end() ? noIndex
-                                                      : named->second;
+            const auto named = byName.find(entry.at("name").get<std::string>());
+            const int index = entry.value("index", named == byName.end() ? noIndex : named->second);
             // Runtimes add tensors of their own.
-            if (index != noIndex && index < std::ssize(tensors))
+            if (index >= 0 && index < std::ssize(tensors))
                 trace.tensors[{.tensor = index}] = inModelTerms(parseNpy(bytes), tensors[index]);
         }
         return trace;
