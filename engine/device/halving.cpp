@@ -184,10 +184,10 @@ bool isShort(const FailingPiece& piece)
 void reportPiece(Findings& findings, const FailingPiece& piece, const Graph& graph)
 {
     const bool isOne = piece.layers.size() == 1;
-    const std::string nodes = fmt::format("{} {}", piece.nodes.size() == 1 ? "node" : "nodes", nodeListText(piece.nodes));
-    const std::string evidence =
-        fmt::format("Of {} run on the device, the smallest that fails is that of {}, at {}.",
-                    plural(piece.runs, "cut-down model"), nodes, decibelText(piece.sqnrDb));
+    const std::string nodes =
+        fmt::format("{} {}", piece.nodes.size() == 1 ? "node" : "nodes", nodeListText(piece.nodes));
+    const std::string evidence = fmt::format("Of {} run on the device, the smallest that fails is that of {}, at {}.",
+                                             plural(piece.runs, "cut-down model"), nodes, decibelText(piece.sqnrDb));
     const auto blaming = std::ranges::find_if(findings, [&](const Finding& finding) {
         return finding.severity == Severity::Error && finding.graph == 0 &&
                std::ranges::count(piece.layers, finding.node) > 0;
