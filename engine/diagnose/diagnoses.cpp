@@ -29,6 +29,7 @@ std::vector<Check> checks()
             {checkNonFinite},
             {checkDumps, {TwoDumps}},
             {checkDevice, {Device, TwoDumps}},
+            {checkRuntimeDefects, {FloatShadow, ReferenceModel, Device, TwoDumps}},
             {checkBiasOverflow},
             {checkFlattenedChannels},
             {checkPairSaturation, {FloatShadow, ReferenceModel, Device, TwoDumps}}};
@@ -66,10 +67,14 @@ Findings runChecks(const Measurements& measurements, const Progress& progress)
             continue;
         progress.report("Diagnosing", 0);
         const bool isExplained = std::ranges::any_of(findings, isError);
-        for (Finding& finding : check.run(measurements, progress)) {
-            if (!isExplained || !isError(finding))
-                findings.push_back(std::move(finding));
-        }
+        Findings found = check.run(measurements, progress);
+        // What the file suggests need not be said where a device has shown it.
+        const auto isShown = [&](const Finding& suggested) {
+            return std::ranges::any_of(findings,
+                                       [&](const Finding& one) { return isError(one) && one.kind == suggested.kind; });
+        };
+        std::erase_if(found, [&](const Finding& one) { return isError(one) ? isExplained : isShown(one); });
+        findings.insert(findings.end(), found.begin(), found.end());
     }
     return findings;
 }

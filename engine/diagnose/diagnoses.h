@@ -42,6 +42,7 @@ Findings checkInputForm(const Measurements& measurements, const Progress& progre
 Findings checkTwin(const Measurements& measurements, const Progress& progress);
 Findings checkNonFinite(const Measurements& measurements, const Progress& progress);
 Findings checkDevice(const Measurements& measurements, const Progress& progress);
+Findings checkRuntimeDefects(const Measurements& measurements, const Progress& progress);
 Findings checkDumps(const Measurements& measurements, const Progress& progress);
 Findings checkBiasOverflow(const Measurements& measurements, const Progress& progress);
 Findings checkFlattenedChannels(const Measurements& measurements, const Progress& progress);

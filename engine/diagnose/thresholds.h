@@ -128,6 +128,13 @@ inline constexpr int mostLeadingLayers = 6;
 /// Correct kernels differ by one step of an 8-bit type, and by a dozen of a 16-bit one.
 inline constexpr double toleratedSteps = 2;
 inline constexpr double toleratedWideSteps = 32;
+
+/// With half a step to spare, as errors are measured in real values.
+constexpr double stepsTolerated(int bits)
+{
+    return (bits > 8 ? toleratedWideSteps : toleratedSteps) + 0.5;
+}
+
 /// Where steps do not apply, a layer departs if it has ten times the median layer's error. Below the next figure no
 /// arithmetic excuses it, and above the last it is no worse than rounding to 8 bits.
 inline constexpr double outlierDb = 20;
@@ -144,6 +151,17 @@ inline constexpr double clearlyBetterDb = 10;
 inline constexpr std::int64_t leastValuesForAFactor = 8;
 /// Later departures mostly repeat the first ones.
 inline constexpr std::size_t mostDepartures = 3;
+/// A mistake must also set right this many bits of the device's values: more where it could be in any of several
+/// layers.
+inline constexpr double leastBitsForALayer = 10;
+inline constexpr double leastBitsAcrossAGap = 24;
+/// The multiply-adds that are spent on trying mistakes, where a layer departs and where the outputs only drift.
+inline constexpr double mostMistakeWork = 1e11;
+inline constexpr double mostDriftWork = 1e10;
+inline constexpr int mostSearchesInVain = 4;
+inline constexpr std::size_t mostEarlierCalls = 4;
+/// Over several layers, an arithmetic fits only if it gets this many times fewer values wrong than another.
+inline constexpr std::int64_t clearlyFewerMismatches = 4;
 
 // The search for mixed precision.
 /// Ranking a layer costs a part of a run, and dropping one a whole run.
