@@ -101,8 +101,8 @@ OptionTable inspectorOptions()
 OptionTable layoutOptions()
 {
     using namespace option;
-    static constexpr Option all[] = {order,      padW,           padH,  linePitch, channelPitch,
-                                     batchPitch, channelPadding, align, stitch,    stitchGap};
+    static constexpr Option all[] = {order,          padW,         padH,  linePitch, channelPitch, batchPitch,
+                                     channelPadding, channelBlock, align, stitch,    stitchGap};
     return all;
 }
 

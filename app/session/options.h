@@ -130,8 +130,9 @@ inline constexpr Option sram{"sram", OptionKind::Text, "SIZE",
 inline constexpr Option flash{"flash", OptionKind::Text, "SIZE",
                               "The flash that a device has for the model, such as 1M; exit with 1 if it does not fit"};
 
-inline constexpr Option rounding{"rounding", OptionKind::Text, "MODE",
-                                 "double (default: TFLite's builtin kernels) or single (XNNPACK)"};
+inline constexpr Option rounding{
+    "rounding", OptionKind::Text, "MODE",
+    "double (default: TFLite 2.19), litert (LiteRT's reference kernels) or single (XNNPACK)"};
 inline constexpr Option saturatePairs{"saturate-pairs", OptionKind::Flag, "",
                                       "Sum pairs of 8-bit products in 16 bits, as x86 without VNNI does"};
 inline constexpr Option threads{"threads", OptionKind::Text, "N",
@@ -233,6 +234,8 @@ inline constexpr Option channelPitch{"channel-pitch", OptionKind::Text, "N",
 inline constexpr Option batchPitch{"batch-pitch", OptionKind::Text, "N",
                                    "Elements from one image, or one stitched image, to the next"};
 inline constexpr Option channelPadding{"channel-padding", OptionKind::Text, "N", "Unused channels after the last"};
+inline constexpr Option channelBlock{"channel-block", OptionKind::Text, "N",
+                                     "Channels that lie together in each pixel: 4 for NC4HW4"};
 inline constexpr Option align{"align", OptionKind::Text, "BYTES",
                               "Round the default line pitch up to a multiple of this"};
 inline constexpr Option stitch{"stitch", OptionKind::Text, "ACROSS,DOWN", "Images of the batch that lie side by side"};
