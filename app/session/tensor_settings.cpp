@@ -33,6 +33,7 @@ RawFormat rawFormatOf(const Settings& settings, ElementType type, const Shape& s
              .border = Border::tidl(number(option::padW).value_or(0), number(option::padH).value_or(0)),
              .stitching = {stitch[0], stitch[1], gap[0], gap[1]},
              .channelPadding = number(option::channelPadding).value_or(0),
+             .channelBlock = number(option::channelBlock).value_or(1),
              .alignment = number(option::align).value_or(1),
              .linePitch = infer ? std::nullopt : number(option::linePitch),
              .channelPitch = number(option::channelPitch),

@@ -88,10 +88,11 @@ void addMoves(Shell& shell)
     shell.addToolbarWidget(50, buttons->parentWidget());
 }
 
-void addSwitch(Shell& shell, std::string_view option, const std::string& value)
+/// The action has the option's name, unless it is one of several for that option.
+void addSwitch(Shell& shell, std::string_view option, const std::string& value, std::string_view name = {})
 {
     Workspace& workspace = shell.workspace();
-    QAction* action = shell.action(option);
+    QAction* action = shell.action(name.empty() ? option : name);
     QObject::connect(action, &QAction::triggered, &shell, [&workspace, option, value](bool on) {
         workspace.setOption(option, on ? Settings::Values{value} : Settings::Values());
     });
@@ -114,6 +115,7 @@ void askForOption(Shell& shell, std::string_view option, const QString& title, c
 void addEngineMenu(Shell& shell)
 {
     addSwitch(shell, option::rounding, "single");
+    addSwitch(shell, option::rounding, "litert", "litert-rounding");
     addSwitch(shell, option::saturatePairs, "true");
     addSwitch(shell, option::stream, "true");
     shell.on("memory-budget", [&shell] {

@@ -24,6 +24,7 @@ std::map<std::string_view, std::int64_t*> numbersIn(BufferLayout& layout)
             {"gap-across", &layout.stitching.gapWidth},
             {"gap-down", &layout.stitching.gapHeight},
             {"channel-padding", &layout.channelPadding},
+            {"channel-block", &layout.channelBlock},
             {"align", &layout.alignment}};
 }
 

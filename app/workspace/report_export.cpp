@@ -16,6 +16,7 @@
 #include "engine/answers/answer_text.h"
 #include "engine/delegation/summary.h"
 #include "engine/diagnose/compare.h"
+#include "engine/kernels/rounding_names.h"
 #include "engine/preprocessing/verdict.h"
 #include "engine/report/assumptions.h"
 #include "engine/reproducer/reproducer.h"
@@ -54,10 +55,8 @@ std::set<std::string, std::less<>> omittedParts(const Settings& settings)
 std::string arithmeticText(const Settings& settings)
 {
     const Arithmetic arithmetic = executionOptions(settings).arithmetic;
-    return fmt::format("{}{}",
-                       arithmetic.rounding == Rounding::Double
-                           ? "double rounding, as in TensorFlow Lite 2.19's reference kernels"
-                           : "single rounding",
+    const RoundingName& name = namesOf(arithmetic.rounding);
+    return fmt::format("{}, {}{}", name.title, name.example,
                        arithmetic.saturatePairs ? "; pairs of products saturate at 16 bits" : "");
 }
 

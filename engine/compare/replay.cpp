@@ -1,5 +1,6 @@
 #include "engine/compare/replay.h"
 
+#include "engine/compare/buffer_fit.h"
 #include "engine/precision/roles.h"
 #include "engine/runtime/fitting.h"
 #include "model/graph/model_format.h"
@@ -54,17 +55,16 @@ Tensor withScaleOf(const Tensor& device, const Tensor& host)
     return lacksScale ? device.reshaped(host.shape()).withQuantization(host.quantization()) : device;
 }
 
-/// The device's value in the type and shape that the engine's has.
-Tensor inPlaceOf(const Tensor& device, const Tensor& host, const Edits& edits, int tensor)
+/// A raw dump has no shape to tell that it is of another tensor, so it is taken even if no layout fits.
+Tensor withoutPadding(const Tensor& device, const Tensor& host, const Edits& edits, int tensor)
 {
+    const bool isRaw = device.rank() == 1 && edits.graph().tensors[tensor].hasFixedShape();
     if (!host)
+        return isRaw && device.count() > elementCount(*edits.graph().tensors[tensor].shape) ? Tensor() : device;
+    if (device.count() <= host.count() || host.count() == 0 || !edits.graph().tensors[tensor].hasFixedShape())
         return device;
-    require(device.count() == host.count(), "the trace is of another model or input size: \"{}\" is {}, expected {}",
-            tensorLabel(edits.graph(), tensor), shapeText(device.shape()), shapeText(host.shape()));
-    Tensor shaped = withScaleOf(device.reshaped(host.shape()).withQuantization(device.quantization()), host);
-    if (shaped.type() == host.type() && storageOf(shaped) == storageOf(host))
-        return shaped;
-    return storeAs(realValues(shaped), host.spec(), edits.model->format->ties);
+    const FittedDump fitted = fitDump(device, host, axisOrderOf(edits.model->format, host.shape()));
+    return isRaw || fitted.layout ? inPlaceOf(fitted.values, host, edits, tensor) : device;
 }
 
 /// Replays, taking the values of subgraphs from `trace` if there is one.
@@ -76,6 +76,8 @@ Recording replay(const ComparisonPlan& plan, PassRunner& runner, const Sample& s
     Tensors replayed(device.size());
     const auto takeFromDevice = [&](int tensor, Pass& pass) {
         replayed[tensor] = pass.values[tensor];
+        if (device[tensor])
+            device[tensor] = withoutPadding(device[tensor], replayed[tensor], plan.subject, tensor);
         if (device[tensor]) {
             pass.values[tensor] = inPlaceOf(device[tensor], replayed[tensor], plan.subject, tensor);
             device[tensor] = withScaleOf(device[tensor], replayed[tensor]);
@@ -118,6 +120,23 @@ Recording replay(const ComparisonPlan& plan, PassRunner& runner, const Sample& s
 }
 
 } // namespace
+
+Tensor inPlaceOf(const Tensor& device, const Tensor& host, const Edits& edits, int tensor)
+{
+    if (!host)
+        return device;
+    require(device.count() == host.count(), "the trace is of another model or input size: \"{}\" is {}, expected {}",
+            tensorLabel(edits.graph(), tensor), shapeText(device.shape()), shapeText(host.shape()));
+    Tensor shaped = withScaleOf(device.reshaped(host.shape()).withQuantization(device.quantization()), host);
+    if (shaped.type() == host.type() && storageOf(shaped) == storageOf(host))
+        return shaped;
+    return storeAs(realValues(shaped), host.spec(), edits.model->format->ties);
+}
+
+Tensor recordedValue(const ComparisonPlan& plan, const Trace& trace, const LayerOutput& output)
+{
+    return findOutput(plan, trace, output, {});
+}
 
 Tensors deviceValues(const ComparisonPlan& plan, const Trace& trace)
 {

@@ -11,8 +11,14 @@ namespace layerscope {
 /// Throws if it has no layer's output, or codes whose scale is not known.
 Tensors deviceValues(const ComparisonPlan& plan, const Trace& trace);
 
+/// What the trace itself has for a layer's output, outside any loop.
+Tensor recordedValue(const ComparisonPlan& plan, const Trace& trace, const LayerOutput& output);
+
+/// The device's value in the type and shape that the engine's has. Throws if their sizes differ.
+Tensor inPlaceOf(const Tensor& device, const Tensor& host, const Edits& edits, int tensor);
+
 /// Runs each layer on the device's values of the main graph. Where they are missing, the engine's own result is passed
-/// on. Throws if one of the device's has another size than the engine's.
+/// on. A longer buffer is read in the layout that fits the engine's values. Throws for any other difference in size.
 Recording replayValues(const ComparisonPlan& plan, PassRunner& runner, const Sample& sample, Tensors device);
 /// The same with all that the trace has, in each run of each subgraph too.
 Recording replayTrace(const ComparisonPlan& plan, PassRunner& runner, const Sample& sample, const Trace& trace);

@@ -156,6 +156,15 @@ private:
             m_working.store(m_working.scaleWide(sum, scaling.multipliers[channel], origin), scaling.range);
             return;
         }
+        if (scaling.finish == Finish::RoundedDouble) {
+            const double factor = m_working.note("Multiplier", scaling.doubleFactor(channel), origin);
+            const double scaled =
+                m_working.note("Multiply", static_cast<double>(sum) * factor, "{} × {}, in float64", sum, factor);
+            m_working.store(
+                m_working.note("Round", std::int64_t{std::llround(scaled)}, "{}, halves away from zero", scaled),
+                scaling.range);
+            return;
+        }
         const auto narrow = static_cast<std::int32_t>(sum);
         if (narrow != sum) {
             m_working.note("Overflow", narrow, "{} wraps around in 32 bits", sum);

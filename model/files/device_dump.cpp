@@ -3,6 +3,7 @@
 #include "model/base/error.h"
 #include "model/base/text.h"
 #include "model/files/npy.h"
+#include "model/files/raw_dump.h"
 #include "model/files/tidl_trace.h"
 #include "model/files/trace_folder.h"
 #include "model/graph/model_format.h"
@@ -81,18 +82,6 @@ private:
     std::map<std::string, int> m_byFileName;
 };
 
-Tensor readRaw(const Path& file, const TensorInfo& info)
-{
-    const std::string bytes = readFile(file);
-    const TensorSpec own = info.spec();
-    const TensorSpec floats{ElementType::Float32, own.shape};
-    require(
-        std::ssize(bytes) == byteSizeOf(own) || std::ssize(bytes) == byteSizeOf(floats),
-        "it has {} bytes, but \"{}\" takes {} as {} and {} as float32; a padded buffer needs a layout in trace.json",
-        bytes.size(), info.name, byteSizeOf(own), nameOf(own.type), byteSizeOf(floats));
-    return Tensor::copyOf(std::ssize(bytes) == byteSizeOf(own) ? own : floats, std::as_bytes(std::span(bytes)));
-}
-
 struct Array {
     std::string name;
     std::function<Tensor(const TensorInfo&)> read;
@@ -132,7 +121,7 @@ DeviceDump readFolder(const Path& folder, const Model& model, const Path& tidlAr
     std::vector<Array> arrays;
     for (const Path& file : files) {
         const auto read = [file](const TensorInfo& info) {
-            return lowercaseExtension(file) == ".npy" ? readNpy(file) : readRaw(file, info);
+            return lowercaseExtension(file) == ".npy" ? readNpy(file) : decodeBareDump(readFile(file), info.spec());
         };
         if (isArrayFile(file))
             arrays.push_back({pathText(file.stem()), read});
@@ -157,9 +146,9 @@ bool mayBeDeviceDump(const Path& path)
 DeviceDump readDeviceDump(const Path& path, const Model& model, const Path& tidlArtifacts)
 {
     if (!hasIndex(path) && hasIndex(path / "trace"))
-        return {readTraceFolder(path / "trace", model)};
+        return {readTraceFolder(path / "trace", model, LongDumps::Flat)};
     if (hasIndex(path) || lowercaseExtension(path) == ".json")
-        return {readTraceFolder(path, model)};
+        return {readTraceFolder(path, model, LongDumps::Flat)};
     if (is_directory(path))
         return naming(pathText(path), [&] { return readFolder(path, model, tidlArtifacts); });
     std::vector<Array> arrays;

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 namespace layerscope {
 namespace {
@@ -177,6 +178,17 @@ public:
         keepIfExact(layout);
     }
 
+    /// Only blocks that the channels do not fill show in a file's size.
+    void tryChannelBlocks(BufferLayout layout)
+    {
+        if (layout.channelBlock > 1)
+            return;
+        for (const std::int64_t block : usualChannelBlocks) {
+            layout.channelBlock = block;
+            keepIfExact(layout);
+        }
+    }
+
     void tryValues(std::string_view bytes, const BufferLayout& layout)
     {
         if (layout.linePitch || layout.channelPitch || layout.batchPitch || layout.border.left + layout.border.top > 0)
@@ -313,8 +325,8 @@ BufferLayout settleLayout(std::string_view bytes, const RawFormat& format, std::
     const BufferLayout& layout = format.layout;
     const bool givesAPitch = layout.linePitch || layout.channelPitch || layout.batchPitch;
     if (std::ssize(bytes) > stated.byteSize() && !givesAPitch && !format.readsLongerFiles) {
-        fail("{} bytes, but {} of shape {} takes {}{}. Give the line pitch, or \"auto\" for it", bytes.size(),
-             nameOf(layout.type), shapeText(layout.shape), stated.byteSize(), offerFor(bytes, layout));
+        fail("{} bytes, but {} of shape {} takes {}{}. Give the line pitch, or \"auto\" for it, or the channel block",
+             bytes.size(), nameOf(layout.type), shapeText(layout.shape), stated.byteSize(), offerFor(bytes, layout));
     }
     return layout;
 }
@@ -340,6 +352,7 @@ RawFormat rawFormatFromJson(ElementType type, const Shape& shape, const Json& la
              .border = borderFrom(fields),
              .stitching = {stitch[0], stitch[1], gap[0], gap[1]},
              .channelPadding = numberAt(fields, "channel_padding").value_or(0),
+             .channelBlock = numberAt(fields, "channel_block").value_or(1),
              .alignment = numberAt(fields, "alignment").value_or(1),
              .linePitch = infer ? std::nullopt : numberAt(fields, "line_pitch"),
              .channelPitch = numberAt(fields, "channel_pitch"),
@@ -358,6 +371,7 @@ Json layoutJson(const BufferMap& map)
             {"pad_right", layout.border.right},
             {"pad_bottom", layout.border.bottom},
             {"channel_padding", layout.channelPadding},
+            {"channel_block", layout.channelBlock},
             {"line_pitch", map.linePitch()},
             {"channel_pitch", map.isPlanar() ? Json(map.channelPitch()) : Json()},
             {"batch_pitch", map.batchPitch()},
@@ -390,6 +404,23 @@ RawDump readRawDump(const Path& path, const RawFormat& format)
     return naming(pathText(path), [&] { return decodeRawDump(bytes, format); });
 }
 
+Tensor decodeBareDump(std::string_view bytes, const TensorSpec& spec)
+{
+    std::vector<TensorSpec> forms{spec, {ElementType::Float32, spec.shape}};
+    if (isFloat(spec.type))
+        forms.push_back({ElementType::Float16, spec.shape});
+    for (const TensorSpec& form : forms) {
+        if (byteSizeOf(form) == std::ssize(bytes))
+            return Tensor::copyOf(form, std::as_bytes(std::span(bytes)));
+    }
+    for (const TensorSpec& form : forms) {
+        if (byteSizeOf(form) < std::ssize(bytes))
+            return elementsIn(bytes, form.type);
+    }
+    fail("it has {} bytes, too few for the {} that {} of shape {} takes", bytes.size(), byteSizeOf(spec),
+         nameOf(spec.type), shapeText(spec.shape));
+}
+
 std::vector<BufferLayout> layoutsThatFit(std::string_view bytes, const BufferLayout& layout)
 {
     Fitter fitter(bytes);
@@ -398,6 +429,7 @@ std::vector<BufferLayout> layoutsThatFit(std::string_view bytes, const BufferLay
         fitter.tryLinePitches(layout);
         fitter.tryBorders(layout);
         fitter.tryChannelPitch(layout);
+        fitter.tryChannelBlocks(layout);
         fitter.tryValues(bytes, layout);
     }
     std::vector<BufferLayout> layouts;

@@ -37,6 +37,10 @@ struct RawDump {
 RawDump decodeRawDump(std::string_view bytes, const RawFormat& format);
 RawDump readRawDump(const Path& path, const RawFormat& format);
 
+/// A dump of one tensor about which nothing is said. It holds the tensor's own type, or floats of either size. One that
+/// is longer than the tensor comes back flat, for a comparison to find its layout. Throws if it lacks values.
+Tensor decodeBareDump(std::string_view bytes, const TensorSpec& spec);
+
 /// Layouts that fill exactly these bytes and keep every pitch that `layout` gives. The likeliest is first: the one
 /// whose rows follow each other most smoothly.
 std::vector<BufferLayout> layoutsThatFit(std::string_view bytes, const BufferLayout& layout);

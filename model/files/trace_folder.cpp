@@ -84,18 +84,25 @@ QuantizationPtr ownQuantization(const Json& entry, const TensorInfo& info, const
     return std::make_shared<const Quantization>(std::move(quantization));
 }
 
-Tensor readRaw(const Path& file, const Json& entry, const TensorInfo& info)
+Tensor readRaw(const Path& file, const Json& entry, const TensorInfo& info, LongDumps longDumps)
 {
     const std::string typeName = member(entry, "type") ? textAt(entry, "type") : std::string(nameOf(info.type));
     const std::optional<ElementType> type = elementTypeNamed(typeName);
     require(type.has_value(), "\"type\" is \"{}\", expected a name such as int8 or float32", printable(typeName));
     const Shape shape = member(entry, "shape") ? integersAt(entry, "shape") : info.spec().shape;
+    if (longDumps == LongDumps::Flat && !member(entry, "layout") && info.hasFixedShape() && shape == *info.shape) {
+        if (const Tensor flat = elementsIn(readFile(file), *type); flat.count() > elementCount(shape))
+            return flat;
+    }
     return readRawDump(file, rawFormatFromJson(*type, shape, entry.value("layout", Json()))).tensor;
 }
 
 class EntryReader {
 public:
-    EntryReader(Path folder, const Model& model) : m_folder(std::move(folder)), m_model(model) {}
+    EntryReader(Path folder, const Model& model, LongDumps longDumps)
+        : m_folder(std::move(folder)), m_model(model), m_longDumps(longDumps)
+    {
+    }
 
     void read(const Json& entry, Trace& trace)
     {
@@ -109,7 +116,8 @@ public:
 
         const TensorInfo& info = m_model.graphs[key.graph].tensors[key.tensor];
         const Path file = pathInside(m_folder, textAt(entry, "file"));
-        const Tensor stored = lowercaseExtension(file) == ".npy" ? readNpy(file) : readRaw(file, entry, info);
+        const Tensor stored =
+            lowercaseExtension(file) == ".npy" ? readNpy(file) : readRaw(file, entry, info, m_longDumps);
         const QuantizationPtr own = isInteger(stored.type()) ? ownQuantization(entry, info, stored.shape()) : nullptr;
         trace.tensors[key] = own ? stored.withQuantization(own) : inModelTerms(stored, info);
     }
@@ -136,10 +144,11 @@ private:
 
     Path m_folder;
     const Model& m_model;
+    LongDumps m_longDumps;
     std::map<int, std::unordered_map<std::string_view, int>> m_tensorsByName;
 };
 
-Trace readEntries(const Json& document, const Path& folder, const Model& model)
+Trace readEntries(const Json& document, const Path& folder, const Model& model, LongDumps longDumps)
 {
     require(!isUnfinished(document), "the run that was writing this trace was interrupted; dump it again");
     require(document.is_object() && member(document, "tensors") && document["tensors"].is_array(),
@@ -149,7 +158,7 @@ Trace readEntries(const Json& document, const Path& folder, const Model& model)
             formatVersion);
 
     Trace trace;
-    EntryReader reader(folder, model);
+    EntryReader reader(folder, model, longDumps);
     std::size_t position = 0;
     for (const Json& entry : document["tensors"])
         naming(fmt::format("tensors[{}]", position++), [&] { reader.read(entry, trace); });
@@ -215,9 +224,14 @@ Tensor inModelTerms(const Tensor& stored, const TensorInfo& info)
 
 Trace readTraceFolder(const Path& folder, const Model& model)
 {
+    return readTraceFolder(folder, model, LongDumps::Refused);
+}
+
+Trace readTraceFolder(const Path& folder, const Model& model, LongDumps longDumps)
+{
     const Path index = indexOf(folder);
     const std::string text = readFile(index);
-    return naming(pathText(index), [&] { return readEntries(parseJson(text), index.parent_path(), model); });
+    return naming(pathText(index), [&] { return readEntries(parseJson(text), index.parent_path(), model, longDumps); });
 }
 
 std::vector<Path> filesOfTrace(const Path& folder)

@@ -14,6 +14,11 @@ Tensor inModelTerms(const Tensor& stored, const TensorInfo& info);
 /// tensor stay real values. ONNX tensors that the model lacks are passed over, since runtimes add their own.
 Trace readTraceFolder(const Path& folder, const Model& model);
 
+/// What becomes of a raw file that is longer than its tensor and has no layout. A comparison can fit a flat one.
+enum class LongDumps : bool { Refused, Flat };
+
+Trace readTraceFolder(const Path& folder, const Model& model, LongDumps longDumps);
+
 /// `trace.json` and the files that it lists. Empty if the path is neither such an index nor its folder.
 std::vector<Path> filesOfTrace(const Path& folder);
 

@@ -139,7 +139,7 @@ TEST(Explanation, ArrivesThroughoutTheSamplesInEveryArithmetic)
         const auto model = std::make_shared<const Model>(readModel(samplePath(name)));
         const TensorSpec input = model->main().tensors[model->main().inputs.front()].spec();
         Draws draw(7);
-        for (const Arithmetic arithmetic : {Arithmetic(), everyDeviation}) {
+        for (const Arithmetic arithmetic : {Arithmetic(), everyDeviation, Arithmetic{Rounding::LiteRt}}) {
             const Tensor noise = input.type == Float32 ? draw.floats(input.shape) : draw.codes(input.type, input.shape);
             EXPECT_THAT(Finished(model, {noise}, arithmetic).checkArrivals(15), testing::IsSupersetOf(operators))
                 << name;
@@ -169,7 +169,7 @@ TEST(Explanation, ArrivesForEveryVariantInTheCorpus)
             inputs.push_back(readNpy(folder / fmt::format("input_{}.npy", inputs.size())));
         if (model->format == &onnxFormat && model->main().nodes.front().op == "Add" && isInteger(inputs[0].type()))
             continue;
-        for (const Arithmetic arithmetic : {Arithmetic(), everyDeviation})
+        for (const Arithmetic arithmetic : {Arithmetic(), everyDeviation, Arithmetic{Rounding::LiteRt}})
             EXPECT_THAT(Finished(model, inputs, arithmetic).checkArrivals(8), testing::Not(testing::IsEmpty()))
                 << folder;
     }

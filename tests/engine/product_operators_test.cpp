@@ -57,6 +57,13 @@ TEST(ProductOperators, DoubleRoundingTakesAQuarterUpTwice)
     EXPECT_THAT(toIntegers(fullyConnected({1}, {1, 5}, 0.25, {Rounding::Single}).outputs[0]), ElementsAre(0, 1));
 }
 
+TEST(ProductOperators, LiteRtsDenseLayerRoundsOnceAndAwayFromZero)
+{
+    // What LiteRT 2.4's reference kernel gives.
+    EXPECT_THAT(toIntegers(fullyConnected({1}, {1, 5, 2, -2, -6, -5}, 0.25, {Rounding::LiteRt}).outputs[0]),
+                ElementsAre(0, 1, 1, -1, -2, -1));
+}
+
 TEST(ProductOperators, PairsSaturateOnlyWhenAskedTo)
 {
     // 2 × 255 × 127 stops at 32767, and then 2 × 128 × 127 is taken off.

@@ -40,7 +40,10 @@ BufferLayout anyLayout()
                         .border = {upTo(0, 2), upTo(0, 1), upTo(0, 2), upTo(0, 1), upTo(0, 1) == 1},
                         .stitching = {upTo(1, 2), upTo(1, 2), upTo(0, 2), upTo(0, 1)},
                         .channelPadding = upTo(0, 1),
+                        .channelBlock = upTo(1, 3),
                         .alignment = upTo(1, 4)};
+    if (layout.channelBlock > 1 && layout.order == AxisOrder::Nhwc)
+        layout.border.left = layout.border.right = 0;
     for (std::int64_t rank = upTo(0, 5); rank > 0; --rank)
         layout.shape.push_back(upTo(1, 3));
     layout.linePitch = BufferMap(layout).linePitch() + upTo(0, 2);
@@ -78,6 +81,19 @@ RC_GTEST_PROP(BufferLayouts, EveryOffsetIsWhatPackingPutThere, ())
         data += isData ? 1 : 0;
     }
     RC_ASSERT(data == tensor.count());
+}
+
+TEST(BufferLayouts, PutsChannelsInBlocks)
+{
+    const Tensor tensor = Tensor::of<std::uint8_t>({1, 3, 2, 1}, {1, 2, 11, 12, 21, 22});
+    const auto packed = [&](AxisOrder order) {
+        return BufferMap({.shape = tensor.shape(), .order = order, .channelBlock = 2}).pack(tensor);
+    };
+    EXPECT_THAT(packed(AxisOrder::Nchw), ElementsAre(1, 11, 2, 12, 21, 0, 22, 0));
+    EXPECT_THAT(packed(AxisOrder::Nhwc), ElementsAre(1, 11, 21, 0, 2, 12, 22, 0));
+    const BufferMap bricks({.shape = {1, 40, 5, 7}, .order = AxisOrder::Nhwc, .channelBlock = 16});
+    EXPECT_EQ(bricks.offsetOf({0, 19, 2, 4}), 2 * 3 * 7 * 16 + 7 * 16 + 4 * 16 + 3);
+    EXPECT_THAT(bricks.summary(), HasSubstr("NHCWB16"));
 }
 
 TEST(BufferLayouts, GivesTheOffsetsOfRealTidlBuffers)

@@ -58,6 +58,14 @@ TEST_F(DeviceDumpTest, AnArchiveIsMatchedLikewise)
     EXPECT_EQ(readDeviceDump(folder / "dump.npz", *model).trace.find(1), codes);
 }
 
+TEST_F(DeviceDumpTest, ALongerFileIsKeptWholeForTheComparisonToFit)
+{
+    writeFile(folder / "head.bin", "123456789");
+    EXPECT_EQ(readDeviceDump(folder.path(), *model).trace.find(2).shape(), Shape{9});
+    writeFile(folder / "trace.json", R"({"tensors": [{"index": 1, "file": "head.bin"}]})");
+    EXPECT_EQ(readDeviceDump(folder.path(), *model).trace.find(1).shape(), Shape{9});
+}
+
 TEST_F(DeviceDumpTest, WhatDoesNotFitIsNamed)
 {
     EXPECT_THAT(refusal(), HasSubstr("holds no tensors"));

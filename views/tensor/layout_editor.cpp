@@ -59,6 +59,8 @@ LayoutEditor::LayoutEditor(QWidget* parent) : QWidget(parent), m_grid(new QGridL
     addNumber("Gap across", "Between stitched images", 0,
               [](BufferLayout& l) -> auto& { return l.stitching.gapWidth; });
     addNumber("Gap down", "Between stitched images", 0, [](BufferLayout& l) -> auto& { return l.stitching.gapHeight; });
+    addNumber("Channel block", "Channels that lie together in each pixel: 4 for NC4HW4", 1,
+              [](BufferLayout& l) -> auto& { return l.channelBlock; });
     addPitch("Batch pitch", "Elements from one image to the next", &BufferLayout::batchPitch);
     m_grid->setColumnStretch(1, 1);
     m_grid->setColumnStretch(3, 1);

@@ -1,6 +1,8 @@
-#include "engine/compare/alignment.h"
 #include "engine/compare/replay.h"
 #include "engine/diagnose/diagnoses.h"
+#include "engine/diagnose/mistakes/departures.h"
+#include "engine/diagnose/mistakes/fitting_arithmetic.h"
+#include "engine/diagnose/mistakes/misreading.h"
 #include "engine/diagnose/thresholds.h"
 #include "engine/precision/roles.h"
 #include "model/base/text.h"
@@ -9,7 +11,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <ranges>
+#include <utility>
 
 namespace layerscope {
 namespace {
@@ -49,8 +53,7 @@ std::optional<double> tolerance(const Measurements& measurements, const Row& row
     const Storage& storage = measurements.plan.subject.storage[row.output.measured];
     if (!storage.hasSteps() || storageOf(value) != storage || !isFedByDevice(measurements, row))
         return {};
-    return storage.quantization->scale() *
-           ((bitsOf(storage.type) > 8 ? thresholds::toleratedWideSteps : thresholds::toleratedSteps) + 0.5);
+    return storage.quantization->scale() * thresholds::stepsTolerated(bitsOf(storage.type));
 }
 
 /// For each tensor, whether it leads to an output of the model or to its state.
@@ -123,13 +126,15 @@ double inputRoundingNoise(const Measurements& measurements, const Row& row, Pass
                : errorBetween(realValues(exact.values[output]), realValues(rounded.values[output])).noise;
 }
 
-std::vector<std::size_t> departingRows(const Measurements& measurements, const Progress& progress)
+std::vector<Departure> departuresOf(const Measurements& measurements, const Progress& progress)
 {
     const ComparisonPlan& plan = measurements.plan;
     const double limitDb = departureLimitDb(measurements);
     const std::vector<bool> isRead = findReadTensors(plan.graph());
     PassRunner inFloat(plan.reference, progress.stop);
     const auto departs = [&](const Row& row, const ErrorSums& own) {
+        if (!isRead[row.output.measured])
+            return false;
         if (const std::optional<double> allowed = tolerance(measurements, row))
             return own.maxAbs > *allowed;
         if (!(own.sqnrDb() < limitDb))
@@ -138,92 +143,7 @@ std::vector<std::size_t> departingRows(const Measurements& measurements, const P
             return own.sqnrDb() < thresholds::alwaysDepartsDb;
         return own.noise > thresholds::toleratedInputNoise * inputRoundingNoise(measurements, row, inFloat);
     };
-    std::vector<std::size_t> rows;
-    for (std::size_t index = 0; index < plan.rows.size(); ++index) {
-        const Row& row = plan.rows[index];
-        if (isRead[row.output.measured] && departs(row, sumOf(measurements.tally.rows[index].own)))
-            rows.push_back(index);
-    }
-    return rows;
-}
-
-struct Cause {
-    std::string kind = "device";
-    std::string evidence;
-    std::string remedy = "Run this node on the CPU to confirm it, and send the vendor this node with its inputs.";
-};
-
-std::optional<Cause> transposition(const Tensor& expected, const Tensor& device)
-{
-    const std::size_t rank = expected.rank();
-    const double neededDb =
-        std::max(thresholds::explainedDb, errorBetween(expected, device).sqnrDb() + thresholds::clearlyBetterDb);
-    for (std::size_t first = 0; first < rank; ++first) {
-        for (std::size_t second = 0; second < rank; ++second) {
-            const Permutation order = movingOneAxis(rank, first, second);
-            if (first != second &&
-                errorBetween(aligned(expected, order, device.shape()), device).sqnrDb() >= neededDb) {
-                return Cause{
-                    "device-layout",
-                    fmt::format(" Its values are right, but with the axes in the order {}.", fmt::join(order, ", ")),
-                    "Dump the tensor in the model's layout, or name its layout in trace.json."};
-            }
-        }
-    }
-    return {};
-}
-
-std::optional<Cause> channelFactors(const Tensor& expected, const Tensor& device, const Interval& range, int axis)
-{
-    // Values that either side clamped say nothing about a factor.
-    Tensor wanted = expected.clone();
-    Tensor found = device.clone();
-    const std::span<float> wantedValues = wanted.writable<float>();
-    const std::span<float> foundValues = found.writable<float>();
-    const double margin = std::isfinite(range.width()) ? range.width() / 1000 : 0;
-    for (std::size_t element = 0; element < foundValues.size(); ++element) {
-        const auto [low, high] = std::minmax({wantedValues[element], foundValues[element]});
-        if (high >= range.highest - margin || low <= range.lowest + margin)
-            wantedValues[element] = foundValues[element] = 0;
-    }
-    const PartSums channels = errorsAlong(wanted, found, axis);
-    Interval gains;
-    double residual = 0;
-    for (const ErrorSums& channel : channels) {
-        residual += channel.energy - (channel.signal > 0 ? channel.product * channel.gain() : 0);
-        if (channel.signal > 0)
-            gains.include({channel.gain(), channel.gain()});
-    }
-    const bool hasEnoughValues = channels.front().count >= thresholds::leastValuesForAFactor;
-    if (!hasEnoughValues || gains.empty() ||
-        residual * std::pow(10, thresholds::outlierDb / 10) > sumOf(channels).noise)
-        return {};
-    const bool isUniform = gains.width() < gains.reach() / 20;
-    return Cause{"device-scale",
-                 isUniform ? fmt::format(" Its values are {:.3g} times the right ones.", sumOf(channels).gain())
-                           : fmt::format(" Each channel is off by a factor of its own, in {}.", intervalText(gains)),
-                 "Check the scales that the device, or the code that dumps its tensors, applies to this layer."};
-}
-
-Cause causeOf(const Measurements& measurements, std::size_t index)
-{
-    const Row& row = measurements.plan.rows[index];
-    const RowTally& tally = measurements.tally.rows[index];
-    const Tensor expected = realValues(measurements.first().replayed[row.output.measured]);
-    const Tensor device = realValues(measurements.first().values[row.output.measured]).reshaped(expected.shape());
-    const Interval range = measurements.plan.subject.storage[row.output.measured].range();
-    if (std::optional<Cause> cause = transposition(expected, device))
-        return *cause;
-    if (std::optional<Cause> cause = channelFactors(expected, device, range, tally.channelAxis))
-        return *cause;
-    const double allowed = tolerance(measurements, row).value_or(sumOf(tally.own).maxAbs / 10);
-    std::vector<std::size_t> channels;
-    for (std::size_t channel = 0; channel < tally.own.size(); ++channel) {
-        if (tally.own[channel].maxAbs > allowed)
-            channels.push_back(channel);
-    }
-    const bool areFew = !channels.empty() && channels.size() * 4 <= tally.own.size();
-    return {.evidence = areFew ? fmt::format(" That is so only in {}.", channelsText(channels)) : ""};
+    return findDepartures(measurements, departs, progress);
 }
 
 bool readsUntracedInput(const Measurements& measurements, const Row& row)
@@ -251,36 +171,203 @@ std::optional<Finding> uncheckedLayers(const Measurements& measurements)
                    .remedy = "Choose the input that the device was given."};
 }
 
-Finding departure(const Measurements& measurements, std::size_t index, bool isFirst)
+std::string sizeText(const Departure& departure, double error)
+{
+    return departure.step > 0 ? plural(std::llround(error / departure.step), "step") : numberText(error);
+}
+
+std::string differenceText(const Measurements& measurements, const Departure& departure)
 {
     const ComparisonPlan& plan = measurements.plan;
-    const Row& row = plan.rows[index];
-    const RowTally& tally = measurements.tally.rows[index];
-    const ErrorSums own = sumOf(tally.own);
-    const int node = plan.layerOf(row).node;
-    const Cause cause = causeOf(measurements, index);
-    const bool isIsolated = isFedByDevice(measurements, row);
-    const std::string size =
-        tally.step ? plural(std::llround(own.maxAbs / *tally.step), "step") : numberText(own.maxAbs);
-    std::string message = fmt::format("Run here on the device's own {}, {} differs from the device by up to {} ({}).{}",
-                                      isIsolated ? "inputs" : "nearest earlier tensors", plan.labelOf(node), size,
-                                      decibelText(own.sqnrDb()), cause.evidence);
+    const std::string by = fmt::format("by up to {} ({})", sizeText(departure, departure.error.maxAbs),
+                                       decibelText(departure.error.sqnrDb()));
+    if (!departure.row)
+        return fmt::format("The trace's input differs from the given one {}.", by);
+    return fmt::format("Run here on the device's own {}, {} differs from the device {}.",
+                       isFedByDevice(measurements, *departure.row) ? "inputs" : "nearest earlier tensors",
+                       plan.labelOf(plan.layerOf(*departure.row).node), by);
+}
+
+Finding unexplained(const Measurements& measurements, const Departure& departure, bool isFirst)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    const DifferencePattern& pattern = departure.pattern;
+    const int node = plan.layerOf(*departure.row).node;
+    const bool isIsolated = isFedByDevice(measurements, *departure.row);
+    std::string message = differenceText(measurements, departure);
+    if (!pattern.evidence.empty())
+        message += fmt::format(" {}", pattern.evidence);
     if (!isIsolated)
         message += " The trace lacks its inputs, so the fault may be in a layer before it.";
-    const bool mayBeTheInput = cause.kind == "device" && readsUntracedInput(measurements, row);
+    const bool mayBeTheInput = pattern.kind == "device" && readsUntracedInput(measurements, *departure.row);
     if (mayBeTheInput)
         message += " It reads the model's input, which the trace lacks.";
+    const bool blamesTheInput = mayBeTheInput && pattern.evidence.empty();
     return {.severity = Severity::Error,
-            .kind = cause.kind,
+            .kind = pattern.kind,
             .node = node,
-            .tensor = row.output.measured,
+            .tensor = departure.tensor,
             .title = fmt::format("The device {} {} {}{}", isFirst ? "first departs" : "departs again",
                                  isIsolated ? "at" : "at or before", plan.numberOf(node),
-                                 mayBeTheInput ? ", or the trace is of another input" : ""),
+                                 blamesTheInput ? ", or the trace is of another input" : ""),
             .message = message,
             .remedy =
-                mayBeTheInput ? "Add the input to the trace, or check that it is the one given here." : cause.remedy,
+                blamesTheInput ? "Add the input to the trace, or check that it is the one given here." : pattern.remedy,
             .view = BestView::Scatter};
+}
+
+Finding explained(const Measurements& measurements, const Departure& departure)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    const auto& [cause, nodes, rest, mended] = *departure.reproduction;
+    const std::string agreement = rest.noise == 0 ? std::string("exactly")
+                                  : departure.step > 0 && rest.maxAbs >= departure.step / 2
+                                      ? fmt::format("to within {}", sizeText(departure, rest.maxAbs))
+                                      : fmt::format("to {}", decibelText(rest.sqnrDb()));
+    const int last = departure.row ? plan.layerOf(*departure.row).node : noIndex;
+    const int node = nodes.empty() ? last : nodes.front();
+    Finding finding{.severity = Severity::Error,
+                    .kind = cause.kind,
+                    .node = node,
+                    .tensor = departure.tensor,
+                    .title = cause.title,
+                    .message = fmt::format("{} {} {}, the two agree {}.", differenceText(measurements, departure),
+                                           node == last ? "With" : fmt::format("When {} runs with", plan.labelOf(node)),
+                                           cause.how, agreement),
+                    .remedy = cause.remedy,
+                    .view = BestView::Scatter};
+    for (const int other : nodes | std::views::drop(1))
+        finding.others.push_back(plan.inlining().nodeIds[other]);
+    return finding;
+}
+
+/// Findings with one cause, as one that names all of their layers.
+class Grouping {
+public:
+    explicit Grouping(const ComparisonPlan& plan) : m_plan(plan) {}
+
+    /// A finding without a cause stays alone. `placesTitle` adds the layers to the title.
+    void add(const std::string& cause, Finding finding, bool placesTitle)
+    {
+        const auto group = std::ranges::find(m_groups, cause, &Group::cause);
+        if (cause.empty() || group == m_groups.end()) {
+            m_groups.push_back({cause, std::move(finding), placesTitle});
+            return;
+        }
+        Finding& first = group->finding;
+        if (first.node == noIndex) {
+            first = std::move(finding);
+            return;
+        }
+        const std::vector<NodeId>& ids = m_plan.inlining().nodeIds;
+        if (finding.node != noIndex)
+            finding.others.insert(finding.others.begin(), ids[finding.node]);
+        for (const NodeId id : finding.others) {
+            if (id != ids[first.node] && std::ranges::count(first.others, id) == 0)
+                first.others.push_back(id);
+        }
+    }
+
+    /// Those of several layers come first.
+    Findings findings() const
+    {
+        Findings all;
+        for (const Group& group : m_groups) {
+            Finding& finding = all.emplace_back(group.finding);
+            if (group.placesTitle && finding.node != noIndex)
+                finding.title += fmt::format(" at {}", m_plan.numberOf(finding.node));
+            if (finding.others.empty())
+                continue;
+            finding.title += fmt::format(" and {}", plural(std::ssize(finding.others), "more layer"));
+            finding.message += fmt::format(" The same holds for {}.", othersText(finding.others));
+        }
+        std::ranges::stable_partition(all, [](const Finding& one) { return !one.others.empty(); });
+        return all;
+    }
+
+private:
+    struct Group {
+        std::string cause;
+        Finding finding;
+        bool placesTitle = false;
+    };
+
+    std::string othersText(const std::vector<NodeId>& others) const
+    {
+        constexpr std::size_t mostNamed = 6;
+        std::vector<std::string> names;
+        for (const NodeId id : others | std::views::take(mostNamed))
+            names.push_back(id.graph == 0 ? fmt::format("#{}", id.node) : fmt::format("#{}:{}", id.graph, id.node));
+        const std::size_t rest = others.size() - names.size();
+        return fmt::format("{}{}", fmt::join(names, ", "), rest == 0 ? "" : fmt::format(" and {} more", rest));
+    }
+
+    const ComparisonPlan& m_plan;
+    std::vector<Group> m_groups;
+};
+
+Findings departureFindings(const Measurements& measurements, const std::vector<Departure>& departures)
+{
+    Grouping grouping(measurements.plan);
+    for (const Departure& departure : departures) {
+        if (departure.reproduction)
+            grouping.add(departure.reproduction->cause.title, explained(measurements, departure), true);
+        else
+            grouping.add(departure.pattern.evidence,
+                         unexplained(measurements, departure, &departure == &departures.front()), false);
+    }
+    Findings findings = grouping.findings();
+    findings.resize(std::min(findings.size(), thresholds::mostDepartures));
+    return findings;
+}
+
+/// The figures are of the values that were found in such a dump, but an application may read it as it is.
+Findings paddedDumps(const Measurements& measurements)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    Grouping grouping(plan);
+    for (const Row& row : plan.rows) {
+        const int tensor = row.output.measured;
+        const std::optional<DeviceCause> cause = paddingOfDump(measurements, row.output);
+        if (!cause)
+            continue;
+        const ErrorSums own = errorBetween(realValues(measurements.first().replayed[tensor]),
+                                           realValues(measurements.first().values[tensor]));
+        grouping.add(
+            cause->title,
+            {.severity = Severity::Warning,
+             .kind = cause->kind,
+             .node = plan.layerOf(row).node,
+             .tensor = tensor,
+             .title = cause->title,
+             .message = fmt::format("The dump of \"{}\" is longer than the tensor. All figures are with {}, which "
+                                    "agrees with the engine {}.",
+                                    printable(tensorLabel(plan.graph(), tensor)), cause->how,
+                                    own.noise == 0 ? "exactly" : fmt::format("to {}", decibelText(own.sqnrDb()))),
+             .remedy = cause->remedy,
+             .view = BestView::Values},
+            true);
+    }
+    return grouping.findings();
+}
+
+std::optional<Finding> otherModel(const Measurements& measurements, const std::vector<Departure>& departures)
+{
+    const auto isCompared = [](const RowTally& tally) { return !tally.own.empty(); };
+    const auto isObscure = [](const Departure& one) { return !one.reproduction && one.pattern.evidence.empty(); };
+    const std::int64_t compared = std::ranges::count_if(measurements.tally.rows, isCompared);
+    const std::int64_t obscure = std::ranges::count_if(departures, isObscure);
+    if (std::cmp_less_equal(obscure, thresholds::mostDepartures) || obscure * 2 <= compared)
+        return {};
+    return Finding{.severity = Severity::Error,
+                   .kind = "other-model",
+                   .node = measurements.plan.layerOf(*std::ranges::find_if(departures, isObscure)->row).node,
+                   .title = "The trace seems to be of another model",
+                   .message = fmt::format("{} of its {} tensors differ from what their layers make of the trace's own "
+                                          "inputs, which no single faulty kernel explains.",
+                                          obscure, compared),
+                   .remedy = "Check that the device ran this very file, and that the dump's files are named after the "
+                             "right tensors."};
 }
 
 std::optional<Finding> otherInput(const Measurements& measurements)
@@ -307,99 +394,23 @@ std::optional<Finding> otherInput(const Measurements& measurements)
     return {};
 }
 
-/// The values that a re-run with this arithmetic gets other than the device, and those that it compares.
-std::pair<std::int64_t, std::int64_t> mismatches(const Measurements& measurements, const Arithmetic& arithmetic,
-                                                 const Progress& progress)
-{
-    const ComparisonPlan& plan = measurements.plan;
-    const Observation& observation = measurements.first();
-    Edits edits = plan.subject;
-    edits.execution.arithmetic = arithmetic;
-    PassRunner runner(std::move(edits), progress.stop);
-    const Tensors replayed = replayValues(plan, runner, observation.sample, observation.values).replayed;
-    std::pair<std::int64_t, std::int64_t> counts;
-    for (const Row& row : plan.rows) {
-        const int measured = row.output.measured;
-        if (plan.graphOf(row) != 0 || !replayed[measured] || !observation.replayed[measured] ||
-            !tolerance(measurements, row))
-            continue;
-        counts.first += differingElements(replayed[measured], observation.values[measured]);
-        counts.second += replayed[measured].count();
-    }
-    return counts;
-}
-
-/// Names only the choices that make a difference to this model: one without fixed-point layers has no rounding to tell.
-std::optional<Finding> fittingArithmetic(const Measurements& measurements, const Progress& progress)
-{
-    constexpr std::array<Arithmetic, 4> known{{{},
-                                               {.rounding = Rounding::Single},
-                                               {.saturatePairs = true},
-                                               {.rounding = Rounding::Single, .saturatePairs = true}}};
-    std::vector<std::pair<std::int64_t, std::int64_t>> counts;
-    for (const Arithmetic& arithmetic : known)
-        counts.push_back(mismatches(measurements, arithmetic, progress));
-    const auto best = static_cast<std::size_t>(std::ranges::min_element(counts) - counts.begin());
-    const Arithmetic& fitting = known[best];
-    const Arithmetic& used = measurements.plan.subject.execution.arithmetic;
-    const bool isSingle = fitting.rounding == Rounding::Single;
-    const bool tellsRounding = counts[best] != counts[best ^ 1U];
-    const bool tellsPairs = counts[best] != counts[best ^ 2U] && (fitting.saturatePairs || used.saturatePairs);
-    if (!tellsRounding && !tellsPairs)
-        return {};
-
-    std::vector<std::string_view> traits;
-    std::vector<std::string_view> changes;
-    if (tellsRounding)
-        traits.emplace_back(isSingle ? "single rounding" : "double rounding");
-    if (tellsPairs)
-        traits.emplace_back(fitting.saturatePairs ? "pairs of products saturating at 16 bits"
-                                                  : "sums that do not saturate");
-    if (tellsRounding && fitting.rounding != used.rounding)
-        changes.emplace_back(isSingle ? "use --rounding single" : "use --rounding double");
-    if (tellsPairs && fitting.saturatePairs != used.saturatePairs)
-        changes.emplace_back(fitting.saturatePairs ? "use --saturate-pairs" : "leave out --saturate-pairs");
-
-    const std::string name = fmt::format("{}", fmt::join(traits, " with "));
-    const std::string_view example = isSingle ? ", as in XNNPACK" : ", as in TensorFlow Lite's reference kernels";
-    Finding finding{.kind = "arithmetic", .title = "The device fits " + name};
-    finding.message = fmt::format("With {}{}, {} of {} values differ when each layer is run on the device's inputs.",
-                                  name, tellsPairs ? "" : example, counts[best].first, counts[best].second);
-    if (best != 0)
-        finding.message += fmt::format(" With the default arithmetic, {} do.", counts.front().first);
-    if (!changes.empty())
-        finding.remedy = fmt::format("To follow the device more closely, {}.", fmt::join(changes, " and "));
-    return finding;
-}
-
 } // namespace
 
 Findings checkDevice(const Measurements& measurements, const Progress& progress)
 {
-
+    const std::vector<Departure> departures = departuresOf(measurements, progress);
+    if (std::optional<Finding> finding = otherModel(measurements, departures))
+        return {std::move(*finding)};
     Findings findings;
-    if (std::optional<Finding> finding = otherInput(measurements))
+    if (std::optional<Finding> finding = otherInput(measurements);
+        finding && std::ranges::count(departures, finding->tensor, &Departure::tensor) == 0)
         findings.push_back(std::move(*finding));
     if (std::optional<Finding> finding = uncheckedLayers(measurements))
         findings.push_back(std::move(*finding));
-    const std::vector<std::size_t> rows = departingRows(measurements, progress);
-    for (const std::size_t row : std::span(rows).first(std::min(rows.size(), thresholds::mostDepartures)))
-        findings.push_back(departure(measurements, row, row == rows.front()));
-
-    const auto isCompared = [](const RowTally& tally) { return !tally.own.empty(); };
-    const auto compared = static_cast<std::size_t>(std::ranges::count_if(measurements.tally.rows, isCompared));
-    if (rows.size() > thresholds::mostDepartures && rows.size() * 2 > compared && findings.back().kind == "device") {
-        return {{.severity = Severity::Error,
-                 .kind = "other-model",
-                 .node = measurements.plan.layerOf(measurements.plan.rows[rows.front()]).node,
-                 .title = "The trace seems to be of another model",
-                 .message = fmt::format("{} of its {} tensors differ from what their layers make of the trace's own "
-                                        "inputs, which no single faulty kernel explains.",
-                                        rows.size(), compared),
-                 .remedy = "Check that the device ran this very file, and that the dump's files are named after the "
-                           "right tensors."}};
-    }
-    if (std::optional<Finding> finding = fittingArithmetic(measurements, progress))
+    std::ranges::move(departureFindings(measurements, departures), std::back_inserter(findings));
+    std::ranges::move(paddedDumps(measurements), std::back_inserter(findings));
+    const auto hasKnownSteps = [&](const Row& row) { return tolerance(measurements, row).has_value(); };
+    if (std::optional<Finding> finding = fittingArithmetic(measurements, hasKnownSteps, progress))
         findings.push_back(std::move(*finding));
     return findings;
 }

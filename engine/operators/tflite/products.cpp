@@ -20,6 +20,8 @@ struct Habits {
     /// rounds the product of the two scales to float32.
     bool isMatrix = false;
     DynamicScheme hybrid = DynamicScheme::Asymmetric;
+    /// LiteRT's reference kernel has left fixed point.
+    bool scalesInDouble = false;
 };
 
 const Quantization& weightQuantization(const TensorSpec& weights)
@@ -31,10 +33,13 @@ const Quantization& weightQuantization(const TensorSpec& weights)
     return *weights.quantization;
 }
 
-void setScaling(Product& product, ProductScaling scaling)
+void setScaling(Product& product, ProductScaling scaling, bool scalesInDouble = false)
 {
-    product.scaling = [shared = std::make_shared<const ProductScaling>(std::move(scaling))](const Frame&) {
-        return shared;
+    const auto usual = std::make_shared<const ProductScaling>(scaling);
+    scaling.finish = Finish::RoundedDouble;
+    const auto ofLiteRt = scalesInDouble ? std::make_shared<const ProductScaling>(std::move(scaling)) : usual;
+    product.scaling = [usual, ofLiteRt](const Frame& frame) {
+        return frame.arithmetic().rounding == Rounding::LiteRt ? ofLiteRt : usual;
     };
 }
 
@@ -140,7 +145,8 @@ void useIntegers(Product& product, const NodeView& node, Habits habits)
             scaling.multipliers.push_back(Multiplier::of(sumScale / scaling.outputScale));
         }
     }
-    setScaling(product, std::move(scaling));
+    const bool scalesInDouble = habits.scalesInDouble && scaling.finish != Finish::Sums;
+    setScaling(product, std::move(scaling), scalesInDouble);
 }
 
 /// Adds everything that does not depend on the geometry.
@@ -315,7 +321,9 @@ Product describeFullyConnected(const NodeView& node)
     require(depth > 0 && count % depth == 0, "the input has shape {}, expected rows of {} values",
             shapeText(input.shape), depth);
     const Shape rows = node.attributes().flag("keep_num_dims") ? input.shape : Shape{count / depth, depth};
-    return completed(matrixProduct({input.type, rows}, node.input(1), false, true), node, 2, matrixHabits(node));
+    Habits habits = matrixHabits(node);
+    habits.scalesInDouble = true;
+    return completed(matrixProduct({input.type, rows}, node.input(1), false, true), node, 2, habits);
 }
 
 Product describeBatchMatMul(const NodeView& node)

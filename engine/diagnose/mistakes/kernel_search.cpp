@@ -1,0 +1,187 @@
+#include "engine/diagnose/mistakes/kernel_search.h"
+
+#include "engine/kernels/rounding_names.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <tuple>
+
+namespace layerscope {
+namespace {
+
+struct NodeMistake {
+    int node = noIndex;
+    Mistake mistake;
+};
+
+/// The likeliest kinds come first, but before them all that concerns the first layer, which the application feeds.
+std::vector<NodeMistake> mistakesOf(const Edits& edits, const Discrepancy& discrepancy)
+{
+    constexpr Mistakes (*kinds[])(const NodeForms&) = {arithmeticMistakes, optionMistakes, paddingMistakes,
+                                                       scaleMistakes, operandMistakes};
+    std::multimap<std::size_t, NodeMistake> ranked;
+    for (const int node : discrepancy.layers) {
+        // A node that is not understood, or lacks its inputs, is open to no mistake that could be tried.
+        std::ignore = attempt([&] {
+            require(edits.graph().nodes[node].subgraphs.empty(), "its layers are tried on their own");
+            const NodeForms forms = formsOf(edits, node, discrepancy.values);
+            for (std::size_t kind = 0; kind < std::size(kinds); ++kind) {
+                for (Mistake& mistake : kinds[kind](forms))
+                    ranked.emplace(node == discrepancy.layers.front() ? 0 : kind + 1,
+                                   NodeMistake{node, std::move(mistake)});
+            }
+        });
+    }
+    std::vector<NodeMistake> all;
+    for (auto& [rank, mistake] : ranked)
+        all.push_back(std::move(mistake));
+    return all;
+}
+
+/// A faulty kernel makes its mistake wherever it runs, so that comes before each node on its own.
+std::vector<Deviation> deviationsOf(const Graph& graph, const std::vector<NodeMistake>& mistakes)
+{
+    std::vector<Deviation> deviations;
+    std::map<std::tuple<std::string, int, std::string>, std::size_t> places;
+    for (const auto& [node, mistake] : mistakes) {
+        for (const std::string& op : {std::string(), graph.nodes[node].op}) {
+            const auto [place, isNew] =
+                places.try_emplace({mistake.cause.title, mistake.variant, op}, deviations.size());
+            if (isNew)
+                deviations.emplace_back();
+            deviations[place->second].mistakes.emplace(node, &mistake);
+        }
+    }
+    std::set<std::map<int, const Mistake*>> seen;
+    std::erase_if(deviations,
+                  [&](const Deviation& one) { return one.mistakes.size() == 1 || !seen.insert(one.mistakes).second; });
+    for (const auto& [node, mistake] : mistakes)
+        deviations.push_back({.mistakes = {{node, &mistake}}});
+    return deviations;
+}
+
+Tensor resultOf(const Rerun& rerun, const Discrepancy& discrepancy)
+{
+    const Tensor& value = rerun.values[discrepancy.tensor];
+    return value && value.count() == discrepancy.device.count() ? realValues(value) : discrepancy.expected;
+}
+
+DeviceCause stateCause(std::size_t calls)
+{
+    return {.title = "The device does not reset its state",
+            .how = fmt::format("the state that {} with this input would leave",
+                               calls == 1 ? std::string("an earlier call") : fmt::format("{} earlier calls", calls)),
+            .kind = "device-state",
+            .remedy = "Reset the model's variables before each input that starts a new sequence."};
+}
+
+class Search {
+public:
+    Search(Bench& bench, const Discrepancy& discrepancy) : m_bench(bench), m_discrepancy(discrepancy) {}
+
+    void tryStates()
+    {
+        const Graph& graph = m_bench.plan().graph();
+        std::vector<int> readers = m_discrepancy.nodes;
+        std::erase_if(readers, [&](int node) { return !readsState(graph, node); });
+        std::size_t calls = 0;
+        for (const RecurrentState& state : readers.empty() ? std::vector<RecurrentState>() : m_bench.leftOverStates())
+            judge({stateCause(++calls), readers}, {.state = state});
+    }
+
+    void tryMistakes(const Deviation& deviation) { judge({}, deviation); }
+
+    /// Over several layers, the device's own rounding may hide how well the nearest guess fits.
+    void tryNearestWithOtherRounding()
+    {
+        if (m_discrepancy.isOfOneLayer() || m_leastNoise == 0 || !m_nearest)
+            return;
+        auto [guess, deviation] = *m_nearest;
+        for (const RoundingName& name : roundingNames) {
+            deviation.rounding = name.rounding;
+            judge(guess, deviation);
+        }
+    }
+
+    bool isExact() const { return m_leastNoise == 0 && !m_found.empty(); }
+
+    /// Leaves out those that are plainly worse than the best.
+    std::vector<Reproduction> found()
+    {
+        constexpr double floatNoise = 1e-9;
+        constexpr double roundingShare = 0.05;
+        const auto noiseOf = [](const Reproduction& one) {
+            return std::max(one.rest.noise, floatNoise * one.rest.energy);
+        };
+        std::ranges::stable_sort(m_found, {}, noiseOf);
+        const double rounding =
+            roundingShare * m_discrepancy.step * m_discrepancy.step * static_cast<double>(m_discrepancy.device.count());
+        const double worst = m_found.empty() ? 0 : 2 * noiseOf(m_found.front()) + rounding;
+        std::erase_if(m_found, [&](const Reproduction& one) { return noiseOf(one) > worst; });
+        return std::move(m_found);
+    }
+
+private:
+    void judge(Reproduction guess, const Deviation& deviation)
+    {
+        const Rerun rerun = m_bench.run(m_discrepancy.nodes, m_discrepancy.values, deviation);
+        if (!deviation.mistakes.empty()) {
+            if (rerun.mistaken.empty())
+                return;
+            guess = {deviation.mistakes.at(rerun.mistaken.front())->cause, rerun.mistaken};
+        }
+        const Tensor result = resultOf(rerun, m_discrepancy);
+        const double noise = errorBetween(result, m_discrepancy.device).noise;
+        if (noise < m_leastNoise) {
+            m_leastNoise = noise;
+            m_nearest = {guess, deviation};
+        }
+        if (const auto rest = restIfExplained(m_discrepancy, m_discrepancy.expected, result, m_discrepancy.device)) {
+            guess.rest = *rest;
+            m_found.push_back(std::move(guess));
+        }
+    }
+
+    Bench& m_bench;
+    const Discrepancy& m_discrepancy;
+    std::vector<Reproduction> m_found;
+    double m_leastNoise = std::numeric_limits<double>::infinity();
+    std::optional<std::pair<Reproduction, Deviation>> m_nearest;
+};
+
+} // namespace
+
+bool isOnlyRounding(Bench& bench, const Discrepancy& discrepancy)
+{
+    return std::ranges::any_of(roundingNames, [&](const RoundingName& name) {
+        if (name.rounding == bench.plan().subject.execution.arithmetic.rounding)
+            return false;
+        const Tensor result =
+            resultOf(bench.run(discrepancy.nodes, discrepancy.values, {.rounding = name.rounding}), discrepancy);
+        return errorBetween(result, discrepancy.device).noise == 0 ||
+               restIfExplained(discrepancy, discrepancy.expected, result, discrepancy.device);
+    });
+}
+
+std::vector<Reproduction> reproduce(Bench& bench, const Discrepancy& discrepancy, const std::set<std::string>& titles,
+                                    double mostWork)
+{
+    std::vector<NodeMistake> mistakes = mistakesOf(bench.plan().subject, discrepancy);
+    std::erase_if(mistakes,
+                  [&](const NodeMistake& one) { return !titles.empty() && !titles.contains(one.mistake.cause.title); });
+    Search search(bench, discrepancy);
+    search.tryStates();
+    for (const Deviation& deviation : deviationsOf(bench.plan().graph(), mistakes)) {
+        // All that fit one layer are kept, as only one of them may fit the next layer too.
+        if (bench.work() > mostWork || (search.isExact() && !discrepancy.isOfOneLayer()))
+            break;
+        search.tryMistakes(deviation);
+    }
+    search.tryNearestWithOtherRounding();
+    return search.found();
+}
+
+} // namespace layerscope

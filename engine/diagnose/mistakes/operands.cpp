@@ -1,0 +1,133 @@
+#include "engine/compare/alignment.h"
+#include "engine/diagnose/mistakes/mistake.h"
+#include "engine/kernels/movement/strided_copy.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+// An input that is left out, taken for another, or read in another order.
+namespace layerscope {
+namespace {
+
+/// Between channels first and last, rows and columns, and for weights also inputs and outputs.
+std::set<Permutation> otherOrders(const Shape& shape, bool isWeights)
+{
+    const std::size_t rank = shape.size();
+    const std::size_t last = rank - 1;
+    std::set<Permutation> orders{movingOneAxis(rank, last, last - 1)};
+    if (rank > 3)
+        orders.insert({movingOneAxis(rank, 1, last), movingOneAxis(rank, last, 1), movingOneAxis(rank, 1, 2)});
+    if (isWeights)
+        orders.insert({movingOneAxis(rank, 0, last), movingOneAxis(rank, last, 0), movingOneAxis(rank, 0, 1)});
+    std::erase_if(orders, [&](Permutation order) {
+        std::erase_if(order, [&](std::int64_t axis) { return shape[axis] == 1; });
+        return std::ranges::is_sorted(order);
+    });
+    return orders;
+}
+
+void addTransposed(Mistakes& mistakes, const Node& node, std::size_t position, const Shape& shape)
+{
+    const bool isWeights = position == node.facts.weights;
+    const std::string name = operandName(node, position);
+    int variant = 0;
+    for (const Permutation& order : otherOrders(shape, isWeights)) {
+        const bool movesChannels =
+            order.size() == 4 && !isWeights && (order == movingOneAxis(4, 1, 3) || order == movingOneAxis(4, 3, 1));
+        for (const bool isRead : {true, false}) {
+            mistakes.push_back(
+                {{.title = fmt::format("The device takes the {} in another layout", name),
+                  .how = fmt::format("its {} {} the axis order {}{}", name,
+                                     isRead ? "read as if transposed to" : "transposed to", fmt::join(order, ", "),
+                                     movesChannels ? ", as between NCHW and NHWC" : ""),
+                  .kind = "device-layout",
+                  .remedy = fmt::format("Check the layout in which the device is given this layer's {}.", name)},
+                 [=](const NodeForms& forms) {
+                     const Tensor& own = forms.real.operands[position];
+                     const Tensor moved =
+                         isRead ? unaligned(own, order, own.shape()) : aligned(own, order, own.shape());
+                     return forms.real.with(position, moved).run();
+                 },
+                 variant++});
+        }
+    }
+}
+
+Tensors runWithMirroredKernel(const NodeForms& forms)
+{
+    const OpFacts& facts = forms.real.node().facts;
+    const Tensor& weights = forms.real.operands.at(facts.weights);
+    StridedView view = StridedView::of(weights.shape());
+    for (std::size_t axis = 0; axis < facts.window.kernel.size(); ++axis) {
+        const std::size_t at = axis + (facts.window.channelsFirst ? 2 : 1);
+        view = view.sliced(at, view.shape.at(at) - 1, view.shape[at], -1);
+    }
+    return forms.real.with(facts.weights, copyOfView(weights, view)).run();
+}
+
+/// A constant that the operator can do without, such as a bias or a limit.
+void addLeftOut(Mistakes& mistakes, const NodeCall& call)
+{
+    const Node& node = call.node();
+    for (std::size_t position = 1; position < node.inputs.size(); ++position) {
+        if (!call.operands[position] || call.operands[position].rank() > 1 || position == node.facts.weights)
+            continue;
+        const std::string name = operandName(node, position);
+        mistakes.push_back({{fmt::format("The device ignores the {}", name), fmt::format("its {} left out", name)},
+                            [position](const NodeForms& forms) { return forms.real.with(position, {}).run(); }});
+    }
+}
+
+} // namespace
+
+std::string operandName(const Node& node, std::size_t position)
+{
+    constexpr std::string_view ordinals[] = {"first", "second", "third", "fourth"};
+    if (position == node.facts.weights)
+        return "weights";
+    if (position == node.facts.bias)
+        return "bias";
+    if (node.facts.kind == OpKind::Clamp && (position == 1 || position == 2))
+        return position == 1 ? "lower limit" : "upper limit";
+    if (node.inputs.size() == 1 || (node.facts.isProduct() && position == node.facts.data))
+        return "input";
+    return position < std::size(ordinals) ? fmt::format("{} input", ordinals[position])
+                                          : fmt::format("input {}", position);
+}
+
+Mistakes operandMistakes(const NodeForms& forms)
+{
+    const Node& node = forms.real.node();
+    const Tensors& operands = forms.real.operands;
+    const auto isReal = [&](std::size_t position) {
+        return position < std::min(operands.size(), node.facts.firstSetting) &&
+               operands[position].type() == ElementType::Float32;
+    };
+    Mistakes mistakes;
+    if (!isReal(node.facts.data))
+        return mistakes;
+    addLeftOut(mistakes, forms.real);
+    if (!node.facts.isProduct()) {
+        mistakes.push_back({{"The device skips the operator", "its input passed on unchanged"},
+                            [](const NodeForms& given) { return Tensors{given.real.operands.front()}; }});
+    }
+    if (!node.facts.isProduct() && isReal(1)) {
+        mistakes.push_back(
+            {{"The device swaps two inputs", "its first two inputs swapped"}, [](const NodeForms& given) {
+                 const NodeCall& call = given.real;
+                 return call.with(0, call.operands[1]).with(1, call.operands[0]).run();
+             }});
+    }
+    for (const std::size_t position : {node.facts.data, node.facts.weights}) {
+        if (isReal(position) && operands[position].rank() > 1)
+            addTransposed(mistakes, node, position, operands[position].shape());
+    }
+    if (isReal(node.facts.weights) && elementCount(node.facts.window.kernel) > 1)
+        mistakes.push_back(
+            {{"The device mirrors the kernel", "its kernel flipped along each axis"}, runWithMirroredKernel});
+    return mistakes;
+}
+
+} // namespace layerscope
