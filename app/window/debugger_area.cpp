@@ -70,6 +70,7 @@ void addMoves(Shell& shell)
     };
     add("step-into", &Debugger::stepInto);
     add("step-out", &Debugger::stepOut);
+    add("run-input", &Debugger::runToInputEnd);
     shell.on("run-to", [&] { debugger.runTo(workspace.selection().nodeId()); });
 
     auto* buttons = new QHBoxLayout(new QWidget);
