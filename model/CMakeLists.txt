@@ -19,11 +19,19 @@ add_custom_command(OUTPUT ${generated}/metadata_generated.h
 add_custom_command(OUTPUT ${generated}/onnx.pb.h ${generated}/onnx.pb.cc
                    COMMAND ${PROTOC} --cpp_out=${generated} onnx.proto
                    DEPENDS formats/onnx/onnx.proto WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/formats/onnx)
+set(executorch_headers)
+foreach(schema IN ITEMS program xnnpack_graph data_file)
+  list(APPEND executorch_headers ${generated}/${schema}_generated.h)
+  add_custom_command(OUTPUT ${generated}/${schema}_generated.h
+                     COMMAND ${FLATC} --cpp --scoped-enums --no-warnings -o ${generated} ${schema}.fbs
+                     DEPENDS formats/executorch/${schema}.fbs
+                     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/formats/executorch)
+endforeach()
 file(MAKE_DIRECTORY ${generated})
 
 add_floor(model -O2)
 target_sources(layerscope_model PRIVATE ${generated}/schema_generated.h ${generated}/metadata_generated.h
-               ${generated}/onnx.pb.cc)
+               ${generated}/onnx.pb.cc ${executorch_headers})
 target_include_directories(layerscope_model SYSTEM PRIVATE ${generated})
 target_link_libraries(layerscope_model PUBLIC fmt::fmt tl::expected nlohmann_json::nlohmann_json Threads::Threads
                       PRIVATE PkgConfig::ZIP PkgConfig::FLATBUFFERS PkgConfig::PROTOBUF PkgConfig::RE2 Iconv::Iconv

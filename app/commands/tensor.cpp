@@ -51,8 +51,9 @@ DeviceBuffer chosenBuffer(const TensorSubject& subject, const Model& model, Tens
 {
     if (settings.differsIn(layoutOptions(), {})) {
         require(!settings.has(layoutOption), "--layout cannot be combined with flags that spell a layout out");
-        const RawFormat format =
-            rawFormatOf(settings, subject.spec.type, subject.spec.shape, axisOrderOf(model.format, subject.spec.shape));
+        const AxisOrder order =
+            axisOrderOf(model.format, model.graphs[id.graph].tensors[id.tensor], subject.spec.shape);
+        const RawFormat format = rawFormatOf(settings, subject.spec.type, subject.spec.shape, order);
         require(!format.inferLinePitch, "--line-pitch auto needs a file to look at; give a number");
         return {LayoutKind::Custom, format.layout};
     }

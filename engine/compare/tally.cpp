@@ -100,7 +100,8 @@ RowTally tallyRow(const ComparisonPlan& plan, const Observation& observation, in
         tally.step = stored.quantization()->scale();
     const Tensor value = restored(stored);
     const Tensor& like = observation.reference[measured] ? observation.reference[measured] : value;
-    tally.channelAxis = activationChannelAxis(plan.subject.model->format, like.rank());
+    tally.channelAxis =
+        activationChannelAxis(plan.subject.model->format, plan.subject.graph().tensors[measured], like.rank());
     const Tensor reference = observation.reference[measured] ? realValues(observation.reference[measured]) : Tensor();
     const MaskedValues masked(plan, measured, observation.reference);
     if (own.expected && own.expected.rank() == like.rank()) {

@@ -1,7 +1,9 @@
 #include "engine/explain/working.h"
 #include "engine/kernels/elementwise/code_math.h"
+#include "engine/kernels/elementwise/weighted_sum.h"
 #include "engine/operators/shared/elementwise.h"
 #include "engine/operators/shared/product.h"
+#include "model/graph/model_format.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -34,6 +36,29 @@ public:
         const CodeRange codes = codeRangeOf(m_node.input(0).type);
         m_working.quantize(m_working.note("Add", a + b, "{} + {}", a, b), parameter(6),
                            {static_cast<std::int64_t>(parameter(7)), codes.lowest, codes.highest});
+    }
+
+    void explainWeightedSum()
+    {
+        const TensorSpec output = declaredSpec(m_node, m_output);
+        const float outputScale = affineOf(output, "the output").scale;
+        const Affine a = affineOf(m_node.input(0), "the first input");
+        const Affine b = affineOf(m_node.input(1), "the second input");
+        const WeightedSum sum = WeightedSum::of(a.scale / outputScale, b.scale / outputScale);
+        const auto weighted = [&](std::size_t position, const std::string& name, Affine affine, std::int64_t weight) {
+            const std::int64_t code = std::llround(read(position, name));
+            m_working.note(name + ": Weight", weight, "its scale {} ÷ output scale {} × 2^{}, rounded", affine.scale,
+                           outputScale, sum.shift);
+            m_working.note(name + ": Multiply", (code - affine.zeroPoint) * weight, "({} − {}) × {}", code,
+                           affine.zeroPoint, weight);
+            return code - affine.zeroPoint;
+        };
+        const std::int64_t u = weighted(0, "A", a, sum.left);
+        const std::int64_t v = weighted(1, "B", b, sum.right);
+        const std::int64_t total =
+            m_working.note("Add", u * sum.left + v * sum.right, "{} + {}", u * sum.left, v * sum.right);
+        m_working.store(m_working.note("Shift and round", sum.steps(u, v), "{} ÷ 2^{}, halves up", total, sum.shift),
+                        outputRange(output, fusedActivation(m_node)));
     }
 
     void explainCodes()
@@ -108,6 +133,8 @@ bool explainAddition(const NodeValues& values, const Shape& output, std::int64_t
     AdditionExplainer explainer(values, output, element, explanation);
     if (facts.scales == OpScales::AmongInputs)
         explainer.explainQLinear();
+    else if (worksOnCodes(values.node) && values.node.format().addsCodesWithOneRounding)
+        explainer.explainWeightedSum();
     else if (worksOnCodes(values.node))
         explainer.explainCodes();
     else

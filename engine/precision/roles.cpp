@@ -53,9 +53,10 @@ std::string familyOf(const Node& node)
     return name;
 }
 
-int activationChannelAxis(const ModelFormat* format, std::size_t rank)
+int activationChannelAxis(const ModelFormat* format, const TensorInfo& tensor, std::size_t rank)
 {
-    return format->axisOrder == AxisOrder::Nchw && rank >= 4 ? 1 : std::max(static_cast<int>(rank) - 1, 0);
+    const bool channelsFirst = format->axisOrder == AxisOrder::Nchw && !isNamedChannelsLast(tensor);
+    return channelsFirst && rank >= 4 ? 1 : std::max(static_cast<int>(rank) - 1, 0);
 }
 
 std::vector<bool> findFixedTensors(const Graph& graph)

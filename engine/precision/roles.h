@@ -38,7 +38,7 @@ inline bool passesScaleOn(Role role)
 std::string familyOf(const Node& node);
 
 /// The axis of an activation's channels.
-int activationChannelAxis(const ModelFormat* format, std::size_t rank);
+int activationChannelAxis(const ModelFormat* format, const TensorInfo& tensor, std::size_t rank);
 
 /// For each tensor, whether it is a constant or computed from constants alone.
 std::vector<bool> findFixedTensors(const Graph& graph);

@@ -174,7 +174,7 @@ Response Responder::respond(const std::vector<Sample>& samples)
         bool isFirst = true;
         for (const int tensor : m_featureMaps) {
             const Tensor& map = values[tensor];
-            const int axis = activationChannelAxis(m_model->format, 4);
+            const int axis = activationChannelAxis(m_model->format, graph.tensors[tensor], 4);
             if (!isFloats(map) || map.rank() != 4 || map.count() < leastPositions * map.shape()[axis])
                 continue;
             addParts(channels[tensor], errorsAlong(map, map, axis));

@@ -131,7 +131,7 @@ std::vector<DeviceBuffer> deviceBuffersOf(const Model& model, TensorId id, const
                                           const TidlArtifacts* artifacts)
 {
     const Graph& graph = model.graphs[id.graph];
-    const AxisOrder order = axisOrderOf(model.format, spec.shape);
+    const AxisOrder order = axisOrderOf(model.format, graph.tensors[id.tensor], spec.shape);
     const BufferLayout dense = BufferLayout::dense(spec, order);
     BufferLayout planar = dense;
     planar.order = AxisOrder::Nchw;

@@ -1,5 +1,6 @@
 #include "model/formats/formats.h"
 
+#include "model/formats/executorch/format.h"
 #include "model/formats/onnx/format.h"
 #include "model/formats/tflite/format.h"
 
@@ -7,7 +8,7 @@ namespace layerscope {
 
 std::vector<const ModelFormat*>& modelFormats()
 {
-    static std::vector<const ModelFormat*> formats{&tfLiteFormat, &onnxFormat};
+    static std::vector<const ModelFormat*> formats{&tfLiteFormat, &onnxFormat, &execuTorchFormat};
     return formats;
 }
 

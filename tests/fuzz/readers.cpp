@@ -2,6 +2,7 @@
 
 #include "engine/delegation/evidence/evidence.h"
 #include "engine/delegation/rules/prediction.h"
+#include "engine/delegation/stored/delegate_calls.h"
 #include "engine/input/feed.h"
 #include "engine/runtime/cost.h"
 #include "engine/runtime/shape_inference.h"
@@ -12,7 +13,9 @@
 #include "model/files/raw_dump.h"
 #include "model/files/trace_folder.h"
 #include "model/formats/read_model.h"
+#include "model/graph/memory_plan.h"
 #include "model/graph/model_file.h"
+#include "model/graph/model_format.h"
 #include "model/tidl/tidl_artifacts.h"
 #include "tests/support/paths.h"
 
@@ -59,13 +62,24 @@ void readAndRunModel(const std::string& bytes)
     auto model = std::make_shared<Model>(readModel(std::make_shared<const ModelFile>("fuzzed", bytes)));
     inferShapes(*model);
     static const Profile target = parseProfile(readFile(sourcePath("resources/targets/tidl.json")), "tidl");
-    predict(*model, {&target, 1});
+    if (target.tables.contains(model->format))
+        predict(*model, {&target, 1});
     if (!isQuickToRun(*model))
         return;
     Tensors inputs;
     for (const int input : model->main().inputs)
         inputs.push_back(noiseFor(model->main().tensors[input], 1));
     Interpreter(model, inputs).run([steps = 0](const Step&) mutable { return ++steps > mostStepsRun; });
+}
+
+void readAndRunProgram(const std::string& bytes)
+{
+    const Model model = readModel(std::make_shared<const ModelFile>("fuzzed", bytes));
+    if (storesDelegation(model)) {
+        delegateCallsOf(model);
+        std::ignore = attempt([&] { return peakOf(model.format->planMemory(model)); });
+    }
+    readAndRunModel(bytes);
 }
 
 void readTidlFile(const std::string& bytes)
@@ -93,6 +107,7 @@ void readProfile(const std::string& bytes)
 constexpr FuzzedReader readers[] = {
     {"tflite", readAndRunModel},
     {"onnx", readAndRunModel},
+    {"executorch", readAndRunProgram},
     {"npy", [](const std::string& bytes) { parseNpy(bytes); }},
     {"npz", [](const std::string& bytes) { readNpz(asFile("arrays.npz", bytes)); }},
     {"csv", [](const std::string& bytes) { parseCsv(bytes); }},

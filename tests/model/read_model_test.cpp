@@ -99,7 +99,7 @@ TEST(ReadModel, SaysWhyAFileIsNoModel)
     const auto refusal = [](const std::string& bytes) { return refusalOf([&] { readBytes(bytes); }); };
     EXPECT_EQ(refusal(""), "given.bin: the file is empty");
     EXPECT_THAT(refusal("version https://git-lfs.github.com/spec/v1\n"), HasSubstr("git lfs pull"));
-    EXPECT_THAT(refusal("just some words"), HasSubstr("not a TFLite or ONNX model"));
+    EXPECT_THAT(refusal("just some words"), HasSubstr("not a TFLite, ONNX or ExecuTorch model"));
     EXPECT_THAT(refusalOf([] { readModel("absent.onnx"); }), HasSubstr("absent.onnx: no such file"));
     for (const char* name : {"shapes_int8.tflite", "shapes_qdq.onnx"})
         EXPECT_THAT(refusal(readFile(samplePath(name)).substr(0, 3000)), HasSubstr("truncated"));
