@@ -114,7 +114,9 @@ def format_names() -> Iterator[str]:
 
 def operator_literals() -> Iterator[str]:
     tables = "".join(path.read_text() for path in ROOT.glob("engine/operators/*/*.cpp"))
-    operators = set(re.findall(r'^ +(?:\{|productOperator<\w+>\()"(?:[\w.]+\.)?(\w+|\w+::[\w.]+)", \{', tables, re.MULTILINE))
+    operators = set(
+        re.findall(r'^ +(?:\{|productOperator<\w+>\()"(?:[\w.]+\.)?(\w+|\w+::[\w.]+)", \{', tables, re.MULTILINE)
+    )
     for place, line in lines_outside(*KNOW_FORMATS):
         # A plain word such as "Add" is also a label, unless it is held against a node's operator.
         is_compared = re.search(r'\bop (==|!=) "|\bop\.\w+\("', line)

@@ -62,6 +62,7 @@ if(EXISTS ${shared}/corpus)
   add_corpus_check(tflite-ops ${shared}/tools/conform.py ${shared}/corpus/tflite-ops)
   add_corpus_check(onnx-ops ${shared}/tools/conform.py ${shared}/corpus/onnx-ops --at-least 0.92)
   add_corpus_check(newer-ops ${shared}/tools/conform.py ${shared}/corpus/newer-ops)
+  add_corpus_check(executorch ${PROJECT_SOURCE_DIR}/scripts/check_executorch.py ${shared}/corpus/executorch)
   add_corpus_check(xnnpack ${shared}/tools/check_xnnpack.py ${shared}/corpus/tflite)
   add_corpus_check(findings ${shared}/tools/check_findings.py ${shared}/corpus/faults)
   # The reported faults that need no device's trace.

@@ -9,7 +9,7 @@ namespace layerscope {
 namespace {
 
 constexpr Option earlierModel{"earlier", OptionKind::File, "EARLIER",
-                              "The .tflite or .onnx file to compare MODEL with"};
+                              "The .tflite, .onnx or .pte file to compare MODEL with"};
 
 void printEntry(const DiffEntry& entry, const Console& console)
 {

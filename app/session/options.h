@@ -57,7 +57,7 @@ OptionTable windowOptions();
 /// Every option that more than one command knows. Those of a single command are in its file.
 namespace option {
 
-inline constexpr Option model{"model", OptionKind::File, "MODEL", "A .tflite or .onnx file"};
+inline constexpr Option model{"model", OptionKind::File, "MODEL", "A .tflite, .onnx or .pte file"};
 inline constexpr Option files{"files", OptionKind::File, "FILE", "Models, inputs, traces, logs, workspaces or bundles",
                               true};
 inline constexpr Option output{"output", OptionKind::File};

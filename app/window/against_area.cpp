@@ -118,7 +118,7 @@ void addAgainstArea(Shell& shell)
     Chooser* chooser = shell.addChooser(20, "Against");
     chooser->menu()->addActions({
         shell.on("against-float", [&workspace] { compareWith(workspace); }),
-        addPathCommand("against-twin", option::reference, "Models (*.tflite *.onnx);;All files (*)"),
+        addPathCommand("against-twin", option::reference, "Models (*.tflite *.onnx *.pte);;All files (*)"),
         addPathCommand("against-trace", option::trace, {}),
         addPathCommand("against-npz", option::trace, "Traces (*.npz trace.json);;All files (*)"),
         shell.on("against-runtime", [&shell] { askForRuntime(shell); }),

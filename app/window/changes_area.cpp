@@ -75,9 +75,10 @@ void zeroChannel(Shell& shell)
         return;
     const std::optional<std::int64_t> channel = parseInteger(*answer);
     require(channel.has_value(), "\"{}\" is not a channel's number", *answer);
-    workspace.debugger().change(id, [format = workspace.model()->format, channel = *channel](const Tensor& tensor) {
+    workspace.debugger().change(id, [model = workspace.model(), id, channel = *channel](const Tensor& tensor) {
         require(computed(tensor).rank() > 0, "a scalar has no channels");
-        const std::size_t axis = channelAxisOf(tensor.spec(), axisOrderOf(format, tensor.shape())).value_or(0);
+        const AxisOrder order = axisOrderOf(model->format, model->graphs[id.graph].tensors[id.tensor], tensor.shape());
+        const std::size_t axis = channelAxisOf(tensor.spec(), order).value_or(0);
         return withChannelZeroed(tensor, axis, channel);
     });
 }

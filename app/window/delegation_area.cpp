@@ -7,6 +7,7 @@
 #include "app/workspace/workspace.h"
 #include "engine/compare/plan.h"
 #include "engine/delegation/evidence/evidence.h"
+#include "engine/delegation/stored/delegate_calls.h"
 #include "model/base/encoding.h"
 #include "model/formats/read_model.h"
 #include "model/graph/model_format.h"
@@ -227,9 +228,9 @@ private:
                           !isRecorded && !chosen.empty() && chosen[0] == target.origin,
                           [this, &target] { predictFor({target.origin}); });
         }
-        if (isCompiled(*m_model))
-            addChoice(menu, "The model's compiled nodes", !isRecorded && !settings().has(option::target),
-                      [this] { predictFor({}); });
+        if (isCompiled(*m_model) || storesDelegation(*m_model))
+            addChoice(menu, isCompiled(*m_model) ? "The model's compiled nodes" : "The program's delegate calls",
+                      !isRecorded && !settings().has(option::target), [this] { predictFor({}); });
         addChoice(menu, "None", !m_workspace.delegation(), [this] { predictFor({"none"}); });
         if (!isRecorded && m_model->format->defaultTarget == "xnnpack" && !chosen.empty() && chosen[0] != "xnnpack") {
             menu.addSeparator();

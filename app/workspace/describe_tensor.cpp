@@ -130,7 +130,7 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
         subject.buffers = deviceBuffersOf(model, id, subject.spec, sources.artifacts.get());
     if (values && holdsNumbers(values.type())) {
         TensorSummary summary =
-            summarizeWithoutChannels(values, reference, axisOrderOf(model.format, values.shape()), stop);
+            summarizeWithoutChannels(values, reference, axisOrderOf(model.format, info, values.shape()), stop);
         if (const auto axis = weightChannelAxis(graph, id.tensor, values.rank());
             axis && !isQuantizedPerAxis(values.spec()))
             summary.channelAxis = axis;

@@ -7,7 +7,7 @@
   <project_license>GPL-3.0-or-later</project_license>
   <description>
     <p>
-      Layerscope opens a TensorFlow Lite or ONNX model, shows what an accelerator takes, steps through it layer by
+      Layerscope opens a TensorFlow Lite, ONNX or ExecuTorch model, shows what an accelerator takes, steps through it layer by
       layer, names the layer that ruined the accuracy, and exports a report for bug triage.
     </p>
   </description>

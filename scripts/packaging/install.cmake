@@ -24,7 +24,7 @@ install_manual(bash layerscope ${share}/bash-completion/completions)
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME layerscope)
 set(CPACK_PACKAGE_CONTACT "The Layerscope project")
-set(CPACK_PACKAGE_DESCRIPTION "Opens a TensorFlow Lite or ONNX model, shows what an accelerator takes, steps through
+set(CPACK_PACKAGE_DESCRIPTION "Opens a TensorFlow Lite, ONNX or ExecuTorch model, shows what an accelerator takes, steps through
 it, names the layer that ruined the accuracy, and exports a report.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

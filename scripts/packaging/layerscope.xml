@@ -9,6 +9,11 @@
     <comment>ONNX model</comment>
     <glob pattern="*.onnx"/>
   </mime-type>
+  <mime-type type="application/x-executorch">
+    <comment>ExecuTorch program</comment>
+    <magic><match type="string" offset="4" value="ET12"/></magic>
+    <glob pattern="*.pte"/>
+  </mime-type>
   <mime-type type="application/x-layerscope-workspace">
     <comment>Layerscope workspace</comment>
     <sub-class-of type="application/json"/>

@@ -108,7 +108,7 @@ void GraphView::setModel(ModelPtr model)
     m_forward.clear();
     m_requested = {};
     m_job->cancel();
-    m_canvas->setPlaceholder("Open a .tflite or .onnx model to see its graph.");
+    m_canvas->setPlaceholder("Open a .tflite, .onnx or .pte model to see its graph.");
     m_breadcrumb->setGraph(nullptr, 0);
     requestScene();
     restyle();

@@ -53,8 +53,8 @@ QLayout* heading(QPushButton* open)
     auto* words = new QVBoxLayout;
     words->setSpacing(2);
     words->addWidget(name);
-    words->addWidget(
-        plainLabel("Drop a .tflite or .onnx model here, with its float twin and an input if you have them.", "muted"));
+    words->addWidget(plainLabel(
+        "Drop a .tflite, .onnx or .pte model here, with its float twin and an input if you have them.", "muted"));
     auto* row = new QHBoxLayout;
     row->setSpacing(16);
     row->addWidget(icon);

@@ -62,7 +62,7 @@ void addDifferencesArea(Shell& shell)
         shell.showPanel(panel);
     };
     shell.on("differences", [&shell, showFrom] {
-        if (const auto path = shell.askFile("Show differences from", "Models (*.tflite *.onnx);;All files (*)"))
+        if (const auto path = shell.askFile("Show differences from", "Models (*.tflite *.onnx *.pte);;All files (*)"))
             showFrom(*path);
     });
     shell.on("no-differences", [&workspace] { workspace.setOption(option::diffFrom, {}); })->setVisible(false);

@@ -72,7 +72,8 @@ std::optional<Finding> explainRoundedData(const SuspectLayer& blamed)
     if (!data || !weightsDb || *weightsDb < blamed.suspect.ownDb + thresholds::roundedDataDb)
         return {};
 
-    const int axis = activationChannelAxis(measurements.plan.subject.model->format, data.rank());
+    const TensorInfo& dataInfo = measurements.plan.graph().tensors[dataOf(blamed)];
+    const int axis = activationChannelAxis(measurements.plan.subject.model->format, dataInfo, data.rank());
     const bool isMatrix = measurements.plan.graph().nodes[blamed.node].facts.kind == OpKind::MatrixProduct;
     const auto [outlying, ratio] = outlyingChannels(
         channelReaches(data, isMatrix ? static_cast<int>(data.rank()) - 1 : axis), thresholds::outlyingDataChannel);
