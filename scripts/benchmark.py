@@ -24,7 +24,7 @@ def section_names() -> list[str]:
 
 
 def cells(row: Row) -> tuple[str, ...]:
-    goal = "" if row.goal is None else f"at least {row.goal:g}: {'met' if row.meets_goal else 'MISSED'}"
+    goal = "" if row.goal is None else f"at least {row.goal:.3g}: {'met' if row.meets_goal else 'MISSED'}"
     return row.case, f"{row.ours:.4g} {row.unit}", row.peer, f"{row.theirs:.4g} {row.unit}", f"{row.ratio:.2f}", goal
 
 
@@ -41,12 +41,13 @@ def main() -> int:
     parser.add_argument("--cache", type=Path, default=cache, help="where models are made and kept")
     parser.add_argument("--rounds", type=int, default=7, help="turns that each contestant gets")
     parser.add_argument("--pictures", type=Path, help="for repair: one ImageNet photo of each class, in their order")
+    parser.add_argument("--language-model", type=Path, help="for transformers: holds fp32/ and int4/model.onnx")
     args = parser.parse_args()
     if unknown := set(args.sections) - set(section_names()):
         parser.error(f"no such section: {', '.join(sorted(unknown))}")
 
     args.cache.mkdir(parents=True, exist_ok=True)
-    bench = Bench(args.program, args.tools, args.cache, args.rounds, args.pictures)
+    bench = Bench(args.program, args.tools, args.cache, args.rounds, args.pictures, args.language_model)
     print_line(HEADINGS)
     print_line(("---",) * len(HEADINGS))
     complete = True

@@ -4,11 +4,14 @@ import json
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 Contestant = Callable[[], float]
 
@@ -44,6 +47,7 @@ class Bench:
     cache: Path
     rounds: int
     pictures: Path | None
+    language_model: Path | None
 
     def layerscope(self, *arguments: str | Path) -> Any:
         """Run a command with --json, and return what it printed."""
@@ -51,6 +55,18 @@ class Bench:
         if done.returncode:
             sys.exit(done.stderr.strip())
         return json.loads(done.stdout)
+
+    def engine(self, arguments: list[str | Path], repeats: int, threads: int = 1) -> Contestant:
+        """The median time of a run, after one that is not counted."""
+        return lambda: self.layerscope("run", *arguments, "--threads", str(threads), "--repeat", str(repeats))["run_ms"]
+
+    def dumped(self, arguments: list[str | Path], key: str) -> dict[Any, np.ndarray]:
+        """Every tensor of a run, by its "index" or its "name"."""
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            self.layerscope("run", *arguments, "--dump", folder)
+            entries = json.loads((folder / "trace.json").read_text())["tensors"]
+            return {entry[key]: np.load(folder / entry["file"]) for entry in entries}
 
     def made(self, name: str, tool: str, *arguments: str | Path) -> Path:
         """A file in the cache. If it is missing, one of the model makers is run to write it."""
@@ -63,6 +79,18 @@ class Bench:
         """Each one's best figure. They take turns, so that a busy spell of the machine falls on all alike."""
         rounds = [[contestant() for contestant in contestants] for _ in range(self.rounds)]
         return [min(figures) for figures in zip(*rounds, strict=True)]
+
+
+def peak_mb(command: list[str | Path], folder: Path | None = None) -> float:
+    """The most memory that a command holds. A small process starts it, because a child inherits its parent's peak."""
+    starter = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    done = subprocess.run([sys.executable, "-c", starter, *command], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr.strip())
+    return int(done.stdout) * 1024 / 1e6
 
 
 def median_ms(work: Callable[[], object], repeats: int) -> float:
