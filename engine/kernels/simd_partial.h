@@ -51,6 +51,13 @@ HWY_INLINE void storeUpTo(hn::Vec<D> values, D d, hn::TFromD<D>* to, std::int64_
 #endif
 }
 
+/// A run keeps its results, so their memory is seldom in a cache. A loop that writes one calls this as it goes.
+HWY_INLINE void prefetchAhead(const void* written)
+{
+    constexpr std::uintptr_t distance = 2048;
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(written) + distance), 1);
+}
+
 } // namespace layerscope::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

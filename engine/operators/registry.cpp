@@ -1,5 +1,7 @@
 #include "engine/operators/registry.h"
 
+#include "engine/kernels/elementwise/vector_convert.h"
+#include "engine/kernels/shared_results.h"
 #include "engine/operators/onnx/tables.h"
 #include "engine/operators/tflite/tables.h"
 #include "model/base/limits.h"
@@ -9,7 +11,9 @@
 #include "model/tensor/convert.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
+#include <vector>
 
 namespace layerscope {
 namespace {
@@ -45,7 +49,7 @@ void requireSaneSizes(const Shape& shape)
 
 Tensor widened(const Tensor& tensor)
 {
-    return isHalf(tensor.type()) ? convert(tensor, ElementType::Float32) : tensor;
+    return isHalf(tensor.type()) ? convertQuickly(tensor, ElementType::Float32) : tensor;
 }
 
 PreparedNode prepareAsIs(const OpDefinition& definition, const Model& model, NodeId id,
@@ -56,18 +60,24 @@ PreparedNode prepareAsIs(const OpDefinition& definition, const Model& model, Nod
     return {std::move(kernel), view.valuesUsed()};
 }
 
-/// Runs a float32 kernel between two conversions.
-Kernel roundedTo(ElementType half, Kernel wide)
+/// Runs a float32 kernel between two conversions. Weights are widened once: a kernel would pack a new tensor again.
+Kernel roundedTo(ElementType half, Kernel wide, const std::vector<bool>& areWeights)
 {
     std::vector<TensorSpec> outputs = wide.outputs;
     for (TensorSpec& output : outputs)
         output.type = output.type == ElementType::Float32 ? half : output.type;
-    auto run = [wide = std::move(wide), outputs, kept = std::vector<DerivedFrom<Tensor>>()](Frame& frame) mutable {
-        kept.resize(frame.inputCount());
-        Tensors inputs{widened(frame.input(0))};
-        // Later inputs are usually weights, and a kernel packs them again unless it gets the same tensor.
-        for (std::size_t i = 1; i < frame.inputCount(); ++i)
-            inputs.push_back(kept[i].get(frame.input(i), [&] { return widened(frame.input(i)); }));
+    auto run = [wide = std::move(wide), outputs, areWeights,
+                kept = std::vector<std::shared_ptr<const Tensor>>(areWeights.size())](Frame& frame) mutable {
+        Tensors inputs;
+        for (std::size_t i = 0; i < frame.inputCount(); ++i) {
+            const Tensor& input = frame.input(i);
+            if (areWeights[i] && isHalf(input.type())) {
+                kept[i] = sharedResult({input}, input.shape(), [&] { return widened(input); });
+                inputs.push_back(*kept[i]);
+            } else {
+                inputs.push_back(widened(input));
+            }
+        }
         Frame inner(inputs, wide.outputs, frame.arithmetic(), frame.threads());
         wide.run(inner);
         frame.clipped() = inner.clipped();
@@ -76,7 +86,7 @@ Kernel roundedTo(ElementType half, Kernel wide)
         const Tensors results = inner.takeOutputs();
         for (std::size_t i = 0; i < results.size(); ++i) {
             if (results[i])
-                frame.setOutput(i, convert(results[i], outputs[i].type));
+                frame.setOutput(i, convertQuickly(results[i], outputs[i].type));
         }
     };
     return {std::move(outputs), std::move(run)};
@@ -89,15 +99,22 @@ PreparedNode prepareForTypes(const OpDefinition& definition, const Model& model,
     if (definition.halves == Halves::Native || half == operands.end())
         return prepareAsIs(definition, model, id, operands);
 
+    const Graph& graph = model.graphs[id.graph];
     std::vector<Operand> wide;
+    std::vector<bool> areWeights;
     for (const Operand& operand : operands) {
+        // Those of a product may come from another node, which dequantizes them.
+        const int tensor = graph.nodes[id.node].input(wide.size());
+        areWeights.push_back(!wide.empty() && tensor != noIndex &&
+                             (graph.tensors[tensor].constant || definition.describe != nullptr));
         TensorSpec spec = operand.spec;
         spec.type = isHalf(spec.type) ? ElementType::Float32 : spec.type;
         wide.push_back({std::move(spec), [&operand] { return widened(operand.value()); }});
     }
     PreparedNode prepared = prepareAsIs(definition, model, id, wide);
     const bool staysWide = operands.front().spec.type == ElementType::Float32;
-    prepared.kernel = roundedTo(staysWide ? ElementType::Float32 : half->spec.type, std::move(prepared.kernel));
+    prepared.kernel =
+        roundedTo(staysWide ? ElementType::Float32 : half->spec.type, std::move(prepared.kernel), areWeights);
     return prepared;
 }
 

@@ -9,6 +9,9 @@
 #include "model/tensor/convert.h"
 
 #include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
 
 namespace layerscope {
 namespace {
@@ -24,6 +27,13 @@ private:
     int& m_depth;
 };
 
+bool readsOnlyConstants(const Graph& graph, const Node& node)
+{
+    return std::ranges::all_of(node.inputs, [&](int tensor) {
+        return tensor == noIndex || (graph.tensors[tensor].constant && !graph.tensors[tensor].isVariable);
+    });
+}
+
 } // namespace
 
 /// A kernel, and the inputs for which it holds.
@@ -31,6 +41,9 @@ struct Executor::Prepared {
     Kernel kernel;
     std::vector<TensorSpec> specs;
     std::vector<std::pair<std::size_t, Tensor>> values;
+    /// Of a node that reads only constants, such as the transpose of a table: what it last read, and what that gave.
+    Tensors constants;
+    std::optional<NodeResult> result;
 
     bool fits(std::span<const Tensor> operands) const
     {
@@ -51,8 +64,10 @@ Tensors Executor::gatherOperands(NodeId id, const RecurrentState& state,
                                  const std::function<Tensor(int)>& valueOf) const
 {
     const Graph& graph = m_model->graphs[id.graph];
+    const std::vector<int> tensors = graph.nodes[id.node].operands();
     Tensors operands;
-    for (const int tensor : graph.nodes[id.node].operands()) {
+    operands.reserve(tensors.size());
+    for (const int tensor : tensors) {
         Tensor value = tensor == noIndex ? Tensor() : valueOf(tensor);
         if (!value && tensor != noIndex)
             value = storedValue(*m_model, {id.graph, tensor}, state);
@@ -118,7 +133,7 @@ void Executor::completeResult(NodeId id, NodeResult& result) const
         } else if (emulation) {
             value = roundedTo(graph.tensors[output], value, *emulation, m_model->format->ties, result.clipped);
             emulation = Emulation{.truncates = emulation->truncates};
-        } else {
+        } else if (graph.tensors[output].quantization) {
             value = asDeclared(value, graph.tensors[output]);
         }
     }
@@ -152,6 +167,8 @@ NodeResult Executor::runKernel(NodeId id, std::span<const Tensor> operands, Recu
     const Graph& graph = m_model->graphs[id.graph];
     const Node& node = graph.nodes[id.node];
     std::unique_ptr<Prepared>& prepared = m_prepared[id.graph][id.node];
+    // Lives until the new kernel has run, which so finds the weights that this one has packed.
+    std::unique_ptr<Prepared> outdated;
     if (!prepared || !prepared->fits(operands)) {
         require(operands.size() >= node.inputs.size(), "it got {} of its {} inputs", operands.size(),
                 node.inputs.size());
@@ -169,14 +186,21 @@ NodeResult Executor::runKernel(NodeId id, std::span<const Tensor> operands, Recu
         fresh->kernel = std::move(made.kernel);
         for (const std::size_t position : made.valuesUsed)
             fresh->values.emplace_back(position, operands[position]);
-        prepared = std::move(fresh);
+        outdated = std::exchange(prepared, std::move(fresh));
     }
+    if (prepared->result && std::ranges::equal(operands, prepared->constants, &Tensor::sharesValuesWith))
+        return *prepared->result;
 
     Frame frame(operands, prepared->kernel.outputs, m_options.arithmetic, m_options.threads);
     prepared->kernel.run(frame);
     for (const auto& [position, value] : frame.stateChanges())
         state.variables[{id.graph, node.input(position)}] = value.reinterpreted(operands[position].spec());
-    return {frame.takeOutputs(), frame.clipped()};
+    NodeResult result{frame.takeOutputs(), frame.clipped()};
+    if (frame.stateChanges().empty() && readsOnlyConstants(graph, node)) {
+        prepared->constants.assign(operands.begin(), operands.end());
+        prepared->result = result;
+    }
+    return result;
 }
 
 void Executor::runGraph(int graphIndex, Tensors& values, RecurrentState& state, const std::stop_token& stop)

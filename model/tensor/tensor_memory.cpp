@@ -4,12 +4,14 @@
 #include "model/base/text.h"
 
 #include <fcntl.h>
+#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <chrono>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <new>
 
@@ -18,7 +20,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::align_val_t vectorAlignment{64};
+constexpr std::size_t vectorAlignment = 64;
 /// A smaller tensor is not worth a file.
 constexpr std::int64_t leastOverflowing = std::int64_t{64} << 10;
 /// The rest of the budget is for the tensors of the files that are in use, and for model files.
@@ -112,10 +114,16 @@ std::shared_ptr<std::byte> allocateValues(std::int64_t bytes)
     if (bytes >= leastOverflowing &&
         static_cast<double>(residentBytes + bytes) > residentShare * static_cast<double>(budgetBytes))
         return Overflow::instance().allocate(bytes);
-    auto* values = static_cast<std::byte*>(::operator new(bytes, vectorAlignment));
+    // Aligned here, because glibc's aligned allocation cannot reuse the hole that a tensor of the same size has left.
+    std::size_t room = bytes + vectorAlignment;
+    void* const block = ::operator new(room);
+    ASAN_POISON_MEMORY_REGION(block, room);
+    void* values = block;
+    std::align(vectorAlignment, bytes, values, room);
+    ASAN_UNPOISON_MEMORY_REGION(values, bytes);
     residentBytes += bytes;
-    return {values, [bytes](std::byte* data) {
-                ::operator delete(data, vectorAlignment);
+    return {static_cast<std::byte*>(values), [block, bytes](std::byte*) {
+                ::operator delete(block);
                 residentBytes -= bytes;
             }};
 }

@@ -5,12 +5,11 @@
 #include "engine/kernels/products/matrix.h"
 #include "engine/kernels/products/pooling.h"
 #include "engine/kernels/products/tiles.h"
-#include "engine/kernels/simd_targets.h"
 #include "tests/engine/draws.h"
+#include "tests/engine/targets.h"
 #include "tests/support/model_builder.h"
 
 #include <gmock/gmock.h>
-#include <hwy/targets.h>
 
 #include <atomic>
 #include <numeric>
@@ -22,16 +21,6 @@ namespace {
 
 using enum ElementType;
 using testing::ElementsAre;
-
-void onEveryTarget(const std::function<void()>& check)
-{
-    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-        SCOPED_TRACE(hwy::TargetName(target));
-        hwy::SetSupportedTargetsForTest(target);
-        check();
-    }
-    hwy::SetSupportedTargetsForTest(0);
-}
 
 ConvShape randomShape(Draws& draw)
 {

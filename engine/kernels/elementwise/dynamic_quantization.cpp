@@ -78,8 +78,7 @@ Tensor roundedInBlocks(const Tensor& values, std::int64_t depth, std::int64_t bl
         const std::span<float> part = rounded.writable<float>().subspan(first, std::min(block, depth - first % depth));
         const auto [lowest, highest] = rangeWithZero(part);
         const float scale = lowest < highest ? scaleOf(std::max(-lowest, highest)) : 1;
-        for (float& value : part)
-            value = std::clamp(std::nearbyint(value / scale), -highestCode - 1, highestCode) * scale;
+        roundToSteps(part, scale, -highestCode - 1, highestCode);
         first += std::ssize(part);
     }
     return rounded;

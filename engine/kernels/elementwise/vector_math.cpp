@@ -154,16 +154,50 @@ void shiftAndScale(std::span<const float> values, float centre, float factor, st
         store((load(values, i) - all(centre)) * all(factor), result, i);
 }
 
+/// result = function(inputs...), with no test for the end but before the last vector.
+template <class Function, class... Inputs>
+HWY_INLINE void mapVectors(const Function& function, std::span<float> result, Inputs... inputs)
+{
+    std::size_t i = 0;
+    for (; i + lanes <= result.size(); i += lanes) {
+        prefetchAhead(&result[i]);
+        hn::StoreU(function(hn::LoadU(floats, &inputs[i])...), floats, &result[i]);
+    }
+    if (i < result.size())
+        store(function(load(inputs, i)...), result, i);
+}
+
+template <FastBinary function>
+HWY_INLINE Floats knownBinary(Floats a, Floats b)
+{
+    return binaryAt(function, a, b);
+}
+
+HWY_INLINE Floats productAndSum(Floats value, Floats scale, Floats shift)
+{
+    return value * scale + shift;
+}
+
 } // namespace
 
 void curveLoop(Curve curve, std::span<const float> values, std::span<float> result)
 {
-    for (std::size_t i = 0; i < values.size(); i += lanes)
+    for (std::size_t i = 0; i < values.size(); i += lanes) {
+        prefetchAhead(&result[i]);
         store(curveAt(curve, load(values, i)), result, i);
+    }
 }
 
 void binaryLoop(FastBinary function, std::span<const float> a, std::span<const float> b, std::span<float> result)
 {
+    // The choice would cost the four commonest more than their arithmetic does.
+    switch (function) {
+    case FastBinary::Add: return mapVectors(knownBinary<FastBinary::Add>, result, a, b);
+    case FastBinary::Subtract: return mapVectors(knownBinary<FastBinary::Subtract>, result, a, b);
+    case FastBinary::Multiply: return mapVectors(knownBinary<FastBinary::Multiply>, result, a, b);
+    case FastBinary::Divide: return mapVectors(knownBinary<FastBinary::Divide>, result, a, b);
+    default: break;
+    }
     for (std::size_t i = 0; i < result.size(); i += lanes)
         store(binaryAt(function, load(a, i), load(b, i)), result, i);
 }
@@ -171,20 +205,30 @@ void binaryLoop(FastBinary function, std::span<const float> a, std::span<const f
 void multiplyAddLoop(std::span<const float> values, std::span<const float> scales, std::span<const float> shifts,
                      std::span<float> result)
 {
-    for (std::size_t i = 0; i < result.size(); i += lanes)
-        store(load(values, i) * load(scales, i) + load(shifts, i), result, i);
+    mapVectors(productAndSum, result, values, scales, shifts);
+}
+
+void stepLoop(std::span<float> values, float step, float lowest, float highest)
+{
+    for (std::size_t i = 0; i < values.size(); i += lanes)
+        store(within(hn::Round(load(values, i) / all(step)), all(lowest), all(highest)) * all(step), values, i);
 }
 
 std::pair<float, float> rangeLoop(std::span<const float> values)
 {
-    Floats lowest = all(0);
-    Floats highest = all(0);
-    for (std::size_t i = 0; i < values.size(); i += lanes) {
-        const Floats x = load(values, i);
-        lowest = hn::IfThenElse(x < lowest, x, lowest);
-        highest = hn::IfThenElse(x > highest, x, highest);
+    // Two of each, since a comparison waits for the one before it.
+    Floats lowest[] = {all(0), all(0)};
+    Floats highest[] = {all(0), all(0)};
+    for (std::size_t i = 0; i < values.size(); i += 2 * lanes) {
+        HWY_UNROLL(2)
+        for (std::size_t half = 0; half < 2; ++half) {
+            const Floats x = i + half * lanes < values.size() ? withoutNan(load(values, i + half * lanes)) : all(0);
+            lowest[half] = hn::Min(x, lowest[half]);
+            highest[half] = hn::Max(x, highest[half]);
+        }
     }
-    return {hn::GetLane(hn::MinOfLanes(floats, lowest)), hn::GetLane(hn::MaxOfLanes(floats, highest))};
+    return {hn::GetLane(hn::MinOfLanes(floats, hn::Min(lowest[0], lowest[1]))),
+            hn::GetLane(hn::MaxOfLanes(floats, hn::Max(highest[0], highest[1])))};
 }
 
 void columnSumLoop(std::span<const float> values, std::span<float> sums)
@@ -213,8 +257,10 @@ void softmaxLoop(std::span<const float> row, float beta, bool logarithmic, std::
     for (std::size_t i = 0; i < row.size(); i += lanes)
         peaks = hn::Max(peaks, load(row, i, row[0]));
     const float peak = hn::GetLane(hn::MaxOfLanes(floats, peaks));
-    for (std::size_t i = 0; i < row.size(); i += lanes)
+    for (std::size_t i = 0; i < row.size(); i += lanes) {
+        prefetchAhead(&result[i]);
         store(exponential((load(row, i, peak) - all(peak)) * all(beta)), result, i);
+    }
     const double sum = sumAround(result, 0, false);
     if (!logarithmic) {
         shiftAndScale(result, 0, static_cast<float>(1 / sum), result);
@@ -233,6 +279,7 @@ namespace layerscope {
 HWY_EXPORT(curveLoop);
 HWY_EXPORT(binaryLoop);
 HWY_EXPORT(multiplyAddLoop);
+HWY_EXPORT(stepLoop);
 HWY_EXPORT(rangeLoop);
 HWY_EXPORT(columnSumLoop);
 HWY_EXPORT(standardizeLoop);
@@ -252,6 +299,11 @@ void multiplyAdd(std::span<const float> values, std::span<const float> scales, s
                  std::span<float> result)
 {
     HWY_DYNAMIC_DISPATCH(multiplyAddLoop)(values, scales, shifts, result);
+}
+
+void roundToSteps(std::span<float> values, float step, float lowest, float highest)
+{
+    HWY_DYNAMIC_DISPATCH(stepLoop)(values, step, lowest, highest);
 }
 
 std::pair<float, float> rangeWithZero(std::span<const float> values)

@@ -15,6 +15,9 @@ void applyBinary(FastBinary function, std::span<const float> a, std::span<const 
 void multiplyAdd(std::span<const float> values, std::span<const float> scales, std::span<const float> shifts,
                  std::span<float> result);
 
+/// Each value becomes the nearest multiple of `step`, halves to even, from `lowest` to `highest` steps.
+void roundToSteps(std::span<float> values, float step, float lowest, float highest);
+
 /// The least and the greatest of the values and 0. NaN is passed over.
 std::pair<float, float> rangeWithZero(std::span<const float> values);
 

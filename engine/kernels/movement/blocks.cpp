@@ -16,9 +16,17 @@ namespace {
 /// With fewer elements, waking a thread costs more than it saves.
 constexpr std::int64_t elementsPerTask = 32 * Block::mostElements;
 
-/// Fills `count` elements with copies of one, doubling what is there.
+/// Fills `count` elements with copies of one.
 void repeat(const std::byte* element, std::int64_t size, std::int64_t count, std::byte* target)
 {
+    if (std::array<std::uint32_t, 16> line{}; size == sizeof(line[0]) && count >= std::ssize(line)) {
+        std::uint32_t bits = 0;
+        std::memcpy(&bits, element, sizeof(bits));
+        line.fill(bits);
+        for (std::int64_t done = 0; done < count; done += std::ssize(line))
+            std::memcpy(target + std::min(done, count - std::ssize(line)) * size, line.data(), sizeof(line));
+        return;
+    }
     std::memcpy(target, element, size);
     for (std::int64_t done = 1; done < count; done *= 2)
         std::memcpy(target + done * size, target, std::min(done, count - done) * size);
@@ -29,6 +37,8 @@ class BroadcastReader {
 public:
     BroadcastReader(const Tensor& source, const Shape& shape) : m_source(source)
     {
+        if (source.shape() == shape)
+            return;
         const Shape strides = StridedView::of(source.shape()).broadcastTo(shape).strides;
         for (std::size_t axis = shape.size(); axis-- > 0;) {
             if (shape[axis] == 1)
@@ -45,11 +55,18 @@ public:
     {
         if (m_axes.empty() || (m_axes.size() == 1 && m_axes[0].stride == 1))
             return m_source.bytes().data() + first * sizeOf(m_source.type());
-        const bool isFilled = m_scratch && m_source.count() == 1;
-        if (!m_scratch)
-            m_scratch = Tensor::uninitialized({m_source.type(), {count}});
-        if (!isFilled)
-            copy(first, count, m_scratch.writableBytes().data());
+        // What repeats, such as a bias, is laid out once, at a length that serves a block wherever that starts.
+        const std::int64_t period = m_source.count();
+        const bool repeats = period == 1 || (m_axes.size() == 2 && m_axes[0].stride == 1 && period <= 2 * count);
+        if (!m_scratch) {
+            m_scratch = Tensor::uninitialized({m_source.type(), {repeats ? count + period - 1 : count}});
+            m_isLaidOut = repeats;
+            if (repeats)
+                copy(0, m_scratch.count(), m_scratch.writableBytes().data());
+        }
+        if (m_isLaidOut)
+            return m_scratch.bytes().data() + first % period * sizeOf(m_source.type());
+        copy(first, count, m_scratch.writableBytes().data());
         return m_scratch.bytes().data();
     }
 
@@ -88,9 +105,10 @@ private:
     }
 
     const Tensor& m_source;
-    /// Innermost first, with neighbours merged where they can be. The first stride is 0 or 1.
+    /// Innermost first, with neighbours merged where they can be. The first stride is 0 or 1. A whole tensor has none.
     std::vector<Axis> m_axes;
     Tensor m_scratch;
+    bool m_isLaidOut = false;
 };
 
 void shareOut(std::int64_t count, std::int64_t leastShare, Workers workers,
@@ -134,6 +152,7 @@ Tensor mapBlocks(const Tensors& inputs, ElementType type, Workers workers,
     std::byte* target = result.writableBytes().data();
     shareOut(result.count(), elementsPerTask, workers, [&](std::int64_t first, std::int64_t last, ClipCounts& clipped) {
         std::vector<BroadcastReader> readers;
+        readers.reserve(inputs.size());
         for (const Tensor& input : inputs)
             readers.emplace_back(input, shape);
         for (; first < last; first += Block::mostElements) {

@@ -1,5 +1,6 @@
 #include "engine/kernels/movement/strided_copy.h"
 
+#include "engine/kernels/movement/transpose.h"
 #include "model/base/error.h"
 
 #include <algorithm>
@@ -105,6 +106,8 @@ CopyPlan planCopy(const StridedView& from, const StridedView& to, std::int64_t e
 template <class Size>
 void copyPlane(const std::byte* source, std::byte* target, CopyLoop rows, CopyLoop columns, Size runBytes)
 {
+    if (runBytes == 4 && rows.sourceStep == 4 && columns.targetStep == 4)
+        return transposeCells({source, columns.sourceStep, target, rows.targetStep, columns.count, rows.count});
     for (std::int64_t top = 0; top < rows.count; top += tileSide) {
         const std::int64_t bottom = std::min(top + tileSide, rows.count);
         for (std::int64_t left = 0; left < columns.count; left += tileSide) {

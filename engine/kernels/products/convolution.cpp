@@ -1,11 +1,13 @@
 #include "engine/kernels/products/convolution.h"
 
+#include "engine/kernels/movement/transpose.h"
 #include "engine/kernels/output_stage.h"
 #include "engine/kernels/parallel.h"
 #include "engine/kernels/products/tiles.h"
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <mutex>
 
 namespace layerscope {
@@ -63,6 +65,36 @@ Tensor pack(const ConvShape& shape, std::span<const Weight> weights, const Weigh
                 }
             }
             panel += packing.depth * panelWidth * perCell;
+        }
+    }
+    return cells;
+}
+
+/// `pack` for the floats of a plain matrix, in either order. Attention packs its keys and values in every run.
+Tensor packMatrix(std::int64_t depth, std::int64_t columns, const float* weights, const WeightStrides& strides)
+{
+    // The rows that are read side by side, where a panel takes a piece of each.
+    constexpr std::int64_t rowsTogether = 16;
+    Tensor cells = Tensor::uninitialized({ElementType::Float32, {1, roundUp(columns, panelWidth) * depth, 1}});
+    const std::span<float> panels = cells.writable<float>();
+    std::ranges::fill(panels.subspan(columns / panelWidth * panelWidth * depth), 0);
+    const std::int64_t step = strides.output == 1 ? rowsTogether : depth;
+    for (std::int64_t top = 0; top < depth; top += step) {
+        for (std::int64_t column = 0; column < columns; column += panelWidth) {
+            const std::int64_t width = std::min(panelWidth, columns - column);
+            const float* from = weights + column * strides.output;
+            float* to = &panels[column * depth];
+            if (strides.output != 1) {
+                transposeCells({reinterpret_cast<const std::byte*>(from), strides.output * cellBytes,
+                                reinterpret_cast<std::byte*>(to), panelWidth * cellBytes, width, depth});
+                continue;
+            }
+            for (std::int64_t k = top; k < std::min(top + step, depth); ++k) {
+                if (width == panelWidth)
+                    std::memcpy(to + k * panelWidth, from + k * strides.input, panelWidth * cellBytes);
+                else
+                    std::copy_n(from + k * strides.input, width, to + k * panelWidth);
+            }
         }
     }
     return cells;
@@ -283,9 +315,15 @@ ClipCounts forEachTile(const TileSummer<Staged>& summer, int threads, Work work)
 }
 
 template <class Staged>
-ClipCounts sumIntegers(const TileSummer<Staged>& summer, const SumSink& sink, int threads)
+ClipCounts sumIntegers(const TileSummer<Staged>& summer, const IntegerConvolution& data, int threads)
 {
     const std::int64_t channels = summer.shape().outputChannels();
+    if (!data.sink) {
+        return forEachTile(summer, threads, [&](TileSummer<Staged>& own, std::int64_t first, std::int64_t pixels) {
+            own.sum(first, pixels, &data.sums[first * channels]);
+            return ClipCounts();
+        });
+    }
     return forEachTile(
         summer, threads,
         [&, scratch = Tensor()](TileSummer<Staged>& own, std::int64_t first, std::int64_t pixels) mutable {
@@ -293,7 +331,7 @@ ClipCounts sumIntegers(const TileSummer<Staged>& summer, const SumSink& sink, in
                 scratch = Tensor::uninitialized({ElementType::Int32, {pixels, channels}});
             const std::span<std::int32_t> sums = scratch.writable<std::int32_t>().first(pixels * channels);
             own.sum(first, pixels, sums.data());
-            return sink(first * channels, sums);
+            return data.sink(first * channels, sums);
         });
 }
 
@@ -307,6 +345,8 @@ std::vector<T> biasOrZeros(const ConvShape& shape, std::span<const T> bias)
 
 PackedWeights packWeights(const ConvShape& shape, std::span<const float> weights, const WeightStrides& strides)
 {
+    if (shape.groups == 1 && shape.window.tapCount() == 1 && (strides.output == 1 || strides.input == 1))
+        return {packMatrix(shape.groupInputs, shape.groupOutputs, weights.data(), strides)};
     return {pack<float>(shape, weights, strides, [](float weight, std::int64_t) { return weight; })};
 }
 
@@ -359,11 +399,10 @@ ClipCounts convolve(const ConvShape& shape, const PackedWeights& weights, const 
         initial[channel] = static_cast<std::int32_t>(initial[channel] - keptZero * weights.sums[channel]);
 
     if (weights.cells.type() == ElementType::Int8)
-        return sumIntegers<std::uint8_t>({shape, weights, source, initial, Summation::Quads}, data.sink,
-                                         options.threads);
+        return sumIntegers<std::uint8_t>({shape, weights, source, initial, Summation::Quads}, data, options.threads);
     const bool saturates = options.arithmetic.saturatePairs && data.type != ElementType::Int16;
     const Summation summation = saturates ? Summation::SaturatedPairs : Summation::Pairs;
-    return sumIntegers<std::int16_t>({shape, weights, source, initial, summation}, data.sink, options.threads);
+    return sumIntegers<std::int16_t>({shape, weights, source, initial, summation}, data, options.threads);
 }
 
 } // namespace layerscope

@@ -81,6 +81,8 @@ struct IntegerConvolution {
     /// Empty, or one for each output channel.
     std::span<const std::int32_t> bias;
     SumSink sink;
+    /// Room for all the sums, instead of a sink.
+    std::span<std::int32_t> sums;
 };
 
 /// bias + Σ (input − zero point) × weight, wrapping at 32 bits. Saturated pairs are made of neighbours in that sum,

@@ -138,8 +138,10 @@ HWY_NOINLINE void multiplyBlock(const ProductTile<CellOf<Sum>>& tile, std::int64
     for (int v = 0; v < Vectors; ++v) {
         weights[v] = weightsOfColumn(tile.weights, tile.panelDepth, column + v * lanes);
         HWY_UNROLL(6)
-        for (int r = 0; r < Rows; ++r)
+        for (int r = 0; r < Rows; ++r) {
             sums[r][v] = loadUpTo(d, tile.initial + (row + r) * tile.initialStride + column + v * lanes, widthOf(v));
+            __builtin_prefetch(output + r * outputStride + v * lanes, 1);
+        }
     }
     // The blocks of these columns fetch the next columns' weights, a panel each, so that memory never holds them up.
     const std::int64_t ahead = column + (Vectors + row / Rows % Vectors) * lanes;

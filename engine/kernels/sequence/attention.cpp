@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <span>
 
 namespace layerscope {
@@ -72,14 +73,19 @@ Attention::Outcome Attention::operator()(const Tensor& queries, const Tensor& ke
         Tensor products = Tensor::uninitialized({ElementType::Float32, {shape[2], shape[3]}});
         const std::span<float> scores = products.writable<float>();
         std::vector<float> weights(scores.size());
+        std::optional<WeightMatrix> keyMatrix;
+        std::optional<WeightMatrix> valueMatrix;
         for (std::int64_t head = first; head < last; ++head) {
             const auto reached = [&](ScoreStage stage, std::span<const float> now) {
                 if (stage == keptStage)
                     std::ranges::copy(now, writableBlockOf(outcome.scores, 2, head).begin());
             };
-            const std::int64_t shared = head / (q[1] / keys.shape()[1]);
-            WeightMatrix(blockOf(keys, 2, shared), q[3], shape[3], WeightMatrix::Order::OutputsFirst)
-                .multiply(blockOf(queries, 2, head), scores);
+            if (const std::int64_t group = q[1] / keys.shape()[1]; head == first || head % group == 0) {
+                keyMatrix.emplace(blockOf(keys, 2, head / group), q[3], shape[3], WeightMatrix::Order::OutputsFirst);
+                valueMatrix.emplace(blockOf(values, 2, head / group), shape[3], valueSize,
+                                    WeightMatrix::Order::InputsFirst);
+            }
+            keyMatrix->multiply(blockOf(queries, 2, head), scores);
             for (float& score : scores)
                 score *= scale;
             reached(ScoreStage::Product, scores);
@@ -91,8 +97,7 @@ Attention::Outcome Attention::operator()(const Tensor& queries, const Tensor& ke
             for (std::int64_t query = 0; query < shape[2]; ++query)
                 softmax(blockOf(products, 1, query), 1, false, std::span(weights).subspan(query * shape[3], shape[3]));
             reached(ScoreStage::Softmax, weights);
-            WeightMatrix(blockOf(values, 2, shared), shape[3], valueSize, WeightMatrix::Order::InputsFirst)
-                .multiply(weights, writableBlockOf(outcome.output, 2, head));
+            valueMatrix->multiply(weights, writableBlockOf(outcome.output, 2, head));
         }
     });
     return outcome;

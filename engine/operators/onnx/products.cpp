@@ -1,6 +1,7 @@
 #include "engine/operators/onnx/products.h"
 
 #include "engine/kernels/elementwise/scalar_math.h"
+#include "engine/kernels/products/block_product.h"
 #include "engine/operators/onnx/attributes.h"
 #include "engine/operators/onnx/tables.h"
 #include "model/tensor/convert.h"
@@ -289,50 +290,48 @@ Product describeDynamicQuantizeMatMul(const NodeView& node)
 // MatMulNBits: a float product with weights of a few bits, in blocks along the depth
 
 struct BlockedWeights {
-    std::int64_t outputs = 0;
-    std::int64_t depth = 0;
-    std::int64_t bits = 0;
-    std::int64_t blockSize = 0;
+    /// Without its values.
+    BlockMatrix form;
 
     enum Input : std::uint8_t { Codes = 1, Scales, ZeroPoints, BlockIndices, Bias };
 
-    std::int64_t blocks() const { return divideUp(depth, blockSize); }
-    /// Each row of packed zero points starts on a byte.
-    std::int64_t zeroPointsPerRow() const { return roundUp(blocks(), 8 / bits); }
-
-    float field(std::span<const std::uint8_t> packed, std::int64_t index) const
+    explicit BlockedWeights(const Attributes& attributes)
+        : form{attributes.integer("N"), attributes.integer("K"), attributes.integer("bits", 4),
+               attributes.integer("block_size")}
     {
-        return static_cast<float>((packed[index * bits / 8] >> (index * bits % 8)) & ((1 << bits) - 1));
     }
 
-    float zeroPoint(const Tensor& stored, std::int64_t row, std::int64_t block) const
+    BlockMatrix matrixIn(const Frame& frame) const
     {
-        if (!stored)
-            return static_cast<float>(1 << (bits - 1));
-        return stored.type() == Float32 ? stored.values<float>()[row * blocks() + block]
-                                        : field(stored.values<std::uint8_t>(), row * zeroPointsPerRow() + block);
+        BlockMatrix matrix = form;
+        matrix.codes = frame.in<std::uint8_t>(Codes);
+        matrix.scales = frame.in<float>(Scales);
+        if (frame.input(ZeroPoints).type() == Float32)
+            matrix.zeroPoints = frame.in<float>(ZeroPoints);
+        else if (frame.input(ZeroPoints))
+            matrix.zeroCodes = frame.in<std::uint8_t>(ZeroPoints);
+        return matrix;
     }
 
     Tensor operator()(const Frame& frame) const
     {
-        const std::span<const std::uint8_t> codes = frame.in<std::uint8_t>(Codes);
-        const std::span<const float> scales = frame.in<float>(Scales);
+        const BlockMatrix matrix = matrixIn(frame);
+        const std::int64_t blocks = matrix.blocks();
         Shape blockOf = frame.input(BlockIndices) ? toIntegers(frame.input(BlockIndices)) : Shape();
-        while (std::ssize(blockOf) < depth)
-            blockOf.push_back(std::ssize(blockOf) / blockSize);
+        while (std::ssize(blockOf) < matrix.depth)
+            blockOf.push_back(std::ssize(blockOf) / matrix.blockSize);
         for (const std::int64_t block : blockOf)
-            require(block >= 0 && block < blocks(), "g_idx holds {}, expected 0 to {}", block, blocks() - 1);
+            require(block >= 0 && block < blocks, "g_idx holds {}, expected 0 to {}", block, blocks - 1);
 
-        Tensor weights = Tensor::uninitialized({Float32, {outputs, depth}});
+        Tensor weights = Tensor::uninitialized({Float32, {matrix.outputs, matrix.depth}});
         float* weight = weights.writable<float>().data();
-        std::vector<float> zeroPoints(blocks());
-        for (std::int64_t row = 0; row < outputs; ++row) {
-            for (std::int64_t block = 0; block < blocks(); ++block)
-                zeroPoints[block] = zeroPoint(frame.input(ZeroPoints), row, block);
-            const std::int64_t firstBlock = row * blocks();
-            for (std::int64_t k = 0; k < depth; ++k)
-                *weight++ = (field(codes, firstBlock * blockSize + k) - zeroPoints[blockOf[k]]) *
-                            scales[firstBlock + blockOf[k]];
+        std::vector<float> zeroPoints(blocks);
+        for (std::int64_t row = 0; row < matrix.outputs; ++row) {
+            matrix.readZeroPoints(row, zeroPoints.data(), 1);
+            const std::int64_t firstBlock = row * blocks;
+            for (std::int64_t k = 0; k < matrix.depth; ++k)
+                *weight++ = (matrix.field(matrix.codes, firstBlock * matrix.blockSize + k) - zeroPoints[blockOf[k]]) *
+                            matrix.scales[firstBlock + blockOf[k]];
         }
         return weights;
     }
@@ -349,8 +348,8 @@ Product describeMatMulNBits(const NodeView& node)
 {
     using enum BlockedWeights::Input;
     const Attributes& attributes = node.attributes();
-    const BlockedWeights blocked{attributes.integer("N"), attributes.integer("K"), attributes.integer("bits", 4),
-                                 attributes.integer("block_size")};
+    const BlockedWeights decoder(attributes);
+    const BlockMatrix& blocked = decoder.form;
     require(blocked.bits == 2 || blocked.bits == 4 || blocked.bits == 8, "bits is {}, expected 2, 4 or 8",
             blocked.bits);
     require(blocked.blockSize > 0 && blocked.blockSize <= 1 << 20 && blocked.blockSize % 8 == 0,
@@ -366,10 +365,10 @@ Product describeMatMulNBits(const NodeView& node)
     if (node.hasInput(ZeroPoints) && node.input(ZeroPoints).type == Float32)
         requireValues(node.input(ZeroPoints), Float32, blocks, "the zero points");
     else if (node.hasInput(ZeroPoints))
-        requireValues(node.input(ZeroPoints), UInt8, blocked.outputs * blocked.zeroPointsPerRow() * blocked.bits / 8,
+        requireValues(node.input(ZeroPoints), UInt8, blocked.outputs * blocked.zeroCodesPerOutput() * blocked.bits / 8,
                       "the zero points");
     addBias(product, node, Bias, {Float32});
-    product.decodeWeights = blocked;
+    product.decodeWeights = decoder;
     product.weightParameters = {Scales, ZeroPoints, BlockIndices};
     // At this level ONNX Runtime rounds the input to 8 bits, unless the weights are of a form that its kernel lacks.
     const bool fitsBlocks =
@@ -383,6 +382,21 @@ Product describeMatMulNBits(const NodeView& node)
         };
     }
     return product;
+}
+
+/// The weights are decoded whole only where their blocks are scattered or end inside a word.
+Kernel prepareMatMulNBits(const NodeView& node)
+{
+    Product product = describeMatMulNBits(node);
+    const BlockedWeights weights(node.attributes());
+    if (node.hasInput(BlockedWeights::BlockIndices) || !weights.form.hasWholeWords())
+        return kernelOf(std::move(product));
+    return {{product.output}, [product, weights](Frame& frame) {
+                const Tensor input = product.inputOf(frame);
+                multiplyByBlocks(weights.matrixIn(frame), input.values<float>(), frame.out<float>(),
+                                 frame.input(product.bias) ? frame.in<float>(product.bias) : std::span<const float>(),
+                                 {frame.arithmetic(), frame.threads()});
+            }};
 }
 
 // MatMulBnb4: each weight is one of 16 levels, times the largest magnitude in its block
@@ -449,7 +463,7 @@ constexpr OpDefinition definitions[] = {
     productOperator<describeMatMul>("com.microsoft.FusedMatMul", {2}),
     productOperator<describeMatMulBnb4>("com.microsoft.MatMulBnb4", {3}),
     productOperator<describeMatMulIntegerToFloat>("com.microsoft.MatMulIntegerToFloat", {4, 7}),
-    productOperator<describeMatMulNBits>("com.microsoft.MatMulNBits", {3, 6}),
+    {"com.microsoft.MatMulNBits", {3, 6}, prepareMatMulNBits, Halves::Widened, describeMatMulNBits},
     productOperator<describeQGemm>("com.microsoft.QGemm", {6, 9}),
 };
 

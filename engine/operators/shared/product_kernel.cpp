@@ -1,10 +1,12 @@
 #include "engine/operators/shared/product.h"
 
 #include "engine/kernels/output_stage.h"
+#include "engine/kernels/shared_results.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 namespace layerscope {
 namespace {
@@ -131,11 +133,25 @@ private:
         for (const std::size_t position : m_product.weightParameters)
             sources.push_back(frame.input(position));
         // Equal values count as the same: weights that another node dequantizes are a new tensor in each run.
-        if (sources != m_packedFrom || forExactBytes != m_packedForExactBytes)
-            m_packed = pack(readWeights(), 0, forExactBytes);
+        if (!m_packed || sources != m_packedFrom || forExactBytes != m_packedForExactBytes)
+            m_packed = packedOnce(sources, forExactBytes, [&] { return pack(readWeights(), 0, forExactBytes); });
         m_packedForExactBytes = forExactBytes;
         m_packedFrom = std::move(sources);
-        work(0, m_packed);
+        work(0, *m_packed);
+    }
+
+    std::shared_ptr<const PackedWeights> packedOnce(const Tensors& sources, bool forExactBytes,
+                                                    const std::function<PackedWeights()>& make) const
+    {
+        // No recipe can say what a decoder does.
+        if (m_product.decodeWeights)
+            return std::make_shared<const PackedWeights>(make());
+        const WeightStrides& strides = m_product.strides;
+        Shape recipe{shape().groups, shape().groupInputs, shape().groupOutputs, shape().depth(), strides.group,
+                     strides.output, strides.tap,         strides.input,        forExactBytes};
+        if (m_scaling)
+            recipe.insert(recipe.end(), m_scaling->weightZeroPoints.begin(), m_scaling->weightZeroPoints.end());
+        return sharedResult({sources.front()}, recipe, [&] { return make(); });
     }
 
     Tensor runFloats(Frame& frame, const Tensor& input)
@@ -181,31 +197,33 @@ private:
         frame.clipped() += clampFloats(values, m_product.activation.lowest, m_product.activation.highest);
     }
 
-    void sumInto(Frame& frame, const InputCodes& input, std::span<const std::int32_t> bias, const SumSink& sink)
+    /// The sums go to the sink, or without one into `all`.
+    void sumInto(Frame& frame, const InputCodes& input, std::span<const std::int32_t> bias, const SumSink& sink,
+                 std::span<std::int32_t> all = {})
     {
         ConvOptions options{frame.arithmetic(), frame.threads()};
         // With unsigned weights, x86 kernels widen both operands first.
         options.arithmetic.saturatePairs &= isSignedInteger(frame.input(m_product.weights).type());
         const auto elementBytes = static_cast<std::int64_t>(sizeOf(input.values.type()));
-        forEachRepeat(frame, elementBytes == 1 && !options.arithmetic.saturatePairs,
-                      [&](std::int64_t repeat, const PackedWeights& weights) {
-                          const std::int64_t start = repeat * shape().outputCount();
-                          const IntegerConvolution data{inputOfRepeat(input.values.bytes(), repeat, elementBytes),
-                                                        input.values.type(), input.zeroPoint, bias,
-                                                        [&](std::int64_t first, std::span<const std::int32_t> sums) {
-                                                            return sink(start + first, sums);
-                                                        }};
-                          frame.clipped() += convolve(shape(), weights, data, options);
-                      });
+        const auto sumRepeat = [&](std::int64_t repeat, const PackedWeights& weights) {
+            const std::int64_t start = repeat * shape().outputCount();
+            IntegerConvolution data{inputOfRepeat(input.values.bytes(), repeat, elementBytes), input.values.type(),
+                                    input.zeroPoint, bias};
+            if (sink)
+                data.sink = [&](std::int64_t first, std::span<const std::int32_t> sums) {
+                    return sink(start + first, sums);
+                };
+            else
+                data.sums = all.subspan(start);
+            frame.clipped() += convolve(shape(), weights, data, options);
+        };
+        forEachRepeat(frame, elementBytes == 1 && !options.arithmetic.saturatePairs, sumRepeat);
     }
 
     Tensor allSums(Frame& frame, const InputCodes& input, std::span<const std::int32_t> bias = {})
     {
         Tensor all = Tensor::uninitialized({ElementType::Int32, m_product.output.shape});
-        sumInto(frame, input, bias, [&](std::int64_t first, std::span<const std::int32_t> sums) {
-            std::copy_n(sums.data(), sums.size(), &all.writable<std::int32_t>()[first]);
-            return ClipCounts();
-        });
+        sumInto(frame, input, bias, {}, all.writable<std::int32_t>());
         return all;
     }
 
@@ -304,7 +322,7 @@ private:
     std::shared_ptr<const ProductScaling> m_scaling;
     Tensors m_packedFrom;
     bool m_packedForExactBytes = false;
-    PackedWeights m_packed;
+    std::shared_ptr<const PackedWeights> m_packed;
     /// Only TFLite scales in fixed point, and its scales never change.
     std::optional<Requantizer> m_requantizer;
 };

@@ -1,5 +1,7 @@
 #include "engine/operators/shared/unary.h"
 
+#include "engine/kernels/elementwise/vector_convert.h"
+
 namespace layerscope {
 namespace {
 
@@ -25,7 +27,7 @@ Tensor castTensor(const Tensor& values, ElementType type, Overflow overflow)
         return convert(copyOfView(parts, {{count}, {2}}), type, overflow);
     }
     if (!isComplex(type))
-        return convert(values, type, overflow);
+        return convertQuickly(values, type, overflow);
     Tensor parts = Tensor::zeros({partTypeOf(type), {count, 2}});
     copyStrided(convert(values, partTypeOf(type)), StridedView::of({count}), parts, {{count}, {2}});
     return parts;
