@@ -2,10 +2,12 @@
 
 #include "engine/kernels/elementwise/vector_convert.h"
 #include "engine/kernels/shared_results.h"
+#include "engine/operators/executorch/tables.h"
 #include "engine/operators/onnx/tables.h"
 #include "engine/operators/tflite/tables.h"
 #include "model/base/limits.h"
 #include "model/base/text.h"
+#include "model/formats/executorch/format.h"
 #include "model/formats/onnx/format.h"
 #include "model/formats/tflite/format.h"
 #include "model/tensor/convert.h"
@@ -31,7 +33,8 @@ Operators byName(const std::vector<OpTable>& parts)
 std::map<const ModelFormat*, Operators>& tables()
 {
     static std::map<const ModelFormat*, Operators> all{{&tfLiteFormat, byName(tfl::operatorTables())},
-                                                       {&onnxFormat, byName(onnx::operatorTables())}};
+                                                       {&onnxFormat, byName(onnx::operatorTables())},
+                                                       {&execuTorchFormat, byName(pte::operatorTables())}};
     return all;
 }
 
