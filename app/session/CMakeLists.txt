@@ -2,7 +2,7 @@ pkg_check_modules(NETTLE REQUIRED IMPORTED_TARGET nettle)
 
 # The targets' profiles and the scripts are built in as string literals, since this library has no Qt.
 set(folder ${PROJECT_SOURCE_DIR}/resources)
-file(GLOB_RECURSE texts CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/targets/*.json ${folder}/*.py)
+file(GLOB_RECURSE texts CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/targets/*.json ${folder}/*.py ${folder}/*.h)
 foreach(path IN LISTS texts)
   file(READ ${folder}/${path} text)
   string(APPEND entries "{\"${path}\", R\"built_in(${text})built_in\"},\n")

@@ -24,5 +24,7 @@ Settings withNodeChoices(Settings settings, const NodeChoices& choices);
 std::string denyListOf(const Model& model, const Settings& settings);
 
 std::string captureScript();
+/// The C++ header with which a program that runs TFLite Micro prints a trace.
+std::string tracingHeader();
 
 } // namespace layerscope

@@ -2,7 +2,10 @@
 
 #include "app/session/comparison_settings.h"
 #include "app/session/engine_settings.h"
+#include "engine/audio/cut_sound.h"
+#include "engine/audio/waveform.h"
 #include "engine/input/class_labels.h"
+#include "engine/input/input_kind.h"
 #include "engine/input/text_files.h"
 #include "engine/input/token_inputs.h"
 #include "engine/preprocessing/choose.h"
@@ -64,6 +67,46 @@ std::optional<Normalization> normalizationOf(const Settings& settings)
     return normalization;
 }
 
+std::optional<double> positiveNumber(const Settings& settings, std::string_view option)
+{
+    constexpr double largest = 1e9;
+    const std::optional<double> number = settings.number(option);
+    require(!number || (*number > 0 && *number <= largest), "--{} is \"{}\", expected a number above 0", option,
+            settings.text(option));
+    return number;
+}
+
+AudioChoices audioChoices(const Settings& settings)
+{
+    constexpr std::int64_t mostFeatures = 1024;
+    AudioChoices choices{.featureCount = settings.integer(option::featureCount, 1, mostFeatures),
+                         .frameLength = positiveNumber(settings, option::frameLength),
+                         .frameStep = positiveNumber(settings, option::frameStep),
+                         .pieceStep = positiveNumber(settings, option::audioStep),
+                         .melBands = settings.integer(option::melBands, 1, mostFeatures),
+                         .logOffset = settings.number(option::logOffset)};
+    choices.sampleRate =
+        static_cast<int>(settings.integer(option::sampleRate, 100, 384'000).value_or(choices.sampleRate));
+    choices.cut = choiceOf<AudioCut>(settings, option::audioCut, audioCutNames).value_or(choices.cut);
+    if (settings.has(option::audioGain))
+        choices.gain =
+            settings.text(option::audioGain) == "peak" ? std::nullopt : positiveNumber(settings, option::audioGain);
+    if (const Path features = settings.text(option::features); features.has_extension()) {
+        choices.frontEnd = FrontEnd::Model;
+        choices.featureModel = features;
+    } else {
+        choices.frontEnd = choiceOf<FrontEnd>(settings, option::features, frontEndNames);
+    }
+    if (settings.has(option::melRange)) {
+        const std::vector<float> range =
+            attempt([&] { return numbersOf(settings, option::melRange); }).value_or(std::vector<float>());
+        require(range.size() == 2, "--mel-range is \"{}\", expected two frequencies", settings.text(option::melRange));
+        choices.lowestHertz = range[0];
+        choices.highestHertz = range[1];
+    }
+    return choices;
+}
+
 } // namespace
 
 int entryGraph(const Model& model, const Settings& settings)
@@ -113,6 +156,28 @@ ImageChoices imageChoices(const Settings& settings)
     return choices;
 }
 
+Waveform waveformOfSample(const Model& model, const Settings& settings, const InputSet& inputs, std::size_t sample)
+{
+    constexpr std::size_t columns = 1024;
+    const std::vector<Path>& files = inputs.files.at(sample);
+    const auto file = std::ranges::find_if(files, isAudio);
+    if (file == files.end())
+        return {};
+    const std::size_t position = file - files.begin();
+    const Graph& graph = model.graphs[entryGraph(model, settings)];
+    const CutSound cut = cutSound(*file, graph.tensors[graph.inputs.at(position)], audioChoices(settings));
+    const auto isSameFile = [&](const std::vector<Path>& others) { return others[position] == *file; };
+    const std::int64_t piece = std::ranges::count_if(std::span(inputs.files).first(sample), isSameFile) % cut.pieces;
+    const auto secondsAt = [&](std::int64_t samples) {
+        return static_cast<double>(std::min(samples, std::ssize(cut.sound.samples))) / cut.sound.sampleRate;
+    };
+    Waveform waveform = waveformOf(cut.sound.samples, columns);
+    waveform.seconds = secondsAt(std::ssize(cut.sound.samples));
+    waveform.from = secondsAt(cut.startOf(piece));
+    waveform.to = secondsAt(cut.endOf(piece));
+    return waveform;
+}
+
 Settings withPreprocessingPinned(Settings settings, const InputSet& inputs)
 {
     // The options hold for all inputs, so forms that differ can only be inferred again.
@@ -148,6 +213,7 @@ InputSet loadInputs(const ModelPtr& model, const Settings& settings, const Progr
         .tokenizer = TokenInputs(*model, entryGraph(*model, settings)).ids() ? settings.text(option::tokenizer) : "",
         .image = imageChoices(settings),
         .turnsUpright = !settings.has(option::ignoreExif),
+        .audio = audioChoices(settings),
         .seed =
             static_cast<std::uint32_t>(settings.integer(option::seed, 0, std::numeric_limits<int>::max()).value_or(0)),
         .threads = executionOptions(settings).threads,

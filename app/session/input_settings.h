@@ -22,6 +22,11 @@ Settings::Values inputArguments(const Graph& graph, const std::vector<Path>& pat
 
 ImageChoices imageChoices(const Settings& settings);
 
+struct Waveform;
+
+/// The recording that a sample is cut from, and where. Without columns if no input has one.
+Waveform waveformOfSample(const Model& model, const Settings& settings, const InputSet& inputs, std::size_t sample);
+
 /// With the options that ask for the normalization and colours that were chosen for these inputs.
 Settings withPreprocessingPinned(Settings settings, const InputSet& inputs);
 

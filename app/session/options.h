@@ -67,9 +67,9 @@ inline constexpr Option reference{"reference", OptionKind::File, "MODEL", "Compa
 inline constexpr Option pair{"pair", OptionKind::Text, "A=B",
                              "With --reference: pair a tensor, or a node by its number, with this one of the reference",
                              true};
-inline constexpr Option trace{
-    "trace", OptionKind::File, "PATH",
-    "Compare with a device's tensors: a trace folder, an .npz, or a folder of .npy, raw or TIDL trace files"};
+inline constexpr Option trace{"trace", OptionKind::File, "PATH",
+                              "Compare with a device's tensors: a trace folder, an .npz, a serial log, or a folder of "
+                              ".npy, raw or TIDL trace files"};
 inline constexpr Option referenceTrace{"reference-trace", OptionKind::File, "PATH",
                                        "With --trace: a second dump, to compare bit for bit"};
 inline constexpr Option runOn{"run-on", OptionKind::Text, "RUNTIME",
@@ -138,9 +138,11 @@ inline constexpr Option saturatePairs{"saturate-pairs", OptionKind::Flag, "",
 inline constexpr Option threads{"threads", OptionKind::Text, "N",
                                 "Threads to compute with (default: one for each core)"};
 
-inline constexpr Option input{
-    "input", OptionKind::File, "[NAME=]FILE",
-    "For one of the model's inputs: .npy, .npz, .pb, .bin, .csv, a picture, or a folder (default: seeded noise)", true};
+inline constexpr Option input{"input", OptionKind::File, "[NAME=]FILE",
+                              "For one of the model's inputs: .npy, .npz, .pb, .bin, .csv, a picture, .wav, .flac, a C "
+                              "array, a hex dump, or a folder "
+                              "(default: seeded noise)",
+                              true};
 inline constexpr Option labels{"labels", OptionKind::File, "FILE",
                                "Class names, one a line (default: from the model's metadata)"};
 inline constexpr Option seed{"seed", OptionKind::Text, "N", "For the noise (default: 0)"};
@@ -163,6 +165,30 @@ inline constexpr Option mean{"mean", OptionKind::Text, "R[,G,B]", "Subtracted fr
 inline constexpr Option deviation{"std", OptionKind::Text, "R[,G,B]", "What pixels are divided by, after the mean"};
 inline constexpr Option ignoreExif{"ignore-exif", OptionKind::Flag, "",
                                    "Leave a photo as it is stored, without turning it upright"};
+
+inline constexpr Option sampleRate{"sample-rate", OptionKind::Text, "HZ",
+                                   "The rate that the model takes sound at (default: 16000)"};
+inline constexpr Option features{
+    "features", OptionKind::File, "KIND",
+    "What sound is fed as: waveform, log-mel, mfcc, mfcc-op, micro, or a model that makes features (default: told by "
+    "the input's shape and scale)"};
+inline constexpr Option featureCount{"feature-count", OptionKind::Text, "N",
+                                     "The features of one frame (default: told by the input's shape)"};
+inline constexpr Option frameLength{"frame-length", OptionKind::Text, "MS",
+                                    "The sound in one frame of features (default: 25, 30 or 40)"};
+inline constexpr Option frameStep{"frame-step", OptionKind::Text, "MS",
+                                  "From one frame of features to the next (default: 10, 20 or 40)"};
+inline constexpr Option melBands{"mel-bands", OptionKind::Text, "N", "The bands that MFCCs are made of (default: 40)"};
+inline constexpr Option melRange{"mel-range", OptionKind::Text, "LOW,HIGH",
+                                 "What the mel bands span, in Hz (default: 125,7500, and 20,4000 for MFCCs)"};
+inline constexpr Option logOffset{"log-offset", OptionKind::Text, "X",
+                                  "Added to a band before its logarithm (default: 0.001, and 1e-6 for mfcc)"};
+inline constexpr Option audioCut{"audio-cut", OptionKind::Text, "WHICH",
+                                 "The pieces of a long recording that are samples: all (default), first or loudest"};
+inline constexpr Option audioStep{"audio-step", OptionKind::Text, "MS",
+                                  "From one piece of a recording to the next (default: the input's length)"};
+inline constexpr Option audioGain{"audio-gain", OptionKind::Text, "X|peak",
+                                  "Multiply the sound, which runs from -1 to 1, or bring its peak to 1"};
 
 inline constexpr Option note{"note", OptionKind::Text, "[GRAPH:]NODE=TEXT",
                              "A note on a layer, for reports and workspaces", true};

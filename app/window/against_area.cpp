@@ -1,4 +1,5 @@
 #include "app/session/comparison_settings.h"
+#include "app/session/delegation_settings.h"
 #include "app/session/named_files.h"
 #include "app/window/areas.h"
 #include "app/window/device/run_on_dialog.h"
@@ -120,7 +121,7 @@ void addAgainstArea(Shell& shell)
         shell.on("against-float", [&workspace] { compareWith(workspace); }),
         addPathCommand("against-twin", option::reference, "Models (*.tflite *.onnx *.pte);;All files (*)"),
         addPathCommand("against-trace", option::trace, {}),
-        addPathCommand("against-npz", option::trace, "Traces (*.npz trace.json);;All files (*)"),
+        addPathCommand("against-npz", option::trace, "Traces (*.npz trace.json *.log *.txt);;All files (*)"),
         shell.on("against-runtime", [&shell] { askForRuntime(shell); }),
         addPathCommand("two-traces", option::referenceTrace, {}),
         shell.fillMenu("simulate", [&shell](QMenu& menu) { fillSimulations(menu, shell); }),
@@ -136,6 +137,10 @@ void addAgainstArea(Shell& shell)
 
     shell.addOpener({"Compare with it, as the reference", 10, looksLikeModel,
                      [&workspace](const Path& path) { compareWith(workspace, option::reference, pathText(path)); }});
+    shell.on("tracing-header", [&shell] {
+        if (const std::optional<Path> path = shell.askSavePath("Save the header", "layerscope_trace.h", "C++ (*.h)"))
+            writeFile(*path, tracingHeader());
+    });
     const auto useDump = [&workspace](const Path& path) { compareWith(workspace, option::trace, pathText(path)); };
     shell.addOpener({"Compare with it, as a device's tensors", 50, isCertainlyDeviceDump, useDump});
     shell.addOpener({"Compare with it, as a device's tensors", -10, mayBeDeviceDump, useDump});

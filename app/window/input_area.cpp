@@ -8,9 +8,12 @@
 #include "engine/input/token_inputs.h"
 #include "engine/text/sentences.h"
 #include "model/base/text.h"
+#include "model/formats/read_model.h"
 #include "views/common/chooser.h"
+#include "views/common/job.h"
 #include "views/common/menus.h"
 #include "views/common/qt_text.h"
+#include "views/plots/waveform_view.h"
 
 #include <QMenu>
 
@@ -80,6 +83,8 @@ bool looksLikeLabels(const Path& path)
 
 bool looksLikeInput(const Path& path)
 {
+    if (!is_directory(path) && inputKindOf(path) == &printedFiles)
+        return lowercaseExtension(path) != ".log" && !looksLikeModel(path);
     if (!is_directory(path))
         return inputKindOf(path) && !looksLikeLabels(path) && !isText(path);
     // Only a glance: a dropped folder may be huge.
@@ -88,7 +93,7 @@ bool looksLikeInput(const Path& path)
                                                         std::filesystem::directory_options::follow_directory_symlink |
                                                             std::filesystem::directory_options::skip_permission_denied);
     for (int seen = 0; entry != std::filesystem::end(entry) && seen < mostEntries; ++entry, ++seen) {
-        if (!entry->is_directory() && looksLikeInput(entry->path()))
+        if (!entry->is_directory() && inputKindOf(entry->path()) != &printedFiles && looksLikeInput(entry->path()))
             return !exists(path / "trace.json");
     }
     return false;
@@ -159,7 +164,7 @@ void showChoice(Chooser& chooser, const Workspace& workspace)
     const std::shared_ptr<const InputSet>& inputs = workspace.inputs();
     if (!inputs) {
         chooser.setChoice("none");
-        chooser.setToolTip("Choose or drop a picture, an array, a folder of them, or a file of text");
+        chooser.setToolTip("Choose or drop a picture, a recording, an array, a folder of them, or a file of text");
         return;
     }
     const std::size_t shown = shownSample(workspace);
@@ -208,6 +213,30 @@ void addAssumptionsButton(Shell& shell)
                      [button, &shell] { showAssumptions(*button, shell.workspace()); });
 }
 
+void addWaveform(Shell& shell)
+{
+    auto* view = new WaveformView;
+    view->setFixedSize(180, 20);
+    shell.addStatusWidget(view);
+    view->hide();
+    const Workspace& workspace = shell.workspace();
+    const auto refresh = [view, job = new Job(view), &workspace](const Settings& before, bool modelOrInputs) {
+        if (!modelOrInputs && before.text(option::pick) == workspace.settings().text(option::pick))
+            return;
+        job->cancel();
+        if (!workspace.inputs() ||
+            std::ranges::none_of(workspace.inputs()->files.at(shownSample(workspace)), isAudio)) {
+            view->hide();
+            return;
+        }
+        job->start([model = workspace.model(), settings = workspace.settings(), inputs = workspace.inputs(),
+                    sample = shownSample(workspace)](
+                       const Progress&) { return waveformOfSample(*model, settings, *inputs, sample); },
+                   [view](const Result<Waveform>& waveform) { view->setWaveform(waveform.value_or(Waveform())); });
+    };
+    QObject::connect(&workspace, &Workspace::changed, view, refresh);
+}
+
 } // namespace
 
 void addInputArea(Shell& shell)
@@ -242,6 +271,7 @@ void addInputArea(Shell& shell)
     showChoice(*chooser, workspace);
     QObject::connect(&workspace, &Workspace::changed, chooser,
                      [&workspace, chooser] { showChoice(*chooser, workspace); });
+    addWaveform(shell);
     addAssumptionsButton(shell);
 }
 

@@ -4,6 +4,7 @@
 #include "model/base/text.h"
 #include "model/files/csv.h"
 #include "model/files/npy.h"
+#include "model/files/tensor_text.h"
 #include "model/files/zip_archive.h"
 #include "model/formats/read_model.h"
 #include "model/tensor/convert.h"
@@ -139,11 +140,11 @@ FileSamples samplesIn(CsvTable table, const TensorInfo& input)
     const Shape size = table.numbers.shape();
     const Tensor numbers = typedNumbers(table.numbers, input, table.notes);
     if (const std::optional<Shape> shape = shapeHolding(input, numbers.count())) {
-        Shape squeezed = *shape;
-        std::erase(squeezed, 1);
-        require(squeezed.size() != 2 || squeezed == size || std::ranges::count(size, 1) > 0,
-                "a table of {} does not fit the input \"{}\" of shape {}", shapeText(size), printable(input.name),
-                declaredText(input));
+        // Rows of any other length are only wrapped.
+        Shape turned(shape->rbegin(), shape->rend());
+        std::erase(turned, 1);
+        require(turned != size || size[0] == size[1], "a table of {} does not fit the input \"{}\" of shape {}",
+                shapeText(size), printable(input.name), declaredText(input));
         return {{numbers.reshaped(*shape)}, std::move(table.notes)};
     }
 
@@ -168,6 +169,60 @@ FileSamples readCsv(std::string_view bytes, const TensorInfo& input)
     throw Error(usual.error());
 }
 
+/// An array of several dimensions may be a stack of samples.
+FileSamples samplesIn(const WrittenValues& written, const TensorInfo& input)
+{
+    const std::optional<Shape> shape = shapeHolding(input, elementsGiven(written, input));
+    const Shape& rows = written.values.shape();
+    const std::optional<Shape> rowShape = rows.size() == 2 ? shapeHolding(input, rows[1]) : std::nullopt;
+    const bool isStack = !shape && rowShape && rows[0] > 0 && written.form == WrittenValues::Form::Typed;
+    const Shape one = shape.value_or(isStack ? *rowShape : assumedShape(input));
+    const Tensor values = valuesFor(written, input, isStack ? Shape{written.values.count()} : one);
+    const bool areCodes = input.quantization && !isFloat(values.type());
+    return {partsOf(values, isStack ? rows[0] : 1, one),
+            {fmt::format("{} is read as {} {}", written.description, nameOf(values.type()),
+                         areCodes ? "codes" : "values")}};
+}
+
+/// The values with the input's name, or else the only ones that fit it.
+FileSamples samplesIn(const TensorText& text, const InputSlot& slot)
+{
+    require(!text.all.empty(), "it holds no C array, hex dump or list of numbers");
+    const auto isNamed = [&](const WrittenValues& written) { return std::ranges::count(slot.names, written.name) > 0; };
+    const auto fits = [&](const WrittenValues& written) {
+        return attempt([&] { return samplesIn(written, slot.info()); }).has_value();
+    };
+    auto chosen = std::ranges::find_if(text.all, isNamed);
+    if (chosen == text.all.end()) {
+        const std::int64_t fitting = std::ranges::count_if(text.all, fits);
+        require(fitting < 2, "{} of its tensors fit the input, and none is named \"{}\"; keep one in a file", fitting,
+                printable(slot.names.front()));
+        // The largest is the one whose misfit the user wants to hear of.
+        const auto sizeOf = [](const WrittenValues& written) { return written.values.count(); };
+        chosen = fitting == 1 ? std::ranges::find_if(text.all, fits) : std::ranges::max_element(text.all, {}, sizeOf);
+    }
+    FileSamples read = samplesIn(*chosen, slot.info());
+    read.notes.insert(read.notes.begin(), text.notes.begin(), text.notes.end());
+    return read;
+}
+
+/// Plain numbers are a table if they can be, and so is whatever reads as one in a file that is named as one.
+FileSamples readPrinted(std::string_view bytes, const InputSlot& slot, bool isNamedTable)
+{
+    const Result<FileSamples> table = attempt([&] { return readCsv(bytes, slot.info()); });
+    if (table && isNamedTable)
+        return *table;
+    const TensorText text = parseTensorText(bytes);
+    if (!text.arePlainNumbers)
+        return samplesIn(text, slot);
+    if (table)
+        return *table;
+    require(!text.all.empty(), "{}", table.error().message());
+    const Result<FileSamples> list = attempt([&] { return samplesIn(text, slot); });
+    require(list.has_value(), "{}; {}", table.error().message(), list ? "" : list.error().message());
+    return *list;
+}
+
 /// Raw files and tables take their type and shape from the input.
 FileSamples read(const Path& file, const InputSlot& slot)
 {
@@ -181,7 +236,9 @@ FileSamples read(const Path& file, const InputSlot& slot)
             return unstacked(parseNpy(bytes, input.type), input);
         if (extension == ".pb")
             return unstacked(parseTensorMessage(bytes).value, input);
-        return extension == ".bin" || extension == ".raw" ? readRaw(bytes, input) : readCsv(bytes, input);
+        return extension == ".bin" || extension == ".raw"
+                   ? readRaw(bytes, input)
+                   : readPrinted(bytes, slot, extension == ".csv" || extension == ".tsv");
     });
 }
 
@@ -189,5 +246,7 @@ FileSamples read(const Path& file, const InputSlot& slot)
 
 constinit const InputKind arrayFiles{
     .name = "arrays", .extensions = ".npy .npz .pb .bin .raw .csv .tsv .txt", .read = read};
+constinit const InputKind printedFiles{
+    .name = "C arrays and dumps", .extensions = ".c .cc .cpp .h .hpp .inc .hex .log", .read = read};
 
 } // namespace layerscope

@@ -20,10 +20,11 @@ bool isTable(const Path& file)
     return lowercaseExtension(file) == ".csv" || lowercaseExtension(file) == ".tsv";
 }
 
-/// Text files in a data set are mostly labels and notes.
+/// Text files in a data set are mostly labels, notes, logs and programs.
 bool mayBeSample(const Path& file)
 {
-    return inputKindOf(file) && !isText(file) && !(isTable(file) && file.stem() == "labels");
+    const InputKind* kind = inputKindOf(file);
+    return kind && kind != &printedFiles && !isText(file) && !(isTable(file) && file.stem() == "labels");
 }
 
 /// A capture or dump has trace.json, and a test case has input_0. Only there do names tell results from samples.
@@ -91,8 +92,8 @@ std::vector<Path> inputFilesIn(const Path& fileOrFolder)
         return {fileOrFolder};
 
     std::vector<Path> files = Walker(fileOrFolder).files;
-    // Beside pictures, a table holds their labels.
-    if (std::ranges::any_of(files, isPicture))
+    // Beside pictures or recordings, a table holds their labels.
+    if (std::ranges::any_of(files, isPicture) || std::ranges::any_of(files, isAudio))
         std::erase_if(files, isTable);
     require(!files.empty(), "{}: the folder holds no {}", pathText(fileOrFolder), inputKindsText());
     std::ranges::sort(files, naturallyBefore, [](const Path& file) { return pathText(file); });

@@ -11,9 +11,7 @@ namespace layerscope {
 std::span<const InputKind* const> inputKinds()
 {
     static constexpr const InputKind* kinds[] = {
-        &pictureFiles,
-        &arrayFiles,
-        &textFiles,
+        &pictureFiles, &arrayFiles, &audioFiles, &printedFiles, &textFiles,
     };
     return kinds;
 }

@@ -55,6 +55,8 @@ struct InputKind {
 
 extern const InputKind pictureFiles;
 extern const InputKind arrayFiles;
+extern const InputKind audioFiles;
+extern const InputKind printedFiles;
 extern const InputKind textFiles;
 
 std::span<const InputKind* const> inputKinds();
@@ -65,6 +67,11 @@ const InputKind* inputKindOf(const Path& file);
 inline bool isPicture(const Path& file)
 {
     return inputKindOf(file) == &pictureFiles;
+}
+
+inline bool isAudio(const Path& file)
+{
+    return inputKindOf(file) == &audioFiles;
 }
 
 inline bool isText(const Path& file)

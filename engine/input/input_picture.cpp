@@ -1,5 +1,8 @@
 #include "engine/input/input_picture.h"
 
+#include "engine/audio/sound.h"
+#include "engine/audio/waveform.h"
+#include "engine/input/input_kind.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -70,7 +73,41 @@ Picture pictureIn(const Tensor& real, const Preprocessing& plan)
     return picture;
 }
 
+Picture waveformPicture(std::span<const float> samples)
+{
+    constexpr int width = 480;
+    constexpr int height = 240;
+    constexpr std::uint8_t ground[] = {32, 36, 44};
+    constexpr std::uint8_t ink[] = {110, 180, 255};
+    constexpr float reach = 0.46F * height;
+    const Waveform waveform = waveformOf(samples, width);
+    Picture picture{width, height};
+    for (int row = 0; row < height; ++row) {
+        const int level = height / 2 - row;
+        for (int column = 0; column < width; ++column) {
+            const bool isInk = level <= std::lround(waveform.highs[column] * reach) &&
+                               level >= std::lround(waveform.lows[column] * reach);
+            picture.pixels.insert(picture.pixels.end(), isInk ? ink : ground, (isInk ? ink : ground) + rgb);
+        }
+    }
+    return picture;
+}
+
 } // namespace
+
+Picture samplePicture(const InputSet& inputs, std::size_t sample, const Tensors& real)
+{
+    const std::vector<Path> files = sample < inputs.files.size() ? inputs.files[sample] : std::vector<Path>();
+    const auto file = std::ranges::find_if(files, isAudio);
+    if (file == files.end())
+        return inputPicture(real, inputs.pictures);
+    if (std::ranges::count(inputs.files, files) == 1)
+        return waveformPicture(readSound(*file).samples);
+    // One of several pieces is drawn as the model got it.
+    const Tensor& piece = real.at(file - files.begin());
+    Picture features = inputPicture({piece}, {});
+    return features.pixels.empty() && piece ? waveformPicture(realValues(piece).values<float>()) : features;
+}
 
 Picture inputPicture(const Tensors& real, std::span<const PicturePlan> plans)
 {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/audio/audio_choices.h"
 #include "engine/input/input_set.h"
 #include "engine/input/preprocess.h"
 #include "model/base/progress.h"
@@ -15,6 +16,7 @@ struct InputRequest {
     ImageChoices image;
     /// Whether a photo is turned by its EXIF orientation.
     bool turnsUpright = true;
+    AudioChoices audio;
     std::uint32_t seed = 0;
     /// For reading through a data set.
     int threads = 1;

@@ -18,7 +18,7 @@ ShownAnswer shownAnswer(const Model& model, const Comparison& comparison, const 
         real[position] = isKnown ? comparison.values->find(tensor) : Tensor();
     }
     return {.input = comparison.shownInput,
-            .picture = inputPicture(real, inputs.pictures),
+            .picture = samplePicture(inputs, comparison.shownInput, real),
             .subject = std::string(traits.subject),
             .model = comparison.answer,
             .reference = comparison.hasFigures ? comparison.referenceAnswer : Answer(),

@@ -63,8 +63,13 @@ std::int64_t multiplyAdds(const Graph& graph, int node)
 std::int64_t weightBytes(const Graph& graph, int node)
 {
     std::int64_t bytes = 0;
-    for (const int input : graph.nodes[node].inputs)
-        bytes += input != noIndex && graph.tensors[input].constant ? graph.tensors[input].byteSize() : 0;
+    for (const int input : graph.nodes[node].inputs) {
+        if (input == noIndex || !graph.tensors[input].constant)
+            continue;
+        // Compressed weights count where they are decoded, at the size that the file holds.
+        const int producer = graph.tensors[input].producer;
+        bytes += producer == noIndex || graph.nodes[producer].inputs.empty() ? graph.tensors[input].byteSize() : 0;
+    }
     return bytes;
 }
 

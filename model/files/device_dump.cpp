@@ -1,17 +1,22 @@
 #include "model/files/device_dump.h"
 
+#include "model/base/encoding.h"
 #include "model/base/error.h"
 #include "model/base/text.h"
+#include "model/files/c_array.h"
 #include "model/files/npy.h"
 #include "model/files/raw_dump.h"
+#include "model/files/tensor_text.h"
 #include "model/files/tidl_trace.h"
 #include "model/files/trace_folder.h"
 #include "model/graph/model_format.h"
+#include "model/text/serial_log.h"
 
 #include <re2/re2.h>
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 namespace layerscope {
 namespace {
@@ -64,7 +69,7 @@ public:
         if (const auto close = m_byFileName.find(asFileName(name)); close != m_byFileName.end())
             return close->second;
         // An ONNX file does not number its tensors.
-        static const RE2 numbered(R"((?:t|tensor_?|#)?0*(\d{1,9}))");
+        static const RE2 numbered(R"((?:t|[Tt]ensor[_ ]?#?|#)?0*(\d{1,9}))");
         int index = noIndex;
         const bool isIndex = m_model.format->numbersTensors && RE2::FullMatch(name, numbered, &index);
         return isIndex && index < std::ssize(m_model.main().tensors) ? index : noIndex;
@@ -113,6 +118,55 @@ DeviceDump matchArrays(const std::vector<Array>& arrays, const Model& model)
     return dump;
 }
 
+/// Text states no shape, so it takes the tensor's.
+Tensor valuesOfText(const WrittenValues& written, const TensorInfo& info)
+{
+    return valuesFor(written, info, info.hasFixedShape() ? *info.shape : Shape{elementsGiven(written, info)});
+}
+
+/// Where a name comes again, the first counts.
+DeviceDump readText(const Path& file, const Model& model)
+{
+    const TensorText text = parseTensorText(readFile(file));
+    std::vector<Array> arrays;
+    std::set<std::string> names;
+    for (const WrittenValues& written : text.all) {
+        // "3: 0.25" is more likely a class and its score than tensor 3.
+        const bool isNamed = !written.name.empty() && !(text.arePlainNumbers && parseInteger(written.name));
+        if (isNamed && names.insert(written.name).second)
+            arrays.push_back(
+                {written.name, [&written](const TensorInfo& info) { return valuesOfText(written, info); }});
+    }
+    require(!arrays.empty(), "it names no tensors; expected lines such as \"@tensor #3 int8 0/2: 5 -7;\"");
+    DeviceDump dump = matchArrays(arrays, model);
+    dump.notes.insert(dump.notes.begin(), text.notes.begin(), text.notes.end());
+    return dump;
+}
+
+/// Only those that are named after a tensor, as the others are notes and logs.
+void addTextFiles(const std::vector<Path>& files, const Model& model, std::vector<Array>& arrays)
+{
+    const TensorFinder finder(model);
+    for (const Path& file : files) {
+        const auto read = [file](const TensorInfo& info) {
+            const std::vector<WrittenValues> all = parseTensorText(readFile(file)).all;
+            require(!all.empty(), "it holds no C array, hex dump or list of numbers");
+            const auto countOf = [](const WrittenValues& written) { return written.values.count(); };
+            return valuesOfText(*std::ranges::max_element(all, {}, countOf), info);
+        };
+        const std::string name = pathText(file.stem());
+        if (mayHoldTensorText(file) && finder.find(name) != noIndex &&
+            std::ranges::count(arrays, name, &Array::name) == 0)
+            arrays.push_back({name, read});
+    }
+}
+
+bool startsAsSerialLog(const Path& file)
+{
+    constexpr std::int64_t quickLook = 1 << 20;
+    return is_regular_file(file) && !isCSource(file) && hasTensorLines(decodeText(readFileStart(file, quickLook)));
+}
+
 DeviceDump readFolder(const Path& folder, const Model& model, const Path& tidlArtifacts)
 {
     const std::vector<Path> files = filesIn(folder);
@@ -126,6 +180,7 @@ DeviceDump readFolder(const Path& folder, const Model& model, const Path& tidlAr
         if (isArrayFile(file))
             arrays.push_back({pathText(file.stem()), read});
     }
+    addTextFiles(files, model, arrays);
     return matchArrays(arrays, model);
 }
 
@@ -133,7 +188,8 @@ DeviceDump readFolder(const Path& folder, const Model& model, const Path& tidlAr
 
 bool isCertainlyDeviceDump(const Path& path)
 {
-    return hasIndex(path) || (is_directory(path) && std::ranges::any_of(filesIn(path), isTidlTraceFile));
+    return hasIndex(path) || startsAsSerialLog(path) ||
+           (is_directory(path) && std::ranges::any_of(filesIn(path), isTidlTraceFile));
 }
 
 bool mayBeDeviceDump(const Path& path)
@@ -151,6 +207,8 @@ DeviceDump readDeviceDump(const Path& path, const Model& model, const Path& tidl
         return {readTraceFolder(path, model, LongDumps::Flat)};
     if (is_directory(path))
         return naming(pathText(path), [&] { return readFolder(path, model, tidlArtifacts); });
+    if (lowercaseExtension(path) != ".npz" && !readFileStart(path, 2).starts_with("PK"))
+        return naming(pathText(path), [&] { return readText(path, model); });
     std::vector<Array> arrays;
     for (const auto& [name, tensor] : readNpz(path))
         arrays.push_back({name, [array = tensor](const TensorInfo&) { return array; }});

@@ -8,6 +8,7 @@
 #include "tests/app/window_fixture.h"
 #include "tests/support/model_builder.h"
 #include "tests/support/paths.h"
+#include "tests/support/wav_bytes.h"
 #include "views/common/qt_text.h"
 #include "views/panels/reproducer_dialog.h"
 
@@ -154,6 +155,21 @@ TEST_F(InputWindow, TheEditorPreviewsAndAppliesOptions)
     editor.accept();
     settle();
     EXPECT_LT(std::ranges::min(toDoubles(workspace.inputs()->load(0).tensors[0])), 0);
+}
+
+TEST_F(InputWindow, ShowsThePieceOfARecordingThatTheModelGets)
+{
+    SKIP_WITHOUT_CORPUS();
+    const ScratchFolder scratch;
+    writeFile(scratch / "tone.wav", wavBytes(toneOf(440, 960)));
+    open({{"model", {pathText(corpusPath("tasks/audio_preprocessor_int8.tflite"))}},
+          {"input", {pathText(scratch / "tone.wav")}}});
+    const QWidget& waveform = child<QWidget>("Waveform");
+    EXPECT_TRUE(waveform.isVisible());
+    EXPECT_THAT(waveform.toolTip().toStdString(), HasSubstr("from 0 to 0.03 s"));
+    workspace.setOption(option::pick, {"1"});
+    settle();
+    EXPECT_THAT(waveform.toolTip().toStdString(), HasSubstr("from 0.03 to 0.06 s"));
 }
 
 TEST_F(InputWindow, ExtractsTheSelectedLayerWithItsQuantization)

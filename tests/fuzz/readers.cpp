@@ -1,5 +1,6 @@
 #include "tests/fuzz/readers.h"
 
+#include "engine/audio/cut_sound.h"
 #include "engine/delegation/evidence/evidence.h"
 #include "engine/delegation/rules/prediction.h"
 #include "engine/delegation/stored/delegate_calls.h"
@@ -11,6 +12,7 @@
 #include "model/files/layout_guess.h"
 #include "model/files/npy.h"
 #include "model/files/raw_dump.h"
+#include "model/files/tensor_text.h"
 #include "model/files/trace_folder.h"
 #include "model/formats/read_model.h"
 #include "model/graph/memory_plan.h"
@@ -89,6 +91,24 @@ void readTidlFile(const std::string& bytes)
     readTidlArtifacts(asFile(isBinary ? "1_tidl_io_1.bin" : text, bytes));
 }
 
+void readTensorText(const std::string& bytes)
+{
+    const TensorText text = parseTensorText(bytes);
+    require(!text.all.empty(), "it holds no values");
+    const TensorInfo& input = branchyModel().main().tensors[branchyModel().main().inputs[0]];
+    for (const WrittenValues& written : text.all)
+        valuesFor(written, input, {elementsGiven(written, input)});
+}
+
+void readRecording(const std::string& bytes)
+{
+    const TensorInfo input{.type = ElementType::Float32, .declaredShape = Shape{2, 10}};
+    for (const FrontEnd frontEnd : {FrontEnd::Mfcc, FrontEnd::Micro})
+        piecesOf(cutSound(asFile("sound.wav", bytes), input,
+                          {.sampleRate = 2000, .frontEnd = frontEnd, .cut = AudioCut::Loudest}),
+                 input);
+}
+
 void readDumpOfUnknownLayout(const std::string& bytes)
 {
     const std::string start = bytes.substr(0, longestDump);
@@ -111,6 +131,8 @@ constexpr FuzzedReader readers[] = {
     {"npy", [](const std::string& bytes) { parseNpy(bytes); }},
     {"npz", [](const std::string& bytes) { readNpz(asFile("arrays.npz", bytes)); }},
     {"csv", [](const std::string& bytes) { parseCsv(bytes); }},
+    {"text", readTensorText},
+    {"audio", readRecording},
     {"raw", readDumpOfUnknownLayout},
     {"trace", [](const std::string& bytes) { readTraceFolder(asFile("trace.json", bytes), branchyModel()); }},
     {"log", [](const std::string& bytes) { readEvidence(branchyModel(), asFile("device.log", bytes)); }},

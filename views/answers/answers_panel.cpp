@@ -161,7 +161,7 @@ void AnswersPanel::setComparison(ModelPtr model, std::shared_ptr<const InputSet>
 {
     if (inputs != m_inputs) {
         m_gallery->setLoader(
-            [inputs](std::size_t input) { return imageOf(inputPicture(inputs->load(input).real, inputs->pictures)); });
+            [inputs](std::size_t input) { return imageOf(samplePicture(*inputs, input, inputs->load(input).real)); });
     }
     const bool isOtherComparison = comparison != m_comparison;
     m_model = std::move(model);

@@ -12,6 +12,7 @@
 #include "model/base/text.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
+#include "views/plots/waveform_view.h"
 
 #include <QBoxLayout>
 #include <QCheckBox>
@@ -105,6 +106,7 @@ struct InputEditor::Preview {
     QString sampleName;
     QString values;
     QStringList assumptions;
+    Waveform waveform;
     /// The rest is set if an input is a picture.
     QImage source;
     QImage fitted;
@@ -121,6 +123,7 @@ InputEditor::InputEditor(ModelPtr model, Settings settings, QWidget* parent)
     auto* optionsLayout = new QVBoxLayout(options);
     optionsLayout->setContentsMargins(0, 0, 8, 0);
     optionsLayout->addWidget(buildFiles());
+    optionsLayout->addWidget(buildAudioOptions());
     optionsLayout->addWidget(buildPictureOptions());
     optionsLayout->addStretch();
     auto* columns = new QHBoxLayout;
@@ -253,6 +256,39 @@ QWidget* InputEditor::buildPictureOptions()
     return m_pictureOptions;
 }
 
+QWidget* InputEditor::buildAudioOptions()
+{
+    m_audioOptions = new QGroupBox("Recordings");
+    m_audioOptions->hide();
+    auto* form = new QFormLayout(m_audioOptions);
+    QComboBox* kind = addChoice(*form, "Fed as", option::features,
+                                {{"By the input's shape and scale", ""},
+                                 {"A waveform", "waveform"},
+                                 {"Log-mel features", "log-mel"},
+                                 {"MFCCs, as tf.signal", "mfcc"},
+                                 {"MFCCs, as TensorFlow's operator", "mfcc-op"},
+                                 {"TFLite Micro's speech features", "micro"}});
+    QLineEdit* model = addPathRow(*form, "Or through", "A model that makes features", false);
+    model->setText(kind->currentIndex() == 0 ? qs(m_settings.text(option::features)) : QString());
+    kind->setEnabled(model->text().isEmpty());
+    connect(model, &QLineEdit::textChanged, this, [this, kind](const QString& path) {
+        kind->setEnabled(path.isEmpty());
+        setOption(option::features, path.isEmpty() ? kind->currentData().toString() : path);
+    });
+    addText(*form, "Rate in Hz", option::sampleRate, "16000");
+    addChoice(*form, "Pieces", option::audioCut, {{"All", "all"}, {"The first", "first"}, {"The loudest", "loudest"}});
+    addText(*form, "Piece step in ms", option::audioStep, "The input's length");
+    addText(*form, "Gain", option::audioGain, "1, or \"peak\"");
+    addText(*form, "Features a frame", option::featureCount, "By the input's shape");
+    for (const auto& [caption, option] : {std::pair("Frame in ms", option::frameLength),
+                                          {"Frame step in ms", option::frameStep},
+                                          {"Mel bands", option::melBands},
+                                          {"Mel range in Hz", option::melRange},
+                                          {"Log offset", option::logOffset}})
+        addText(*form, caption, option, "As is usual");
+    return m_audioOptions;
+}
+
 QComboBox* InputEditor::addChoice(QFormLayout& form, const QString& caption, std::string_view option,
                                   const Choices& choices)
 {
@@ -313,6 +349,9 @@ QWidget* InputEditor::buildPreview()
     addPicture(1, m_fitted, m_fittedCaption, "The picture as the model gets it");
     m_pictures->hide();
 
+    m_waveform = new WaveformView;
+    m_waveform->setFixedHeight(pictureSide);
+
     m_problem = namedLabel("error", "Problem");
     m_values = namedLabel("", "Values");
     m_assumptions = namedLabel("muted", "What was assumed");
@@ -320,7 +359,7 @@ QWidget* InputEditor::buildPreview()
     auto* layout = new QVBoxLayout(preview);
     layout->setSpacing(10);
     layout->addLayout(heading);
-    for (QWidget* part : std::initializer_list<QWidget*>{m_problem, m_pictures, m_values, m_assumptions})
+    for (QWidget* part : std::initializer_list<QWidget*>{m_problem, m_pictures, m_waveform, m_values, m_assumptions})
         layout->addWidget(part);
     layout->addStretch();
     return preview;
@@ -351,6 +390,7 @@ InputEditor::Preview InputEditor::previewOf(const ModelPtr& model, const Setting
     Preview preview{inputs.names.size(), qs(printable(inputs.names[picked])), valuesText(graph, inputs.load(picked))};
     for (const std::string& line : inputs.assumptions)
         preview.assumptions << "• " + qs(line);
+    preview.waveform = waveformOfSample(*model, settings, inputs, picked);
 
     for (const PicturePlan& picture : inputs.pictures) {
         const Path& file = inputs.files[picked][picture.position];
@@ -395,6 +435,9 @@ void InputEditor::showPreview(const Preview& preview)
     const bool hasPicture = !preview.source.isNull();
     m_pictureOptions->setEnabled(hasPicture);
     m_pictures->setVisible(hasPicture);
+    m_pictureOptions->setVisible(hasPicture || preview.waveform.highs.empty());
+    m_audioOptions->setVisible(!preview.waveform.highs.empty());
+    m_waveform->setWaveform(preview.waveform);
     m_source->setPixmap(QPixmap::fromImage(preview.source));
     m_fitted->setPixmap(QPixmap::fromImage(preview.fitted));
     m_sourceCaption->setText(preview.sourceCaption);
@@ -411,6 +454,13 @@ void InputEditor::showProblem(const QString& message)
     m_sampleName->setText("This input cannot be used");
     m_pictureOptions->setEnabled(true);
     m_pictures->hide();
+    m_pictureOptions->show();
+    m_audioOptions->setVisible(std::ranges::any_of(m_paths, [](const QLineEdit* field) {
+        std::error_code ignored;
+        const Path path = field->text().toStdString();
+        return isAudio(path) || is_directory(path, ignored);
+    }));
+    m_waveform->hide();
     m_values->clear();
     m_assumptions->clear();
 }

@@ -16,6 +16,7 @@ class QSpinBox;
 namespace layerscope {
 
 class Job;
+class WaveformView;
 
 /// Edits the input options on a copy of the settings, and shows what the model would be fed.
 class InputEditor : public QDialog {
@@ -35,6 +36,7 @@ private:
 
     QWidget* buildFiles();
     QWidget* buildPictureOptions();
+    QWidget* buildAudioOptions();
     QWidget* buildPreview();
     QLineEdit* addPathRow(QFormLayout& form, const QString& caption, const QString& placeholder, bool takesFolder);
     QComboBox* addChoice(QFormLayout& form, const QString& caption, std::string_view option, const Choices& choices);
@@ -52,6 +54,8 @@ private:
     /// One for each of the model's inputs.
     std::vector<QLineEdit*> m_paths;
     QGroupBox* m_pictureOptions = nullptr;
+    QGroupBox* m_audioOptions = nullptr;
+    WaveformView* m_waveform = nullptr;
     QLineEdit* m_mean = nullptr;
     QLineEdit* m_deviation = nullptr;
     QWidget* m_pictures = nullptr;

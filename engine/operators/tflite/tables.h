@@ -8,6 +8,7 @@ namespace layerscope::tfl {
 OpTable binaryOperators();
 OpTable detectionOperators();
 OpTable indexingOperators();
+OpTable microOperators();
 OpTable productOperators();
 OpTable rearrangingOperators();
 OpTable recurrentOperators();
@@ -20,8 +21,9 @@ inline std::vector<OpTable> operatorTables()
     static constexpr OpDefinition ofTheRuntime[] = {
         {"ASSIGN_VARIABLE"},     {"CALL_ONCE"},  {"IF"},   {"READ_VARIABLE"},
         {"STABLEHLO_COMPOSITE"}, {"VAR_HANDLE"}, {"WHILE"}};
-    return {ofTheRuntime,           binaryOperators(),    detectionOperators(), indexingOperators(), productOperators(),
-            rearrangingOperators(), recurrentOperators(), reductionOperators(), shapeOperators(),    unaryOperators()};
+    return {ofTheRuntime,       binaryOperators(),      detectionOperators(), indexingOperators(),
+            productOperators(), rearrangingOperators(), recurrentOperators(), reductionOperators(),
+            shapeOperators(),   unaryOperators(),       microOperators()};
 }
 
 } // namespace layerscope::tfl

@@ -50,6 +50,7 @@ constexpr std::pair<OpKind, std::string_view> operators[] = {
     {Decision,
      "ARG_MAX:3 ARG_MIN:3 TOPK_V2:3 NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 TFLite_Detection_PostProcess"},
     {ReadShape, "SHAPE RANK"},
+    {Constant, "TFLM_DECODE"},
     {Call, "STABLEHLO_COMPOSITE"},
     {CallOnce, "CALL_ONCE"},
     {If, "IF"},

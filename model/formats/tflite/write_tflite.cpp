@@ -14,6 +14,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace layerscope {
 namespace {
@@ -150,7 +151,8 @@ private:
         const tfl::SubGraph& stored = *m_flat.root().subgraphs()->Get(cut.graph);
         const Graph& graph = m_model.graphs[cut.graph];
         const Graph& original = m_writing.original.graphs[cut.graph];
-        const std::vector<WrittenNode> steps = tfl::lowerNodes(m_model, m_writing, cut);
+        const std::vector<WrittenNode> steps =
+            withoutStaleDecoding(tfl::lowerNodes(m_model, m_writing, cut), cut.graph);
         Renumbering& tensors = m_tensors[cut.graph];
         const std::vector<bool> isAbandoned = findAbandoned(graph, steps, original);
         for (int tensor = 0; tensor < std::ssize(isAbandoned) && !m_writing.cut; ++tensor) {
@@ -175,6 +177,28 @@ private:
         return tfl::CreateSubGraphDirect(m_builder, &written, &inputs, &outputs, &operators,
                                          shownName(graph.name).c_str(),
                                          m_writing.cut ? noIndex : stored.debug_metadata_index());
+    }
+
+    /// Compressed weights stay so only as they are, and in a whole model. Otherwise they are written as plain ones.
+    std::vector<WrittenNode> withoutStaleDecoding(std::vector<WrittenNode> steps, int graph)
+    {
+        const auto isAsStored = [&](int tensor) {
+            const TensorInfo* before = tensor == noIndex ? nullptr : m_writing.originalOf({graph, tensor});
+            return before && before->constant && m_writing.keepsScales({graph, tensor}) &&
+                   before->constantValue() == m_model.graphs[graph].tensors[tensor].constantValue();
+        };
+        std::erase_if(steps, [&](const WrittenNode& step) {
+            if (step.node.facts.kind != OpKind::Constant)
+                return false;
+            if (m_writing.cut || m_disguise.replaceConstant || !std::ranges::all_of(step.node.outputs, isAsStored)) {
+                m_keepsIndices = false;
+                return true;
+            }
+            for (const int output : step.node.outputs)
+                m_decoded.insert({graph, output});
+            return false;
+        });
+        return steps;
     }
 
     /// `write` makes the entry, if the file does not have it yet.
@@ -317,7 +341,8 @@ private:
         for (const tfl::VariantSubType* variant : tfl::tablesOf(stored ? stored->variant_tensors() : nullptr))
             variants.push_back(copy("VariantSubType", *variant));
 
-        const std::uint32_t buffer = info.constant ? writeConstant(info, id, stored, isDisguised) : 0;
+        const bool hasBytes = info.constant && !m_decoded.contains(id);
+        const std::uint32_t buffer = hasBytes ? writeConstant(info, id, stored, isDisguised) : 0;
         const bool keepsScales =
             stored && stored->quantization() && m_writing.keepsScales(id) && info.type == before->type;
         const auto scales =
@@ -466,6 +491,8 @@ private:
     Renumbering m_graphs;
     /// By graph.
     std::map<int, Renumbering> m_tensors;
+    /// Constants that the device decodes into its arena.
+    std::set<TensorId> m_decoded;
     bool m_keepsIndices = true;
     std::vector<Offset<tfl::OperatorCode>> m_codes;
     /// By operator and version.
