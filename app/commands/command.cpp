@@ -40,6 +40,12 @@ void Console::notes(const std::vector<std::string>& lines) const
         note(line);
 }
 
+ExitStatus Console::gate(const std::vector<std::string>& failures) const
+{
+    notes(failures);
+    return failures.empty() ? ExitStatus::Done : ExitStatus::CheckFailed;
+}
+
 void Console::printJson(const Json& document) const
 {
     wipeProgress(progress);

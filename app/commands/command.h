@@ -23,6 +23,8 @@ struct Console {
     /// What was assumed or left out. It goes to stderr, so that stdout stays JSON.
     void note(std::string_view line) const;
     void notes(const std::vector<std::string>& lines) const;
+    /// Notes each gate that failed, and gives the status that they make.
+    ExitStatus gate(const std::vector<std::string>& failures) const;
     void printJson(const Json& document) const;
     /// Aligned columns; the first row is the heading.
     void printTable(const std::vector<std::vector<std::string>>& rows) const;

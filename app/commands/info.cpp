@@ -1,6 +1,8 @@
 #include "app/commands/commands.h"
+#include "app/session/memory/memory_settings.h"
 #include "app/session/session.h"
 #include "engine/operators/registry.h"
+#include "engine/report/comparison_json.h"
 #include "engine/runtime/cost.h"
 #include "model/base/text.h"
 
@@ -125,6 +127,17 @@ void printOperators(const Model& model, const Console& console)
     console.printTable(rows);
 }
 
+void printMemory(const MemoryUse& memory, const Findings& findings, const Console& console)
+{
+    std::vector<std::string> lines = memoryLines(memory);
+    for (const Finding& finding : findings)
+        lines.push_back(fmt::format("{}: {} [{}]", nameOf(finding.severity), finding.title, finding.kind));
+    if (!lines.empty())
+        console.print("");
+    for (const std::string& line : lines)
+        console.print(line);
+}
+
 ExitStatus describeModel(const Settings& settings, const Console& console)
 {
     Session session(settings, console.progress);
@@ -132,9 +145,14 @@ ExitStatus describeModel(const Settings& settings, const Console& console)
     if (const int waiting = model->main().nodesInCycles; waiting > 0)
         console.note(
             fmt::format("the graph has a cycle that holds up {}, so it cannot be run", plural(waiting, "node")));
+    const MemoryUse memory = memoryUseOf(session);
+    const Findings findings = memoryFindings(memory);
     if (settings.has(option::json)) {
-        console.printJson(modelJson(*model));
-        return ExitStatus::Done;
+        Json document = modelJson(*model);
+        document.update(memoryJson(memory));
+        document["findings"] = findingsJson(findings);
+        console.printJson(document);
+        return console.gate(exceededLimits(memory));
     }
     console.print(fmt::format("{}: {}, {}, {}, {} in the main one", pathText(model->path.filename()),
                               nameOf(model->format), bytesText(model->fileSize),
@@ -148,7 +166,8 @@ ExitStatus describeModel(const Settings& settings, const Console& console)
     printEnds(model->main(), console);
     console.print("");
     printOperators(*model, console);
-    return ExitStatus::Done;
+    printMemory(memory, findings, console);
+    return console.gate(exceededLimits(memory));
 }
 
 } // namespace
@@ -156,7 +175,7 @@ ExitStatus describeModel(const Settings& settings, const Console& console)
 Command infoCommand()
 {
     return {.name = "info",
-            .summary = "Show a model's inputs, outputs, operators and sizes",
+            .summary = "Show a model's inputs, outputs, operators and sizes, and whether it fits a device",
             .positionals = {option::model},
             .run = describeModel};
 }

@@ -19,6 +19,7 @@ void addAllAreas(Shell& shell)
     addWatchesArea(shell);
     addChangesArea(shell);
     addRunCostArea(shell);
+    addMemoryArea(shell);
     addInspectorArea(shell);
     addDelegationArea(shell);
     addExplainArea(shell);

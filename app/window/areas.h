@@ -19,6 +19,7 @@ void addBreakpointsArea(Shell& shell);
 void addWatchesArea(Shell& shell);
 void addChangesArea(Shell& shell);
 void addRunCostArea(Shell& shell);
+void addMemoryArea(Shell& shell);
 void addInspectorArea(Shell& shell);
 void addAnalysisArea(Shell& shell);
 /// A part of the analysis area, whose job it follows.

@@ -2,10 +2,14 @@
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"
+#include "engine/memory/memory_use.h"
 #include "engine/stepping/step_order.h"
+#include "model/base/text.h"
 #include "views/common/job.h"
 #include "views/common/qt_text.h"
 #include "views/plots/run_cost_plot.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -41,6 +45,15 @@ RunCosts costsOf(const Model& model, int graphIndex, const RunState& state)
     return costs;
 }
 
+QString arenaOf(const ModelPtr& model)
+{
+    const MemoryUse use = memoryUseOf(model, nullptr, {});
+    if (!use.plan)
+        return {};
+    return qs(
+        fmt::format("{} needs about {}: see the Arena panel.", use.plan->runtime, bytesText(use.plan->totalBytes())));
+}
+
 } // namespace
 
 void addRunCostArea(Shell& shell)
@@ -60,6 +73,10 @@ void addRunCostArea(Shell& shell)
                        plot->setCosts(costs ? costs->entries : std::vector<NodeCost>(), !costs || costs->sizesKnown);
                    });
     };
+    QObject::connect(&workspace, &Workspace::modelChanged, plot, [plot, &workspace, job = new Job(plot)] {
+        job->start([model = workspace.model()](const Progress&) { return model ? arenaOf(model) : QString(); },
+                   [plot](const Result<QString>& text) { plot->setArena(text.value_or(QString())); });
+    });
     QObject::connect(&workspace.debugger(), &Debugger::stateChanged, plot, refresh);
     QObject::connect(&workspace, &Workspace::selectionChanged, plot, [plot, &workspace, shownGraph, refresh] {
         plot->setSelectedNode(workspace.selection().node);

@@ -2,6 +2,8 @@
 
 #include "model/base/error.h"
 #include "model/base/file_guard.h"
+#include "model/files/c_array.h"
+#include "model/formats/source_model.h"
 #include "model/formats/tflite/format.h"
 #include "model/graph/model_format.h"
 #include "model/graph/node_numbers.h"
@@ -122,8 +124,8 @@ void saveModel(const Model& model, const Path& path, std::int64_t largestInside)
             weights = checkedSum(weights, tensor.constant ? tensor.byteSize() : 0);
     }
     // TFLite's external buffers are read, but never written.
-    if (weights <= largestInside || !model.format->weightFiles || model.format == &tfLiteFormat) {
-        writeFile(path, model.format->write({model, original}));
+    if (weights <= largestInside || !model.format->weightFiles || model.format == &tfLiteFormat || isCSource(path)) {
+        writeFile(path, modelFileContents(path, model.format->write({model, original}), model));
         return;
     }
 

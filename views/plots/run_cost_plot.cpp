@@ -29,12 +29,13 @@ double timeOf(const NodeCost& entry)
 QString textOf(const NodeCost& entry)
 {
     const std::string time = std::isnan(entry.milliseconds) ? "not run" : fmt::format("{:.3f} ms", entry.milliseconds);
-    return entry.label + qs(fmt::format("\n{} · {} live", time, bytesText(entry.liveBytes)));
+    return entry.label + qs(fmt::format("\n{} · {} in tensors alone", time, bytesText(entry.liveBytes)));
 }
 
 } // namespace
 
-RunCostPlot::RunCostPlot(QWidget* parent) : QWidget(parent), m_plot(new QCustomPlot), m_summary(plainLabel({}, "muted"))
+RunCostPlot::RunCostPlot(QWidget* parent)
+    : QWidget(parent), m_plot(new QCustomPlot), m_summary(plainLabel({}, "muted")), m_arena(wrappingLabel())
 {
     setAccessibleName("Time and memory per layer");
     new FocusRing(this);
@@ -54,6 +55,9 @@ RunCostPlot::RunCostPlot(QWidget* parent) : QWidget(parent), m_plot(new QCustomP
     stack->setContentsMargins(0, 6, 0, 0);
     stack->setSpacing(0);
     stack->addWidget(m_summary);
+    stack->addWidget(m_arena);
+    m_arena->setIndent(10);
+    m_arena->hide();
     stack->addWidget(m_plot, 1);
     m_plot->setFocusProxy(this);
 
@@ -84,6 +88,12 @@ void RunCostPlot::setCosts(std::vector<NodeCost> entries, bool sizesKnown)
     redraw();
 }
 
+void RunCostPlot::setArena(const QString& text)
+{
+    m_arena->setText(text);
+    m_arena->setVisible(!text.isEmpty());
+}
+
 void RunCostPlot::setSelectedNode(int node)
 {
     m_selectedNode = node;
@@ -106,7 +116,7 @@ void RunCostPlot::summarize(bool sizesKnown)
     double total = 0;
     for (const NodeCost& entry : m_entries)
         total += timeOf(entry);
-    QString text = QString("Live tensors peak at %1%2 in %3")
+    QString text = QString("Tensors alone peak at %1%2 in %3, and a runtime needs more")
                        .arg(sizesKnown ? "" : "no less than ", qs(bytesText(fullest.liveBytes)), fullest.label);
     text += total > 0 ? QString(" · %1 ms so far, most in %2").arg(total, 0, 'f', 2).arg(slowest.label)
                       : " · Continue (F5) to time each layer";

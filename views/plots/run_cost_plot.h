@@ -28,6 +28,8 @@ public:
 
     /// `sizesKnown` is false if some shapes are open, which makes the memory a lower bound.
     void setCosts(std::vector<NodeCost> entries, bool sizesKnown);
+    /// What a runtime needs for these tensors, as a sentence. May be empty.
+    void setArena(const QString& text);
     void setSelectedNode(int node);
     QString summary() const;
 
@@ -46,6 +48,7 @@ private:
 
     QCustomPlot* m_plot;
     QLabel* m_summary;
+    QLabel* m_arena;
     std::vector<NodeCost> m_entries;
     int m_selectedNode = -1;
 };

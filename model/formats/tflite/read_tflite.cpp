@@ -78,6 +78,16 @@ void markEmptyConstants(Graph& graph)
     }
 }
 
+/// A compiler fixes every size, but leaves open ones in the signatures of the tensors that it keeps.
+void fixCompiledShapes(Graph& graph)
+{
+    const auto isCompiled = [](const Node& node) { return node.op == "ethos-u" || node.op == "edgetpu-custom-op"; };
+    if (std::ranges::none_of(graph.nodes, isCompiled))
+        return;
+    for (TensorInfo& tensor : graph.tensors)
+        tensor.declaredShape = tensor.shape;
+}
+
 std::vector<int> subgraphsOf(const Attributes& attributes)
 {
     std::vector<int> subgraphs;
@@ -170,6 +180,7 @@ private:
         for (const tfl::Operator* op : tablesOf(stored.operators()))
             naming(fmt::format("node #{}", graph.nodes.size()), [&] { graph.nodes.push_back(readNode(*op)); });
         markEmptyConstants(graph);
+        fixCompiledShapes(graph);
         addDetailedScales(tensors, graph);
         tfl::spellOutCentredWeights(graph);
         return graph;

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "app/session/session.h"
+#include "engine/memory/memory_use.h"
+
+namespace layerscope {
+
+/// From `--sram` and `--flash`.
+MemoryLimits memoryLimits(const Settings& settings);
+
+/// Of the session's model, with the estimates that `--evidence` holds.
+MemoryUse memoryUseOf(Session& session);
+
+} // namespace layerscope
