@@ -4,6 +4,7 @@
 #include "engine/input/subset.h"
 #include "engine/truth/read_truth.h"
 #include "model/formats/read_model.h"
+#include "model/formats/source_model.h"
 #include "model/formats/write_model.h"
 #include "model/graph/model_file.h"
 #include "model/graph/model_format.h"
@@ -187,11 +188,14 @@ void deliver(Repair& repair, const RepairRequest& request, const Model& written,
 
     progress.report("Writing", 0);
     // A copy of the bytes would not find weights that lie beside the original.
-    if (weightFilesOf(written.file).empty())
-        writeFile(request.output, written.file->read({0, written.file->size()}));
-    else
+    if (weightFilesOf(written.file).empty()) {
+        writeFile(request.output, modelFileContents(request.output, written.file->read({0, written.file->size()}),
+                                                    *request.comparison.model));
+        repair.bytesAfter = static_cast<std::int64_t>(written.file->size());
+    } else {
         saveModel(written, request.output);
-    repair.bytesAfter = static_cast<std::int64_t>(std::filesystem::file_size(request.output));
+        repair.bytesAfter = static_cast<std::int64_t>(std::filesystem::file_size(request.output));
+    }
 }
 
 } // namespace layerscope

@@ -10,6 +10,8 @@
 
 namespace layerscope {
 
+struct MemoryUse;
+
 /// Something that the user may leave out of a report.
 struct ReportPart {
     std::string_view name;
@@ -50,6 +52,9 @@ struct ReportData {
     std::vector<TensorSubjectPtr> suspects;
     std::vector<LayerNote> notes;
     std::optional<BaselineChanges> changes;
+
+    /// Null unless the model is meant for a small device.
+    std::shared_ptr<const MemoryUse> memory;
 
     std::vector<ReportFile> files;
     /// What was assumed about the inputs, and why anything is missing.

@@ -2,9 +2,11 @@
 
 #include "model/base/error.h"
 #include "model/base/text.h"
+#include "model/files/c_array.h"
 #include "model/formats/formats.h"
 #include "model/formats/onnx/format.h"
 #include "model/formats/onnx/read_onnx.h"
+#include "model/formats/source_model.h"
 #include "model/graph/model_file.h"
 
 #include <fmt/format.h>
@@ -15,6 +17,8 @@ namespace layerscope {
 namespace {
 
 constexpr std::uint64_t telltaleBytes = 64;
+/// Source may start with a licence.
+constexpr std::int64_t telltaleSourceBytes = 64 << 10;
 
 struct ForeignFormat {
     std::size_t offset;
@@ -77,6 +81,29 @@ Model readByContent(const ModelFilePtr& file)
     return std::move(*unusual);
 }
 
+Model readConnected(const ModelFilePtr& file)
+{
+    Model model = readByContent(file);
+    model.path = file->path();
+    model.fileSize = static_cast<std::int64_t>(file->size());
+    model.file = file;
+    connect(model);
+    return model;
+}
+
+Model readSource(const ModelFile& file)
+{
+    SourceModel source = modelInSource(file.path(), file.read({0, file.size()}));
+    const std::string subject = fmt::format("the array {} of {} bytes", source.array, source.bytes.size());
+    Model model = naming(subject, [&] {
+        return readConnected(std::make_shared<const ModelFile>(file.path(), std::move(source.bytes)));
+    });
+    model.properties.push_back({std::string(arrayProperty), source.array});
+    if (source.others > 0)
+        model.properties.push_back({"Further models in the file", std::to_string(source.others)});
+    return model;
+}
+
 } // namespace
 
 Model readModel(const Path& path)
@@ -87,12 +114,8 @@ Model readModel(const Path& path)
 Model readModel(const ModelFilePtr& file)
 {
     return naming(pathText(file->path()), [&] {
-        Model model = readByContent(file);
-        model.path = file->path();
-        model.fileSize = static_cast<std::int64_t>(file->size());
-        model.file = file;
-        connect(model);
-        return model;
+        const bool isSource = isSourceText(file->path(), file->read({0, std::min(telltaleBytes, file->size())}));
+        return isSource ? readSource(*file) : readConnected(file);
     });
 }
 
@@ -101,6 +124,8 @@ bool looksLikeModel(const Path& path)
     const std::string extension = lowercaseExtension(path);
     if (std::ranges::any_of(modelFormats(), [&](auto format) { return extension == extensionOf(format); }))
         return true;
+    if (isCSource(path))
+        return attempt([&] { return startsModelArray(readFileStart(path, telltaleSourceBytes)); }).value_or(false);
     const std::string start = attempt([&] { return readFileStart(path, telltaleBytes); }).value_or("");
     // A tensor in a .pb file can start just as a model does.
     return formatOf(start) != nullptr && (extension != ".pb" || formatOf(start) != &onnxFormat);
@@ -108,6 +133,8 @@ bool looksLikeModel(const Path& path)
 
 std::vector<Path> weightFilesOf(const ModelFilePtr& file)
 {
+    if (isCSource(file->path()))
+        return {};
     // As in `readByContent`, a file that no format recognizes may still be ONNX.
     const ModelFormat* recognized = formatOf(file->read({0, std::min(telltaleBytes, file->size())}));
     const ModelFormat& format = recognized ? *recognized : onnxFormat;

@@ -20,7 +20,8 @@ namespace layerscope {
 ReproducerDialog::ReproducerDialog(const std::vector<NodeChoice>& choices, const QString& chosen, std::size_t nodeCount,
                                    const QString& folder, QWidget* parent)
     : QDialog(parent), m_nodeCount(nodeCount), m_choice(new QComboBox), m_nodes(new QLineEdit), m_folder(new QLineEdit),
-      m_scramble(new QCheckBox("Replace names and weights")), m_summary(plainLabel({}, "muted"))
+      m_scramble(new QCheckBox("Replace names and weights")),
+      m_array(new QCheckBox("Also write the model as a C array")), m_summary(plainLabel({}, "muted"))
 {
     setWindowTitle("Extract a reproducer");
     for (const NodeChoice& choice : choices)
@@ -49,6 +50,7 @@ ReproducerDialog::ReproducerDialog(const std::vector<NodeChoice>& choices, const
     form->addRow("", m_summary);
     form->addRow("Folder", buildFolderRow(folder));
     form->addRow("", m_scramble);
+    form->addRow("", m_array);
     form->addRow(buttons);
     setMinimumWidth(600);
 
@@ -69,6 +71,11 @@ QString ReproducerDialog::nodes() const
 bool ReproducerDialog::scrambles() const
 {
     return m_scramble->isChecked();
+}
+
+bool ReproducerDialog::writesArray() const
+{
+    return m_array->isChecked();
 }
 
 QString ReproducerDialog::folder() const

@@ -29,6 +29,7 @@ public:
 
     QString nodes() const;
     bool scrambles() const;
+    bool writesArray() const;
     QString folder() const;
 
 private:
@@ -41,6 +42,7 @@ private:
     QLineEdit* m_nodes;
     QLineEdit* m_folder;
     QCheckBox* m_scramble;
+    QCheckBox* m_array;
     QLabel* m_summary;
     QPushButton* m_write = nullptr;
 };
