@@ -1,6 +1,7 @@
 #include "app/commands/commands.h"
 #include "app/session/comparison_settings.h"
 #include "app/session/input_settings.h"
+#include "app/session/memory/memory_settings.h"
 #include "app/session/session.h"
 #include "engine/answers/answer_text.h"
 #include "engine/diagnose/mixed_precision.h"
@@ -156,7 +157,8 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
     if (const std::string why = whyUncheckable(*model, inputs, settings.has(option::trace));
         gates.any() && !why.empty())
         fail("{} could not be checked: {}", gates.option(), why);
-    const Comparison comparison = session.compare();
+    const Findings ofLimits = limitFindings(session);
+    Comparison comparison = session.compare();
     std::optional<MixedPrecision> suggestion;
     if (goal && isInputUnknown(comparison.findings))
         console.note("--suggest names no layers until the form of the pictures is settled");
@@ -164,6 +166,8 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
         suggestion = session.mixedPrecision(*goal);
     console.notes(assumptionsBehind(comparison, inputs));
     console.notes(comparison.notes);
+    comparison.findings.insert(comparison.findings.end(), ofLimits.begin(), ofLimits.end());
+    std::ranges::stable_sort(comparison.findings, {}, &Finding::severity);
 
     if (settings.has(option::json)) {
         Json document = comparisonJson(*model, comparison,
@@ -190,9 +194,13 @@ ExitStatus compareAndPrint(const Settings& settings, const Console& console)
     }
     if (comparison.failure)
         throw Error(*comparison.failure);
-    const std::vector<std::string> failures = session.failedGates(gates, comparison);
-    console.notes(failures);
-    return failures.empty() ? ExitStatus::Done : ExitStatus::CheckFailed;
+    // The limits are gates of their own, and no business of the others.
+    std::erase_if(comparison.findings, [&](const Finding& finding) {
+        return std::ranges::count(ofLimits, finding.kind, &Finding::kind) > 0;
+    });
+    std::vector<std::string> failures = session.failedGates(gates, comparison);
+    std::ranges::move(exceededLimits(ofLimits), std::back_inserter(failures));
+    return console.gate(failures);
 }
 
 } // namespace

@@ -152,7 +152,7 @@ ExitStatus describeModel(const Settings& settings, const Console& console)
         document.update(memoryJson(memory));
         document["findings"] = findingsJson(findings);
         console.printJson(document);
-        return console.gate(exceededLimits(memory));
+        return console.gate(exceededLimits(findings));
     }
     console.print(fmt::format("{}: {}, {}, {}, {} in the main one", pathText(model->path.filename()),
                               nameOf(model->format), bytesText(model->fileSize),
@@ -167,7 +167,7 @@ ExitStatus describeModel(const Settings& settings, const Console& console)
     console.print("");
     printOperators(*model, console);
     printMemory(memory, findings, console);
-    return console.gate(exceededLimits(memory));
+    return console.gate(exceededLimits(findings));
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 #include "app/session/comparison_settings.h"
 #include "app/session/delegation_settings.h"
 #include "app/session/input_settings.h"
+#include "app/session/memory/memory_settings.h"
 #include "app/session/session.h"
 #include "app/workspace/report_export.h"
 #include "engine/report/assumptions.h"
@@ -58,6 +59,7 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
     std::optional<Error> failure;
     const Gates gates{.mostLoss = mostLossOf(settings)};
     Session session(settings, console.progress);
+    const Findings ofLimits = limitFindings(session);
     const ReportSubject subject = subjectOf(session, format, failure);
     std::vector<std::string> notes =
         subject.comparison ? assumptionsBehind(*subject.comparison, *subject.inputs) : subject.inputs->assumptions;
@@ -87,7 +89,8 @@ ExitStatus writeReport(const Settings& settings, const Console& console)
                                     : "";
         !why.empty())
         fail("--baseline could not be checked: {}", why);
-    const std::vector<std::string> failures = session.failedGates(gates, *subject.comparison);
+    std::vector<std::string> failures = session.failedGates(gates, *subject.comparison);
+    std::ranges::move(exceededLimits(ofLimits), std::back_inserter(failures));
     console.notes(failures);
     return !failures.empty() || (changes && changes->isRegression()) ? ExitStatus::CheckFailed : ExitStatus::Done;
 }

@@ -282,8 +282,8 @@ inline constexpr Option foldExcept{
 
 inline constexpr Option omit{
     "omit", OptionKind::Text, "PARTS",
-    "Leave out any of answers, findings, error, suspects, graph, delegation, notes, repeat, layers, values, names and "
-    "model",
+    "Leave out any of answers, findings, error, suspects, graph, delegation, memory, notes, repeat, layers, values, "
+    "names and model",
     true};
 inline constexpr Option baseline{
     "baseline", OptionKind::File, "JSON",

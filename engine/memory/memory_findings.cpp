@@ -104,10 +104,10 @@ Findings memoryFindings(const MemoryUse& use)
     return findings;
 }
 
-std::vector<std::string> exceededLimits(const MemoryUse& use)
+std::vector<std::string> exceededLimits(const Findings& findings)
 {
     std::vector<std::string> lines;
-    for (const Finding& finding : memoryFindings(use)) {
+    for (const Finding& finding : findings) {
         if (finding.severity == Severity::Error)
             lines.push_back(fmt::format("--{} failed: {}. {}", finding.kind, finding.title, finding.message));
     }

@@ -63,8 +63,8 @@ std::vector<std::string> memoryLines(const MemoryUse& use);
 
 /// One for each limit: an error if the model does not fit, and else a note. Throws if a limit cannot be checked.
 Findings memoryFindings(const MemoryUse& use);
-/// A line for each limit that is exceeded.
-std::vector<std::string> exceededLimits(const MemoryUse& use);
+/// A line for each of those that is an error.
+std::vector<std::string> exceededLimits(const Findings& findings);
 
 /// With `arena` and `estimates`, each if there is one. docs/microcontrollers.md lists the keys.
 Json memoryJson(const MemoryUse& use);

@@ -1,3 +1,5 @@
+#include "engine/delegation/estimates/compiler_estimates.h"
+#include "engine/memory/memory_use.h"
 #include "engine/report/report_data.h"
 #include "model/base/text.h"
 
@@ -59,6 +61,16 @@ std::vector<std::string> csvCells(const ReportData& data, const LayerRow& row)
     return cells;
 }
 
+/// With the comma before each.
+std::string estimateCells(const CompilerEstimates& estimates, NodeId node)
+{
+    const auto found = estimates.layers.find(node);
+    if (found == estimates.layers.end())
+        return ",,,";
+    const LayerEstimate& layer = found->second;
+    return fmt::format(",{:.0f},{:.0f},{}", layer.cycles, layer.sramBytes, csvNumber(layer.utilization()));
+}
+
 } // namespace
 
 std::string reportCsv(const ReportData& data)
@@ -66,12 +78,15 @@ std::string reportCsv(const ReportData& data)
     std::string text =
         "node,op,tensor,tensor_index,type,shape,scale,zero_point,runs_on,reason,own_sqnr_db,own_mse,own_max_abs,"
         "own_cosine,total_sqnr_db,total_mse,total_max_abs,total_cosine,clipped_share,levels_used,graph,"
-        "skipped_inputs,partner\r\n";
+        "skipped_inputs,partner";
+    const CompilerEstimates* estimates = data.memory ? data.memory->estimates.get() : nullptr;
+    text += estimates == nullptr ? "\r\n" : ",estimated_cycles,estimated_sram_bytes,estimated_utilization\r\n";
     // They concern the whole table, and so stand in its first row only.
     std::string skipped = csvText(fmt::to_string(fmt::join(data.skippedInputs(), "; ")));
     for (const LayerRow& row : layerRows(data)) {
-        text += fmt::format("{},{},{}\r\n", fmt::join(csvCells(data, row), ","), std::exchange(skipped, {}),
-                            row.error == nullptr ? "" : csvText(row.error->partner));
+        text += fmt::format("{},{},{}{}\r\n", fmt::join(csvCells(data, row), ","), std::exchange(skipped, {}),
+                            row.error == nullptr ? "" : csvText(row.error->partner),
+                            estimates == nullptr ? "" : estimateCells(*estimates, row.nodeId()));
     }
     return text;
 }

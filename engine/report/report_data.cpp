@@ -18,6 +18,7 @@ constexpr ReportPart parts[] = {
     {"suspects", "Suspects"},
     {"graph", "Graph"},
     {"delegation", "Delegation"},
+    {"memory", "Memory and cycles"},
     {"notes", "Notes"},
     {"repeat", "How to repeat this"},
     {"layers", "Layers"},

@@ -1,4 +1,5 @@
 #include "engine/delegation/delegation_json.h"
+#include "engine/memory/memory_use.h"
 #include "engine/report/comparison_json.h"
 #include "engine/report/report_data.h"
 
@@ -66,6 +67,7 @@ Json reportJson(const ReportData& data)
     document["nodes"] = data.shows("layers") ? nodesJson(data.model->main()) : Json::array();
     document["delegation"] =
         data.delegation && data.shows("delegation") ? delegationJson(*data.model, *data.delegation) : Json();
+    document["memory"] = data.memory ? memoryJson(*data.memory) : Json();
     document["notes"] = Json::array();
     for (const LayerNote& note : data.notes)
         document["notes"].push_back({{"graph", note.node.graph}, {"node", note.node.node}, {"text", note.text}});

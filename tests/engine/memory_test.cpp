@@ -86,10 +86,11 @@ TEST(Arena, HonoursThePlanInACompiledModel)
 TEST(MemoryLimits, NameTheTensorsAtThePeak)
 {
     const std::int64_t needed = memoryUseOf(sample(), nullptr, {}).plan->totalBytes();
-    EXPECT_THAT(exceededLimits(memoryUseOf(sample(), nullptr, {needed, sample()->fileSize})), testing::IsEmpty());
+    EXPECT_THAT(exceededLimits(memoryFindings(memoryUseOf(sample(), nullptr, {needed, sample()->fileSize}))),
+                testing::IsEmpty());
     MemoryUse use = memoryUseOf(sample(), nullptr, {needed - 1, sample()->fileSize - 1});
     const Findings findings = memoryFindings(use);
-    ASSERT_EQ(exceededLimits(use).size(), 2);
+    ASSERT_EQ(exceededLimits(findings).size(), 2);
     EXPECT_EQ(findings[0].node, 1);
     EXPECT_THAT(findings[0].message, HasSubstr("13.5 KiB for \"block1/expand\" from #1 CONV_2D, int8 1×24×24×24"));
     EXPECT_THAT(findings[0].message, HasSubstr("\"stem\""));
@@ -126,7 +127,8 @@ TEST(VelaOutput, PutsTheCompiledModelsArenaOnTheOriginal)
     const MemoryUse use = memoryUseOf(sample(), estimates, {28 << 10, 28176});
     EXPECT_TRUE(use.plan->isStored);
     EXPECT_EQ(tensorOf(use, use.plan->blocks.at(1)).tensor, sample()->main().inputs[0]);
-    EXPECT_THAT(exceededLimits(use), testing::ElementsAre(HasSubstr("the most SRAM, 27.6 KiB, in #1 CONV_2D")));
+    EXPECT_THAT(exceededLimits(memoryFindings(use)),
+                testing::ElementsAre(HasSubstr("the most SRAM, 27.6 KiB, in #1 CONV_2D")));
 }
 
 TEST(VelaOutput, TracesRowsWithNamesOfVelasOwn)

@@ -9,6 +9,7 @@
 #include "model/graph/layer_names.h"
 #include "model/graph/node_numbers.h"
 #include "views/report/figures.h"
+#include "views/report/memory_section.h"
 
 #include <fmt/format.h>
 
@@ -379,6 +380,11 @@ Blocks suspects(const ReportData& data, const Drawing& drawing)
     return blocks;
 }
 
+Blocks memory(const ReportData& data, const Drawing& drawing)
+{
+    return memorySection(data, drawing.withFigures);
+}
+
 Blocks notes(const ReportData& data, const Drawing& /*drawing*/)
 {
     Blocks blocks;
@@ -414,7 +420,7 @@ Document describe(const ReportData& data, bool withFigures, const std::stop_toke
 {
     // In the order of `reportParts`.
     constexpr Blocks (*sections[])(const ReportData&, const Drawing&) = {
-        answers, findings, errorChart, suspects, graph, delegation, notes, repeat, layers};
+        answers, findings, errorChart, suspects, graph, delegation, memory, notes, repeat, layers};
     Document document{pathText(data.model->path.filename()), subtitle(data), verdict(data)};
     for (std::size_t index = 0; index < std::size(sections); ++index) {
         const ReportPart& part = reportParts()[index];

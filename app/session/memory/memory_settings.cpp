@@ -19,4 +19,9 @@ MemoryUse memoryUseOf(Session& session)
     return memoryUseOf(model, record.estimates, memoryLimits(settings));
 }
 
+Findings limitFindings(Session& session)
+{
+    return memoryLimits(session.settings()).any() ? memoryFindings(memoryUseOf(session)) : Findings();
+}
+
 } // namespace layerscope

@@ -11,4 +11,7 @@ MemoryLimits memoryLimits(const Settings& settings);
 /// Of the session's model, with the estimates that `--evidence` holds.
 MemoryUse memoryUseOf(Session& session);
 
+/// Its `memoryFindings`. Without a limit it reads nothing.
+Findings limitFindings(Session& session);
+
 } // namespace layerscope
