@@ -2,6 +2,7 @@
 #include "app/session/delegation_settings.h"
 #include "app/session/session.h"
 #include "engine/delegation/delegation_json.h"
+#include "engine/delegation/estimates/compiler_estimates.h"
 #include "engine/delegation/node_times.h"
 #include "model/base/file_guard.h"
 
@@ -67,7 +68,10 @@ ExitStatus showDelegation(const Settings& settings, const Console& console)
     require(delegation != nullptr, "{}: the file does not say what ran where; give --target or --evidence",
             pathText(model->path));
     if (settings.has(option::json)) {
-        console.printJson(delegationJson(*model, *delegation));
+        Json document = delegationJson(*model, *delegation);
+        if (delegation->estimates)
+            document["estimates"] = estimatesJson(*delegation->estimates);
+        console.printJson(document);
         return ExitStatus::Done;
     }
     printListing(listDelegation(*model, *delegation), console);

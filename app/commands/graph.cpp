@@ -4,6 +4,7 @@
 #include "app/session/input_settings.h"
 #include "app/session/session.h"
 #include "app/workspace/graph_settings.h"
+#include "engine/delegation/estimates/compiler_estimates.h"
 #include "engine/diff/model_diff.h"
 #include "engine/report/assumptions.h"
 #include "model/base/text.h"
@@ -56,6 +57,10 @@ ExitStatus drawGraph(const Settings& settings, const Console& console)
     SceneRequest request{.model = model, .delegation = delegationToDraw(session)};
     require(picture.colourBy != ColourBy::Time || (request.delegation && request.delegation->times),
             "--colour-by time needs --run-on, a profile as --evidence, or a run in the window");
+    require(!(picture.colourBy >= ColourBy::Cycles) ||
+                (request.delegation && request.delegation->estimates && !request.delegation->estimates->layers.empty()),
+            "--colour-by {} needs Vela's output as --evidence, made with --verbose-performance",
+            settings.text(option::colourBy));
     const FoldRule rule = chosenFoldRule(settings, {.layers = false});
     std::map<int, Folding> foldings = chosenFoldExceptions(settings);
     const auto sceneOf = [&](int graph) {

@@ -3,6 +3,7 @@
 #include "app/session/built_in.h"
 #include "app/session/session.h"
 #include "engine/compare/device_run.h"
+#include "engine/delegation/estimates/vela_output.h"
 #include "engine/delegation/evidence/evidence.h"
 #include "model/base/json.h"
 #include "model/base/text.h"
@@ -150,7 +151,8 @@ std::shared_ptr<const Delegation> Session::delegation()
     const Model& opened = *model();
     const auto shared = [](Delegation found) { return std::make_shared<const Delegation>(std::move(found)); };
     if (m_settings.has(option::evidence))
-        return shared(weighed(readEvidence(opened, m_settings.text(option::evidence)), opened, m_settings, m_progress));
+        return shared(weighed(readEvidenceAndEstimates(opened, m_settings.text(option::evidence)), opened, m_settings,
+                              m_progress));
     if (const std::shared_ptr<const DeviceRun>& run = deviceRun())
         return shared(weighed(readCaptureRecord(opened, run->record), opened, m_settings, m_progress));
     if (const std::vector<std::string> names = targetNames(opened, m_settings); !names.empty())

@@ -73,7 +73,7 @@ OptionTable repairOptions()
 OptionTable reproducerOptions()
 {
     using namespace option;
-    static constexpr Option all[] = {nodes, scramble};
+    static constexpr Option all[] = {nodes, scramble, cArray};
     return all;
 }
 

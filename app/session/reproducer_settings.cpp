@@ -12,6 +12,7 @@
 #include "engine/runtime/shape_inference.h"
 #include "model/base/json.h"
 #include "model/base/text.h"
+#include "model/files/c_array.h"
 #include "model/files/npy.h"
 #include "model/files/output_folder.h"
 #include "model/graph/model_file.h"
@@ -45,7 +46,7 @@ std::vector<int> namedNodes(const Model& model, const Settings& settings)
 
 OutputFolder reproducerOutput(const Path& folder)
 {
-    return {folder, "reproducer.json", R"(model\.(tflite|onnx)|run\.py|(input|expected|device)_\d+\.npy)"};
+    return {folder, "reproducer.json", R"(model\.(cc|tflite|onnx)|run\.py|(input|expected|device)_\d+\.npy)"};
 }
 
 /// Nothing that stems from the user's sample is left to run on.
@@ -158,6 +159,10 @@ std::vector<ArchiveFile> filesOf(const Reproducer& made, const ReproducerFiles& 
             entry.update({{"expected", addArray("expected", position, expected)}, {"tolerance", tolerances[position]}});
         if (made.device[position])
             entry["device"] = addArray("device", position, made.device[position]);
+    }
+    if (settings.has(option::cArray)) {
+        listing["c_array"] = "model.cc";
+        files.push_back({"model.cc", cArraySource("model.cc", files.front().bytes)});
     }
     files.push_back({"run.py", builtInText("reproducer/run.py")});
     files.push_back({"reproducer.json", jsonText(std::move(listing))});

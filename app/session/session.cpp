@@ -22,23 +22,15 @@ namespace {
 
 std::int64_t memoryBudget(const Settings& settings)
 {
-    if (!settings.has(option::memoryBudget))
-        return host::physicalMemory() / 2;
-    const std::string text = lowercase(settings.text(option::memoryBudget));
-    const std::size_t unitAt = std::min(text.find_first_of("kmgtb"), text.size());
-    const std::string unit = text.substr(unitAt);
-    const std::size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(unit[0]);
-    const std::optional<double> amount = parseNumber(text.substr(0, unitAt));
-    require(amount && *amount >= 0 && (unit.size() <= 1 || unit.substr(1) == "b" || unit.substr(1) == "ib"),
-            "--memory-budget is \"{}\", expected a size such as 512M or 4G", settings.text(option::memoryBudget));
-    return static_cast<std::int64_t>(std::min(std::ldexp(*amount, 10 * static_cast<int>(power)), 0x1p62));
+    return settings.byteSize(option::memoryBudget).value_or(host::physicalMemory() / 2);
 }
 
 } // namespace
 
 void checkOptions(const Settings& settings)
 {
-    memoryBudget(settings);
+    for (const Option& size : {option::memoryBudget, option::sram, option::flash})
+        settings.byteSize(size);
     executionOptions(settings);
     imageChoices(settings);
     settings.integer(option::letterboxFill, 0, 255);

@@ -122,6 +122,8 @@ private:
                 settings.set(option::nodes, {dialog->nodes().toStdString()});
             if (dialog->scrambles())
                 settings.set(option::scramble, {"true"});
+            if (dialog->writesArray())
+                settings.set(option::cArray, {"true"});
             write(settings, dialog->folder().toStdString());
         });
         dialog->open();
