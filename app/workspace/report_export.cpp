@@ -4,6 +4,7 @@
 #include "app/session/delegation_settings.h"
 #include "app/session/engine_settings.h"
 #include "app/session/input_settings.h"
+#include "app/session/memory/memory_settings.h"
 #include "app/session/reproducer_settings.h"
 #include "app/session/run_settings.h"
 #include "app/session/session.h"
@@ -190,6 +191,21 @@ void addStateBefore(ReportData& data, const ReportSubject& subject, const Progre
         data.before = std::make_shared<const Comparison>(std::move(before));
 }
 
+void addMemory(ReportData& data, const Settings& settings)
+{
+    const MemoryLimits limits = memoryLimits(settings);
+    const auto estimates = data.delegation ? data.delegation->estimates : nullptr;
+    if (!data.shows("memory") || (estimates && !data.shows("delegation")))
+        return;
+    MemoryUse use = memoryUseOf(data.model, estimates, limits);
+    if (!use.isAskedFor())
+        return;
+    use.showsNames = data.shows("names");
+    std::ranges::move(memoryFindings(use), std::back_inserter(data.findings));
+    std::ranges::stable_sort(data.findings, {}, &Finding::severity);
+    data.memory = std::make_shared<const MemoryUse>(std::move(use));
+}
+
 /// The baseline had to see the names and the delegation.
 void hideWhatIsOmitted(ReportData& data)
 {
@@ -213,6 +229,7 @@ ReportData gather(const ReportSubject& subject, const MeasuredFiles& measured, c
                     .version = std::string(programVersion()),
                     .omitted = omittedParts(settings)};
     data.findings = allFindings(subject, data.shows("delegation"));
+    addMemory(data, settings);
     addStateBefore(data, subject, progress);
     addAnswers(data, subject, progress);
     // Where no form of the pictures could be chosen, pinning one would give another verdict.
