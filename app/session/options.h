@@ -269,7 +269,7 @@ inline constexpr Option stitchGap{"stitch-gap", OptionKind::Text, "W,H", "The ga
 
 inline constexpr Option colourBy{
     "colour-by", OptionKind::Text, "WHAT",
-    "operator, delegation, error, total-error, clipping, macs, memory, time or differences"};
+    "operator, delegation, error, total-error, clipping, macs, memory, time, differences, cycles, sram or utilization"};
 inline constexpr Option diffFrom{"diff-from", OptionKind::File, "MODEL",
                                  "Show the layers that were added, removed or changed since this earlier model"};
 inline constexpr Option fold{"fold", OptionKind::Text, "WHAT",

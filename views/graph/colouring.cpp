@@ -1,5 +1,6 @@
 #include "views/graph/colouring.h"
 
+#include "engine/delegation/estimates/compiler_estimates.h"
 #include "engine/delegation/node_times.h"
 #include "engine/diff/model_diff.h"
 #include "engine/tensors/error_sums.h"
@@ -7,7 +8,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
+#include <map>
 #include <ranges>
 
 namespace layerscope {
@@ -28,6 +31,10 @@ constexpr auto choices = std::to_array<ColourChoice>({
     {ColourBy::Memory, "memory", "Memory", "its weights and outputs"},
     {ColourBy::Time, "time", "Time", "on this computer, not on a device"},
     {ColourBy::Differences, "differences", "Differences", "since the earlier model"},
+    {ColourBy::Cycles, "cycles", "Cycles", "on the accelerator, as its compiler estimates"},
+    {ColourBy::Sram, "sram", "SRAM in use", "while it runs, as the compiler estimates"},
+    {ColourBy::Utilization, "utilization", "Utilization",
+     "of the accelerator's multipliers, as its compiler estimates"},
 });
 
 /// A card's figure when it is coloured by differences. Of several layers, it shows the one that is listed last.
@@ -37,13 +44,23 @@ constexpr const char* markWords[] = {"next removed", "changed inside", "changed"
 std::string textOfFigure(ColourBy by, double figure)
 {
     switch (by) {
+    case ColourBy::Utilization:
     case ColourBy::Clipping: return percentText(figure);
     case ColourBy::Macs: return countText(static_cast<std::int64_t>(std::min(figure, 9e18)));
+    case ColourBy::Cycles: return fmt::format("{:.0f}", figure);
+    case ColourBy::Sram:
     case ColourBy::Memory: return bytesText(static_cast<std::int64_t>(std::min(figure, 9e18)));
     case ColourBy::Time: return millisecondsText(figure);
     case ColourBy::Differences: return markWords[static_cast<std::size_t>(figure)];
     default: return decibelText(figure);
     }
+}
+
+/// Null unless there are some for layers.
+const CompilerEstimates* estimatesOf(const SceneRequest& request)
+{
+    const CompilerEstimates* estimates = request.delegation ? request.delegation->estimates.get() : nullptr;
+    return estimates != nullptr && !estimates->layers.empty() ? estimates : nullptr;
 }
 
 class Colourist {
@@ -66,6 +83,9 @@ public:
         case ColourBy::Memory: byCost(&Card::bytes, "No tensor has a known size."); break;
         case ColourBy::Time: byTime(); break;
         case ColourBy::Differences: byDifferences(); break;
+        case ColourBy::Cycles:
+        case ColourBy::Sram:
+        case ColourBy::Utilization: byEstimate(); break;
         }
         return std::move(m_result);
     }
@@ -249,6 +269,46 @@ private:
             shadeByShare();
     }
 
+    void byEstimate()
+    {
+        const CompilerEstimates* estimates = estimatesOf(m_scene.request);
+        if (estimates == nullptr) {
+            m_result.hint = "Open Vela's output folder, made with --verbose-performance.";
+            return;
+        }
+        std::map<int, LayerEstimate> cards;
+        for (const auto& [id, layer] : estimates->layers) {
+            if (const int card = id.graph == m_scene.request.graph ? m_scene.cardOfNode(id.node) : -1; card >= 0)
+                cards[card].add(layer);
+        }
+        const ColourBy by = m_result.by;
+        for (const auto& [card, sum] : cards) {
+            const double other = by == ColourBy::Sram ? sum.sramBytes : sum.utilization();
+            m_result.cards[card].figure = by == ColourBy::Cycles ? sum.cycles : other;
+        }
+        if (!hasFigures("The accelerator runs no layer of this graph."))
+            return;
+        if (by == ColourBy::Utilization)
+            shadeByIdleness();
+        else
+            shadeByShare();
+        m_result.legend.back().text += fmt::format(" · {}'s estimate", estimates->compiler);
+        if (by == ColourBy::Cycles && estimates->cycles)
+            m_result.legend.back().text += fmt::format(", {:.0f} cycles in all", *estimates->cycles);
+        if (by == ColourBy::Sram && estimates->sramBytes)
+            m_result.legend.back().text += fmt::format(", {:.2f} KiB in all", *estimates->sramBytes / 1024);
+    }
+
+    void shadeByIdleness()
+    {
+        for (CardColour& card : m_result.cards) {
+            const double idle = std::clamp(1 - card.figure.value_or(1), 0.0, 1.0);
+            card = {shade(idle), static_cast<float>(idle), card.figure};
+        }
+        for (const double busy : {0.0, 0.5, 1.0})
+            m_result.legend.push_back({shade(1 - busy), percentText(busy)});
+    }
+
     void byDifferences()
     {
         const ModelDiff* diff = m_measurements.differences.get();
@@ -341,6 +401,8 @@ ColourBy defaultColouring(const SceneRequest& request, const ColouringData& meas
                            (request.graph == 0 || std::ranges::any_of(comparison->layers, isMeasured));
     if (hasErrors)
         return ColourBy::OwnError;
+    if (estimatesOf(request) != nullptr)
+        return ColourBy::Cycles;
     const NodeTimes* times = deviceTimesOf(request);
     return times != nullptr && times->isMeasured && !times->milliseconds.empty() ? ColourBy::Time : ColourBy::Operator;
 }

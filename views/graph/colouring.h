@@ -19,7 +19,10 @@ enum class ColourBy : std::uint8_t {
     Macs,
     Memory,
     Time,
-    Differences
+    Differences,
+    Cycles,
+    Sram,
+    Utilization
 };
 
 struct ColourChoice {
