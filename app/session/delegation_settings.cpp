@@ -5,6 +5,7 @@
 #include "engine/compare/device_run.h"
 #include "engine/delegation/estimates/vela_output.h"
 #include "engine/delegation/evidence/evidence.h"
+#include "engine/delegation/stored/delegate_calls.h"
 #include "model/base/json.h"
 #include "model/base/text.h"
 #include "model/graph/model_format.h"
@@ -157,6 +158,8 @@ std::shared_ptr<const Delegation> Session::delegation()
         return shared(weighed(readCaptureRecord(opened, run->record), opened, m_settings, m_progress));
     if (const std::vector<std::string> names = targetNames(opened, m_settings); !names.empty())
         return shared(predict(opened, loadTargets(names, m_settings), nodeChoices(opened, m_settings), m_progress));
+    if (!m_settings.has(option::target) && storesDelegation(opened))
+        return shared(delegateCallsOf(opened));
     return !m_settings.has(option::target) && isCompiled(opened) ? shared(compiledNodesOf(opened)) : nullptr;
 }
 
