@@ -14,6 +14,8 @@ namespace {
 
 constexpr Option allTargetsOption{"all-targets", OptionKind::Flag, "", "Compare the predictions for every target"};
 constexpr Option denyListOption{"deny-list", OptionKind::File, "FILE", "Write the denied nodes in the target's syntax"};
+constexpr Option forOption{"for", OptionKind::Text, "KIND",
+                           "python (default), or tflite-micro for a C++ header that prints tensors to a serial log"};
 constexpr Option nameOption{"name", OptionKind::Text, "NAME", "A built-in target, such as xnnpack"};
 
 void printSection(const TextRows& rows, const Console& console)
@@ -88,7 +90,10 @@ ExitStatus writeProfile(const Settings& settings, const Console& /*console*/)
 
 ExitStatus writeCaptureScript(const Settings& settings, const Console& /*console*/)
 {
-    writeFile(settings.text(option::output), captureScript());
+    const std::string runtime = settings.text(forOption, "python");
+    require(runtime == "python" || runtime == "tflite-micro", "--for is \"{}\", expected python or tflite-micro",
+            runtime);
+    writeFile(settings.text(option::output), runtime == "python" ? captureScript() : tracingHeader());
     return ExitStatus::Done;
 }
 
@@ -116,7 +121,7 @@ Command captureScriptCommand()
 {
     return {.name = "capture-script",
             .summary = "Write out the Python script that records delegation and tensors on a device",
-            .options = {outputOption("FILE", "The .py file to write")},
+            .options = {outputOption("FILE", "The .py or .h file to write"), forOption},
             .run = writeCaptureScript};
 }
 

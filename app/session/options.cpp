@@ -37,8 +37,10 @@ OptionTable engineOptions()
 OptionTable inputOptions()
 {
     using namespace option;
-    static constexpr Option all[] = {input,     tokenizer, labels,      seed,      resize, resample,  letterboxFill,
-                                     imageSize, colours,   imageLayout, normalize, mean,   deviation, ignoreExif};
+    static constexpr Option all[] = {
+        input,       tokenizer, labels,   seed,      resize,     resample,   letterboxFill, imageSize,    colours,
+        imageLayout, normalize, mean,     deviation, ignoreExif, sampleRate, features,      featureCount, frameLength,
+        frameStep,   melBands,  melRange, logOffset, audioCut,   audioStep,  audioGain};
     return all;
 }
 

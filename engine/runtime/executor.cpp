@@ -191,10 +191,22 @@ NodeResult Executor::runKernel(NodeId id, std::span<const Tensor> operands, Recu
     if (prepared->result && std::ranges::equal(operands, prepared->constants, &Tensor::sharesValuesWith))
         return *prepared->result;
 
-    Frame frame(operands, prepared->kernel.outputs, m_options.arithmetic, m_options.threads);
+    // A kernel's own state follows its inputs, and is kept under an index that no tensor has.
+    const TensorId ownState{id.graph, noIndex - 1 - id.node};
+    Tensors withState;
+    if (const auto kept = state.variables.find(ownState); kept != state.variables.end()) {
+        withState.assign(operands.begin(), operands.end());
+        withState.push_back(kept->second);
+    }
+    Frame frame(withState.empty() ? operands : withState, prepared->kernel.outputs, m_options.arithmetic,
+                m_options.threads);
     prepared->kernel.run(frame);
-    for (const auto& [position, value] : frame.stateChanges())
-        state.variables[{id.graph, node.input(position)}] = value.reinterpreted(operands[position].spec());
+    for (const auto& [position, value] : frame.stateChanges()) {
+        if (position == operands.size())
+            state.variables[ownState] = value;
+        else
+            state.variables[{id.graph, node.input(position)}] = value.reinterpreted(operands[position].spec());
+    }
     NodeResult result{frame.takeOutputs(), frame.clipped()};
     if (frame.stateChanges().empty() && readsOnlyConstants(graph, node)) {
         prepared->constants.assign(operands.begin(), operands.end());

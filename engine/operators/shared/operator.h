@@ -80,7 +80,8 @@ public:
     Tensor& output(std::size_t position = 0);
     /// Instead of `output`. The values are shared and take the prepared spec, so a reshape costs nothing.
     void setOutput(std::size_t position, const Tensor& value);
-    /// Replaces the variable tensor that is this input, from the next read on.
+    /// Replaces the variable tensor that is this input, from the next read on. The position after the last input is
+    /// the kernel's own state, which its next run gets as one more input.
     void setState(std::size_t inputPosition, Tensor value);
 
     template <class T>

@@ -5,6 +5,7 @@
 #include "model/formats/tflite/external_buffers.h"
 #include "model/formats/tflite/flat_model.h"
 #include "model/formats/tflite/metadata.h"
+#include "model/formats/tflite/micro/compressed_weights.h"
 #include "model/formats/tflite/operator_facts.h"
 #include "model/formats/tflite/options.h"
 #include "model/formats/tflite/scales.h"
@@ -183,6 +184,7 @@ private:
         fixCompiledShapes(graph);
         addDetailedScales(tensors, graph);
         tfl::spellOutCentredWeights(graph);
+        tfl::addDecodedWeights(graph);
         return graph;
     }
 
