@@ -68,8 +68,8 @@ void Shell::openModel(const Path& path)
 
 void Shell::askForDocument()
 {
-    const QString filter =
-        "Models, workspaces and bundles (*.tflite *.lite *.onnx *.cc *.cpp *.c *.h *.layerscope *.zip);;All files (*)";
+    const QString filter = "Models, workspaces and bundles (*.tflite *.lite *.onnx *.pte *.cc *.cpp *.c *.h "
+                           "*.layerscope *.zip);;All files (*)";
     if (const std::optional<Path> path = askFile("Open", filter))
         openDocument(*path);
 }
