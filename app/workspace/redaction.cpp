@@ -305,7 +305,10 @@ std::string commandLineFor(const Settings& settings, bool showsNames)
 {
     const Settings bare = withBareFiles(settings, showsNames);
     std::string line = "layerscope report";
-    for (const Option& option : storedOptions()) {
+    std::vector<Option> options = storedOptions();
+    // The others name the user's own machines, and may hold their secrets.
+    options.insert(options.end(), {option::runOn, option::optimize});
+    for (const Option& option : options) {
         const bool isHidden = !showsNames && std::ranges::count(holdingNames, option.name) > 0;
         for (const std::string& value :
              std::ranges::count(notRepeated, option.name) > 0 ? Settings::Values() : bare.list(option.name)) {

@@ -12,6 +12,7 @@
 
 #include <QAction>
 #include <QDialog>
+#include <QHeaderView>
 #include <QLineEdit>
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
@@ -48,15 +49,16 @@ TEST_F(RunOnWindow, OneRunGivesFiguresAndTimesThatSortTheList)
     workspace.setOption(option::colourBy, {"time"});
     settle();
     const QAbstractItemModel& rows = *child<LayerList>().model();
-    EXPECT_EQ(rows.index(0, 1).data().toString(), "5");
-    EXPECT_EQ(rows.index(1, 1).data().toString(), "1");
-    EXPECT_EQ(rows.index(0, rows.columnCount() - 1).data().toString(), "2.0 ms");
+    const QHeaderView& order = *child<LayerList>().verticalHeader();
+    EXPECT_EQ(order.logicalIndex(0), 5);
+    EXPECT_EQ(order.logicalIndex(1), 1);
+    EXPECT_EQ(rows.index(5, rows.columnCount() - 1).data().toString(), "2.0 ms");
     EXPECT_EQ(starts(), 1);
 
     shell.action("against-float")->trigger();
     settle();
     EXPECT_FALSE(workspace.delegation()->times);
-    EXPECT_EQ(rows.index(0, 1).data().toString(), "0");
+    EXPECT_EQ(order.logicalIndex(0), 0);
 }
 
 TEST_F(RunOnWindow, AWorkspaceKeepsTheResultAndNeverStartsAProgram)
