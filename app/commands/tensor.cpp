@@ -181,7 +181,7 @@ ExitStatus showTensor(const Settings& settings, const Console& console)
     const TensorId id{graph, naming(pathText(model->path),
                                     [&] { return findTensor(model->graphs[graph], settings.text(tensorOption)); })};
     TensorSources sources{.artifacts = loadArtifacts(artifactsPath(settings)), .measuresChannels = false};
-    if (settings.differsIn(comparisonOptions(), {}))
+    if (settings.differsIn(comparisonOptions(), {}) || settings.has(option::runOn))
         sources.comparison = std::make_shared<const Comparison>(session.compare());
     const Result<Tensor> values = attempt([&] { return valuesOf(session, id, console); });
     // Where a node cannot run, what the file says about the tensor is still worth printing.

@@ -48,6 +48,11 @@ void addLayersArea(Shell& shell)
         list->setHidesPlumbing(attempt([&] { return chosenFoldRule(settings, {}).layers; }).value_or(true));
     });
 
+    QObject::connect(&workspace, &Workspace::changed, list, [list, &workspace](const Settings& before) {
+        if (before.list(option::colourBy) != workspace.settings().list(option::colourBy))
+            list->setSortsByTime(workspace.settings().text(option::colourBy) == "time");
+    });
+
     QObject::connect(list, &LayerList::nodePicked, &workspace, &Workspace::selectNode);
     QObject::connect(list, &LayerList::breakpointToggled, &debugger, &Debugger::toggleBreakpoint);
     QObject::connect(list, &LayerList::menuRequested, &shell, &Shell::showLayerMenu);

@@ -29,6 +29,7 @@ std::string anonymousName(const NamedFile& file)
 Settings withBareFiles(const Settings& settings, bool showsNames)
 {
     Settings bare = settings;
+    bare.set(option::runHost, {});
     std::map<std::string, Path> firstNamed;
     for (NamedFile file : namedFiles(settings)) {
         const std::string name = bareName(file.path);

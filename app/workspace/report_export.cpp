@@ -152,7 +152,8 @@ BaselineRules baselineRules(const Settings& settings)
             settings.text(option::worseBy));
     return {.toleranceDb = tolerance,
             .isOnNoise = !settings.has(option::input) && !settings.has(option::trace),
-            .isAboutDelegation = settings.has(option::target) || settings.has(option::evidence)};
+            .isAboutDelegation =
+                settings.has(option::target) || settings.has(option::evidence) || settings.has(option::runOn)};
 }
 
 void addBaseline(ReportData& data, const Settings& settings)
@@ -277,8 +278,9 @@ Result<ReproducerFiles> reproducerFor(const ReportSubject& subject, const Report
             settings.set(option::scramble, {"true"});
         // It is to show the fault, so the remedy that is being tried stays out.
         settings.set(option::whatIf, {});
-        return Session(settings, progress, subject.model, subject.inputs)
-            .reproducer(data.shows("model") ? FirstLayers::GetSample : FirstLayers::GetNoise);
+        Session session(settings, progress, subject.model, subject.inputs);
+        session.takeDeviceRunFrom(*subject.comparison);
+        return session.reproducer(data.shows("model") ? FirstLayers::GetSample : FirstLayers::GetNoise);
     });
 }
 
@@ -368,7 +370,9 @@ std::string ReportExport::bundleBytes(const Progress& progress, std::vector<std:
         notes.push_back("the bundle has no reproducer: " + reproducer.error().message());
 
     if (m_data.shows("model")) {
-        SavedWorkspace workspace{settingsToSend(m_subject.settings), m_subject.selection};
+        SavedWorkspace workspace{
+            settingsToSend(withDeviceRunStored(m_subject.settings, *m_subject.model, m_subject.comparison.get())),
+            m_subject.selection};
         const QTemporaryDir scratch;
         if (m_subject.changes) {
             require(scratch.isValid(), "there is no temporary folder for the changed tensors");

@@ -2,6 +2,7 @@
 
 #include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
+#include "engine/delegation/node_times.h"
 #include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
 #include "model/graph/grouping/plumbing.h"
@@ -17,12 +18,14 @@
 #include <QScopedValueRollback>
 #include <QStyledItemDelegate>
 
+#include <algorithm>
 #include <cmath>
+#include <optional>
 
 namespace layerscope {
 namespace {
 
-enum Column : std::uint8_t { Marks, Index, Operator, RunsOn, OwnError, ColumnCount };
+enum Column : std::uint8_t { Marks, Index, Operator, RunsOn, OwnError, Time, ColumnCount };
 
 constexpr int rowPixels = 33;
 constexpr int namePixels = 14;
@@ -75,6 +78,7 @@ public:
     /// Empty for a layer that could have one, but has none.
     std::map<NodeId, std::string> partners;
     bool wantsPartners = false;
+    bool sortsByTime = false;
     RunState run;
     std::set<NodeId> breakpoints;
 
@@ -90,6 +94,23 @@ public:
     const GraphDelegation* placement() const
     {
         return delegation && graph < std::ssize(delegation->graphs) ? &delegation->graphs[graph] : nullptr;
+    }
+
+    const NodeTimes* times() const
+    {
+        return delegation && delegation->times && !delegation->times->milliseconds.empty() ? delegation->times.get()
+                                                                                           : nullptr;
+    }
+
+    /// Of all the layer's nodes.
+    std::optional<double> millisecondsAt(int row) const
+    {
+        std::optional<double> sum;
+        for (const int node : layers.all[row].nodes) {
+            if (times() != nullptr && times()->milliseconds.contains({graph, node}))
+                sum = sum.value_or(0) + times()->milliseconds.at({graph, node});
+        }
+        return sum;
     }
 
     const OwnFigure* ownErrorAt(int row) const
@@ -124,6 +145,11 @@ public:
             "The error that this layer alone adds, in dB. Lower is worse, and has a longer bar."};
         if (orientation == Qt::Vertical || (role != Qt::DisplayRole && role != Qt::ToolTipRole))
             return {};
+        if (section == Time && role == Qt::DisplayRole)
+            return sortsByTime ? "Time ▾" : "Time";
+        if (section == Time)
+            return times() == nullptr ? QString()
+                                      : plainToolTip(qs(times()->label() + ". Click to sort by it, or to stop."));
         return role == Qt::DisplayRole ? titles.at(section) : tips.at(section);
     }
 
@@ -160,6 +186,7 @@ private:
         case Marks: return marksOf(id);
         case Index: return qs(nodeNumber(id));
         case Operator: return qs(model->graphs[graph].nodes[id.node].op);
+        case Time: return millisecondsAt(index.row()) ? qs(millisecondsText(*millisecondsAt(index.row()))) : QString();
         case RunsOn:
             if (placement() == nullptr)
                 return {};
@@ -175,6 +202,8 @@ private:
     QString toolTipAt(const QModelIndex& index) const
     {
         const Layer& layer = layers.all[index.row()];
+        if (index.column() == Time && millisecondsAt(index.row()))
+            return textAt(index) + ", " + qs(times()->label());
         if (index.column() == RunsOn && placement() != nullptr) {
             const int partition = placement()->partitionOfNode[layer.node];
             return partition < 0 ? qs(placement()->reasons[layer.node])
@@ -319,8 +348,13 @@ LayerList::LayerList(QWidget* parent) : QTableView(parent), m_table(new LayerTab
     verticalHeader()->setDefaultSectionSize(rowPixels);
     horizontalHeader()->setDefaultAlignment(Qt::AlignLeft | Qt::AlignVCenter);
     horizontalHeader()->setHighlightSections(false);
-    horizontalHeader()->setSectionsClickable(false);
     horizontalHeader()->setMinimumSectionSize(20);
+    // A click on a heading would otherwise select its column.
+    disconnect(horizontalHeader(), &QHeaderView::sectionPressed, this, nullptr);
+    connect(horizontalHeader(), &QHeaderView::sectionClicked, this, [this](int column) {
+        if (column == Time || column == Index)
+            setSortsByTime(column == Time && !m_table->sortsByTime);
+    });
     connect(this, &QTableView::clicked, this, [this](const QModelIndex& index) {
         if (index.column() == Marks)
             emit breakpointToggled(m_table->nodeAt(index.row()));
@@ -335,6 +369,8 @@ void LayerList::fitColumns()
     setColumnWidth(Index, fontMetrics().horizontalAdvance(QString(qs(nodeNumber(last)).size(), '0')) + 10);
     setColumnWidth(RunsOn, fontMetrics().horizontalAdvance("Runs on") + 18);
     setColumnWidth(OwnError, fontMetrics().horizontalAdvance("Own SQNR") + 14);
+    setColumnWidth(Time, fontMetrics().horizontalAdvance("00.0 ms") + 10);
+    setColumnHidden(Time, m_table->times() == nullptr);
     setColumnHidden(RunsOn, m_table->placement() == nullptr);
     setColumnHidden(OwnError, m_table->ownErrors.empty());
     viewport()->update();
@@ -346,6 +382,25 @@ void LayerList::fitRows()
     for (const int row : m_plumbing)
         setRowHidden(row, m_hidesPlumbing && row != currentIndex().row() &&
                               !m_table->breakpoints.contains(m_table->nodeAt(row)));
+}
+
+/// Only the places in which the rows are shown change.
+void LayerList::orderRows()
+{
+    std::vector<std::pair<double, int>> order;
+    for (int row = 0; row < std::ssize(m_table->layers.all); ++row)
+        order.emplace_back(m_table->sortsByTime ? -m_table->millisecondsAt(row).value_or(-1) : 0, row);
+    std::ranges::sort(order);
+    for (int place = 0; place < std::ssize(order); ++place)
+        verticalHeader()->swapSections(place, verticalHeader()->visualIndex(order[place].second));
+}
+
+void LayerList::setSortsByTime(bool sorts)
+{
+    m_table->sortsByTime = sorts;
+    orderRows();
+    horizontalHeader()->viewport()->update();
+    scrollToTop();
 }
 
 void LayerList::setHidesPlumbing(bool hides)
@@ -384,6 +439,7 @@ void LayerList::setGraph(ModelPtr model, int graph, Layers layers)
     }
     fitRows();
     fitColumns();
+    orderRows();
     if (!isSameGraph)
         scrollToTop();
 }
@@ -397,6 +453,7 @@ void LayerList::setDelegation(std::shared_ptr<const Delegation> delegation)
 {
     m_table->delegation = std::move(delegation);
     fitColumns();
+    orderRows();
 }
 
 void LayerList::setComparison(const Comparison* comparison)
