@@ -232,4 +232,9 @@ std::string captureScript()
     return builtInText("capture.py");
 }
 
+std::string tracingHeader()
+{
+    return builtInText("layerscope_trace.h");
+}
+
 } // namespace layerscope
