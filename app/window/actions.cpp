@@ -130,6 +130,7 @@ constexpr ActionEntry table[] = {
     {"debug"},
     {"debug", "engine", "&Engine", "", "", Nothing},
     {"engine", "rounding", "Single &rounding (XNNPACK)", "Ctrl+Alt+E, R", "", Nothing},
+    {"engine", "litert-rounding", "&LiteRT's rounding", "Ctrl+Alt+E, L", "", Nothing},
     {"engine", "saturate-pairs", "Saturate 16-bit &pairs (x86 without VNNI)", "Ctrl+Alt+E, P", "", Nothing},
     {"engine", "stream", "Feed the data set as a &stream, keeping state", "Ctrl+Alt+E, S", "", Nothing},
     {"engine"},

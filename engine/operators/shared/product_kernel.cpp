@@ -229,9 +229,12 @@ private:
 
     Tensor runIntegers(Frame& frame, const Tensor& input)
     {
-        if (m_scaling->finish == Finish::WideFixedPoint)
+        const bool isInDouble = m_scaling->finish == Finish::RoundedDouble;
+        if (m_scaling->finish == Finish::WideFixedPoint || (isInDouble && input.type() == ElementType::Int16))
             return finishWide(frame, wideSums(frame, input));
         const InputCodes codes = inputCodesOf(m_product, *m_scaling, input);
+        if (isInDouble)
+            return finishWide(frame, convert(allSums(frame, codes), ElementType::Int64));
         const Tensor& stored = frame.input(m_product.bias);
         const Tensor bias = isInteger(stored.type()) ? convert(stored, ElementType::Int32) : Tensor();
         const auto start =
@@ -304,17 +307,19 @@ private:
         const std::int64_t channels = shape().outputChannels();
         const std::vector<std::int64_t> bias =
             m_product.bias == noInput ? std::vector<std::int64_t>(channels) : toIntegers(frame.input(m_product.bias));
-        Tensor output = Tensor::uninitialized(m_product.output);
+        Tensor output = Tensor::uninitialized({ElementType::Int16, m_product.output.shape});
         const std::span<const std::uint64_t> wrapping = sums.values<std::uint64_t>();
         const std::span<std::int16_t> codes = output.writable<std::int16_t>();
         for (std::int64_t first = 0; first < output.count(); first += channels) {
             for (std::int64_t c = 0; c < channels; ++c) {
                 const auto sum = static_cast<std::int64_t>(wrapping[first + c] + bias[c]);
-                codes[first + c] = static_cast<std::int16_t>(
-                    m_scaling->range.store(m_scaling->multipliers[c].applyWide(sum), frame.clipped()));
+                const std::int64_t steps = m_scaling->finish == Finish::RoundedDouble
+                                               ? std::llround(static_cast<double>(sum) * m_scaling->doubleFactor(c))
+                                               : m_scaling->multipliers[c].applyWide(sum);
+                codes[first + c] = static_cast<std::int16_t>(m_scaling->range.store(steps, frame.clipped()));
             }
         }
-        return output;
+        return convert(output, m_product.output.type);
     }
 
     Product m_product;
