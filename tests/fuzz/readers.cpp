@@ -1,10 +1,12 @@
 #include "tests/fuzz/readers.h"
 
 #include "engine/audio/cut_sound.h"
+#include "engine/delegation/estimates/vela_output.h"
 #include "engine/delegation/evidence/evidence.h"
 #include "engine/delegation/rules/prediction.h"
 #include "engine/delegation/stored/delegate_calls.h"
 #include "engine/input/feed.h"
+#include "engine/memory/memory_use.h"
 #include "engine/runtime/cost.h"
 #include "engine/runtime/shape_inference.h"
 #include "engine/stepping/interpreter.h"
@@ -66,6 +68,7 @@ void readAndRunModel(const std::string& bytes)
     static const Profile target = parseProfile(readFile(sourcePath("resources/targets/tidl.json")), "tidl");
     if (target.tables.contains(model->format))
         predict(*model, {&target, 1});
+    memoryLines(memoryUseOf(model, nullptr, {}));
     if (!isQuickToRun(*model))
         return;
     Tensors inputs;
@@ -124,6 +127,17 @@ void readProfile(const std::string& bytes)
     predict(branchyModel(), {&profile, 1});
 }
 
+void readModelSource(const std::string& bytes)
+{
+    readModel(std::make_shared<const ModelFile>("fuzzed.cc", bytes));
+}
+
+void readVelaOutput(const std::string& bytes)
+{
+    static const auto model = std::make_shared<const Model>(readModel(samplePath("shapes_int8.tflite")));
+    memoryLines(memoryUseOf(model, readEvidenceAndEstimates(*model, asFile("vela.csv", bytes)).estimates, {}));
+}
+
 constexpr FuzzedReader readers[] = {
     {"tflite", readAndRunModel},
     {"onnx", readAndRunModel},
@@ -136,6 +150,8 @@ constexpr FuzzedReader readers[] = {
     {"raw", readDumpOfUnknownLayout},
     {"trace", [](const std::string& bytes) { readTraceFolder(asFile("trace.json", bytes), branchyModel()); }},
     {"log", [](const std::string& bytes) { readEvidence(branchyModel(), asFile("device.log", bytes)); }},
+    {"c-array", readModelSource},
+    {"vela", readVelaOutput},
     {"tidl", readTidlFile},
     {"profile", readProfile},
 };

@@ -2,7 +2,6 @@
 
 #include "model/formats/tflite/external_buffers.h"
 #include "model/formats/tflite/integer_rules.h"
-#include "model/formats/tflite/micro/arena.h"
 #include "model/formats/tflite/operator_facts.h"
 #include "model/formats/tflite/read_tflite.h"
 #include "model/formats/tflite/write_tflite.h"
@@ -42,7 +41,7 @@ constexpr ModelFormat tfLiteFormat{
     .integerRules = &tfl::integerRules,
     .weightFiles = tfl::externalBufferFiles,
     .write = writeTfLite,
-    .planMemory = micro::planArena,
+    .planMemory = planTfLiteMicro,
 };
 
 } // namespace layerscope

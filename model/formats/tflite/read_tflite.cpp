@@ -5,6 +5,7 @@
 #include "model/formats/tflite/external_buffers.h"
 #include "model/formats/tflite/flat_model.h"
 #include "model/formats/tflite/metadata.h"
+#include "model/formats/tflite/micro/arena.h"
 #include "model/formats/tflite/micro/compressed_weights.h"
 #include "model/formats/tflite/operator_facts.h"
 #include "model/formats/tflite/options.h"
@@ -15,6 +16,8 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <span>
+#include <utility>
 
 namespace layerscope {
 namespace {
@@ -142,6 +145,29 @@ std::vector<NamedIndex> readTensorMaps(const std::vector<const tfl::TensorMap*>&
         entries.push_back({textOf(map->name()), static_cast<int>(map->tensor_index())});
     }
     return entries;
+}
+
+/// The entry holds a version, a count of graphs and one of offsets first.
+std::vector<std::int32_t> storedOffsets(const tfl::FlatModel& flat)
+{
+    constexpr std::size_t header = 3;
+    std::size_t count = 0;
+    for (const tfl::SubGraph* graph : tfl::tablesOf(flat.root().subgraphs()))
+        count += tfl::countOf(graph->tensors());
+    std::vector<std::int32_t> words;
+    for (const tfl::Metadata* entry : tfl::tablesOf(flat.root().metadata())) {
+        if (tfl::textOf(entry->name()) != "OfflineMemoryAllocation")
+            continue;
+        const ByteRange range = flat.rangeOfBuffer(entry->buffer());
+        require(range.size / sizeof(std::int32_t) >= header, "the plan in the file is cut off");
+        words.resize(range.size / sizeof(std::int32_t));
+        flat.file().readInto(range.offset, std::as_writable_bytes(std::span(words)));
+        const std::int64_t given = std::min<std::int64_t>(words[header - 1], std::ssize(words) - std::int64_t{header});
+        require(std::cmp_equal(given, count), "the plan in the file has {}, but the model has {}",
+                plural(given, "offset"), plural(static_cast<std::int64_t>(count), "tensor"));
+        words.erase(words.begin(), words.begin() + header);
+    }
+    return words;
 }
 
 class Reader {
@@ -296,6 +322,22 @@ private:
 Model readTfLite(const ModelFilePtr& file)
 {
     return Reader(file).read();
+}
+
+MemoryPlan planTfLiteMicro(const Model& model)
+{
+    require(model.file != nullptr, "only a model that was read from a file has an arena");
+    const tfl::FlatModel flat(model.file);
+    micro::StoredModel stored{.offsets = storedOffsets(flat)};
+    for (const tfl::SubGraph* graph : tablesOf(flat.root().subgraphs())) {
+        std::vector<micro::StoredTensor>& tensors = stored.graphs.emplace_back();
+        for (const tfl::Tensor* tensor : tablesOf(graph->tensors())) {
+            tensors.push_back({tfl::elementTypeOf(tensor->type()), readShape(tensor->shape()),
+                               flat.rangeOfBuffer(tensor->buffer()).size > 0 || tensor->external_buffer() != 0,
+                               tensor->is_variable()});
+        }
+    }
+    return micro::planArena(model, stored);
 }
 
 } // namespace layerscope

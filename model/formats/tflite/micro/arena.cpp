@@ -2,8 +2,6 @@
 
 #include "model/base/error.h"
 #include "model/base/text.h"
-#include "model/formats/tflite/flat_model.h"
-#include "model/formats/tflite/micro/kernel_memory.h"
 #include "model/graph/node_numbers.h"
 
 #include <fmt/format.h>
@@ -53,14 +51,8 @@ void reshapeOutputs(const Graph& graph, StoredTensors& tensors)
     }
 }
 
-StoredTensors storedTensors(const tfl::FlatModel& flat, const tfl::SubGraph& stored, const Graph& graph)
+StoredTensors settled(StoredTensors tensors, const Graph& graph)
 {
-    StoredTensors tensors;
-    for (const tfl::Tensor* tensor : tfl::tablesOf(stored.tensors())) {
-        tensors.push_back({tfl::elementTypeOf(tensor->type()), tfl::listOf<std::int64_t>(tensor->shape()),
-                           flat.rangeOfBuffer(tensor->buffer()).size > 0 || tensor->external_buffer() != 0,
-                           tensor->is_variable()});
-    }
     tensors.resize(graph.tensors.size(), {.isInFile = true});
     reshapeOutputs(graph, tensors);
     for (int index = 0; index < std::ssize(tensors); ++index) {
@@ -70,41 +62,17 @@ StoredTensors storedTensors(const tfl::FlatModel& flat, const tfl::SubGraph& sto
     return tensors;
 }
 
-/// One for each tensor of each graph, or none. The entry holds a version, a count of graphs and one of offsets first.
-std::vector<std::int32_t> storedOffsets(const tfl::FlatModel& flat)
-{
-    constexpr std::size_t header = 3;
-    std::size_t count = 0;
-    for (const tfl::SubGraph* graph : tfl::tablesOf(flat.root().subgraphs()))
-        count += tfl::countOf(graph->tensors());
-    std::vector<std::int32_t> words;
-    for (const tfl::Metadata* entry : tfl::tablesOf(flat.root().metadata())) {
-        if (tfl::textOf(entry->name()) != "OfflineMemoryAllocation")
-            continue;
-        const ByteRange range = flat.rangeOfBuffer(entry->buffer());
-        require(range.size / sizeof(std::int32_t) >= header, "the plan in the file is cut off");
-        words.resize(range.size / sizeof(std::int32_t));
-        flat.file().readInto(range.offset, std::as_writable_bytes(std::span(words)));
-        const std::int64_t given = std::min<std::int64_t>(words[header - 1], std::ssize(words) - std::int64_t{header});
-        require(std::cmp_equal(given, count), "the plan in the file has {}, but the model has {}",
-                plural(given, "offset"), plural(static_cast<std::int64_t>(count), "tensor"));
-        words.erase(words.begin(), words.begin() + header);
-        require(std::ranges::none_of(words, [](std::int32_t offset) { return offset < openOffset; }),
-                "the plan in the file has a negative offset");
-    }
-    return words;
-}
-
 class Planner {
 public:
-    explicit Planner(const Model& model) : m_model(model), m_flat(model.file), m_offsets(storedOffsets(m_flat))
+    Planner(const Model& model, const StoredModel& stored) : m_model(model), m_offsets(stored.offsets)
     {
-        const std::vector<const tfl::SubGraph*> graphs = tfl::tablesOf(m_flat.root().subgraphs());
-        require(graphs.size() == model.graphs.size(), "the model is not as its file has it");
-        for (std::size_t graph = 0; graph < graphs.size(); ++graph) {
-            m_tensors.push_back(storedTensors(m_flat, *graphs[graph], model.graphs[graph]));
+        require(stored.graphs.size() == model.graphs.size(), "the model is not as its file has it");
+        require(std::ranges::none_of(m_offsets, [](std::int32_t offset) { return offset < openOffset; }),
+                "the plan in the file has a negative offset");
+        for (std::size_t graph = 0; graph < model.graphs.size(); ++graph) {
+            m_tensors.push_back(settled(stored.graphs[graph], model.graphs[graph]));
             m_lives.emplace_back(m_tensors.back().size());
-            m_storedCounts.push_back(static_cast<int>(tfl::countOf(graphs[graph]->tensors())));
+            m_storedCounts.push_back(static_cast<int>(stored.graphs[graph].size()));
         }
     }
 
@@ -247,7 +215,6 @@ private:
     }
 
     const Model& m_model;
-    tfl::FlatModel m_flat;
     std::vector<std::int32_t> m_offsets;
     /// These three are by graph.
     std::vector<StoredTensors> m_tensors;
@@ -262,10 +229,9 @@ private:
 
 } // namespace
 
-MemoryPlan planArena(const Model& model)
+MemoryPlan planArena(const Model& model, const StoredModel& stored)
 {
-    require(model.file != nullptr, "only a model that was read from a file has an arena");
-    return Planner(model).plan();
+    return Planner(model, stored).plan();
 }
 
 } // namespace layerscope::micro
