@@ -1,8 +1,8 @@
 #include "engine/compare/replay.h"
 
-#include "engine/compare/buffer_fit.h"
 #include "engine/precision/roles.h"
 #include "engine/runtime/fitting.h"
+#include "engine/tensors/buffer_fit.h"
 #include "model/graph/model_format.h"
 
 #include <algorithm>
@@ -58,12 +58,13 @@ Tensor withScaleOf(const Tensor& device, const Tensor& host)
 /// A raw dump has no shape to tell that it is of another tensor, so it is taken even if no layout fits.
 Tensor withoutPadding(const Tensor& device, const Tensor& host, const Edits& edits, int tensor)
 {
-    const bool isRaw = device.rank() == 1 && edits.graph().tensors[tensor].hasFixedShape();
+    const TensorInfo& declared = edits.graph().tensors[tensor];
+    const bool isRaw = device.rank() == 1 && declared.hasFixedShape();
     if (!host)
-        return isRaw && device.count() > elementCount(*edits.graph().tensors[tensor].shape) ? Tensor() : device;
-    if (device.count() <= host.count() || host.count() == 0 || !edits.graph().tensors[tensor].hasFixedShape())
+        return isRaw && device.count() > elementCount(*declared.shape) ? Tensor() : device;
+    if (device.count() <= host.count() || host.count() == 0 || !declared.hasFixedShape())
         return device;
-    const FittedDump fitted = fitDump(device, host, axisOrderOf(edits.model->format, host.shape()));
+    const FittedDump fitted = fitDump(device, host, axisOrderOf(edits.model->format, declared, host.shape()));
     return isRaw || fitted.layout ? inPlaceOf(fitted.values, host, edits, tensor) : device;
 }
 

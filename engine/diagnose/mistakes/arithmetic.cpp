@@ -13,7 +13,7 @@ namespace layerscope {
 namespace {
 
 /// A runtime fuses a float product with the conversions around it, and then computes on the codes.
-Tensors runFused(const NodeForms& forms, const Arithmetic& arithmetic)
+Tensors runFused(const CallForms& forms, const Arithmetic& arithmetic)
 {
     const NodeCall& call = forms.real;
     const OpDefinition* definition = findOperator(call.model.format, call.node());
@@ -48,7 +48,7 @@ Tensors runFused(const NodeForms& forms, const Arithmetic& arithmetic)
     return frame.takeOutputs();
 }
 
-Tensors runWithSaturatingPairs(const NodeForms& forms)
+Tensors runWithSaturatingPairs(const CallForms& forms)
 {
     NodeCall call = forms.stored;
     call.execution.arithmetic.saturatePairs = true;
@@ -56,7 +56,7 @@ Tensors runWithSaturatingPairs(const NodeForms& forms)
     return isInteger(call.operands[facts.weights].type()) ? call.run() : runFused(forms, call.execution.arithmetic);
 }
 
-bool multipliesBytes(const NodeForms& forms)
+bool multipliesBytes(const CallForms& forms)
 {
     const OpFacts& stored = forms.stored.node().facts;
     const OpFacts& real = forms.real.node().facts;
@@ -67,7 +67,7 @@ bool multipliesBytes(const NodeForms& forms)
            storageOf(forms.codes[real.data]).hasSteps() && bitsOf(forms.codes[real.data].type()) == 8;
 }
 
-Tensors runWrapping(const NodeForms& forms)
+Tensors runWrapping(const CallForms& forms)
 {
     const Interval range = forms.storage.range();
     const double step = forms.storage.quantization->scale();
@@ -80,7 +80,7 @@ Tensors runWrapping(const NodeForms& forms)
 
 } // namespace
 
-Mistakes arithmeticMistakes(const NodeForms& forms)
+Mistakes arithmeticMistakes(const CallForms& forms)
 {
     Mistakes mistakes;
     const NodeCall& call = forms.stored;
@@ -88,7 +88,7 @@ Mistakes arithmeticMistakes(const NodeForms& forms)
             runtimeDefectOf(call.model.format, call.model.main(), call.node())) {
         mistakes.push_back(
             {{defect->title, defect->how, "runtime-defect", defect->remedy},
-             [defect](const NodeForms& given) { return given.stored.with(defect->position, defect->operand).run(); }});
+             [defect](const CallForms& given) { return given.stored.with(defect->position, defect->operand).run(); }});
     }
     if (multipliesBytes(forms)) {
         mistakes.push_back(

@@ -20,14 +20,14 @@ struct NodeMistake {
 /// The likeliest kinds come first, but before them all that concerns the first layer, which the application feeds.
 std::vector<NodeMistake> mistakesOf(const Edits& edits, const Discrepancy& discrepancy)
 {
-    constexpr Mistakes (*kinds[])(const NodeForms&) = {arithmeticMistakes, optionMistakes, paddingMistakes,
+    constexpr Mistakes (*kinds[])(const CallForms&) = {arithmeticMistakes, optionMistakes, paddingMistakes,
                                                        scaleMistakes, operandMistakes};
     std::multimap<std::size_t, NodeMistake> ranked;
     for (const int node : discrepancy.layers) {
         // A node that is not understood, or lacks its inputs, is open to no mistake that could be tried.
         std::ignore = attempt([&] {
             require(edits.graph().nodes[node].subgraphs.empty(), "its layers are tried on their own");
-            const NodeForms forms = formsOf(edits, node, discrepancy.values);
+            const CallForms forms = formsOf(edits, node, discrepancy.values);
             for (std::size_t kind = 0; kind < std::size(kinds); ++kind) {
                 for (Mistake& mistake : kinds[kind](forms))
                     ranked.emplace(node == discrepancy.layers.front() ? 0 : kind + 1,

@@ -1,9 +1,9 @@
 #include "engine/diagnose/mistakes/misreading.h"
 
 #include "engine/compare/alignment.h"
-#include "engine/compare/buffer_fit.h"
 #include "engine/compare/replay.h"
 #include "engine/precision/roles.h"
+#include "engine/tensors/buffer_fit.h"
 #include "model/base/text.h"
 #include "model/graph/model_format.h"
 
@@ -132,6 +132,11 @@ std::optional<Reproduction> withAxesMoved(const Discrepancy& discrepancy)
         }
     }
     return {};
+}
+
+AxisOrder orderOf(const ComparisonPlan& plan, int tensor, const Shape& shape)
+{
+    return axisOrderOf(plan.subject.model->format, plan.graph().tensors[tensor], shape);
 }
 
 bool isOutput(const ComparisonPlan& plan, int tensor)
@@ -275,7 +280,7 @@ std::optional<Reproduction> inAnotherOutputsPlace(const Measurements& measuremen
 
 std::optional<Reproduction> misreadingOf(const Measurements& measurements, const Discrepancy& discrepancy)
 {
-    const AxisOrder order = axisOrderOf(measurements.plan.subject.model->format, discrepancy.expected.shape());
+    const AxisOrder order = orderOf(measurements.plan, discrepancy.tensor, discrepancy.expected.shape());
     std::optional<Reproduction> found = inAnotherLayout(discrepancy, order);
     found = found ? found : withAxesMoved(discrepancy);
     found = found ? found : inAnotherOutputsPlace(measurements, discrepancy);
@@ -290,7 +295,7 @@ std::optional<DeviceCause> paddingOfDump(const Measurements& measurements, const
     if (!expected || !measurements.first().values[output.measured] || expected.count() == 0 ||
         dump.count() <= expected.count())
         return {};
-    const FittedDump fitted = fitDump(dump, expected, axisOrderOf(plan.subject.model->format, expected.shape()));
+    const FittedDump fitted = fitDump(dump, expected, orderOf(plan, output.measured, expected.shape()));
     DeviceCause cause = fitted.layout ? layoutCause(*fitted.layout)
                                       : DeviceCause{"The device's buffer fits no layout", "only its start read",
                                                     "device-layout", "Give the buffer's layout in trace.json."};

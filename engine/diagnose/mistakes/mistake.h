@@ -22,7 +22,7 @@ struct DeviceCause {
 struct Mistake {
     DeviceCause cause;
     /// Gives the node's outputs, as stored or as real values. Those that are too large lose their ends.
-    std::function<Tensors(const NodeForms&)> run;
+    std::function<Tensors(const CallForms&)> run;
     /// Tells apart the mistakes of a node that have one title, and is alike for all nodes.
     int variant = 0;
     /// An output that is too large loses as much at its start as at its end.
@@ -32,11 +32,11 @@ struct Mistake {
 using Mistakes = std::vector<Mistake>;
 
 // Each gives the mistakes that a node with such inputs is open to, the likeliest first.
-Mistakes optionMistakes(const NodeForms& forms);
-Mistakes paddingMistakes(const NodeForms& forms);
-Mistakes scaleMistakes(const NodeForms& forms);
-Mistakes arithmeticMistakes(const NodeForms& forms);
-Mistakes operandMistakes(const NodeForms& forms);
+Mistakes optionMistakes(const CallForms& forms);
+Mistakes paddingMistakes(const CallForms& forms);
+Mistakes scaleMistakes(const CallForms& forms);
+Mistakes arithmeticMistakes(const CallForms& forms);
+Mistakes operandMistakes(const CallForms& forms);
 
 /// "weights", "bias", "input" or "input 2", for a position among the node's inputs.
 std::string operandName(const Node& node, std::size_t position);

@@ -61,10 +61,10 @@ NodeCall storedCall(const Edits& edits, int node, const Tensors& values)
     return callOf(*edits.model, node, values, edits.execution);
 }
 
-NodeForms formsOf(const Edits& edits, int node, const Tensors& values)
+CallForms formsOf(const Edits& edits, int node, const Tensors& values)
 {
     const Graph& graph = edits.graph();
-    NodeForms forms{storedCall(edits, node, values), callOf(*edits.shadow, node, values, edits.execution)};
+    CallForms forms{storedCall(edits, node, values), callOf(*edits.shadow, node, values, edits.execution)};
     for (Tensor& operand : forms.real.operands)
         operand = operand ? widened(operand) : operand;
     for (const int input : edits.shadow->main().nodes[node].inputs) {

@@ -21,7 +21,7 @@ struct NodeCall {
 };
 
 /// A node in the two forms in which it can be run.
-struct NodeForms {
+struct CallForms {
     /// As the model has it.
     NodeCall stored;
     /// On real values, with its results left unrounded.
@@ -34,6 +34,6 @@ struct NodeForms {
 
 /// `values` are those of a run, by inlined index. State is as at the start.
 NodeCall storedCall(const Edits& edits, int node, const Tensors& values);
-NodeForms formsOf(const Edits& edits, int node, const Tensors& values);
+CallForms formsOf(const Edits& edits, int node, const Tensors& values);
 
 } // namespace layerscope

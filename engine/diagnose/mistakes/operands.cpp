@@ -44,7 +44,7 @@ void addTransposed(Mistakes& mistakes, const Node& node, std::size_t position, c
                                      movesChannels ? ", as between NCHW and NHWC" : ""),
                   .kind = "device-layout",
                   .remedy = fmt::format("Check the layout in which the device is given this layer's {}.", name)},
-                 [=](const NodeForms& forms) {
+                 [=](const CallForms& forms) {
                      const Tensor& own = forms.real.operands[position];
                      const Tensor moved =
                          isRead ? unaligned(own, order, own.shape()) : aligned(own, order, own.shape());
@@ -55,7 +55,7 @@ void addTransposed(Mistakes& mistakes, const Node& node, std::size_t position, c
     }
 }
 
-Tensors runWithMirroredKernel(const NodeForms& forms)
+Tensors runWithMirroredKernel(const CallForms& forms)
 {
     const OpFacts& facts = forms.real.node().facts;
     const Tensor& weights = forms.real.operands.at(facts.weights);
@@ -76,7 +76,7 @@ void addLeftOut(Mistakes& mistakes, const NodeCall& call)
             continue;
         const std::string name = operandName(node, position);
         mistakes.push_back({{fmt::format("The device ignores the {}", name), fmt::format("its {} left out", name)},
-                            [position](const NodeForms& forms) { return forms.real.with(position, {}).run(); }});
+                            [position](const CallForms& forms) { return forms.real.with(position, {}).run(); }});
     }
 }
 
@@ -97,7 +97,7 @@ std::string operandName(const Node& node, std::size_t position)
                                           : fmt::format("input {}", position);
 }
 
-Mistakes operandMistakes(const NodeForms& forms)
+Mistakes operandMistakes(const CallForms& forms)
 {
     const Node& node = forms.real.node();
     const Tensors& operands = forms.real.operands;
@@ -111,11 +111,11 @@ Mistakes operandMistakes(const NodeForms& forms)
     addLeftOut(mistakes, forms.real);
     if (!node.facts.isProduct()) {
         mistakes.push_back({{"The device skips the operator", "its input passed on unchanged"},
-                            [](const NodeForms& given) { return Tensors{given.real.operands.front()}; }});
+                            [](const CallForms& given) { return Tensors{given.real.operands.front()}; }});
     }
     if (!node.facts.isProduct() && isReal(1)) {
         mistakes.push_back(
-            {{"The device swaps two inputs", "its first two inputs swapped"}, [](const NodeForms& given) {
+            {{"The device swaps two inputs", "its first two inputs swapped"}, [](const CallForms& given) {
                  const NodeCall& call = given.real;
                  return call.with(0, call.operands[1]).with(1, call.operands[0]).run();
              }});

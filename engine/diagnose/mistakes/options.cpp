@@ -19,7 +19,7 @@ constexpr std::string_view remedy = "Run this node on the CPU or build the model
 Mistake changing(std::string title, std::string how, std::function<void(Node&)> change)
 {
     return {{.title = std::move(title), .how = std::move(how), .remedy = std::string(remedy)},
-            [change = std::move(change)](const NodeForms& forms) {
+            [change = std::move(change)](const CallForms& forms) {
                 NodeCall call = forms.stored;
                 change(call.node());
                 return call.run();
@@ -123,7 +123,7 @@ void addSwapped(Mistakes& mistakes, const Node& node)
 
 } // namespace
 
-Mistakes optionMistakes(const NodeForms& forms)
+Mistakes optionMistakes(const CallForms& forms)
 {
     const Node& node = forms.stored.node();
     Mistakes mistakes;

@@ -78,7 +78,7 @@ Mistake paddingWithCodeZero(const Quantization& codes, bool isOwnLayer)
                                 numberText(value), codes.zeroPoint()),
              .remedy = "The padding must hold the input's zero point. Until the kernel is mended, quantize this input "
                        "symmetrically."},
-            [=](const NodeForms& forms) -> Tensors {
+            [=](const CallForms& forms) -> Tensors {
                 if (!isOwnLayer)
                     return runPadded(forms.real, {.value = value});
                 return {plus(forms.real.with(0, plus(forms.real.operands[0], -value)).run().front(), value)};
@@ -87,7 +87,7 @@ Mistake paddingWithCodeZero(const Quantization& codes, bool isOwnLayer)
 
 } // namespace
 
-Mistakes paddingMistakes(const NodeForms& forms)
+Mistakes paddingMistakes(const CallForms& forms)
 {
     const OpFacts& facts = forms.real.node().facts;
     if (facts.data >= forms.real.operands.size() || forms.real.operands[facts.data].type() != ElementType::Float32)
@@ -104,7 +104,7 @@ Mistakes paddingMistakes(const NodeForms& forms)
 
     const auto add = [&](std::string title, std::string how, Padding padding) {
         mistakes.push_back({{std::move(title), std::move(how)},
-                            [padding](const NodeForms& given) { return runPadded(given.real, padding); },
+                            [padding](const CallForms& given) { return runPadded(given.real, padding); },
                             static_cast<int>(padding.shift)});
     };
     if (facts.kind != OpKind::Convolution)

@@ -190,7 +190,8 @@ DifferencePattern patternOf(const ComparisonPlan& plan, const Discrepancy& discr
 {
     if (discrepancy.device.rank() == 0 || discrepancy.device.count() == 0)
         return {};
-    const int axis = activationChannelAxis(plan.subject.model->format, discrepancy.device.rank());
+    const int axis = activationChannelAxis(plan.subject.model->format, plan.graph().tensors[discrepancy.tensor],
+                                           discrepancy.device.rank());
     const std::string region = WrongValues(discrepancy, axis).regionName();
     DifferencePattern pattern =
         channelFactors(discrepancy.expected, discrepancy.device, plan.subject.storage[discrepancy.tensor].range(), axis)

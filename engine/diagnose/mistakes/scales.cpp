@@ -10,13 +10,13 @@
 namespace layerscope {
 namespace {
 
-Tensors runWithScale(const NodeForms& forms, std::size_t position, const QuantizationPtr& quantization)
+Tensors runWithScale(const CallForms& forms, std::size_t position, const QuantizationPtr& quantization)
 {
     return forms.real.with(position, realValues(forms.codes[position].withQuantization(quantization))).run();
 }
 
 /// An integer kernel adds the bias to the sum, so that it takes the same wrong scale.
-Tensors runWithOneScale(const NodeForms& forms, std::size_t position, float scale, bool scalesTheBias)
+Tensors runWithOneScale(const CallForms& forms, std::size_t position, float scale, bool scalesTheBias)
 {
     const Tensor& codes = forms.codes[position];
     const Quantization& own = *codes.quantization();
@@ -32,7 +32,7 @@ Tensors runWithOneScale(const NodeForms& forms, std::size_t position, float scal
     return call.run();
 }
 
-void addOneScale(Mistakes& mistakes, const NodeForms& forms, std::size_t position)
+void addOneScale(Mistakes& mistakes, const CallForms& forms, std::size_t position)
 {
     const Node& node = forms.real.node();
     const std::vector<float>& scales = forms.codes[position].quantization()->scales;
@@ -52,7 +52,7 @@ void addOneScale(Mistakes& mistakes, const NodeForms& forms, std::size_t positio
                                      operandName(node, position)),
                   .kind = "device-scale",
                   .remedy = "Update the device's runtime, or quantize this layer with one scale for the whole tensor."},
-                 [position, one = scale, scales = scalesTheBias && hasBias](const NodeForms& given) {
+                 [position, one = scale, scales = scalesTheBias && hasBias](const CallForms& given) {
                      return runWithOneScale(given, position, one, scales);
                  },
                  variant++});
@@ -65,7 +65,7 @@ DeviceCause scaleCause(std::string title, std::string how)
     return {.title = std::move(title), .how = std::move(how), .kind = "device-scale"};
 }
 
-void addOtherScales(Mistakes& mistakes, const NodeForms& forms, std::size_t position, std::size_t inputs)
+void addOtherScales(Mistakes& mistakes, const CallForms& forms, std::size_t position, std::size_t inputs)
 {
     const Node& node = forms.real.node();
     const auto add = [&](const Storage& other, const std::string& owner) {
@@ -75,7 +75,7 @@ void addOtherScales(Mistakes& mistakes, const NodeForms& forms, std::size_t posi
         mistakes.push_back({scaleCause("The device reads an input with another tensor's scale",
                                        fmt::format("its {} read with the scale and zero point of its {}",
                                                    operandName(node, position), owner)),
-                            [=](const NodeForms& given) { return runWithScale(given, position, other.quantization); },
+                            [=](const CallForms& given) { return runWithScale(given, position, other.quantization); },
                             static_cast<int>(mistakes.size())});
     };
     add(forms.storage, "output");
@@ -83,7 +83,7 @@ void addOtherScales(Mistakes& mistakes, const NodeForms& forms, std::size_t posi
         add(storageOf(forms.codes[other]), operandName(node, other));
 }
 
-void addMisreadCodes(Mistakes& mistakes, const NodeForms& forms, std::size_t position)
+void addMisreadCodes(Mistakes& mistakes, const CallForms& forms, std::size_t position)
 {
     const Tensor& codes = forms.codes[position];
     const std::string name = operandName(forms.real.node(), position);
@@ -93,7 +93,7 @@ void addMisreadCodes(Mistakes& mistakes, const NodeForms& forms, std::size_t pos
         mistakes.push_back({scaleCause(fmt::format("The device ignores the zero point of the {}", name),
                                        fmt::format("0 instead of {} as the zero point of its {}",
                                                    codes.quantization()->zeroPoint(), name)),
-                            [=, wrong = std::make_shared<const Quantization>(symmetric)](const NodeForms& given) {
+                            [=, wrong = std::make_shared<const Quantization>(symmetric)](const CallForms& given) {
                                 return runWithScale(given, position, wrong);
                             }});
     }
@@ -103,7 +103,7 @@ void addMisreadCodes(Mistakes& mistakes, const NodeForms& forms, std::size_t pos
     mistakes.push_back(
         {scaleCause(fmt::format("The device reads the {} with the wrong sign", name),
                     fmt::format("the {} codes of its {} read as {}", nameOf(codes.type()), name, nameOf(other))),
-         [=](const NodeForms& given) {
+         [=](const CallForms& given) {
              const Tensor& own = given.codes[position];
              return given.real.with(position, realValues(own.reinterpreted({other, own.shape(), own.quantization()})))
                  .run();
@@ -115,7 +115,7 @@ Mistake neverRescaling()
 {
     return {scaleCause("The device does not rescale the inputs",
                        "the codes of all its inputs read with the scale and zero point of its output"),
-            [](const NodeForms& forms) {
+            [](const CallForms& forms) {
                 NodeCall call = forms.real;
                 for (std::size_t position = 0; position < forms.codes.size(); ++position) {
                     if (const Tensor& codes = forms.codes[position])
@@ -127,7 +127,7 @@ Mistake neverRescaling()
 
 } // namespace
 
-Mistakes scaleMistakes(const NodeForms& forms)
+Mistakes scaleMistakes(const CallForms& forms)
 {
     constexpr std::size_t mostInputs = 4;
     const OpFacts& facts = forms.real.node().facts;

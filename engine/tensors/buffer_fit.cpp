@@ -1,4 +1,4 @@
-#include "engine/compare/buffer_fit.h"
+#include "engine/tensors/buffer_fit.h"
 
 #include "engine/kernels/movement/strided_copy.h"
 #include "model/base/error.h"
