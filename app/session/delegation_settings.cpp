@@ -27,6 +27,8 @@ std::vector<std::string> builtInNames()
         if (file.path.starts_with("targets/"))
             names.push_back(pathText(Path(file.path).stem()));
     }
+    // "NAME-RELEASE" is an older release of NAME, and comes after it.
+    std::ranges::sort(names);
     return names;
 }
 
@@ -125,12 +127,28 @@ std::vector<std::string> targetsBehind(const Delegation& record, const ModelForm
 Delegation weighed(Delegation record, const Model& model, const Settings& settings, const Progress& progress)
 {
     rankRecordedBlockers(model, record, progress);
+    const bool areChosen = settings.has(option::target);
     const std::vector<std::string> names =
-        settings.has(option::target) ? targetNames(model, settings) : targetsBehind(record, model.format);
-    if (!names.empty() && !record.isOpaque)
-        compareWithPrediction(record,
-                              predict(model, loadTargets(names, settings), nodeChoices(model, settings), progress));
-    return record;
+        areChosen ? targetNames(model, settings) : targetsBehind(record, model.format);
+    if (names.empty() || record.isOpaque)
+        return record;
+    const auto heldAgainst = [&](const std::vector<std::string>& targets) {
+        Delegation held = record;
+        compareWithPrediction(held,
+                              predict(model, loadTargets(targets, settings), nodeChoices(model, settings), progress));
+        return held;
+    };
+    Delegation best = heldAgainst(names);
+    // A kernel's name does not tell the release, so an older one is taken if it fits better.
+    for (const std::string& older : areChosen ? std::vector<std::string>() : builtInNames()) {
+        std::vector<std::string> others = names;
+        std::ranges::replace_if(others, [&](const std::string& name) { return older.starts_with(name + "-"); }, older);
+        if (others == names || best.disagreements.empty())
+            continue;
+        if (Delegation held = heldAgainst(others); held.disagreements.size() < best.disagreements.size())
+            best = std::move(held);
+    }
+    return best;
 }
 
 /// Between double quotes the items are part of a JSON or Python string, and anywhere else of a shell command.

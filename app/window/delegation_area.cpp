@@ -232,7 +232,8 @@ private:
             addChoice(menu, isCompiled(*m_model) ? "The model's compiled nodes" : "The program's delegate calls",
                       !isRecorded && !settings().has(option::target), [this] { predictFor({}); });
         addChoice(menu, "None", !m_workspace.delegation(), [this] { predictFor({"none"}); });
-        if (!isRecorded && m_model->format->defaultTarget == "xnnpack" && !chosen.empty() && chosen[0] != "xnnpack") {
+        if (!isRecorded && m_model->format->defaultTarget == "xnnpack" && !chosen.empty() &&
+            !chosen[0].starts_with("xnnpack")) {
             menu.addSeparator();
             addChoice(menu, "Then XNNPACK on the rest", std::ranges::count(chosen, "xnnpack") > 0,
                       [this] { m_workspace.toggleOption(option::target, "xnnpack"); });

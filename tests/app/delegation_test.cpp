@@ -62,6 +62,11 @@ TEST(DelegationCommand, HoldsARecordAgainstTheTargetThatItNames)
     EXPECT_EQ(same["compared_with"], "XNNPACK");
     EXPECT_TRUE(same["disagreements"].empty());
     EXPECT_EQ(answerOf(branchyPath(), {"--evidence", dump, "--target", "armnn"})["disagreements"].size(), 3);
+
+    const Json older =
+        answerOf(delegationData("manyops_f32.tflite"), {"--evidence", delegationData("manyops_f32.xnnpack.state.txt")});
+    EXPECT_EQ(older["compared_with"], "XNNPACK 2.19");
+    EXPECT_TRUE(older["disagreements"].empty());
 }
 
 TEST(DelegationCommand, TakesLimitsAndWritesTheDenyList)
@@ -96,7 +101,7 @@ TEST(DelegationCommand, NamesWhatIsWrong)
     EXPECT_THAT(runDelegation(branchyPath(), {"--deny", "3-9"}).err,
                 HasSubstr("--deny: found 3-9, expected nodes within 0-8"));
     EXPECT_THAT(runDelegation(branchyPath(), {"--allow", "CONV"}).err, HasSubstr("--allow: found \"CONV\""));
-    EXPECT_THAT(runDelegation(branchyPath(), {"--target", "npu"}).err, HasSubstr("expected armnn, edgetpu"));
+    EXPECT_THAT(runDelegation(branchyPath(), {"--target", "npu"}).err, HasSubstr("expected armnn, coreml, edgetpu"));
     EXPECT_THAT(runDelegation(samplePath("shapes_qdq.onnx"), {"--target", "gpu"}).err, HasSubstr("no rules for ONNX"));
 }
 
@@ -179,7 +184,9 @@ TEST_F(DelegationWindow, ComparesAllTargets)
 {
     press(Qt::CTRL | Qt::SHIFT | Qt::Key_K);
     auto& table = child<TargetTable>();
-    ASSERT_EQ(table.topLevelItemCount(), builtInTargets().size());
+    ASSERT_EQ(table.topLevelItemCount(), std::ranges::count_if(builtInTargets(), [](const Profile& target) {
+                  return target.tables.contains(&tfLiteFormat);
+              }));
     QTreeWidgetItem* row = table.findItems("Edge TPU", Qt::MatchExactly).at(0);
     EXPECT_EQ(row->text(1), "4 of 9");
     emit table.itemActivated(row, 0);
