@@ -2,6 +2,7 @@
 
 #include "engine/compare/comparison.h"
 #include "engine/delegation/delegation.h"
+#include "engine/delegation/estimates/compiler_estimates.h"
 #include "engine/delegation/node_times.h"
 #include "engine/tensors/error_sums.h"
 #include "model/base/text.h"
@@ -96,6 +97,29 @@ public:
         return delegation && graph < std::ssize(delegation->graphs) ? &delegation->graphs[graph] : nullptr;
     }
 
+    /// Null unless there are some for layers. They take the place of the times, which only repeat them.
+    const CompilerEstimates* estimates() const
+    {
+        const CompilerEstimates* given = delegation ? delegation->estimates.get() : nullptr;
+        return given != nullptr && !given->layers.empty() ? given : nullptr;
+    }
+
+    std::optional<LayerEstimate> estimateAt(int row) const
+    {
+        LayerEstimate sum;
+        for (const int node : layers.all[row].nodes) {
+            if (estimates() != nullptr && estimates()->layers.contains({graph, node}))
+                sum.add(estimates()->layers.at({graph, node}));
+        }
+        return sum.cycles > 0 ? std::optional(sum) : std::nullopt;
+    }
+
+    /// What the list is sorted by; negative for a row without a figure.
+    double costAt(int row) const
+    {
+        return estimateAt(row) ? estimateAt(row)->cycles : millisecondsAt(row).value_or(-1);
+    }
+
     const NodeTimes* times() const
     {
         return delegation && delegation->times && !delegation->times->milliseconds.empty() ? delegation->times.get()
@@ -145,6 +169,12 @@ public:
             "The error that this layer alone adds, in dB. Lower is worse, and has a longer bar."};
         if (orientation == Qt::Vertical || (role != Qt::DisplayRole && role != Qt::ToolTipRole))
             return {};
+        if (section == Time && estimates() != nullptr) {
+            return role == Qt::DisplayRole
+                       ? QString(sortsByTime ? "≈Cycles ▾" : "≈Cycles")
+                       : qs(estimates()->compiler) + "'s estimates: cycles, and below them the SRAM in use and the "
+                                                     "utilization. Click to sort by the cycles, or to stop.";
+        }
         if (section == Time && role == Qt::DisplayRole)
             return sortsByTime ? "Time ▾" : "Time";
         if (section == Time)
@@ -161,6 +191,11 @@ public:
             return qs(figureAndBlame(*ownErrorAt(index.row())));
         if (role == Qt::AccessibleDescriptionRole && index.column() == Operator)
             return qs(layerName(*model, nodeAt(index.row())));
+        if (role == Qt::AccessibleDescriptionRole && index.column() == Time && estimateAt(index.row())) {
+            const LayerEstimate estimate = *estimateAt(index.row());
+            return qs(
+                fmt::format("{:.0f}K · {:.0f}%", std::ceil(estimate.sramBytes / 1024), 100 * estimate.utilization()));
+        }
         return role == Qt::DisplayRole || role == Qt::AccessibleTextRole ? textAt(index) : QVariant();
     }
 
@@ -186,7 +221,10 @@ private:
         case Marks: return marksOf(id);
         case Index: return qs(nodeNumber(id));
         case Operator: return qs(model->graphs[graph].nodes[id.node].op);
-        case Time: return millisecondsAt(index.row()) ? qs(millisecondsText(*millisecondsAt(index.row()))) : QString();
+        case Time:
+            if (const std::optional<LayerEstimate> estimate = estimateAt(index.row()))
+                return QString::number(estimate->cycles, 'f', 0);
+            return millisecondsAt(index.row()) ? qs(millisecondsText(*millisecondsAt(index.row()))) : QString();
         case RunsOn:
             if (placement() == nullptr)
                 return {};
@@ -202,6 +240,12 @@ private:
     QString toolTipAt(const QModelIndex& index) const
     {
         const Layer& layer = layers.all[index.row()];
+        if (const std::optional<LayerEstimate> estimate = estimateAt(index.row()); estimate && index.column() == Time) {
+            return qs(fmt::format("{}'s estimate: {:.0f} cycles, {} of SRAM in use, {} utilization",
+                                  estimates()->compiler, estimate->cycles,
+                                  bytesText(static_cast<std::int64_t>(estimate->sramBytes)),
+                                  percentText(estimate->utilization())));
+        }
         if (index.column() == Time && millisecondsAt(index.row()))
             return textAt(index) + ", " + qs(times()->label());
         if (index.column() == RunsOn && placement() != nullptr) {
@@ -369,8 +413,9 @@ void LayerList::fitColumns()
     setColumnWidth(Index, fontMetrics().horizontalAdvance(QString(qs(nodeNumber(last)).size(), '0')) + 10);
     setColumnWidth(RunsOn, fontMetrics().horizontalAdvance("Runs on") + 18);
     setColumnWidth(OwnError, fontMetrics().horizontalAdvance("Own SQNR") + 14);
-    setColumnWidth(Time, fontMetrics().horizontalAdvance("00.0 ms") + 10);
-    setColumnHidden(Time, m_table->times() == nullptr);
+    setColumnWidth(Time,
+                   fontMetrics().horizontalAdvance(m_table->estimates() == nullptr ? "00.0 ms" : "≈Cycles ▾") + 10);
+    setColumnHidden(Time, m_table->times() == nullptr && m_table->estimates() == nullptr);
     setColumnHidden(RunsOn, m_table->placement() == nullptr);
     setColumnHidden(OwnError, m_table->ownErrors.empty());
     viewport()->update();
@@ -389,7 +434,7 @@ void LayerList::orderRows()
 {
     std::vector<std::pair<double, int>> order;
     for (int row = 0; row < std::ssize(m_table->layers.all); ++row)
-        order.emplace_back(m_table->sortsByTime ? -m_table->millisecondsAt(row).value_or(-1) : 0, row);
+        order.emplace_back(m_table->sortsByTime ? -m_table->costAt(row) : 0, row);
     std::ranges::sort(order);
     for (int place = 0; place < std::ssize(order); ++place)
         verticalHeader()->swapSections(place, verticalHeader()->visualIndex(order[place].second));
