@@ -3,6 +3,7 @@
 #include "app/session/built_in.h"
 #include "app/session/device/child_process.h"
 #include "app/session/settings.h"
+#include "model/base/error.h"
 #include "model/base/json_fields.h"
 #include "model/base/text.h"
 #include "model/files/npy.h"
