@@ -4,6 +4,7 @@
 #include "engine/kernels/movement/strided_copy.h"
 #include "engine/kernels/parallel.h"
 #include "engine/kernels/products/matrix.h"
+#include "engine/kernels/sequence/attention_listener.h"
 
 #include <algorithm>
 #include <cmath>
@@ -60,6 +61,7 @@ void readState(std::span<const float> state, std::span<const float> weights, flo
 Attention::Outcome Attention::operator()(const Tensor& queries, const Tensor& keys, const Tensor& values,
                                          int threads) const
 {
+    AttentionListener::hear(*this, queries, keys, values);
     const Shape& q = queries.shape();
     const Shape shape{q[0], q[1], q[2], keys.shape()[2]};
     const std::int64_t valueSize = values.shape()[3];
