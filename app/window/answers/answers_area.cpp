@@ -19,7 +19,7 @@ namespace {
 void fillTasks(QMenu& menu, Workspace& workspace)
 {
     // In the order of `taskNames`.
-    constexpr const char* titles[] = {"Classes", "Boxes", "A mask", "An embedding", "Plain values"};
+    constexpr const char* titles[] = {"Classes", "Boxes", "A mask", "An embedding", "Next tokens", "Plain values"};
     static_assert(std::size(titles) == std::size(taskNames));
     const std::string chosen = workspace.settings().text(option::task);
     addChoice(menu, "As the outputs suggest", chosen.empty(), [&workspace] { workspace.setOption(option::task, {}); });
