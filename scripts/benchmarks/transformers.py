@@ -38,6 +38,7 @@ def minilm_models(bench: Bench) -> Iterator[tuple[str, Path]]:
     import onnx
     from huggingface_hub import hf_hub_download
     from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.transformers.float16 import convert_float_to_float16
     from onnxruntime.transformers.onnx_model import OnnxModel
 
     folder = bench.cache / "all-MiniLM-L6-v2"
@@ -48,9 +49,7 @@ def minilm_models(bench: Bench) -> Iterator[tuple[str, Path]]:
     if not dynamic.exists():
         quantize_dynamic(source, dynamic, per_channel=True)
     if not half.exists():
-        model = OnnxModel(onnx.load(source))
-        model.convert_float_to_float16(use_symbolic_shape_infer=False, keep_io_types=True)
-        model.save_model_to_file(str(half))
+        OnnxModel(convert_float_to_float16(onnx.load(source), keep_io_types=True)).save_model_to_file(str(half))
     yield from {"float": source, "dynamic int8": dynamic, "published int8": published, "float16": half}.items()
 
 
