@@ -1,5 +1,6 @@
 """An encoder in three precisions, and a language model's decoding, against ONNX Runtime on one thread."""
 
+import json
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -15,8 +16,6 @@ TOKENS = 128
 DECODED = 64
 DECODING_REPEATS = 1
 WITHIN_ONE_AND_A_HALF = 1 / 1.5
-
-Feed = dict[str, np.ndarray]
 
 
 def session_of(model: Path, optimized: bool) -> onnxruntime.InferenceSession:
@@ -55,7 +54,7 @@ def minilm_models(bench: Bench) -> Iterator[tuple[str, Path]]:
 
 def minilm(bench: Bench, kind: str, model: Path) -> Iterator[Row]:
     case = f"all-MiniLM-L6-v2 {kind}, {TOKENS} tokens"
-    ids = np.random.default_rng(0).integers(1000, 30000, (1, TOKENS), np.int64)
+    ids = token_ids(TOKENS)
     feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
     arguments: list[str | Path] = [model]
     for name, values in feed.items():
@@ -80,16 +79,24 @@ def token_ids(count: int) -> np.ndarray:
     return np.random.default_rng(0).integers(1000, 30000, (1, count), np.int64)
 
 
-def decode(session: onnxruntime.InferenceSession, ids: np.ndarray) -> np.ndarray:
-    """Feeds the tokens one by one with a growing cache, and gives the last one's logits."""
-    caches = [value for value in session.get_inputs() if value.name.startswith("past_key_values")]
-    wanted = ["logits", *(value.name.replace("past_key_values", "present") for value in caches)]
-    feed: Feed = {value.name: np.zeros((1, value.shape[1], 0, value.shape[3]), np.float32) for value in caches}
-    for position in range(ids.shape[1]):
-        feed |= {"input_ids": ids[:, position : position + 1], "attention_mask": np.ones((1, position + 1), np.int64)}
-        logits, *presents = session.run(wanted, feed)
-        feed |= {value.name: present for value, present in zip(caches, presents, strict=True)}
-    return logits
+class Decoder:
+    """ONNX Runtime with a model as its model builder writes one."""
+
+    def __init__(self, model: Path) -> None:
+        self.session = session_of(model, optimized=True)
+        sizes = json.loads(model.with_name("genai_config.json").read_text())["model"]["decoder"]
+        self.empty_cache = np.zeros((1, sizes["num_key_value_heads"], 0, sizes["head_size"]), np.float32)
+
+    def decode(self, ids: np.ndarray) -> np.ndarray:
+        """Feeds the tokens one by one with a growing cache, and gives the last one's logits."""
+        caches = [value.name for value in self.session.get_inputs() if value.name.startswith("past_key_values")]
+        wanted = ["logits", *(name.replace("past_key_values", "present") for name in caches)]
+        feed = dict.fromkeys(caches, self.empty_cache)
+        for length in range(1, ids.shape[1] + 1):
+            feed |= {"input_ids": ids[:, length - 1 : length], "attention_mask": np.ones((1, length), np.int64)}
+            logits, *presents = self.session.run(wanted, feed)
+            feed.update(zip(caches, presents, strict=True))
+        return logits
 
 
 def decoding(bench: Bench, model: Path, name: str) -> Iterator[Row]:
@@ -101,12 +108,12 @@ def decoding(bench: Bench, model: Path, name: str) -> Iterator[Row]:
         np.savez(steps / f"{position:03}.npz", input_ids=ids[:, position : position + 1])
     arguments: list[str | Path] = [model, "--input", steps, "--stream"]
 
-    session = session_of(model, optimized=True)
-    theirs, summary = decode(session, ids), bench.layerscope("run", *arguments)["outputs"][0]
+    decode = partial(Decoder(model).decode, ids)
+    theirs, summary = decode(), bench.layerscope("run", *arguments)["outputs"][0]
     extremes = np.array([summary["min"], summary["max"]]), np.array([theirs.min(), theirs.max()])
     require_near(case, *extremes, 0.1 if "int4" in name else 1e-4)
     ours_ms, theirs_ms = bench.race(
-        bench.engine(arguments, DECODING_REPEATS), partial(median_ms, partial(decode, session, ids), DECODING_REPEATS)
+        bench.engine(arguments, DECODING_REPEATS), partial(median_ms, decode, DECODING_REPEATS)
     )
     yield Row(case, ours_ms / DECODED, "ONNX Runtime", theirs_ms / DECODED, WITHIN_ONE_AND_A_HALF)
 
@@ -140,4 +147,4 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 
 if __name__ == "__main__":  # the process whose memory is measured
-    decode(session_of(Path(sys.argv[1]), optimized=True), token_ids(DECODED))
+    Decoder(Path(sys.argv[1])).decode(token_ids(DECODED))
