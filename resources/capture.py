@@ -558,7 +558,10 @@ def load(arguments: argparse.Namespace, profile_folder: str | None) -> Runtime:
     # A delegate that fails to load also fails to be deleted, which Python would print as a traceback.
     sys.unraisablehook = lambda _: None
     with arguments.model.open("rb") as file:
-        is_tflite = file.read(8)[4:] == b"TFL3"
+        identifier = file.read(8)[4:]
+    if identifier == b"ET12":
+        raise CaptureError("an ExecuTorch program cannot be captured: this script drives LiteRT and ONNX Runtime")
+    is_tflite = identifier == b"TFL3"
     arguments.runtime = arguments.runtime or ("litert" if is_tflite else "onnxruntime")
     if is_tflite == (arguments.runtime == "onnxruntime"):
         fitting = "litert" if is_tflite else "onnxruntime"

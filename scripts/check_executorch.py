@@ -24,7 +24,7 @@ LEAST_FLOAT_DB = 80
 # Where floats are computed between roundings, one that falls the other way changes all that follows.
 LEAST_DRIFTING_DB = 25
 # A layer that is paired with the wrong one of the twin, or in the wrong layout, is near 0 dB.
-LEAST_TWIN_DB = 3
+LEAST_TWIN_DB = 15
 
 
 def ask(program: str, *arguments: str | Path) -> Any:
@@ -70,11 +70,15 @@ def check_twin(program: str, case: Path, graph: Any) -> str:
     report = ask(
         program, "compare", case / "model.pte", "--reference", case / "twin.onnx", "--input", case / "input_0.npy"
     )
-    weighted = {index for index, node in enumerate(graph["nodes"]) if node["macs"]}
-    totals = {layer["node"]: (layer.get("total") or {}).get("sqnr_db") for layer in report["layers"]}
-    if strays := [node for node in sorted(weighted) if (totals.get(node) or 0) < LEAST_TWIN_DB]:
+    own = {layer["node"]: float((layer.get("own") or {}).get("sqnr_db") or 0) for layer in report["layers"]}
+    nodes = graph["nodes"]
+    # The twin has folded each batch normalization into the convolution before it.
+    normalizing = {node["inputs"][0]: index for index, node in enumerate(nodes) if "batch_norm" in node["op"]}
+    weighted = [normalizing.get(node["outputs"][0], index) for index, node in enumerate(nodes) if node["macs"]]
+    if strays := [node for node in weighted if own.get(node, 0) < LEAST_TWIN_DB]:
         raise ValueError(f"nodes {strays} have no partner in the twin that computes nearly the same")
-    return f"{len(weighted)} layers with weights paired, the last at {totals[max(weighted)]:.1f} dB from the twin"
+    worst = min(own[node] for node in weighted)
+    return f"{len(weighted)} layers with weights paired with the twin's, the worst at {worst:.1f} dB"
 
 
 def check(program: str, case: Path) -> str:

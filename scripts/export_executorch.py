@@ -122,6 +122,11 @@ class Alternating(nn.Module):
         return torch.tanh(z) - (z + y)
 
 
+class Branching(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.cond(x.sum() > 0, lambda y: y.exp(), lambda y: y.tanh(), (x,))
+
+
 def quantized(network: nn.Module, samples: list[torch.Tensor], **choices: Any) -> Any:
     quantizer = XNNPACKQuantizer().set_global(get_symmetric_quantization_config(**{"is_per_channel": True} | choices))
     observed = prepare_pt2e(torch.export.export(network, (samples[0],)).module(), quantizer)
@@ -191,6 +196,9 @@ def export_small(out: Path) -> None:
     save_unknown_backend(out / "other-backend")
     convolution = nn.Sequential(nn.Conv2d(3, 4, 3)).to(memory_format=torch.channels_last)
     save(out / "channels-last-portable", convolution, interleaved, False)
+    (out / "branching.pte").write_bytes(
+        to_edge_transform_and_lower(torch.export.export(Branching(), (x,))).to_executorch().buffer
+    )
 
 
 def read_photos(folder: Path, side: int, count: int = 9) -> list[torch.Tensor]:

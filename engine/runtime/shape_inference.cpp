@@ -364,8 +364,13 @@ private:
 
 void findRunnableShapes(Model& model, int graph, const std::map<TensorId, Shape>& given)
 {
-    for (auto& [input, shape] : SizeSearch(model, graph, given).find())
-        model.graphs[graph].tensors[input].runnableShape = std::move(shape);
+    for (const auto& [id, shape] : given)
+        model.graphs[id.graph].tensors[id.tensor].runnableShape.reset();
+    for (auto& [input, shape] : SizeSearch(model, graph, given).find()) {
+        // One that the file itself states is known to run.
+        if (std::optional<Shape>& runnable = model.graphs[graph].tensors[input].runnableShape; !runnable)
+            runnable = std::move(shape);
+    }
 }
 
 void inferShapes(Model& model, const std::map<TensorId, Shape>& given)

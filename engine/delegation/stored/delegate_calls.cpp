@@ -14,7 +14,7 @@ bool storesDelegation(const Model& model)
 
 Delegation delegateCallsOf(const Model& model)
 {
-    Delegation record{.provenance = Provenance::Recorded, .source = "The program's delegate calls"};
+    Delegation record{.provenance = Provenance::Recorded, .source = "Delegate calls"};
     for (const Graph& graph : model.graphs) {
         std::vector<Partition> calls;
         std::vector<Verdict> verdicts;

@@ -50,9 +50,9 @@ bool MethodValues::isNumber(int index) const
     return value.content_as_IntValue() || value.content_as_DoubleValue() || value.content_as_BoolValue();
 }
 
-bool MethodValues::isTensorList(int index) const
+bool MethodValues::isNull(int index) const
 {
-    return at(index).content_as_TensorList() || at(index).content_as_OptionalTensorList();
+    return index == noIndex || at(index).content_type() == flat::Content::NullValue;
 }
 
 std::vector<int> MethodValues::membersOf(int index) const

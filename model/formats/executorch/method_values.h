@@ -17,7 +17,8 @@ public:
     /// Null for another kind of value.
     const flat::TensorValue* tensorAt(int index) const { return at(index).content_as_TensorValue(); }
     bool isNumber(int index) const;
-    bool isTensorList(int index) const;
+    /// Also true for `noIndex`.
+    bool isNull(int index) const;
 
     /// The members of a list of tensors or integers, with `noIndex` for one that is left out. Else the value itself.
     std::vector<int> membersOf(int index) const;

@@ -44,8 +44,12 @@ public:
     {
         // An input that is no tensor was fixed by the export.
         for (const int value : listOf<int>(m_method.inputs())) {
-            if (m_values.tensorAt(value) != nullptr)
-                m_graph.inputs.push_back(define(value, noIndex));
+            if (m_values.tensorAt(value) == nullptr)
+                continue;
+            m_graph.inputs.push_back(define(value, noIndex));
+            TensorInfo& input = m_graph.tensors.back();
+            if (input.declaredShape != input.shape)
+                input.runnableShape = input.shape;
         }
         int count = 0;
         for (const flat::Chain* chain : tablesOf(m_method.chains())) {
@@ -135,7 +139,7 @@ private:
     /// The tensor that an instruction gets when it reads the value.
     int tensorOf(int value)
     {
-        if (value == noIndex || m_values.at(value).content_type() == flat::Content::NullValue)
+        if (m_values.isNull(value))
             return noIndex;
         if (const auto known = m_tensorOf.find(value); known != m_tensorOf.end()) {
             m_read.insert(known->second);
@@ -188,6 +192,7 @@ private:
         std::vector<int> arguments = listOf<int>(call.arguments());
         require(!arguments.empty(), "it calls {} without arguments", printable(node.op));
         std::vector<int> results = m_values.membersOf(arguments.back());
+        std::erase_if(results, [this](int value) { return m_values.isNull(value); });
         arguments.pop_back();
         // The kernel is handed the tensors that it is to write, after its own arguments.
         const auto isNewResult = [&](int value) {

@@ -1,12 +1,14 @@
 #include "model/formats/executorch/read_program.h"
 
 #include "model/base/text.h"
+#include "model/formats/executorch/format.h"
 #include "model/formats/executorch/read_method.h"
 #include "model/graph/node_limit.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -48,6 +50,38 @@ Model modelOf(FlatProgram& program)
     }
     model.properties.push_back({"Back ends", backends.empty() ? "none" : fmt::format("{}", fmt::join(backends, ", "))});
     return model;
+}
+
+/// XNNPACK packs a copy of its weights, and keeps one workspace for the inner tensors of all its calls.
+std::int64_t xnnpackBytes(const Graph& graph, const std::vector<Placement>& placements)
+{
+    std::map<int, MemoryBlock> inner;
+    std::set<int> weights;
+    for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+        if (!graph.nodes[index].attributes.has(callAttribute) || graph.nodes[index].domain == customDomain)
+            continue;
+        for (const int input : graph.nodes[index].inputs) {
+            if (inner.contains(input))
+                inner[input].last = index;
+            else if (input != noIndex && graph.tensors[input].constant)
+                weights.insert(input);
+        }
+        for (const int output : graph.nodes[index].outputs) {
+            if (output != noIndex)
+                inner[output] = {{0, output}, openOffset, graph.tensors[output].byteSize(), index, index};
+        }
+    }
+    for (const Placement& place : placements)
+        inner.erase(place.tensor);
+    std::int64_t bytes = 0;
+    for (const int tensor : weights)
+        bytes = checkedSum(bytes, graph.tensors[tensor].byteSize());
+    std::vector<MemoryBlock> blocks;
+    for (const auto& [tensor, block] : inner) {
+        require(block.size <= limits::tensorBytes, "\"{}\" is over the limit for a tensor", tensorLabel(graph, tensor));
+        blocks.push_back(block);
+    }
+    return checkedSum(bytes, placeBlocks(blocks));
 }
 
 } // namespace
@@ -97,9 +131,14 @@ MemoryPlan storedMemoryPlan(const Model& model)
     }
     if (sizes.size() > 2)
         plan.notes.push_back(fmt::format("The method's {} arenas are laid one after another.", sizes.size() - 1));
-    if (countOf(method.delegates()) > 0)
+    if (const std::int64_t bytes = xnnpackBytes(graph, placements); bytes > 0) {
+        plan.persistentBytes = bytes;
         plan.notes.emplace_back(
-            "What a delegate allocates for its inner tensors and packed weights is not in the file.");
+            "The estimate is what XNNPACK allocates for itself: a copy of its weights, and room for "
+            "its inner tensors.");
+    }
+    if (std::ranges::count(graph.nodes, customDomain, &Node::domain) > 0)
+        plan.notes.emplace_back("What a compiled node allocates for itself is not known, and not counted.");
     plan.notes.emplace_back("The runtime's own tables and the kernels' temporary memory are not counted.");
     return plan;
 }

@@ -1,6 +1,7 @@
 #include "engine/delegation/stored/delegate_calls.h"
 #include "engine/delegation/summary.h"
 #include "engine/explain/explanation.h"
+#include "engine/input/feed.h"
 #include "engine/runtime/executor.h"
 #include "engine/runtime/shape_inference.h"
 #include "engine/tensors/error_sums.h"
@@ -20,6 +21,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <random>
 #include <set>
 
@@ -88,7 +90,7 @@ TEST(ExecuTorch, GivesTheRuntimesResultsAndPartitions)
         EXPECT_EQ(summarize(*model, delegateCallsOf(*model)).partitions,
                   parseJson(readFile(folder / "case.json"))["partitions"].get<std::int64_t>());
     }
-    EXPECT_GE(cases, 13);
+    EXPECT_GE(cases, 14);
 }
 
 TEST(ExecuTorch, ShowsTheNodesAndScalesOfAnXnnpackPayload)
@@ -163,6 +165,17 @@ TEST(ExecuTorch, APayloadOfAnUnknownVersionIsACompiledNode)
     EXPECT_THAT(model.main().nodes[0].notUnderstood, HasSubstr("version"));
 }
 
+TEST(ExecuTorch, DoesNotRunBothSidesOfABranch)
+{
+    const auto model = std::make_shared<const Model>(readModel(casePath("branching.pte")));
+    for (const char* op : {"aten::exp.out", "aten::tanh.out"}) {
+        const auto node = std::ranges::find(model->main().nodes, op, &Node::op);
+        ASSERT_NE(node, model->main().nodes.end());
+        EXPECT_THAT(node->notUnderstood, HasSubstr("after a jump"));
+    }
+    EXPECT_THAT(refusalOf([&] { runCase(model, casePath("codes")); }), HasSubstr("JumpFalseCall"));
+}
+
 TEST(ExecuTorch, ThePlanHoldsEachTensorWhileItIsNeededAndNoTwoCollide)
 {
     for (const char* name : {"assorted-portable", "assorted-xnnpack", "residual-portable-int8", "other-backend"}) {
@@ -182,8 +195,31 @@ TEST(ExecuTorch, ThePlanHoldsEachTensorWhileItIsNeededAndNoTwoCollide)
             };
             EXPECT_EQ(std::ranges::count_if(plan.blocks, collides), 1) << tensor.name;
         }
-        EXPECT_EQ(roundUp(end, 16), plan.plannedBytes);
+        // The export adds 64 bytes for XNNPACK, whose kernels read past the end of a tensor.
+        EXPECT_EQ(roundUp(end, 16) + (plan.persistentBytes ? 64 : 0), plan.plannedBytes);
     }
+}
+
+TEST(ExecuTorch, EstimatesWhatXnnpackAllocatesForItself)
+{
+    const ModelPtr model = programIn(casePath("residual-xnnpack-int8"));
+    const int weights = 8 * 27 + 8 * 9 + 5 * 8 + (8 + 8 + 5) * 4;
+    // The stem's input and output.
+    const int workspace = 8 * 8 * 3 + 8 * 8 * 8;
+    EXPECT_EQ(model->format->planMemory(*model).persistentBytes, weights + workspace);
+}
+
+TEST(ExecuTorch, MakesUpADynamicInputInItsLargestShapeUnlessOneIsGiven)
+{
+    Model model = *programIn(casePath("dynamic-batch"));
+    const int input = model.main().inputs.at(0);
+    findRunnableShapes(model, 0);
+    EXPECT_THAT(noiseFor(model.main().tensors[input], 1).shape(), ElementsAre(4, 3, 8, 8));
+
+    const std::map<TensorId, Shape> given{{{0, input}, {2, 3, 8, 8}}};
+    inferShapes(model, given);
+    findRunnableShapes(model, 0, given);
+    EXPECT_THAT(noiseFor(model.main().tensors[input], 1).shape(), ElementsAre(2, 3, 8, 8));
 }
 
 TEST(ExecuTorch, OpensWithoutItsDataFileAndSaysWhatIsMissing)
