@@ -364,7 +364,7 @@ class LiteRtGpu(LiteRt):
         return placement and {**placement, "kernels": [{"name": "LiteRT GPU accelerator", **ends}]}
 
     def every_tensor(self, arrays: list[np.ndarray]) -> list[Value]:
-        raise CaptureError("the GPU accelerator does not hand them out")
+        raise CaptureError("it does not hand them out")
 
 
 class TfLiteMicro(Runtime):

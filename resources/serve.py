@@ -81,7 +81,7 @@ def serve(scratch: Path) -> None:
             blocks = [server.npy(value.array) for value in answer.get("tensors", [])]
             answer["tensors"] = [value.entry for value in answer.get("tensors", [])]
         except (Exception, SystemExit) as problem:
-            answer, blocks = {"error": str(problem) or type(problem).__name__}, []
+            answer, blocks = {"error": str(problem).replace("capture: ", "", 1) or type(problem).__name__}, []
         sys.stdout.flush()
         answers.write(b"\n" + MARK + json.dumps({**answer, "sizes": list(map(len, blocks))}).encode() + b"\n")
         answers.writelines(blocks)

@@ -50,7 +50,7 @@ void addLayersArea(Shell& shell)
 
     QObject::connect(&workspace, &Workspace::changed, list, [list, &workspace](const Settings& before) {
         if (before.list(option::colourBy) != workspace.settings().list(option::colourBy))
-            list->setSortsByTime(workspace.settings().text(option::colourBy) == "time");
+            list->setPrefersTimes(workspace.settings().text(option::colourBy) == "time");
     });
 
     QObject::connect(list, &LayerList::nodePicked, &workspace, &Workspace::selectNode);

@@ -224,6 +224,18 @@ void settleTask(ComparisonPlan& plan, const ComparisonRequest& request, const In
         plan.truth = std::make_shared<const Truth>(readTruth(request.truth, plan.task, inputs));
 }
 
+/// Of most inputs a device gives only the outputs. The slots of a list of boxes cannot be compared.
+std::vector<int> probesAmongOutputs(const ComparisonPlan& plan, const Tensors& reference)
+{
+    std::vector<int> probes;
+    for (const int output : plan.graph().outputs) {
+        if (const int measured = measuredOutput(plan, output);
+            holdsReals(reference[measured]) && !plan.task.listsBoxes())
+            probes.push_back(measured);
+    }
+    return probes;
+}
+
 bool hasRunawayReference(const Measurements& measurements)
 {
     const ComparisonPlan& plan = measurements.plan;
@@ -332,6 +344,8 @@ void Measurer::measure(const Sample& first, bool isFinal)
     plan.probes = findProbes(plan, m_measurements.first().reference);
     if (!m_measurements.answersBefore)
         settleTask(plan, m_request, m_inputs, m_measurements.first().reference);
+    if (plan.deviceRun && m_inputs.names.size() > 1)
+        plan.probes = probesAmongOutputs(plan, m_measurements.first().reference);
     const Tally ofFirst = tallyOf(plan, *m_comparer, m_measurements.first(), firstInput);
     takeTally(ofFirst);
     if (m_isOfOneInput)

@@ -186,6 +186,7 @@ TEST_F(RunOnDevice, TheAnswersAreTheDevicesOnEveryInput)
     EXPECT_EQ(comparison.inputsUsed, 12);
     EXPECT_EQ(comparison.layerInputs, 1);
     EXPECT_LT(agreeing, 12);
+    EXPECT_NEAR(comparison.outputDb.value(), comparison.outputs.at(0).total.value().sqnrDb, 1e-6);
     EXPECT_DOUBLE_EQ(comparison.task.agreement.value(), agreeing / 12);
     EXPECT_EQ(withInputShown(comparison, inputs, 7).values->find(output),
               device.run(inputs.load(7).tensors).find(output));

@@ -116,6 +116,12 @@ TEST_F(RunOn, AFailureHasItsCauseAndLastLines)
                 AllOf(HasSubstr("litert on pi@board: the connection failed"), HasSubstr("No route to host")));
 }
 
+TEST_F(RunOn, TheScriptsNameAMissingPackage)
+{
+    usePython(R"(exec python3 -I -S "$@")");
+    EXPECT_THAT(refusal(), AllOf(HasSubstr("has no numpy"), testing::Not(HasSubstr("Traceback"))));
+}
+
 TEST_F(RunOn, AHangIsEnded)
 {
     useHangingPython();

@@ -252,7 +252,7 @@ private:
         if (!hasFigures("The device's times are of whole partitions, and of no one layer here."))
             return;
         shadeByShare();
-        m_result.legend.back().text += " · " + printable(times.label());
+        m_result.legend.push_back({Qt::transparent, printable(times.label())});
     }
 
     void byTime()

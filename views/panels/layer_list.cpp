@@ -22,6 +22,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 namespace layerscope {
 namespace {
@@ -79,6 +80,7 @@ public:
     /// Empty for a layer that could have one, but has none.
     std::map<NodeId, std::string> partners;
     bool wantsPartners = false;
+    bool prefersTimes = false;
     bool sortsByTime = false;
     RunState run;
     std::set<NodeId> breakpoints;
@@ -415,9 +417,11 @@ void LayerList::fitColumns()
     setColumnWidth(OwnError, fontMetrics().horizontalAdvance("Own SQNR") + 14);
     setColumnWidth(Time,
                    fontMetrics().horizontalAdvance(m_table->estimates() == nullptr ? "00.0 ms" : "≈Cycles ▾") + 10);
-    setColumnHidden(Time, m_table->times() == nullptr && m_table->estimates() == nullptr);
+    // The panel has room for one figure.
+    const bool showsTimes = m_table->times() != nullptr && (m_table->prefersTimes || m_table->ownErrors.empty());
+    setColumnHidden(Time, !showsTimes && m_table->estimates() == nullptr);
     setColumnHidden(RunsOn, m_table->placement() == nullptr);
-    setColumnHidden(OwnError, m_table->ownErrors.empty());
+    setColumnHidden(OwnError, m_table->ownErrors.empty() || showsTimes);
     viewport()->update();
 }
 
@@ -442,10 +446,19 @@ void LayerList::orderRows()
 
 void LayerList::setSortsByTime(bool sorts)
 {
-    m_table->sortsByTime = sorts;
+    if (std::exchange(m_table->sortsByTime, sorts) == sorts)
+        return;
     orderRows();
     horizontalHeader()->viewport()->update();
-    scrollToTop();
+    if (!isColumnHidden(Time))
+        scrollTo(sorts ? m_table->index(verticalHeader()->logicalIndex(0), Operator) : currentIndex());
+}
+
+void LayerList::setPrefersTimes(bool prefers)
+{
+    m_table->prefersTimes = prefers;
+    fitColumns();
+    setSortsByTime(prefers);
 }
 
 void LayerList::setHidesPlumbing(bool hides)

@@ -31,8 +31,8 @@ public:
     void setHidesPlumbing(bool hides);
     /// Under each layer's name, the tensor of the reference model that it is compared with.
     void setShowsPartners(bool shows);
-    /// The slowest layer comes first, where a device has given times. A click on their heading does the same.
-    void setSortsByTime(bool sorts);
+    /// A device's times then take the place of the errors, with the slowest layer first.
+    void setPrefersTimes(bool prefers);
     /// Without emitting `nodePicked`. A row that was out of view comes to the middle.
     void setSelectedNode(int node);
 
@@ -49,6 +49,7 @@ private:
     void fitColumns();
     void fitRows();
     void orderRows();
+    void setSortsByTime(bool sorts);
 
     LayerTable* m_table;
     bool m_isFollowing = false;
