@@ -46,6 +46,16 @@ std::string listText(std::vector<std::string> items)
     return fmt::to_string(fmt::join(items, "; "));
 }
 
+std::string blocksText(const MemoryUse& use, const std::vector<int>& blocks)
+{
+    std::vector<std::string> items;
+    for (const int index : blocks) {
+        const MemoryBlock& block = use.plan->blocks[index];
+        items.push_back(fmt::format("{} for {}", bytesText(block.size), blockLabel(use, block)));
+    }
+    return listText(std::move(items));
+}
+
 std::string estimatedPeakText(const MemoryUse& use, NodeId id)
 {
     const Graph& graph = use.model->graphs[id.graph];
@@ -95,6 +105,9 @@ Json arenaJson(const MemoryUse& use)
         peak.update({{"step", use.peak.step}, {"live_bytes", use.peak.liveBytes}, {"blocks", Json::array()}});
         for (const int block : use.peak.blocks)
             peak["blocks"].push_back(document["blocks"][block]);
+        peak["blocks_beneath"] = Json::array();
+        for (const int block : blocksBeneath(plan, use.peak))
+            peak["blocks_beneath"].push_back(document["blocks"][block]);
         document["peak"] = std::move(peak);
     }
     return document;
@@ -196,14 +209,14 @@ std::string peakText(const MemoryUse& use)
         return estimatedPeakText(use, nodeAtPeak(use));
     if (use.peak.step == noIndex)
         return {};
-    std::vector<std::string> items;
-    for (const int index : use.peak.blocks) {
-        const MemoryBlock& block = use.plan->blocks[index];
-        items.push_back(fmt::format("{} for {}", bytesText(block.size), blockLabel(use, block)));
-    }
-    const std::int64_t gaps = use.plan->plannedBytes - use.peak.liveBytes;
-    return fmt::format("The peak is at {}, with {}.{}", stepLabel(use, use.peak.step), listText(std::move(items)),
-                       gaps > 0 ? fmt::format(" Gaps between them take {}.", bytesText(gaps)) : "");
+    std::string text =
+        fmt::format("The peak is at {}, with {}.", stepLabel(use, use.peak.step), blocksText(use, use.peak.blocks));
+    if (const std::vector<int> beneath = blocksBeneath(*use.plan, use.peak); !beneath.empty())
+        text += fmt::format(" They reach so high because they lie on what other layers need: {}.",
+                            blocksText(use, beneath));
+    else if (const std::int64_t gaps = use.plan->plannedBytes - use.peak.liveBytes; gaps > 0)
+        text += fmt::format(" Gaps between them take {}.", bytesText(gaps));
+    return text;
 }
 
 std::vector<std::string> memoryLines(const MemoryUse& use)

@@ -57,6 +57,26 @@ MemoryPeak peakOf(const MemoryPlan& plan)
     return peak;
 }
 
+std::vector<int> blocksBeneath(const MemoryPlan& plan, const MemoryPeak& peak)
+{
+    std::vector<int> beneath;
+    if (peak.blocks.empty())
+        return beneath;
+    const MemoryBlock* upper =
+        &plan.blocks[std::ranges::max(peak.blocks, {}, [&](int block) { return plan.blocks[block].end(); })];
+    for (;;) {
+        const auto lower = std::ranges::find_if(plan.blocks, [&](const MemoryBlock& block) {
+            return block.size > 0 && block.end() == upper->offset && block.first <= upper->last &&
+                   upper->first <= block.last;
+        });
+        if (lower == plan.blocks.end())
+            return beneath;
+        if (!lower->isLiveAt(peak.step))
+            beneath.push_back(static_cast<int>(lower - plan.blocks.begin()));
+        upper = &*lower;
+    }
+}
+
 std::int64_t placeBlocks(std::vector<MemoryBlock>& blocks)
 {
     std::vector<MemoryBlock*> placed;

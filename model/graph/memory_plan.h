@@ -56,6 +56,10 @@ struct MemoryPeak {
 
 MemoryPeak peakOf(const MemoryPlan& plan);
 
+/// Why the peak reaches as high as it does: the blocks that its highest one rests on, one on the next, from the top
+/// down. Those that are live at the peak are left out.
+std::vector<int> blocksBeneath(const MemoryPlan& plan, const MemoryPeak& peak);
+
 /// The offset of a block that `placeBlocks` is to place.
 inline constexpr std::int64_t openOffset = -1;
 

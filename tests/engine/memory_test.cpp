@@ -1,5 +1,6 @@
 #include "engine/delegation/estimates/compiler_estimates.h"
 #include "engine/delegation/estimates/vela_output.h"
+#include "engine/delegation/estimates/vela_tables.h"
 #include "engine/memory/memory_use.h"
 #include "engine/runtime/shape_inference.h"
 #include "model/base/error.h"
@@ -74,6 +75,20 @@ TEST(Arena, KeepsLiveBlocksApart)
     }
 }
 
+TEST(Arena, TellsWhatThePeakRestsOn)
+{
+    MemoryPlan plan{.steps = {{0, 0}, {0, 1}, {0, 2}},
+                    .blocks = {{{0, 0}, openOffset, 27, 0, 0},
+                               {{0, 1}, openOffset, 18, 0, 1},
+                               {{0, 2}, openOffset, 18, 1, 2},
+                               {{0, 3}, openOffset, 36, 2, 2}}};
+    // No more than 54 are ever live.
+    EXPECT_EQ(placeBlocks(plan.blocks), 72);
+    const MemoryPeak peak = peakOf(plan);
+    EXPECT_THAT(peak.blocks, testing::ElementsAre(0, 1));
+    EXPECT_THAT(blocksBeneath(plan, peak), testing::ElementsAre(2, 3));
+}
+
 TEST(Arena, HonoursThePlanInACompiledModel)
 {
     const MemoryUse use = memoryUseOf(withShapes(readModel(microData("vela/shapes_int8_vela.tflite"))), nullptr, {});
@@ -142,12 +157,39 @@ TEST(VelaOutput, TracesRowsWithNamesOfVelasOwn)
     EXPECT_THAT(refusalOf(*sample(), table), HasSubstr("from another model"));
 }
 
+TEST(VelaOutput, GoesByTheOrderInAChainWithoutNames)
+{
+    Model chain = *sample();
+    Graph& graph = chain.graphs[0];
+    graph.nodes.resize(4);
+    for (TensorInfo& tensor : graph.tensors)
+        tensor.name.clear();
+    std::vector<vela::Row> rows;
+    for (const char* op : {"Conv2D", "Conv2D", "DepthwiseConv2D", "Conv2D"})
+        rows.push_back({.op = op, .name = "<unnamed>", .cost = {1}});
+    EXPECT_THAT(vela::nodesOfRows(chain, rows),
+                testing::ElementsAre(NodeId{0, 0}, NodeId{0, 1}, NodeId{0, 2}, NodeId{0, 3}));
+}
+
+TEST(VelaOutput, ReadsATableThatASpreadsheetSaved)
+{
+    const ScratchFolder scratch;
+    std::string table = readFile(microData("vela/shapes_int8_per-layer.csv"));
+    std::ranges::replace(table, ',', ';');
+    writeFile(scratch / "saved.csv", "sep=;\r\n" + table + "Total;;;;;61270;;;;;;;;;;\r\n");
+    EXPECT_EQ(readEvidenceAndEstimates(*sample(), scratch / "saved.csv").estimates->cycles, 61270);
+}
+
 TEST(VelaOutput, RefusesARowThatIsCutOff)
 {
     const ScratchFolder scratch;
     const std::string table = readFile(microData("vela/shapes_int8_per-layer.csv"));
     writeFile(scratch / "cut.csv", table.substr(0, table.find(",8587")));
     EXPECT_THAT(refusalOf(*sample(), scratch / "cut.csv"), HasSubstr("line 2: found 5 columns, expected 16"));
+    writeFile(scratch / "cut.csv", table.substr(0, table.find("AvgPool")));
+    const Delegation half = readEvidenceAndEstimates(*sample(), scratch / "cut.csv");
+    EXPECT_FALSE(half.estimates->cycles);
+    EXPECT_EQ(half.graphs[0].causes.back(), Cause::Unknown);
 }
 
 } // namespace

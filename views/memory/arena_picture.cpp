@@ -113,13 +113,15 @@ void ArenaPicture::paintBlocks(QPainter& painter, const Theme& colours) const
     std::vector<int> order(m_plan.blocks.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, std::greater(), [this](int index) { return m_plan.blocks[index].size; });
+    const std::vector<int> beneath = blocksBeneath(m_plan, m_use.peak);
     for (const int index : order) {
         const MemoryBlock& block = m_plan.blocks[index];
         const QColor usual = block.isScratch() ? colours.partitions[1] : colours.accent;
-        const QColor colour = block.isLiveAt(m_use.peak.step) ? colours.warning : usual;
+        const bool isBeneath = std::ranges::count(beneath, index) > 0;
+        const QColor colour = block.isLiveAt(m_use.peak.step) || isBeneath ? colours.warning : usual;
         const QRectF rect = rectOf(block);
         painter.setPen(colour);
-        painter.setBrush(blend(colours.panel, colour, 0.35));
+        painter.setBrush(blend(colours.panel, colour, isBeneath ? 0.15 : 0.35));
         painter.drawRect(rect);
         const QString size = qs(bytesText(block.size));
         painter.setPen(colours.text);

@@ -4,7 +4,6 @@
 #include "engine/delegation/evidence/evidence.h"
 #include "engine/delegation/evidence/record.h"
 #include "engine/delegation/node_times.h"
-#include "model/base/encoding.h"
 #include "model/base/text.h"
 #include "model/formats/read_model.h"
 #include "model/formats/tflite/format.h"
@@ -95,7 +94,7 @@ Tables tablesIn(const OutputFiles& files)
 Delegation recordOf(const Model& model, const std::vector<Row>& rows, const std::vector<NodeId>& nodes)
 {
     using namespace evidence;
-    bool isComplete = !rows.empty() && rows.front().isOnCpu.has_value();
+    bool isComplete = model.graphs.size() == 1 && areAllRows(rows) && rows.front().isOnCpu.has_value();
     for (std::size_t row = 0; row < rows.size(); ++row)
         isComplete = isComplete && !(rows[row].isOnCpu == true && nodes[row].node == noIndex);
     Delegation record = emptyRecord(model, rows.empty() ? "Vela summary" : "Vela's table of layers");
@@ -150,17 +149,17 @@ void addEstimates(const Model& model, Tables tables, const std::vector<NodeId>& 
 {
     CompilerEstimates& estimates = tables.totals;
     estimates.compiler = "Vela";
-    // A log rounds each row.
     const double sum = cyclesOf(tables.rows);
-    if (!tables.rows.empty() &&
-        std::abs(estimates.cycles.value_or(sum) - sum) > static_cast<double>(tables.rows.size())) {
-        record.notes.push_back(
-            fmt::format("Vela's layers add up to {:.0f} cycles, but its summary has {:.0f}. They are "
-                        "left out, since their table is cut off or from another run.",
-                        sum, *estimates.cycles));
-    } else if (!tables.rows.empty()) {
+    // A log rounds each row.
+    const bool addsUp = std::abs(estimates.cycles.value_or(sum) - sum) <= static_cast<double>(tables.rows.size());
+    if (areAllRows(tables.rows) && addsUp) {
         estimates.cycles = estimates.cycles.value_or(sum);
         addLayers(tables.rows, nodes, estimates);
+    } else if (!tables.rows.empty() && estimates.cycles != 0) {
+        record.notes.push_back(fmt::format(
+            "Vela's layers are left out, since their {:.0f} cycles are not the whole. Its table is cut off, "
+            "from another run, or of only one subgraph.",
+            sum));
     }
     if (std::string totals = estimates.text(); !totals.empty())
         record.notes.insert(record.notes.begin(), std::move(totals));
@@ -205,8 +204,8 @@ bool isVelaOutput(const Path& path)
 {
     if (is_directory(path))
         return !exists(path / "delegation.json") && !filesByNetwork(path).empty();
-    const std::string start = decodeText(readFileStart(path, 256));
-    return startsSummary(start) || startsLayerTable(start);
+    constexpr std::int64_t longestHeadings = 4096;
+    return startsSheet(readFileStart(path, longestHeadings));
 }
 
 Delegation readEvidenceAndEstimates(const Model& model, const Path& path)

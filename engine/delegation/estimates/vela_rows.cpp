@@ -56,6 +56,8 @@ public:
             else
                 nodes[index] = nodeNear(row, next);
         }
+        if (isChain())
+            matchInOrder(rows, nodes);
         return nodes;
     }
 
@@ -69,6 +71,33 @@ public:
     }
 
 private:
+    /// Each node reads the one before, so no compiler can change their order.
+    bool isChain() const
+    {
+        const Graph& graph = m_model.main();
+        for (std::size_t node = 1; node < graph.nodes.size(); ++node) {
+            if (std::ranges::count(graph.nodes[node].inputs, graph.nodes[node - 1].output()) == 0)
+                return false;
+        }
+        return m_model.graphs.size() == 1;
+    }
+
+    /// For operators that have one row for each node, where names have not told which.
+    void matchInOrder(const std::vector<Row>& rows, std::vector<NodeId>& nodes) const
+    {
+        std::map<std::string, std::vector<std::size_t>> open;
+        for (std::size_t row = 0; row < rows.size(); ++row) {
+            if (nodes[row].node == noIndex && (rows[row].cost.cycles > 0 || rows[row].isOnCpu == true))
+                open[plainOperator(rows[row].op)].push_back(row);
+        }
+        for (const auto& [op, ofOperator] : open) {
+            const auto alike = m_nodes.find(op);
+            for (std::size_t at = 0;
+                 alike != m_nodes.end() && alike->second.size() == ofOperator.size() && at < ofOperator.size(); ++at)
+                nodes[ofOperator[at]] = alike->second[at];
+        }
+    }
+
     /// The longest name of a tensor that the text starts with.
     std::string_view stemOf(std::string_view name) const
     {

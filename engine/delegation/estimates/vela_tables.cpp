@@ -28,17 +28,28 @@ double figureIn(std::string_view text, std::size_t line)
     return *value;
 }
 
+/// In lower case, with "_" between words.
+std::string plainHeading(std::string_view heading)
+{
+    std::string plain = lowercase(heading);
+    std::ranges::replace(plain, ' ', '_');
+    return plain;
+}
+
 /// A row's cells by their headings, of which Vela has changed some over time.
 class Record {
 public:
-    Record(const Cells& headings, Cells cells, std::size_t line)
+    /// Vela does not quote the last cell, which is a name and may hold the separator.
+    Record(const Cells& headings, Cells cells, std::size_t line, char separator)
         : m_headings(headings), m_cells(std::move(cells)), m_line(line)
     {
         if (m_cells.size() < headings.size())
             fail("line {}: found {}, expected {}", line, plural(std::ssize(m_cells), "column"), headings.size());
+        for (const std::string& more : std::span(m_cells).subspan(headings.size()))
+            m_cells[headings.size() - 1].append(1, separator).append(more);
     }
 
-    /// Of the first heading that starts so; empty if there is none.
+    /// Under the first heading that starts so; empty if there is none.
     std::string text(std::string_view start) const
     {
         const auto found = std::ranges::find_if(m_headings, [&](const auto& each) { return each.starts_with(start); });
@@ -51,16 +62,16 @@ public:
         return cell.empty() ? std::nullopt : std::optional(figureIn(cell, m_line) * unit);
     }
 
-    /// The name comes last, and may hold the separator.
-    Row row(std::string_view separator) const
+    Row row() const
     {
-        const std::string target = text("Target");
-        const double cycles = figure("Op Cycles").value_or(0);
-        return {m_cells.front(),
-                fmt::to_string(fmt::join(std::span(m_cells).subspan(m_headings.size() - 1), separator)),
-                target.empty() ? std::nullopt : std::optional(target == "CPU"),
-                {cycles, figure("Staging Usage").value_or(figure("SRAM Usage").value_or(0)),
-                 cycles * figure("Util%").value_or(0) / 100}};
+        const std::string target = text("target");
+        const double cycles = figure("op_cycles").value_or(0);
+        return {.op = text("original_operator") + text("tflite_operator"),
+                .name = text("name"),
+                .isOnCpu = target.empty() ? std::nullopt : std::optional(target == "CPU"),
+                .cost = {cycles, figure("staging_usage").value_or(figure("sram_usage").value_or(0)),
+                         cycles * figure("util%").value_or(0) / 100},
+                .percent = figure("network%_(cycles)").value_or(figure("network%").value_or(0))};
     }
 
 private:
@@ -69,11 +80,46 @@ private:
     std::size_t m_line;
 };
 
-void addSummary(const Lines& lines, Tables& tables)
+/// One of Vela's CSV files, perhaps as a spreadsheet has saved it again.
+struct Sheet {
+    Cells headings;
+    char separator = ',';
+    /// The heading's line, and those after it.
+    std::vector<TextLine> lines;
+
+    bool has(std::string_view heading) const { return std::ranges::count(headings, heading) > 0; }
+    bool isSummary() const { return has("cycles_total") && has("sram_memory_used"); }
+    bool isOfLayers() const { return has("nng_operator") && has("op_cycles") && has("name"); }
+
+    Record record(const TextLine& line) const
+    {
+        Cells cells = csvCells(line.text, separator);
+        if (line.text.ends_with(separator))
+            cells.resize(std::max(cells.size(), headings.size()));
+        return {headings, std::move(cells), line.number, separator};
+    }
+};
+
+/// The text must outlive it.
+std::optional<Sheet> sheetIn(std::string_view text)
 {
-    require(lines.size() > 1, "the summary is cut off after its headings");
-    const Cells headings = csvCells(lines[0], ',');
-    const Record record(headings, csvCells(lines[1], ','), 2);
+    constexpr std::size_t mostTitleLines = 8;
+    const std::vector<TextLine> lines = contentLines(text);
+    for (std::size_t top = 0; top < std::min(lines.size(), mostTitleLines); ++top) {
+        for (const char separator : {',', ';', '\t'}) {
+            Sheet sheet{csvCells(lines[top].text, separator), separator};
+            std::ranges::transform(sheet.headings, sheet.headings.begin(), plainHeading);
+            if (sheet.isSummary() || sheet.isOfLayers()) {
+                sheet.lines.assign(lines.begin() + static_cast<std::ptrdiff_t>(top), lines.end());
+                return sheet;
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+void addSummary(const Record& record, Tables& tables)
+{
     CompilerEstimates& totals = tables.totals;
     tables.network = record.text("network");
     totals.setup = fmt::format("{}, {}", record.text("accelerator_configuration"), record.text("memory_mode"));
@@ -85,17 +131,18 @@ void addSummary(const Lines& lines, Tables& tables)
     totals.cyclesPerSecond = record.figure("core_clock");
 }
 
-void addLayerTable(const Lines& lines, Tables& tables)
+void addSheet(const Sheet& sheet, Tables& tables)
 {
-    const Cells headings = csvCells(lines[0], ',');
-    for (std::size_t index = 1; index < lines.size(); ++index) {
-        if (lines[index].empty() || lines[index] == lines[0])
-            continue;
-        Cells cells = csvCells(lines[index], ',');
-        // A tensor without a name leaves the last cell empty.
-        if (lines[index].ends_with(','))
-            cells.emplace_back();
-        tables.rows.push_back(Record(headings, std::move(cells), index + 1).row(","));
+    require(sheet.lines.size() > 1, "line {}: the table is cut off after its headings", sheet.lines[0].number);
+    if (sheet.isSummary()) {
+        addSummary(sheet.record(sheet.lines[1]), tables);
+        return;
+    }
+    for (const TextLine& line : sheet.lines) {
+        // The headings come again for each subgraph, and a row of totals has no operation.
+        if (const Record record = sheet.record(line);
+            line.text != sheet.lines[0].text && !record.text("nng_operator").empty())
+            tables.rows.push_back(record.row());
     }
 }
 
@@ -109,31 +156,34 @@ Cells wordsOf(std::string_view text)
     return words;
 }
 
-/// A table in a log has headings, a rule under each, and rows up to an empty line. All may follow a timestamp. Gives
-/// the index of its last line.
-std::size_t addPrintedTable(const Lines& lines, std::size_t top, Tables& tables)
-{
-    const std::string& rule = lines[top + 1];
-    const std::size_t margin = rule.find("-----");
-    Cells headings;
-    for (std::size_t start = margin; start < std::min(rule.size(), lines[top].size());) {
-        const std::size_t end = std::min(rule.find(' ', start), rule.size());
-        headings.emplace_back(trimmed(std::string_view(lines[top]).substr(start, end - start)));
-        start = end + 1;
+/// A table in a log has a rule under each heading, and all its lines may follow a timestamp.
+class PrintedTable {
+public:
+    PrintedTable(std::string_view top, std::string_view rule) : m_margin(rule.find("-----"))
+    {
+        for (std::size_t start = m_margin; start < std::min(rule.size(), top.size());) {
+            const std::size_t end = std::min(rule.find(' ', start), rule.size());
+            m_headings.push_back(plainHeading(trimmed(top.substr(start, end - start))));
+            start = end + 1;
+        }
     }
-    std::size_t index = top + 2;
-    for (; !headings.empty() && index < lines.size() && lines[index].size() > margin && lines[index][margin] != '#';
-         ++index) {
-        Cells cells = wordsOf(std::string_view(lines[index]).substr(margin));
-        // Warnings go to another stream, and can land anywhere.
-        if (cells.empty() || cells.front().starts_with("Warning") || cells.front() == "Info:")
-            break;
-        if (cells.size() + 1 == headings.size())
-            cells.emplace_back();
-        tables.rows.push_back(Record(headings, std::move(cells), index + 1).row(" "));
+
+    /// Nothing for another line: warnings can land anywhere.
+    std::optional<Row> rowIn(std::string_view line) const
+    {
+        Cells cells = wordsOf(line.substr(std::min(m_margin, line.size())));
+        if (m_headings.size() < 2 || cells.size() + 1 < m_headings.size() || !parseNumber(cells[m_headings.size() - 2]))
+            return std::nullopt;
+        // The name may be empty.
+        cells.resize(std::max(cells.size(), m_headings.size()));
+        Result<Row> row = attempt([&] { return Record(m_headings, std::move(cells), 0, ' ').row(); });
+        return row ? std::optional(std::move(*row)) : std::nullopt;
     }
-    return index - 1;
-}
+
+private:
+    std::size_t m_margin;
+    Cells m_headings;
+};
 
 void addLogLine(const std::string& line, std::size_t number, Tables& tables)
 {
@@ -163,9 +213,16 @@ void addLogLine(const std::string& line, std::size_t number, Tables& tables)
 
 void addLog(const Lines& lines, Tables& tables)
 {
+    std::optional<PrintedTable> table;
     for (std::size_t index = 0; index < lines.size(); ++index) {
-        if (index + 1 < lines.size() && lines[index].find(secondHeading) != std::string::npos)
-            index = addPrintedTable(lines, index, tables);
+        // A log may hold several runs, and the first counts.
+        const bool startsTable = lines[index].find(secondHeading) != std::string::npos;
+        if (!tables.network.empty() && (startsTable || lines[index].find("Network summary") != std::string::npos))
+            return;
+        if (startsTable && index + 1 < lines.size())
+            table.emplace(lines[index], lines[index + 1]);
+        else if (std::optional<Row> row = table ? table->rowIn(lines[index]) : std::nullopt)
+            tables.rows.push_back(std::move(*row));
         else
             addLogLine(lines[index], index + 1, tables);
     }
@@ -173,26 +230,27 @@ void addLog(const Lines& lines, Tables& tables)
 
 } // namespace
 
-bool startsSummary(std::string_view text)
+bool startsSheet(std::string_view bytes)
 {
-    return text.starts_with("experiment,network,");
-}
-
-bool startsLayerTable(std::string_view text)
-{
-    const std::size_t comma = text.substr(0, text.find('\n')).find(',');
-    return comma != std::string_view::npos && text.substr(comma + 1).starts_with(secondHeading);
+    return sheetIn(withUnixLines(bytes)).has_value();
 }
 
 void addTables(std::string_view bytes, Tables& tables)
 {
-    const Lines lines = evidence::linesOf(bytes);
-    if (!lines.empty() && startsSummary(lines[0]))
-        addSummary(lines, tables);
-    else if (!lines.empty() && startsLayerTable(lines[0]))
-        addLayerTable(lines, tables);
+    const std::string text = withUnixLines(bytes);
+    if (const std::optional<Sheet> sheet = sheetIn(text))
+        addSheet(*sheet, tables);
     else
-        addLog(lines, tables);
+        addLog(evidence::linesOf(bytes), tables);
+}
+
+bool areAllRows(const std::vector<Row>& rows)
+{
+    // A log has two decimals.
+    double percent = 0;
+    for (const Row& row : rows)
+        percent += row.percent + 0.005;
+    return percent >= 100;
 }
 
 } // namespace layerscope::vela

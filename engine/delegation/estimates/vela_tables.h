@@ -18,6 +18,8 @@ struct Row {
     /// Not known in the tables of Vela's older core, which list only what the NPU runs.
     std::optional<bool> isOnCpu;
     LayerEstimate cost;
+    /// Of all cycles.
+    double percent = 0;
 };
 
 struct Tables {
@@ -28,12 +30,15 @@ struct Tables {
     std::vector<Row> rows;
 };
 
-bool startsSummary(std::string_view text);
-bool startsLayerTable(std::string_view text);
+/// Whether it is the start of a summary CSV or a per-layer CSV.
+bool startsSheet(std::string_view bytes);
 
 /// Adds what a summary CSV, a per-layer CSV or a log says. Throws, with the line, for a row that does not fit its
 /// heading. Other text adds nothing.
 void addTables(std::string_view bytes, Tables& tables);
+
+/// A table may be cut off, and of a model with subgraphs Vela may list only one.
+bool areAllRows(const std::vector<Row>& rows);
 
 /// For each row, its node; `noIndex` where that cannot be told. Throws if the rows are of another model.
 std::vector<NodeId> nodesOfRows(const Model& model, const std::vector<Row>& rows);

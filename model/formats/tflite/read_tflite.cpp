@@ -332,9 +332,11 @@ MemoryPlan planTfLiteMicro(const Model& model)
     for (const tfl::SubGraph* graph : tablesOf(flat.root().subgraphs())) {
         std::vector<micro::StoredTensor>& tensors = stored.graphs.emplace_back();
         for (const tfl::Tensor* tensor : tablesOf(graph->tensors())) {
-            tensors.push_back({tfl::elementTypeOf(tensor->type()), readShape(tensor->shape()),
-                               flat.rangeOfBuffer(tensor->buffer()).size > 0 || tensor->external_buffer() != 0,
-                               tensor->is_variable()});
+            const bool hasBytes = flat.rangeOfBuffer(tensor->buffer()).size > 0;
+            const bool isInside = hasBytes && flat.root().buffers()->Get(tensor->buffer())->data() != nullptr;
+            tensors.push_back(
+                {tfl::elementTypeOf(tensor->type()), readShape(tensor->shape()), isInside, tensor->is_variable()});
+            stored.hasWeightsOutside |= (hasBytes && !isInside) || tensor->external_buffer() != 0;
         }
     }
     return micro::planArena(model, stored);

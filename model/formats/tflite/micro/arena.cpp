@@ -53,8 +53,12 @@ void reshapeOutputs(const Graph& graph, StoredTensors& tensors)
 
 StoredTensors settled(StoredTensors tensors, const Graph& graph)
 {
-    tensors.resize(graph.tensors.size(), {.isInFile = true});
+    tensors.resize(graph.tensors.size(), {.hasPlace = true});
     reshapeOutputs(graph, tensors);
+    for (const Node& node : graph.nodes) {
+        if (node.facts.kind == OpKind::VariableHandle && node.output() != noIndex)
+            tensors[node.output()].hasPlace = true;
+    }
     for (int index = 0; index < std::ssize(tensors); ++index) {
         if (std::ranges::any_of(tensors[index].shape, [](std::int64_t size) { return size < 0; }))
             fail("the size of tensor #{} is open, and TFLite Micro needs all sizes fixed", index);
@@ -151,7 +155,7 @@ private:
                 const auto [first, last] = m_lives[graph][index];
                 if (tensor.isVariable && offset == openOffset)
                     m_kept += padded(tensor.bytes());
-                else if ((tensor.isVariable || !tensor.isInFile) && tensor.bytes() > 0)
+                else if ((tensor.isVariable || !tensor.hasPlace) && tensor.bytes() > 0)
                     m_plan.blocks.push_back({{graph, index}, offset, padded(tensor.bytes()), first, last});
             }
         }
@@ -231,7 +235,14 @@ private:
 
 MemoryPlan planArena(const Model& model, const StoredModel& stored)
 {
-    return Planner(model, stored).plan();
+    MemoryPlan plan = Planner(model, stored).plan();
+    if (stored.hasWeightsOutside) {
+        plan.notes.insert(
+            plan.notes.begin(),
+            "The weights lie outside the FlatBuffer, where TFLite Micro does not read them. It takes them for "
+            "empty tensors of the arena, so the model will not work there until they are stored inside.");
+    }
+    return plan;
 }
 
 } // namespace layerscope::micro

@@ -12,6 +12,8 @@ struct StoredModel {
     std::vector<std::vector<StoredTensor>> graphs;
     /// A plan in the file: one for each tensor of each graph, which may be `openOffset`. Or none.
     std::vector<std::int32_t> offsets;
+    /// After the FlatBuffer or in other files, where TFLite Micro does not look.
+    bool hasWeightsOutside = false;
 };
 
 /// The arena as TFLite Micro lays it out, around the offsets that the file gives, if it gives any.

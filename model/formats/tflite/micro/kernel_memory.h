@@ -14,7 +14,8 @@ inline constexpr std::int64_t bufferAlignment = 16;
 struct StoredTensor {
     ElementType type = ElementType::Unknown;
     Shape shape;
-    bool isInFile = false;
+    /// Its values are in the FlatBuffer, or a kernel holds them.
+    bool hasPlace = false;
     bool isVariable = false;
 
     std::int64_t count() const { return elementCount(shape); }
