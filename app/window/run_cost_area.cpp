@@ -2,6 +2,8 @@
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"
+#include "engine/delegation/delegation.h"
+#include "engine/delegation/estimates/compiler_estimates.h"
 #include "engine/memory/memory_use.h"
 #include "engine/stepping/step_order.h"
 #include "model/base/text.h"
@@ -45,9 +47,11 @@ RunCosts costsOf(const Model& model, int graphIndex, const RunState& state)
     return costs;
 }
 
-QString arenaOf(const ModelPtr& model)
+QString arenaOf(const ModelPtr& model, const std::shared_ptr<const Delegation>& delegation)
 {
-    const MemoryUse use = memoryUseOf(model, nullptr, {});
+    const MemoryUse use = memoryUseOf(model, delegation ? delegation->estimates : nullptr, {});
+    if (use.estimates && use.estimates->sramBytes)
+        return qs(use.estimates->text());
     if (!use.plan)
         return {};
     return qs(
@@ -73,10 +77,13 @@ void addRunCostArea(Shell& shell)
                        plot->setCosts(costs ? costs->entries : std::vector<NodeCost>(), !costs || costs->sizesKnown);
                    });
     };
-    QObject::connect(&workspace, &Workspace::modelChanged, plot, [plot, &workspace, job = new Job(plot)] {
-        job->start([model = workspace.model()](const Progress&) { return model ? arenaOf(model) : QString(); },
+    const auto showArena = [plot, &workspace, job = new Job(plot)] {
+        job->start([model = workspace.model(), delegation = workspace.delegation()](
+                       const Progress&) { return model ? arenaOf(model, delegation) : QString(); },
                    [plot](const Result<QString>& text) { plot->setArena(text.value_or(QString())); });
-    });
+    };
+    QObject::connect(&workspace, &Workspace::modelChanged, plot, showArena);
+    QObject::connect(&workspace, &Workspace::delegationChanged, plot, showArena);
     QObject::connect(&workspace.debugger(), &Debugger::stateChanged, plot, refresh);
     QObject::connect(&workspace, &Workspace::selectionChanged, plot, [plot, &workspace, shownGraph, refresh] {
         plot->setSelectedNode(workspace.selection().node);

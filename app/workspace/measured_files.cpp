@@ -5,11 +5,12 @@
 #include "app/session/session.h"
 #include "app/session/tensor_settings.h"
 #include "engine/compare/comparison.h"
-#include "engine/delegation/evidence/evidence.h"
+#include "engine/delegation/estimates/vela_output.h"
 #include "engine/truth/input_matching.h"
 #include "engine/truth/read_truth.h"
 #include "model/base/file_guard.h"
 #include "model/base/text.h"
+#include "model/files/c_array.h"
 #include "model/files/trace_folder.h"
 #include "model/formats/read_model.h"
 #include "model/graph/model_file.h"
@@ -34,7 +35,7 @@ std::vector<Path> filesOfDevice(const NamedFile& named, const Model& model, cons
     return filesReadBy([&] {
         std::vector<std::string> notes;
         if (named.option == option::evidence.name)
-            attempt([&] { readEvidence(model, named.path); });
+            attempt([&] { readEvidenceAndEstimates(model, named.path); });
         if (named.path == artifactsPath(settings))
             attempt([&] { loadArtifacts(named.path); });
         // A TIDL trace is read with the help of the artifacts.
@@ -136,7 +137,9 @@ const std::string* MeasuredFiles::keptBytesOf(const Path& file) const
     static const std::string nothing;
     if (file.empty())
         return &nothing;
-    const bool isKept = m_model->file && m_model->file->contents() && absolute(file) == absolute(m_model->path);
+    // Of a C array, only the bytes that it spells are at hand.
+    const bool isKept =
+        !isCSource(file) && m_model->file && m_model->file->contents() && absolute(file) == absolute(m_model->path);
     return isKept ? &*m_model->file->contents() : nullptr;
 }
 

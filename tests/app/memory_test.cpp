@@ -1,4 +1,5 @@
 #include "model/base/files.h"
+#include "model/files/c_array.h"
 #include "model/formats/read_model.h"
 #include "tests/app/run_program.h"
 #include "tests/app/window_fixture.h"
@@ -64,6 +65,18 @@ TEST(MemoryCommands, ARepairCanBeACArray)
     EXPECT_EQ(done.status, ExitStatus::CheckFailed) << done.err;
     EXPECT_THAT(readFile(path), HasSubstr("alignas(16) const unsigned char g_tried[]"));
     EXPECT_GT(readModel(path).main().nodes.size(), readModel(sampleModel()).main().nodes.size());
+}
+
+TEST(MemoryCommands, ABundleKeepsACArrayAndVelasFolder)
+{
+    const ScratchFolder scratch;
+    const std::string source = pathText(scratch / "shapes_int8.cc");
+    const std::string bundle = pathText(scratch / "bundle.zip");
+    writeFile(source, cArraySource(source, readFile(sampleModel())));
+    ASSERT_EQ(runProgram({"report", source, "--evidence", velaFolder(), "-o", bundle}).status, ExitStatus::Done);
+    const ProgramOutput again = runProgram({"info", bundle});
+    EXPECT_THAT(again.out, HasSubstr("C array: g_shapes_int8")) << again.err;
+    EXPECT_THAT(again.out, HasSubstr("61270 cycles"));
 }
 
 using ArenaWindow = WindowTest;

@@ -116,7 +116,7 @@ void RunCostPlot::summarize(bool sizesKnown)
     double total = 0;
     for (const NodeCost& entry : m_entries)
         total += timeOf(entry);
-    QString text = QString("Tensors alone peak at %1%2 in %3, and a runtime needs more")
+    QString text = QString("Tensors alone peak at %1%2 in %3")
                        .arg(sizesKnown ? "" : "no less than ", qs(bytesText(fullest.liveBytes)), fullest.label);
     text += total > 0 ? QString(" · %1 ms so far, most in %2").arg(total, 0, 'f', 2).arg(slowest.label)
                       : " · Continue (F5) to time each layer";

@@ -312,7 +312,7 @@ std::vector<Cell> layerCells(const ReportData& data, const LayerRow& row, bool s
 
     const LayerError unmeasured;
     const LayerError& error = row.error == nullptr ? unmeasured : *row.error;
-    const bool isBlamed = std::ranges::any_of(data.findings, [&](const Finding& finding) {
+    const bool isBlamed = std::ranges::any_of(data.comparison->findings, [&](const Finding& finding) {
         return finding.severity == Severity::Error && std::ranges::count(finding.layers(), row.nodeId()) > 0;
     });
     cells.push_back(error.isUnpaired ? Cell{"unpaired"} : sqnrCell(error.own, isBlamed));
