@@ -122,6 +122,16 @@ class Alternating(nn.Module):
         return torch.tanh(z) - (z + y)
 
 
+class Accumulating(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("total", torch.zeros(1, 3, 8, 8))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        self.total.add_(x)
+        return self.total * 2
+
+
 class Branching(nn.Module):
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return torch.cond(x.sum() > 0, lambda y: y.exp(), lambda y: y.tanh(), (x,))
@@ -196,6 +206,7 @@ def export_small(out: Path) -> None:
     save_unknown_backend(out / "other-backend")
     convolution = nn.Sequential(nn.Conv2d(3, 4, 3)).to(memory_format=torch.channels_last)
     save(out / "channels-last-portable", convolution, interleaved, False)
+    save(out / "buffer", Accumulating(), torch.randn(1, 3, 8, 8), False)
     (out / "branching.pte").write_bytes(
         to_edge_transform_and_lower(torch.export.export(Branching(), (x,))).to_executorch().buffer
     )

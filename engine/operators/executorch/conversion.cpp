@@ -110,6 +110,20 @@ Kernel prepareCast(const NodeView& node)
     return casting(node, node.declaredOutput().type);
 }
 
+/// How a method stores a new value in one of its buffers.
+Kernel prepareCopyInto(const NodeView& node)
+{
+    const TensorSpec target{node.input(0).type, node.input(0).shape};
+    const StridedView source = StridedView::of(node.input(1).shape).broadcastTo(target.shape);
+    const bool isState = node.graph().tensors[node.node().input(0)].isVariable;
+    return computing(target, [=](Frame& frame) {
+        Tensor value = convert(copyOfView(frame.input(1), source), target.type);
+        if (isState)
+            frame.setState(0, value);
+        return value;
+    });
+}
+
 Kernel prepareConvert(const NodeView& node)
 {
     const TensorSpec& input = node.input(0);
@@ -132,6 +146,7 @@ constexpr OpDefinition definitions[] = {
     {"aten::_to_copy.out", {1}, prepareCast, Halves::Native},
     {"aten::alias_copy.out", {1}, prepareCast, Halves::Native},
     {"aten::clone.out", {1}, prepareCast, Halves::Native},
+    {"aten::copy_", {2}, prepareCopyInto, Halves::Native},
     {"dim_order_ops::_clone_dim_order.out", {1}, prepareCast, Halves::Native},
     {"dim_order_ops::_to_dim_order_copy.out", {1}, prepareCast, Halves::Native},
     {"quantized_decomposed::add.out", {8}, prepareQuantizedAdd},

@@ -75,10 +75,14 @@ Kernel prepareGlobalAverage(const NodeView& node)
     }
     const CodeScales scales(node, limits);
     const float factor = 1 / static_cast<float>(reduced.rows.length()) * (scales.input.scale / scales.output.scale);
+    // A mean halfway between two codes takes the even code, so the zero point is added before rounding.
+    const auto stepsOf = [factor, zeroPoint = scales.output.zeroPoint](std::int32_t sum) {
+        const float mean = static_cast<float>(sum) * factor;
+        return wholeSteps(std::rint(mean + static_cast<float>(zeroPoint))) - zeroPoint;
+    };
     return computing(declaredSpec(node, reduced.shape), [=](Frame& frame) {
         const Tensor sums = sumCodes(scales.operand(frame), reduced.rows, workersOf(frame));
-        return mapCodes([=](std::int32_t sum) { return wholeSteps(std::rint(static_cast<float>(sum) * factor)); },
-                        {sums}, scales.codes, workersOf(frame));
+        return mapCodes(stepsOf, {sums}, scales.codes, workersOf(frame));
     });
 }
 

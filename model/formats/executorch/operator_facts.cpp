@@ -95,6 +95,7 @@ constexpr Entry entries[] = {
     {"aten::clone.out", Identity, "0 memory_format"},
     {"aten::constant_pad_nd.out", Pad, "0 pad value"},
     {"aten::convolution.out", Convolution, "0 1 2 stride padding dilation transposed output_padding groups"},
+    {"aten::copy_", Other, "0 1 non_blocking"},
     {"aten::cumsum.out", Reduction, "0 1 dtype"},
     {"aten::div.Scalar_out", Divide, "0 1"},
     {"aten::div.out", Divide, "0 1"},

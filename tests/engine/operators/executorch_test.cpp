@@ -90,7 +90,7 @@ TEST(ExecuTorch, GivesTheRuntimesResultsAndPartitions)
         EXPECT_EQ(summarize(*model, delegateCallsOf(*model)).partitions,
                   parseJson(readFile(folder / "case.json"))["partitions"].get<std::int64_t>());
     }
-    EXPECT_GE(cases, 14);
+    EXPECT_GE(cases, 16);
 }
 
 TEST(ExecuTorch, ShowsTheNodesAndScalesOfAnXnnpackPayload)
@@ -163,6 +163,18 @@ TEST(ExecuTorch, APayloadOfAnUnknownVersionIsACompiledNode)
     EXPECT_EQ(model.main().nodes[0].inputs, model.main().inputs);
     EXPECT_EQ(model.main().nodes[0].outputs, model.main().outputs);
     EXPECT_THAT(model.main().nodes[0].notUnderstood, HasSubstr("version"));
+}
+
+TEST(ExecuTorch, KeepsWhatAMethodStoresInABuffer)
+{
+    const ModelPtr model = programIn(casePath("buffer"));
+    const Graph& graph = model->main();
+    const auto copy = std::ranges::find(graph.nodes, "aten::copy_", &Node::op);
+    const Tensor value = readNpy(casePath("buffer/input_0.npy"));
+    RecurrentState state;
+    Executor(model, {}).run({0, static_cast<int>(copy - graph.nodes.begin())},
+                            Tensors{Tensor::zeros(value.spec()), value}, state, {});
+    EXPECT_EQ(storedValue(*model, {0, copy->input(0)}, state), value);
 }
 
 TEST(ExecuTorch, DoesNotRunBothSidesOfABranch)
