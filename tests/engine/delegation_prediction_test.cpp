@@ -228,8 +228,7 @@ TEST(Blockers, ThatGainOnlyTogetherAreOneNamedForTheOperator)
     NodeGroups groups;
     for (const Blocker& blocker : mixed)
         groups.push_back(blocker.nodes);
-    EXPECT_THAT(groups,
-                testing::UnorderedElementsAre(ElementsAre(1, 2), ElementsAre(4), ElementsAre(6), ElementsAre(7)));
+    EXPECT_THAT(groups, testing::UnorderedElementsAre(ElementsAre(1, 4, 2), ElementsAre(6), ElementsAre(7)));
 }
 
 TEST(Blockers, LeaveOutARefusalThatOnlyRunsBesideThem)

@@ -64,7 +64,7 @@ ModelBuilder qdqChain(ElementType codes, const std::vector<std::string>& operato
 
 TEST(Targets, XnnpackOfTodayTakesMoreThanThatOfTensorFlow219)
 {
-    ModelBuilder builder(&tfLiteFormat);
+    ModelBuilder builder(&tfLiteFormat, 1);
     const int largest = builder.apply(
         "REDUCE_MAX", {builder.apply("EXP", {floats(builder)}), builder.constant(Tensor::of<std::int32_t>({1}, {1}))});
     builder.node("ASSIGN_VARIABLE", {giving(builder, ElementType::Resource, "VAR_HANDLE", {}), largest}, {});
@@ -75,7 +75,7 @@ TEST(Targets, XnnpackOfTodayTakesMoreThanThatOfTensorFlow219)
 TEST(Targets, GpuTakesAComparisonOnlyIfItBecomesFloat)
 {
     const auto marksFor = [](ElementType result) {
-        ModelBuilder builder(&tfLiteFormat);
+        ModelBuilder builder(&tfLiteFormat, 1);
         const int truth = giving(builder, ElementType::Bool, "LESS", {floats(builder), floats(builder)});
         builder.output(builder.apply("ABS", {giving(builder, result, "CAST", {truth})}));
         return marksOf(builder, "gpu");
@@ -87,7 +87,7 @@ TEST(Targets, GpuTakesAComparisonOnlyIfItBecomesFloat)
 TEST(Targets, GpuUnpacksFloat16WeightsOnlyIfItTakesEverything)
 {
     const auto endingIn = [](const std::string& op) {
-        ModelBuilder builder(&tfLiteFormat);
+        ModelBuilder builder(&tfLiteFormat, 1);
         const int weights =
             giving(builder, ElementType::Float32, "DEQUANTIZE", {zeros(builder, ElementType::Float16, {2})});
         builder.output(builder.apply(op, {builder.apply("ADD", {floats(builder), weights})}));
@@ -98,10 +98,10 @@ TEST(Targets, GpuUnpacksFloat16WeightsOnlyIfItTakesEverything)
     EXPECT_EQ(marksOf(endingIn("LEAKY_RELU"), "armnn"), "u..");
 }
 
-TEST(Targets, EdgeTpuStopsAtAResizeFromOnePixel)
+TEST(Targets, EdgeTpuStopsAtALargeEnlargement)
 {
     const auto marksFrom = [](std::int64_t size) {
-        ModelBuilder builder(&tfLiteFormat);
+        ModelBuilder builder(&tfLiteFormat, 1);
         const int sizes = builder.constant(Tensor::of<std::int32_t>({2}, {33, 33}));
         const int resized =
             builder.apply("RESIZE_BILINEAR", {builder.input({ElementType::UInt8, {1, size, size, 1}}), sizes});
@@ -109,7 +109,7 @@ TEST(Targets, EdgeTpuStopsAtAResizeFromOnePixel)
         return marksOf(builder, "edgetpu");
     };
     EXPECT_EQ(marksFrom(1), "u");
-    EXPECT_EQ(marksFrom(2), ".");
+    EXPECT_EQ(marksFrom(17), ".");
 }
 
 TEST(Targets, TidlLimitsPlanesAndConstants)

@@ -25,7 +25,6 @@ Nodes nodesOf(const Combination& combination)
     Nodes all;
     for (const auto& [group, nodes] : combination)
         all.insert(all.end(), nodes.begin(), nodes.end());
-    std::ranges::sort(all);
     return all;
 }
 
@@ -41,19 +40,24 @@ public:
     {
     }
 
-    /// Those that gain only together come first, then the rest by operator and rule.
+    /// By operator and rule. Refusals that gain only together with an operator's are moved to its group, behind them.
     std::vector<Nodes> groups() const
     {
-        std::vector<Nodes> alike = groupsByRule();
-        std::vector<Nodes> found = jointGroups(alike);
-        std::set<int> joined;
-        for (const Nodes& nodes : found)
-            joined.insert(nodes.begin(), nodes.end());
-        for (Nodes& nodes : alike) {
-            std::erase_if(nodes, [&](int node) { return joined.contains(node); });
-            if (!nodes.empty())
-                found.push_back(std::move(nodes));
+        std::vector<Nodes> found = groupsByRule();
+        std::vector<Nodes> companions(found.size());
+        for (Combination& joint : jointRefusals(found)) {
+            const std::size_t chief = chiefOf(joint);
+            joint.erase(chief);
+            for (const auto& [group, nodes] : joint) {
+                for (const int node : nodes) {
+                    std::erase(found[group], node);
+                    companions[chief].push_back(node);
+                }
+            }
         }
+        for (std::size_t group = 0; group < found.size(); ++group)
+            std::ranges::copy(companions[group], std::back_inserter(found[group]));
+        std::erase(found, Nodes());
         found.resize(std::min(found.size(), mostBlockersOfAGraph));
         for (Nodes& nodes : found)
             std::ranges::copy(conversionsAround(nodes), std::back_inserter(nodes));
@@ -160,12 +164,12 @@ private:
     }
 
     /// Refusals of several kinds that join two partitions only if all of them go.
-    std::vector<Nodes> jointGroups(const std::vector<Nodes>& alike) const
+    std::vector<Combination> jointRefusals(const std::vector<Nodes>& alike) const
     {
         if (alike.size() < 2)
             return {};
         const GraphDelegation unlimited = placedWith({}, {});
-        std::vector<Nodes> joint;
+        std::vector<Combination> joint;
         std::size_t trials = 0;
         for (const Combination& gap : gapsOf(unlimited, alike)) {
             trials += gap.size() + 1;
@@ -181,21 +185,23 @@ private:
                     needed[group] = nodes;
             }
             if (needed.size() > 1)
-                joint.push_back(withOperatorFirst(nodesOf(needed)));
+                joint.push_back(std::move(needed));
         }
         return joint;
     }
 
-    /// The node that does the work, rather than one that converts for it or computes its shape.
-    Nodes withOperatorFirst(Nodes nodes) const
+    /// The group that does the work, rather than one that converts for it or computes its shape.
+    std::size_t chiefOf(const Combination& joint) const
     {
-        const auto chief = std::ranges::max_element(nodes, {}, [&](int index) {
-            const Node& node = m_graph.nodes[index];
-            return std::tuple(!isConversion(node), multiplyAdds(m_graph, index),
-                              node.output() == noIndex ? 0 : m_graph.tensors[node.output()].byteSize());
-        });
-        std::rotate(nodes.begin(), chief, chief + 1);
-        return nodes;
+        return std::ranges::max_element(
+                   joint, {},
+                   [&](const auto& entry) {
+                       const int index = entry.second.front();
+                       const Node& node = m_graph.nodes[index];
+                       return std::tuple(!isConversion(node), multiplyAdds(m_graph, index),
+                                         node.output() == noIndex ? 0 : m_graph.tensors[node.output()].byteSize());
+                   })
+            ->first;
     }
 
     const ModelFormat* m_format;
