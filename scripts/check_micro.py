@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from tflite_micro.python.tflite_micro import runtime
 from tflite_micro.tensorflow.lite.micro import compression
-from tflite_micro.tensorflow.lite.micro.compression import model_editor
+from tflite_micro.tensorflow.lite.micro.compression import model_editor, spec
 
 FRAME, STEP, RATE = 480, 320, 16000
 Verdicts = Iterator[tuple[str, bool]]
@@ -75,9 +75,12 @@ def compressed(model: Path, bits: int) -> bytes:
     edited = model_editor.read(model.read_bytes())
     tensors = compression.SpecBuilder()
     for index, tensor in enumerate(edited.subgraphs[0].tensors):
-        if len(tensor.shape) > 1 and tensor.array is not None:
+        if len(tensor.shape) > 1 and tensor.buffer is not None and tensor.buffer.data:
             tensor.array = tensor.array >> (8 - bits) << (8 - bits)
-            tensors = tensors.add_tensor(subgraph=0, tensor=index).with_lut(index_bitwidth=bits)
+            mode = (
+                spec.PerChannel(tensor.quantization.axis) if len(tensor.quantization.scales) > 1 else spec.PerTensor()
+            )
+            tensors = tensors.add_tensor(subgraph=0, tensor=index).with_lut(bits, mode)
     return bytes(compression.compress(bytes(edited.build()), tensors.build()))
 
 
@@ -101,7 +104,7 @@ def check_all(program: str, corpus: Path, folder: Path) -> Verdicts:
     for model in sorted(corpus.glob("tasks/audio_preprocessor_*.tflite")):
         for recording in [*sorted(corpus.glob("tasks/*.wav")), hard_recording(folder)]:
             yield from check_preprocessor(program, model, recording, speech / "model.tflite", folder)
-    yield from check_compression(program, speech, folder)
+    yield from check_compression(program, corpus / "tflite/vww-int8", folder)
 
 
 def main(program: str, corpus: str) -> int:

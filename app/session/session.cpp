@@ -7,6 +7,7 @@
 #include "app/session/named_files.h"
 #include "app/session/open_model.h"
 #include "engine/answers/task.h"
+#include "engine/input/input_kind.h"
 #include "engine/precision/change.h"
 #include "engine/precision/simulation.h"
 #include "engine/stepping/breakpoint.h"
@@ -16,6 +17,9 @@
 
 #include <algorithm>
 #include <cmath>
+
+#include <algorithm>
+#include <ranges>
 
 namespace layerscope {
 namespace {
@@ -79,6 +83,12 @@ const std::shared_ptr<const InputSet>& Session::inputs()
         for (const Option& each :
              {option::resize, option::resample, option::letterboxFill, option::imageSize, option::colours,
               option::imageLayout, option::normalize, option::mean, option::deviation, option::ignoreExif})
+            m_settings.markUnread(each);
+    }
+    if (std::ranges::none_of(m_inputs->files | std::views::join, isAudio)) {
+        for (const Option& each : {option::sampleRate, option::features, option::featureCount, option::frameLength,
+                                   option::frameStep, option::melBands, option::melRange, option::logOffset,
+                                   option::audioCut, option::audioStep, option::audioGain})
             m_settings.markUnread(each);
     }
     return m_inputs;

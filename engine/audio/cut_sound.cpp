@@ -115,7 +115,7 @@ std::vector<std::string> notesOf(const CutSound& cut)
     if (end > length)
         notes.push_back(fmt::format("{} s of silence are added at the end", seconds(end - length)));
     else if (cut.first > 0 || length - end >= cut.plan.frameStep)
-        notes.push_back(fmt::format("the recording's {} s are used from {} to {} s", seconds(length),
+        notes.push_back(fmt::format("of the recording's {} s, the part from {} to {} s is used", seconds(length),
                                     seconds(cut.startOf(0)), seconds(end)));
     notes.push_back(describeAudio(cut.plan));
     return notes;

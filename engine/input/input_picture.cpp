@@ -1,8 +1,10 @@
 #include "engine/input/input_picture.h"
 
+#include "engine/audio/audio_plan.h"
 #include "engine/audio/sound.h"
 #include "engine/audio/waveform.h"
 #include "engine/input/input_kind.h"
+#include "model/base/error.h"
 #include "model/tensor/convert.h"
 
 #include <algorithm>
@@ -105,8 +107,12 @@ Picture samplePicture(const InputSet& inputs, std::size_t sample, const Tensors&
         return waveformPicture(readSound(*file).samples);
     // One of several pieces is drawn as the model got it.
     const Tensor& piece = real.at(file - files.begin());
-    Picture features = inputPicture({piece}, {});
-    return features.pixels.empty() && piece ? waveformPicture(realValues(piece).values<float>()) : features;
+    const Result<AudioPlan> plan = attempt([&] { return planAudio({.declaredShape = piece.shape()}, {}); });
+    if (!piece || !plan)
+        return {};
+    if (plan->frontEnd == FrontEnd::Waveform)
+        return waveformPicture(realValues(piece).values<float>());
+    return inputPicture({plan->hasFramesLast ? piece : piece.reshaped({plan->frames, plan->width})}, {});
 }
 
 Picture inputPicture(const Tensors& real, std::span<const PicturePlan> plans)

@@ -182,7 +182,7 @@ public:
     /// What is made to go with noise is no better than noise.
     bool isNoise(std::size_t position) const
     {
-        return m_sources[position].path().empty() &&
+        return m_sources[position].path().empty() && !takesSampleRate(position) &&
                (!m_tokens.canMake(position) || m_sources[*m_tokens.ids()].path().empty());
     }
 
@@ -200,6 +200,24 @@ public:
     }
 
 private:
+    /// A single number beside a recording, named as Silero's voice detector and its like name it.
+    bool takesSampleRate(std::size_t position) const
+    {
+        const TensorInfo& input = m_graph.tensors[m_graph.inputs[position]];
+        const std::string name = lowercase(input.name);
+        return m_sources[position].path().empty() &&
+               (name == "sr" || name.ends_with("sample_rate") || name == "sampling_rate") &&
+               elementCount(assumedShape(input)) == 1 && m_leader && isAudio(m_leader->at(0).file);
+    }
+
+    Tensor sampleRateFor(std::size_t position, std::vector<std::string>& notes) const
+    {
+        const TensorInfo& input = m_graph.tensors[m_graph.inputs[position]];
+        notes.push_back(fmt::format("{} is the rate, {}", inputLabel(m_graph, m_graph.inputs[position]),
+                                    m_request.audio.sampleRate));
+        return convert(Tensor::of<std::int32_t>(assumedShape(input), {m_request.audio.sampleRate}), input.type);
+    }
+
     /// Files come first, as they tell the sizes of the rest.
     Tensors arraysOf(std::size_t index, std::vector<std::string>& notes) const
     {
@@ -211,7 +229,9 @@ private:
                 if (m_sources[position].path().empty() == hasFile || (!hasFile && m_tokens.canMake(position)))
                     continue;
                 const TensorInfo& input = m_graph.tensors[m_graph.inputs[position]];
-                const Tensor array = m_sources[position].load(index, sizes, lines[position]);
+                const Tensor array = takesSampleRate(position)
+                                         ? sampleRateFor(position, lines[position])
+                                         : m_sources[position].load(index, sizes, lines[position]);
                 const std::optional<Shape> shape = fittedShape(array.shape(), input);
                 if (!shape) {
                     fail("{}: an array of shape {} does not fit {}", pathText(m_sources[position].at(index).file),

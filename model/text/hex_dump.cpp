@@ -103,7 +103,7 @@ bool cannotBeDecimals(const std::vector<HexLine>& lines)
                 !first.hasColon)
                 return false;
             const bool isPadded = group.size() == digits && group.starts_with('0') && digits > 1;
-            isTelling = isTelling || isPadded || group.size() > 20 || (!parseNumber(group) && group.size() > 1);
+            isTelling = isTelling || isPadded || group.size() > 20 || !parseNumber(group);
         }
         isTelling = isTelling || (line.offset.size() >= 4 && line.offset.starts_with('0'));
     }
@@ -197,12 +197,14 @@ std::optional<WrittenValues> parseHexDump(std::span<const std::string> lines)
         return std::nullopt;
 
     const std::size_t width = wordBytesOf(dump);
-    // od counts in octal, with seven digits. So many has hexdump too, but only beside words.
-    const bool mayBeOctal = dump.front().offset.size() == 7;
-    Result<std::string> bytes = attempt([&] { return joinLines(dump, width, mayBeOctal && width != 2 ? 8 : 16); });
-    if (!bytes && mayBeOctal && width == 2) {
-        if (const Result<std::string> octal = attempt([&] { return joinLines(dump, width, 8); }))
-            bytes = octal;
+    // od counts in octal, with seven digits, unless it is told otherwise. hexdump has as many, but only beside words.
+    const bool looksOctal = dump.front().offset.size() == 7 && width != 2;
+    Result<std::string> bytes = attempt([&] { return joinLines(dump, width, looksOctal ? 8 : 16); });
+    for (const int radix : {8, 10}) {
+        if (bytes || dump.front().offset.size() != 7)
+            break;
+        if (const Result<std::string> other = attempt([&] { return joinLines(dump, width, radix); }))
+            bytes = other;
     }
     if (!bytes)
         throw Error(bytes.error());

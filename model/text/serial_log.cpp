@@ -133,8 +133,13 @@ std::vector<WrittenValues> tensorsOf(const LoggedRun& run)
 {
     std::map<std::string, Gathered> gathered;
     for (const TensorLine& line : run) {
-        require(!line.name.empty(), "line {} is cut off, or not of the form \"@tensor NAME TYPE FIRST/COUNT: VALUES;\"",
-                line.number);
+        if (line.name.empty()) {
+            const Gathered* before = &line == &run.front() ? nullptr : &gathered[(&line - 1)->name];
+            fail("line {} is cut off, or not of the form \"@tensor NAME TYPE FIRST/COUNT: VALUES;\"{}", line.number,
+                 before ? fmt::format("; the lines before hold {} of the {} values of \"{}\"", before->count(),
+                                      before->last->count, printable(before->last->name))
+                        : "");
+        }
         naming(fmt::format("line {}", line.number), [&] { addLine(line, gathered[line.name]); });
     }
     std::vector<WrittenValues> tensors;

@@ -55,6 +55,18 @@ TEST_F(AudioInput, SamplesTakeTheInputsType)
     EXPECT_THAT(fed(open({Int16, {2}}, wavBytes({10, 30, -8, 0}, 16000, 2))), ElementsAre(20, -4));
 }
 
+TEST_F(AudioInput, AnInputForTheRateGetsIt)
+{
+    ModelBuilder builder(&tfLiteFormat);
+    builder.input({Float32, {4}});
+    builder.graph().tensors[builder.input({Int64, {1}})].name = "sr";
+    writeFile(scratch / "x.wav", wavBytes({1, 2, 3, 4}, 8000));
+    const InputSet inputs =
+        openInputs(builder.build(), {.arguments = {pathText(scratch / "x.wav")}, .audio = {.sampleRate = 8000}});
+    EXPECT_THAT(toDoubles(inputs.load(0).tensors[1]), ElementsAre(8000));
+    EXPECT_THAT(inputs.noiseInputs, ElementsAre());
+}
+
 TEST_F(AudioInput, FlacIsMixedAndResampled)
 {
     // A kilohertz at half of full scale on the left of two channels, at 48 kHz.

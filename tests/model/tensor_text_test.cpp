@@ -152,6 +152,8 @@ TEST_F(TensorTextTest, ADamagedLogNamesTheLineAndBothCounts)
                 HasSubstr("line 2: it is cut off before its semicolon, after 5 of the 5 values"));
     EXPECT_THAT(traceRefusal("@tensor #0 int8 0/5: 1 2;\n@tensor #0 int8 4/5: 5;"),
                 HasSubstr("line 2: \"#0\" goes on from value 4, but the lines before hold 2"));
+    EXPECT_THAT(traceRefusal("@tensor #0 int8 0/5: 1 2;\n@tensor #0 in"),
+                AllOf(HasSubstr("line 2 is cut off"), HasSubstr("2 of the 5 values")));
     EXPECT_THAT(traceRefusal("@tensor #0 int8 0/5: 1 2;"), HasSubstr("ends on line 1 after 2 of its 5 values"));
     EXPECT_THAT(traceRefusal("@tensor #0 int8 0/2: 1 2;"),
                 AllOf(HasSubstr("line 1"), HasSubstr("2 values"), HasSubstr("takes 5")));
