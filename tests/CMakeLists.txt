@@ -50,6 +50,9 @@ set_tests_properties(core ui PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 
 find_program(PYTHON_WITH_NUMPY python3 HINTS /usr/bin REQUIRED)
 add_test(NAME limits COMMAND ${PYTHON_WITH_NUMPY} -B ${CMAKE_CURRENT_SOURCE_DIR}/limits/check_limits.py $<TARGET_FILE:layerscope>)
+add_test(NAME python COMMAND ${PYTHON_WITH_NUMPY} -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/python)
+set_tests_properties(python PROPERTIES ENVIRONMENT
+                     "PYTHONPATH=${PROJECT_SOURCE_DIR}/python;LAYERSCOPE_PROGRAM=${PROJECT_BINARY_DIR}/layerscope")
 
 # The corpus of real models lies beside the checkout, and its checks drive the program from outside.
 set(shared ${PROJECT_SOURCE_DIR}/../shared)

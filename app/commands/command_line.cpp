@@ -11,9 +11,15 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
+#include <chrono>
+#include <memory>
+#include <mutex>
 #include <ostream>
+#include <sstream>
 
 namespace layerscope {
 namespace {
@@ -46,6 +52,29 @@ void requireWritten(const Console& console)
     require(!console.out.flush().fail(), "the result could not be written to standard output");
 }
 
+void printJsonError(std::string_view message, ExitStatus status, const Console& console)
+{
+    console.printJson({{"error", {{"message", message}, {"status", static_cast<int>(status)}}}});
+}
+
+/// At most ten a second, from any thread.
+Progress progressInLines(const Console& console)
+{
+    using Clock = std::chrono::steady_clock;
+    struct Shared {
+        std::mutex mutex;
+        Clock::time_point due;
+    };
+    return {console.progress.stop,
+            [&err = console.err, shared = std::make_shared<Shared>()](std::string_view doing, double fraction) {
+                const std::scoped_lock lock(shared->mutex);
+                if (doing.empty() || Clock::now() < shared->due)
+                    return;
+                shared->due = Clock::now() + std::chrono::milliseconds(100);
+                err << fmt::format("progress: {:.3f} {}\n", fraction, printable(doing));
+            }};
+}
+
 std::string commandList()
 {
     std::string text = "Commands (layerscope COMMAND --help tells more):\n";
@@ -62,7 +91,7 @@ void describe(CLI::App& parser, Invocation& invocation)
         for (const Option& positional : command->positionals)
             addValues(parser, std::string(positional.name), positional, settings)->required();
         addOptions(parser, {"Options", command->options}, settings);
-        addOptions(parser, {"Options", {&option::json, 1}}, settings);
+        addOptions(parser, {"Options", std::array{option::json, option::progress}}, settings);
     } else {
         parser.name("layerscope")
             ->description("A debugger for quantized neural networks. Opens the window, unless a command is given.");
@@ -89,12 +118,15 @@ Invocation parseCommandLine(std::vector<std::string> arguments, const Console& c
 
     CLI::App parser;
     describe(parser, invocation);
+    const bool wantsJson = std::ranges::count(arguments, fmt::format("--{}", option::json.name)) > 0;
     std::ranges::reverse(arguments); // CLI11 takes them from the back
     try {
         parser.parse(arguments);
     } catch (const CLI::ParseError& problem) {
         invocation.finished =
             parser.exit(problem, console.out, console.err) == 0 ? ExitStatus::Done : ExitStatus::BadInput;
+        if (wantsJson && invocation.finished == ExitStatus::BadInput)
+            printJsonError(problem.what(), ExitStatus::BadInput, console);
         if (const Result<void> written = attempt([&] { requireWritten(console); }); !written)
             invocation.finished = reportFailure(written.error(), console);
     }
@@ -103,25 +135,39 @@ Invocation parseCommandLine(std::vector<std::string> arguments, const Console& c
 
 ExitStatus execute(const Command& command, const Settings& settings, const Console& console)
 {
+    // Standard output holds one JSON document: the result as far as there is one, or else the error.
+    std::ostringstream document;
+    const Console inner{settings.has(option::json) ? document : console.out, console.err,
+                        settings.has(option::progress) ? progressInLines(console) : console.progress};
+    bool hasResult = false;
     const Result<ExitStatus> result = attempt([&] {
         const InputGuard guard;
         checkOptions(settings);
         chosenColouring(settings);
         chosenFoldRule(settings, {});
         const Settings merged =
-            withSavedOptions(settings, [&](const std::string& note) { console.note(note); }).watched();
+            withSavedOptions(settings, [&](const std::string& note) { inner.note(note); }).watched();
         protectNamedFiles(merged);
-        const ExitStatus status = command.run(merged, console);
+        const Result<ExitStatus> status = attempt([&] { return command.run(merged, inner); });
+        hasResult = !document.view().empty();
+        console.out << document.view();
+        if (!status)
+            throw Error(status.error());
         requireWritten(console);
         // In the window, any option may come into use later.
         for (const auto& [name, values] : command.name.empty() ? Settings() : settings) {
-            if (!merged.wasRead(name))
-                console.note(fmt::format("--{} had no effect on this {} command", name, command.name));
+            if (!merged.wasRead(name) && name != option::progress.name)
+                inner.note(fmt::format("--{} had no effect on this {} command", name, command.name));
         }
-        return status;
+        return *status;
     });
-    console.progress.report("", 1);
-    return result ? *result : reportFailure(result.error(), console);
+    inner.progress.report("", 1);
+    if (result)
+        return *result;
+    const ExitStatus status = reportFailure(result.error(), inner);
+    if (settings.has(option::json) && !hasResult)
+        printJsonError(result.error().message(), status, console);
+    return status;
 }
 
 ExitStatus reportFailure(const Error& error, const Console& console)

@@ -1,5 +1,6 @@
 #include "app/commands/command_line.h"
 #include "app/commands/commands.h"
+#include "app/commands/python_options.h"
 #include "app/session/version.h"
 
 #include <fmt/core.h>
@@ -9,11 +10,13 @@
 namespace layerscope {
 namespace {
 
-constexpr Option formOption{"form", OptionKind::Text, "FORM", "man, markdown or bash"};
+constexpr Option formOption{"form", OptionKind::Text, "FORM", "man, markdown, bash or python"};
 
 constexpr std::string_view introduction =
     "With no command, layerscope opens its window on the files given. A command needs no display, prints a readable "
-    "table, and prints JSON instead with --json. The window and every command take the shared options.";
+    "table, and prints JSON instead with --json; a refusal is then also printed as error.message and error.status. "
+    "With --progress it prints its progress on stderr as lines, for another program to read. The window and every "
+    "command take the shared options.";
 
 constexpr std::pair<int, std::string_view> exitStatuses[] = {
     {0, "Done"},
@@ -118,7 +121,7 @@ std::string bashCompletion()
     std::string shared;
     for (const Command& command : allCommands()) {
         names += fmt::format(" {}", command.name);
-        cases += fmt::format("    {}) own='--json{}' ;;\n", command.name, flagsOf(command.options));
+        cases += fmt::format("    {}) own='--json --progress{}' ;;\n", command.name, flagsOf(command.options));
     }
     for (const OptionGroup& group : sharedOptions())
         shared += flagsOf(group.options);
@@ -152,8 +155,10 @@ ExitStatus printManual(const Settings& settings, const Console& console)
     } else if (form == "markdown") {
         console.out << "# Commands and options\n\n<!-- Made by scripts/update-docs from the program's own tables. -->\n"
                     << manualIn(markdownMarkup);
+    } else if (form == "python") {
+        console.out << pythonOptions();
     } else {
-        require(form == "bash", "the form is \"{}\", expected man, markdown or bash", form);
+        require(form == "bash", "the form is \"{}\", expected man, markdown, bash or python", form);
         console.out << bashCompletion();
     }
     return ExitStatus::Done;
@@ -164,7 +169,8 @@ ExitStatus printManual(const Settings& settings, const Console& console)
 Command manualCommand()
 {
     return {.name = "manual",
-            .summary = "Print the reference of commands and options as man or markdown, or their completion for bash",
+            .summary = "Print the reference of commands and options as man or markdown, their completion for bash, or "
+                       "their keywords for python",
             .positionals = {formOption},
             .run = printManual};
 }

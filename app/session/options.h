@@ -62,6 +62,8 @@ inline constexpr Option files{"files", OptionKind::File, "FILE", "Models, inputs
                               true};
 inline constexpr Option output{"output", OptionKind::File};
 inline constexpr Option json{"json", OptionKind::Flag, "", "Print JSON instead of a table"};
+inline constexpr Option progress{"progress", OptionKind::Flag, "",
+                                 "Print progress on stderr as lines: progress: FRACTION DOING"};
 
 inline constexpr Option reference{"reference", OptionKind::File, "MODEL", "Compare with a float twin or another build"};
 inline constexpr Option pair{"pair", OptionKind::Text, "A=B",

@@ -37,6 +37,8 @@ TEST(Docs, GeneratedPagesAreUpToDate)
 {
     EXPECT_EQ(readFile(sourcePath("docs/commands.md")), runProgram({"manual", "markdown"}).out)
         << "run scripts/update-docs";
+    EXPECT_EQ(readFile(sourcePath("python/layerscope/options.py")), runProgram({"manual", "python"}).out)
+        << "run scripts/update-docs";
     EXPECT_EQ(readFile(sourcePath("docs/operators.md")), runProgram({"operators", "--markdown"}).out)
         << "run scripts/update-docs";
 }
