@@ -23,6 +23,8 @@ constexpr double sameValuesDb = 30;
 /// Below this a layer is damaged, and the likeness of its values says more than their error.
 constexpr double intactDb = 15;
 constexpr double equalDb = 90;
+/// The tensor after a tiny bias may be this much nearer than the namesake before it.
+constexpr double chanceDb = 0.5;
 constexpr double relatedCosine = 0.7;
 /// A twin is refused if no more than one in this many layers with weights have a related partner.
 constexpr int layersPerRelatedOne = 5;
@@ -299,8 +301,8 @@ std::optional<Candidate> Matcher::choose(const std::vector<Trail>& trails, const
         const double db = candidate.error.sqnrDb();
         const double likeness = std::isfinite(candidate.error.noise) ? candidate.error.cosine() : -1;
         const bool isRelatedNamesake = candidate.trail.isNamesake && likeness >= relatedCosine;
-        return std::tuple(db >= intactDb ? std::min(db, equalDb) : likeness, isRelatedNamesake,
-                          candidate.trail.fitsStructure());
+        return std::tuple(db >= intactDb ? std::min(db + (isRelatedNamesake ? chanceDb : 0), equalDb) : likeness,
+                          isRelatedNamesake, candidate.trail.fitsStructure());
     };
     std::optional<Candidate> best;
     for (const Trail& trail : trails) {

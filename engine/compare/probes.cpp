@@ -22,7 +22,9 @@ std::vector<bool> findNodesPastJudging(const ComparisonPlan& plan, const Tensors
             return tensor != noIndex && graph.tensors[tensor].producer != noIndex &&
                    isPast[graph.tensors[tensor].producer];
         };
-        const auto isMissing = [&](int tensor) { return tensor != noIndex && !values[tensor]; };
+        const auto isMissing = [&](int tensor) {
+            return tensor != noIndex && !values[tensor] && !plan.subject.isUnitless[tensor];
+        };
         isPast[index] = roleOf(node) == Role::Decides || std::ranges::any_of(node.operands(), comesFromPast) ||
                         std::ranges::any_of(node.outputs, isMissing);
     }

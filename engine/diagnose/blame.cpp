@@ -142,7 +142,10 @@ Finding findingOf(const Measurements& measurements, const SharedCause& cause, co
 {
     Finding finding = cause.members.front();
     const WhatIf remedy = cause.remedy();
-    finding.whatIf = attempt([&] { measurements.subjectWith(remedy); }) ? std::optional(remedy) : std::nullopt;
+    // No change gives a table its bits back.
+    finding.whatIf = finding.kind != "table" && attempt([&] { measurements.subjectWith(remedy); })
+                         ? std::optional(remedy)
+                         : std::nullopt;
     const NodeId own = measurements.plan.inlining().nodeIds[finding.node];
     std::ranges::remove_copy(remedy.nodes, std::back_inserter(finding.others), own);
     if (finding.others.empty() || finding.kind == "input-range")

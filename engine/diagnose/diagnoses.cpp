@@ -41,6 +41,7 @@ constexpr std::array explanations = {
     explainMissingOperator,
     explainMask,
     explainBiasOverflow,
+    explainTable,
     explainFourBits,
     explainRoundedData,
     explainWeightScale,

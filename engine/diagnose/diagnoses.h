@@ -53,6 +53,7 @@ Findings checkPairSaturation(const Measurements& measurements, const Progress& p
 std::optional<Finding> explainMissingOperator(const SuspectLayer& blamed);
 std::optional<Finding> explainMask(const SuspectLayer& blamed);
 std::optional<Finding> explainBiasOverflow(const SuspectLayer& blamed);
+std::optional<Finding> explainTable(const SuspectLayer& blamed);
 std::optional<Finding> explainFourBits(const SuspectLayer& blamed);
 std::optional<Finding> explainRoundedData(const SuspectLayer& blamed);
 std::optional<Finding> explainWeightScale(const SuspectLayer& blamed);

@@ -220,11 +220,13 @@ TEST_F(Transformer, ARepairLetsAMaskSaturate)
 {
     const bytes::Names inputs{bytes::value("x", {4, width}, Float32), bytes::value("hidden", {width}, Float32)};
     const bytes::Names output{bytes::value("y", {4, width}, Float32)};
-    const ModelPtr twin =
-        modelOf({node("Add", {"x", "hidden"}, {"scores"}), node("Softmax", {"scores"}, {"y"})}, inputs, output, {});
+    const ModelPtr twin = modelOf({node("Add", {"x", "hidden"}, {"scores"}), node("Softmax", {"scores"}, {"shares"}),
+                                   node("Neg", {"shares"}, {"y"})},
+                                  inputs, output, {});
     const ModelPtr model =
         modelOf({node("Add", {"x", "hidden"}, {"scores"}), node("QuantizeLinear", {"scores", "step", "zero"}, {"q"}),
-                 node("DequantizeLinear", {"q", "step", "zero"}, {"back"}), node("Softmax", {"back"}, {"y"})},
+                 node("DequantizeLinear", {"q", "step", "zero"}, {"back"}), node("Softmax", {"back"}, {"shares"}),
+                 node("Neg", {"shares"}, {"y"})},
                 inputs, output,
                 {bytes::weights("step", Tensor::of<float>({}, {1e36F})),
                  bytes::weights("zero", Tensor::of<std::int8_t>({}, {127}))});
@@ -240,7 +242,27 @@ TEST_F(Transformer, ARepairLetsAMaskSaturate)
     const ModelPtr file = read(repair.file);
     const Tensor given = runModel(file, samples.back())[file->main().outputs.front()];
     EXPECT_GT(errorBetween(runModel(twin, samples.back())[twin->main().outputs.front()], given).sqnrDb(), 30);
-    EXPECT_LT(given.values<float>().back(), 1e-5);
+    EXPECT_NEAR(given.values<float>().back(), 0, 1e-5);
+}
+
+TEST_F(Transformer, ACoarseTableIsBlamedAsOne)
+{
+    Tensor table = Draws(4).floats({8, width});
+    table.writable<float>().back() = 100;
+    const Tensor codes = quantizeWeights(table, Int8, Symmetry::Symmetric, {});
+    const bytes::Names ids{bytes::value("ids", {3}, Int64)};
+    const bytes::Names output{bytes::value("y", {3, width}, Float32)};
+    const ModelPtr twin =
+        modelOf({node("Gather", {"table", "ids"}, {"y"})}, ids, output, {bytes::weights("table", table)});
+    const ModelPtr model = modelOf(
+        {node("Gather", {"table", "ids"}, {"rows"}), node("DequantizeLinear", {"rows", "step"}, {"y"})}, ids, output,
+        {bytes::weights("table", codes),
+         bytes::weights("step", Tensor::of<float>({}, {codes.quantization()->scale()}))});
+    const Findings findings =
+        compare({.model = model, .twin = twin}, inputsOf({{Tensor::of<std::int64_t>({3}, {0, 1, 2})}})).findings;
+    ASSERT_FALSE(findings.empty());
+    EXPECT_EQ(findings.front().kind, "table");
+    EXPECT_FALSE(findings.front().whatIf);
 }
 
 /// After token n, the next is n + 1 by a logit of 8.

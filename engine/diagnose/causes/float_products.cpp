@@ -8,7 +8,8 @@
 #include <algorithm>
 #include <cmath>
 
-// Why a product between float tensors is inaccurate: its weights have very few bits, or it rounds its data inside.
+// Why a layer that rounds no tensor is inaccurate: its table or its weights have few bits, or it rounds its data
+// inside.
 namespace layerscope {
 namespace {
 
@@ -38,6 +39,27 @@ double dbOfWeightsAlone(const SuspectLayer& blamed, const Observation& observati
 }
 
 } // namespace
+
+std::optional<Finding> explainTable(const SuspectLayer& blamed)
+{
+    const Edits& subject = blamed.measurements.plan.subject;
+    const Node& node = subject.graph().nodes[blamed.node];
+    const bool looksUp = node.facts.kind == OpKind::Rearrange ||
+                         (node.facts.kind == OpKind::OtherWeighted && node.facts.scales == OpScales::OfWeights);
+    const auto isIndex = [&](int input) {
+        return input == noIndex || subject.isFixed[input] ||
+               (isInteger(subject.graph().tensors[input].type) && subject.storage[input].isExact() &&
+                !subject.isUnitless[input]);
+    };
+    if (!looksUp || !std::ranges::all_of(node.inputs, isIndex) ||
+        blamed.tally.weightNoise <= blamed.tally.clippingNoise + blamed.tally.roundingNoise)
+        return {};
+    Finding finding = blamed.finding("table", BestView::Scatter, Change::Float);
+    finding.title = fmt::format("The table of {} loses accuracy", blamed.number());
+    finding.message = "The rows that it looks up are stored in fewer bits than the reference's.";
+    finding.remedy = "Leave the table out when you convert the model, or give it a scale for each row.";
+    return finding;
+}
 
 std::optional<Finding> explainFourBits(const SuspectLayer& blamed)
 {
