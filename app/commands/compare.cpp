@@ -121,9 +121,12 @@ void printFindings(const Model& model, const Findings& findings, const Console& 
         console.print("");
         console.print(fmt::format("{}: {} [{}]", nameOf(finding.severity), finding.title, finding.kind));
         console.print("  " + finding.message);
-        for (std::size_t index = 0; index < finding.others.size(); ++index)
+        constexpr std::size_t mostListed = 12;
+        for (std::size_t index = 0; index < std::min(finding.others.size(), mostListed); ++index)
             console.print(
                 fmt::format("  {} {}", index == 0 ? "Also" : "    ", namedLayerLabel(model, finding.others[index])));
+        if (finding.others.size() > mostListed)
+            console.print(fmt::format("       and {} more", finding.others.size() - mostListed));
         if (!finding.remedy.empty())
             console.print("  " + finding.remedy);
         if (finding.whatIf)

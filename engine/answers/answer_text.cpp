@@ -97,13 +97,14 @@ std::string confusionLine(const TaskFigures& figures)
 
 std::string continuationLine(const Continuation& text)
 {
-    const std::string start = fmt::format("After “{}”, greedy text", text.prompt);
+    const std::string start = fmt::format("After “{}”, greedy text", inOneLine(text.prompt));
     if (!text.departs)
         return fmt::format("{} is the same for the {} that were written: “{}”.", start,
-                           plural(text.sharedTokens, "token"), text.shared);
-    return fmt::format(
-        "{} departs at token {}: {}this model writes “{}”, and the reference “{}”.", start, text.sharedTokens + 1,
-        text.sharedTokens == 0 ? "" : fmt::format("both write “{}”, then ", text.shared), text.model, text.reference);
+                           plural(text.sharedTokens, "token"), inOneLine(text.shared));
+    return fmt::format("{} departs at token {}: {}this model writes “{}”, and the reference “{}”.", start,
+                       text.sharedTokens + 1,
+                       text.sharedTokens == 0 ? "" : fmt::format("both write “{}”, then ", inOneLine(text.shared)),
+                       inOneLine(text.model), inOneLine(text.reference));
 }
 
 std::string bothText(std::string_view name, const std::string& model, const std::string& reference, bool isCompared)
@@ -117,6 +118,11 @@ std::string bothText(std::string_view name, const std::string& model, const std:
 std::string pointsText(double share)
 {
     return fmt::format("{:.1f} points", 100 * share);
+}
+
+std::string inOneLine(std::string_view text)
+{
+    return printable(fmt::to_string(fmt::join(split(text, '\n'), "\\n")));
 }
 
 std::string_view scoreName(TaskKind kind)

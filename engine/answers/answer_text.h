@@ -7,6 +7,9 @@ namespace layerscope {
 /// "11.3 points", from 0.113.
 std::string pointsText(double share);
 
+/// A model's text on one line, with "\n" for a line break.
+std::string inOneLine(std::string_view text);
+
 /// "top-1", "mAP" or "mean IoU".
 std::string_view scoreName(TaskKind kind);
 

@@ -26,6 +26,7 @@ constexpr double equalDb = 90;
 /// The tensor after a tiny bias may be this much nearer than the namesake before it.
 constexpr double chanceDb = 0.5;
 constexpr double relatedCosine = 0.7;
+constexpr double codedCosine = 0.9;
 /// A twin is refused if no more than one in this many layers with weights have a related partner.
 constexpr int layersPerRelatedOne = 5;
 
@@ -314,7 +315,11 @@ std::optional<Candidate> Matcher::choose(const std::vector<Trail>& trails, const
             const bool hasSameValues = candidate.error.signal > 0 && candidate.error.sqnrDb() >= sameValuesDb;
             const bool isNamedSo = trail.isNamesake && value.shape() == expected.shape() && order.empty() &&
                                    candidate.error.cosine() >= relatedCosine;
-            if ((hasSameValues || isNamedSo || canDifferInValue(trail, node, measured)) &&
+            // Such a node is named and spelled unlike its float form, and its few bits leave it far from the same
+            // values.
+            const bool isCodedForm = node.facts.scales == OpScales::OfWeights && !trail.passedOtherOperator &&
+                                     trail.length > 0 && candidate.error.cosine() >= codedCosine;
+            if ((hasSameValues || isNamedSo || isCodedForm || canDifferInValue(trail, node, measured)) &&
                 (!best || closeness(candidate) > closeness(*best)))
                 best = candidate;
             if (hasSameValues)

@@ -1,5 +1,6 @@
 #include "views/answers/answer_panes.h"
 
+#include "engine/answers/answer_text.h"
 #include "engine/report/shown_answer.h"
 #include "model/base/text.h"
 #include "model/tensor/convert.h"
@@ -49,7 +50,7 @@ QString capitalized(const std::string& text)
 
 QString nameOf(const Task& task, std::int64_t label)
 {
-    return qs(printable(task.nameOf(label)));
+    return qs(inOneLine(task.nameOf(label)));
 }
 
 struct Side {
@@ -100,7 +101,7 @@ QString placeOf(const Task& task, const Answer& answer, std::int64_t row)
     const std::int64_t end = std::ssize(ids) - (rows - 1 - row);
     const std::int64_t first = std::max<std::int64_t>(end - mostQuoted, 0);
     return QString(", after “%1%2”")
-        .arg(first > 0 ? "…" : "", qs(printable(task.textOf(std::span(ids).subspan(first, end - first)))));
+        .arg(first > 0 ? "…" : "", qs(inOneLine(task.textOf(std::span(ids).subspan(first, end - first)))));
 }
 
 AnswerPanes classPanes(const Task& task, const ShownAnswer& shown)
