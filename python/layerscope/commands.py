@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -37,6 +38,8 @@ class Call:
         self.model = self.arguments.model(model)
         self.progress = progress
         self.directory = os.getcwd()
+        if options.get("run_on") and not options.get("host"):
+            options = {"python": sys.executable, **options}
         is_shared = SharedOptions.__annotations__.__contains__
         self.shared = self.arguments.options({key: value for key, value in options.items() if is_shared(key)})
         self.own = self.arguments.options({key: value for key, value in options.items() if not is_shared(key)})
