@@ -1,7 +1,7 @@
 #include "engine/diagnose/compare.h"
 
 #include "engine/answers/task_rules.h"
-#include "engine/compare/continuation.h"
+#include "engine/compare/text/continuation.h"
 #include "engine/diagnose/diagnoses.h"
 #include "engine/diagnose/summary.h"
 #include "engine/diagnose/thresholds.h"

@@ -1,4 +1,4 @@
-#include "engine/compare/continuation.h"
+#include "engine/compare/text/continuation.h"
 
 #include "engine/input/token_inputs.h"
 #include "engine/stepping/stream.h"
