@@ -212,7 +212,8 @@ const std::vector<std::string>& Run::vocabulary()
 RunTokens Run::tokens()
 {
     RunTokens fed;
-    for (int invocation = 0; invocation <= m_interpreter.invocation(); ++invocation) {
+    const int first = part().tokens > 0 ? m_interpreter.invocation() - static_cast<int>(part().token) : 0;
+    for (int invocation = first; invocation <= m_interpreter.invocation(); ++invocation) {
         for (const std::int64_t id : m_stream.partOf(invocation).ids) {
             (invocation < m_interpreter.invocation() ? fed.earlier : fed.current)
                 .push_back(id >= 0 && id < std::ssize(vocabulary()) ? vocabulary()[id] : fmt::format("#{}", id));

@@ -59,13 +59,14 @@ Tensors InputStream::inputsOf(int invocation, const Tensors& previousOutputs)
 {
     Part part = invocation == 0 ? Part{m_first} : partAfter(partOf(invocation - 1));
     Tensors values = m_inputs.load(part.sample).tensors;
-    if (invocation > 0)
+    const bool isByToken = part.token > 0 || goesByToken(part.sample);
+    if (isByToken ? part.token > 0 : invocation > 0)
         values = withFeedBack(std::move(values), previousOutputs, m_feedBack.value());
     if (const std::optional<std::size_t> position = m_tokens.ids()) {
         Tensor& ids = values[*position];
         part.ids = toIntegers(ids);
         part.ids.resize(std::min(ids.rank() == 0 ? 1 : ids.shape().back(), ids.count()));
-        if (!part.ids.empty() && (part.token > 0 || goesByToken(part.sample))) {
+        if (!part.ids.empty() && isByToken) {
             part.tokens = std::ssize(part.ids);
             part.ids = {part.ids.at(part.token)};
             ids = convert(Tensor::of(Shape(ids.rank(), 1), part.ids), ids.type());

@@ -10,7 +10,7 @@
 namespace layerscope {
 
 /// What a run is fed, one invocation after another: the samples from a first one on. Text for a model whose growing
-/// cache is fed back goes one token at a time.
+/// cache is fed back goes one token at a time, and each line starts with an empty cache.
 class InputStream {
 public:
     /// What one invocation takes.

@@ -1,11 +1,15 @@
 #include "app/session/open_model.h"
 #include "app/workspace/debugger.h"
+#include "engine/explain/unpacked_weights.h"
+#include "engine/runtime/executor.h"
 #include "engine/runtime/named_shapes.h"
 #include "model/base/json.h"
+#include "model/formats/onnx/format.h"
 #include "model/formats/write_model.h"
 #include "model/tensor/convert.h"
 #include "tests/app/run_program.h"
 #include "tests/app/window_fixture.h"
+#include "tests/support/model_builder.h"
 #include "tests/support/onnx_bytes.h"
 #include "tests/support/paths.h"
 #include "views/graph/scene.h"
@@ -20,6 +24,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -144,6 +149,54 @@ TEST_F(TransformerWindow, RepeatedModulesFoldIntoOneCardAndUnfoldIntoBlocks)
     EXPECT_EQ(scopeAround(opened->main(), blocks->folds, blocks->cardOfNode(FirstBlock)), "body/layer.0…2");
 }
 
+TEST(Repeats, ShareOneCardForTheirOwnInputsAndEndWhereTheWeightsDiffer)
+{
+    ModelBuilder builder(&onnxFormat);
+    int last = builder.input({ElementType::Float32, {1, 2}});
+    for (const int block : {0, 1, 2, 3}) {
+        const Tensor weights = Tensor::zeros({ElementType::Float32, {2, block == 3 ? 1 : 2}});
+        last = builder.apply("MatMul", {builder.apply("Relu", {last}), builder.constant(weights)});
+        last = builder.apply("Add", {last, builder.input({ElementType::Float32, {1}})});
+        for (Node& added : std::span(builder.graph().nodes).last(3))
+            added.name = fmt::format("/block{}/{}", block, added.op);
+    }
+    builder.output(last);
+    const ScenePtr scene = buildScene({builder.build(), 0, {}, {{.scopes = true}}});
+    EXPECT_EQ(scene->cards[0].title, "block0…2");
+    EXPECT_EQ(scene->cards[1].title, "block3");
+    EXPECT_EQ(scene->cards[0].incoming.size(), 2);
+    EXPECT_THAT(scene->cards, testing::Contains(testing::Field(&Card::summary, "and 2 more inputs")));
+}
+
+TEST(PackedWeights, ATableAndLevelsAreShownAsTheirOperatorsReadThem)
+{
+    ModelBuilder builder(&onnxFormat, 1);
+    std::vector<std::uint8_t> bytes(32);
+    for (std::size_t at = 0; at < bytes.size(); ++at)
+        bytes[at] = static_cast<std::uint8_t>(37 * at);
+    const int table = builder.constant(Tensor::of({2, 16}, bytes));
+    const int levels = builder.constant(Tensor::of({32}, bytes));
+    const int scales = builder.constant(Tensor::of<float>({2, 2}, {1, 2, 3, 4}));
+    const int zeroPoints = builder.constant(Tensor::of<std::uint8_t>({2, 1}, {0x21, 0x9F}));
+    const int rows = builder.constant(Tensor::of<std::int64_t>({2}, {0, 1}));
+    const int identity = builder.constant(Tensor::of<float>({2, 2}, {1, 0, 0, 1}));
+    const int gathered = builder.tensor();
+    const int multiplied = builder.tensor();
+    const Attribute blocks{"block_size", std::int64_t{16}};
+    builder.node("GatherBlockQuantized", {table, rows, scales, zeroPoints}, {gathered}, {blocks}).domain =
+        "com.microsoft";
+    builder
+        .node("MatMulBnb4", {identity, levels, scales}, {multiplied},
+              {blocks, {"K", std::int64_t{2}}, {"N", std::int64_t{32}}})
+        .domain = "com.microsoft";
+    const ModelPtr built = builder.build();
+    const Tensors values = runModel(built, {});
+    EXPECT_EQ(unpackedWeights(*built, {0, table}).type(), ElementType::UInt4);
+    EXPECT_EQ(realValues(unpackedWeights(*built, {0, table})), values[gathered]);
+    EXPECT_EQ(toDoubles(unpackedWeights(*built, {0, levels})), toDoubles(values[multiplied]));
+    EXPECT_FALSE(unpackedWeights(*built, {0, scales}));
+}
+
 TEST_F(TransformerWindow, ModuleNamesStayInAWrittenFileButNotInADisguisedOne)
 {
     const ModelPtr opened = openModel(settings());
@@ -188,16 +241,17 @@ TEST_F(TransformerWindow, ShapePlumbingIsFoldedAwayUntilItIsAskedFor)
 TEST_F(TransformerWindow, AStreamOfTokensEndsWithTheScoresOfTheWholePrompt)
 {
     const Json whole = parseJson(runProgram({"run", modelFile, "--input", promptFile, "--json"}).out);
+    writeFile(promptFile, "a\na b c\n");
     const Json streamed = parseJson(runProgram({"run", modelFile, "--input", promptFile, "--json", "--stream"}).out);
     const std::vector<double> all = whole["outputs"][0]["values"];
     ASSERT_EQ(all.size(), 3 * vocabulary);
     EXPECT_THAT(streamed["outputs"][0]["values"].get<std::vector<double>>(),
                 Pointwise(DoubleNear(1e-4), std::vector(all.end() - vocabulary, all.end())));
     EXPECT_EQ(streamed["outputs"][1]["shape"], whole["outputs"][1]["shape"]);
-    ASSERT_EQ(streamed["tokens"].size(), 3);
-    EXPECT_EQ(streamed["tokens"][1]["text"], " b");
+    ASSERT_EQ(streamed["tokens"].size(), 4);
+    EXPECT_EQ(streamed["tokens"][2]["text"], " b");
     const Names texts{" [UNK]", " a", " b", " c"};
-    EXPECT_EQ(streamed["tokens"][0]["predicted"],
+    EXPECT_EQ(streamed["tokens"][1]["predicted"],
               texts[std::max_element(all.begin(), all.begin() + vocabulary) - all.begin()]);
 }
 

@@ -10,6 +10,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 
 namespace layerscope {
 namespace {
@@ -56,7 +58,7 @@ class SceneMaker {
 public:
     explicit SceneMaker(Scene& scene)
         : m_scene(scene), m_graph(scene.graph()), m_delegation(scene.request.graphDelegation()),
-          m_inputCard(m_graph.tensors.size(), -1),
+          m_inputCard(m_graph.tensors.size(), -1), m_standsFor(m_graph.tensors.size(), 1),
           m_namedShapes(scene.request.showsNames ? namedShapes(*scene.request.model, scene.request.graph)
                                                  : std::vector<std::string>(m_graph.tensors.size()))
     {
@@ -71,14 +73,23 @@ public:
             throwIfCancelled(stop);
             m_scene.cards.push_back(cardOf(fold));
         }
-        for (const int tensor : m_graph.inputs)
-            inputCard(tensor);
+        findBundles(m_graph.inputs);
+        findBundles(m_graph.outputs);
+        for (const int tensor : m_graph.inputs) {
+            if (m_standsFor[tensor] > 0)
+                inputCard(tensor);
+        }
         std::vector<std::vector<int>> outputCards(m_graph.tensors.size());
         int position = 0;
-        for (const int tensor : m_graph.outputs)
-            outputCards[tensor].push_back(addTerminal(Card::Kind::Output, tensor, position++));
-        for (int tensor = 0; tensor < std::ssize(m_graph.tensors); ++tensor)
-            addWires(tensor, outputCards[tensor]);
+        for (const int tensor : m_graph.outputs) {
+            if (m_standsFor[tensor] > 0)
+                outputCards[tensor].push_back(addTerminal(Card::Kind::Output, tensor, position));
+            ++position;
+        }
+        for (int tensor = 0; tensor < std::ssize(m_graph.tensors); ++tensor) {
+            if (m_standsFor[tensor] > 0)
+                addWires(tensor, outputCards[tensor]);
+        }
         for (const Card& card : m_scene.cards)
             m_layout.nodes.push_back(sizeOfCard(card));
         return std::move(m_layout);
@@ -89,6 +100,26 @@ private:
     {
         const bool known = m_delegation != nullptr && node != noIndex;
         return known && node < std::ssize(m_delegation->partitionOfNode) ? m_delegation->partitionOfNode[node] : -1;
+    }
+
+    /// Where each block of a folded repeat has inputs or outputs of its own, such as a cache, the first stands for all.
+    void findBundles(const std::vector<int>& terminals)
+    {
+        std::map<int, std::set<int>> ofCard;
+        for (const int index : terminals) {
+            const TensorInfo& tensor = m_graph.tensors[index];
+            if (tensor.consumers.size() == (tensor.producer == noIndex ? 1U : 0U)) {
+                const int node = tensor.producer == noIndex ? tensor.consumers.front() : tensor.producer;
+                ofCard[m_scene.folds.indexOfNode[node]].insert(index);
+            }
+        }
+        for (const auto& [card, tensors] : ofCard) {
+            const int blocks = m_scene.folds.all[card].blocks;
+            if (blocks == 0 || std::ssize(tensors) % blocks != 0)
+                continue;
+            for (const int tensor : tensors)
+                m_standsFor[tensor] = tensor == *tensors.begin() ? static_cast<int>(tensors.size()) : 0;
+        }
     }
 
     bool isHidden(int node) const { return node != noIndex && m_scene.folds.isHidden[node]; }
@@ -193,6 +224,8 @@ private:
                                                                      : fmt::format("{} {}", word, position),
                                  .summary = fmt::format("{} · {}", word, form),
                                  .bytes = info.byteSize()});
+        if (const int count = m_standsFor[tensor]; count > 1)
+            m_scene.cards.back().summary = "and " + plural(count - 1, fmt::format("more {}", word));
         return static_cast<int>(m_scene.cards.size()) - 1;
     }
 
@@ -273,6 +306,8 @@ private:
     const Graph& m_graph;
     const GraphDelegation* m_delegation;
     std::vector<int> m_inputCard;
+    /// For each tensor, how many inputs or outputs its card stands for: 0 if another's stands for it.
+    std::vector<int> m_standsFor;
     std::vector<std::string> m_namedShapes;
     int m_inputs = 0;
     LayoutGraph m_layout;

@@ -57,6 +57,7 @@ AttentionView::AttentionView(QWidget* parent)
     m_head->setAccessibleName("Attention head");
     m_head->setPrefix("Head ");
     m_side->setAccessibleName("Whose attention");
+    m_side->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     m_heat->setAccessibleName("Attention");
     m_heat->setToolTip("Each row is a token, and shows how much it attends to the token of each column.<br>"
                        "Wheel or + and - to zoom, drag to pan, 0 to fit");
