@@ -1,10 +1,14 @@
+#include "app/session/input_settings.h"
 #include "app/window/areas.h"
 #include "app/window/shell.h"
 #include "app/workspace/debugger.h"
 #include "app/workspace/workspace.h"
+#include "engine/stepping/input_stream.h"
+#include "views/common/job.h"
 #include "views/common/qt_text.h"
 #include "views/common/step_icons.h"
 #include "views/common/theme.h"
+#include "views/tensor/attention_view.h"
 
 #include <QActionGroup>
 #include <QBoxLayout>
@@ -14,11 +18,13 @@
 #include <QMenu>
 #include <QStatusBar>
 #include <QToolButton>
+#include <fmt/format.h>
 
 namespace layerscope {
 namespace {
 
 constexpr int narrowWindow = 1560;
+constexpr int widestEarlierText = 260;
 
 class StepButton : public QToolButton {
 public:
@@ -70,7 +76,6 @@ void addMoves(Shell& shell)
     };
     add("step-into", &Debugger::stepInto);
     add("step-out", &Debugger::stepOut);
-    add("run-input", &Debugger::runToInputEnd);
     shell.on("run-to", [&] { debugger.runTo(workspace.selection().nodeId()); });
 
     auto* buttons = new QHBoxLayout(new QWidget);
@@ -79,8 +84,19 @@ void addMoves(Shell& shell)
     buttons->addWidget(new StepButton(add("restart", &Debugger::restart), "", StepIcon::Restart));
     buttons->addWidget(new StepButton(add("step-back", &Debugger::stepBack), "Back", StepIcon::Back));
     buttons->addWidget(new StepButton(add("step", &Debugger::step), "Step", StepIcon::Step));
-    buttons->addWidget(
-        new StepButton(add("run-partition", &Debugger::runToPartitionEnd), "Partition", StepIcon::Partition));
+    auto* partition =
+        new StepButton(add("run-partition", &Debugger::runToPartitionEnd), "Partition", StepIcon::Partition);
+    auto* token = new StepButton(add("run-input", &Debugger::runToInputEnd), "Token", StepIcon::Partition);
+    buttons->addWidget(partition);
+    buttons->addWidget(token);
+    token->hide();
+    // The toolbar has room for one of them.
+    QObject::connect(&workspace, &Workspace::modelChanged, token, [&workspace, partition, token] {
+        const ModelPtr& model = workspace.model();
+        const bool goesByToken = model && keepsTokensInCache(*model, entryGraph(*model, workspace.settings()));
+        partition->setVisible(!goesByToken);
+        token->setVisible(goesByToken);
+    });
     buttons->addWidget(new StepButton(add("continue", &Debugger::resume), "Continue", StepIcon::Continue));
     buttons->addWidget(new StepButton(add("pause", &Debugger::pause), "", StepIcon::Pause));
     for (int index = 0; index < buttons->count(); ++index)
@@ -141,6 +157,39 @@ std::string idleText(const Workspace& workspace)
                               : "Nothing has run: choose an input, or step with F10 on seeded noise";
 }
 
+/// While a text goes token by token: what has been read, and then the current token, marked.
+void addTokenStrip(Shell& shell)
+{
+    Debugger& debugger = shell.workspace().debugger();
+    QLabel* earlier = plainLabel();
+    QLabel* current = plainLabel({}, "token");
+    earlier->setIndent(8);
+    current->setObjectName("currentToken");
+    current->setToolTip("The token that the model is reading");
+    for (QLabel* label : {earlier, current}) {
+        shell.statusBar()->addWidget(label);
+        label->hide();
+    }
+    const auto show = [earlier, current](const Result<RunTokens>& tokens) {
+        const bool isOneToken = tokens && tokens->current.size() == 1;
+        earlier->setVisible(isOneToken);
+        current->setVisible(isOneToken);
+        if (!isOneToken)
+            return;
+        const QString text = qs(fmt::to_string(fmt::join(tokens->earlier, ""))).simplified();
+        earlier->setText(earlier->fontMetrics().elidedText(text, Qt::ElideLeft, widestEarlierText));
+        current->setText(tokenLabels(tokens->current).front());
+    };
+    auto* job = new Job(current);
+    QObject::connect(&debugger, &Debugger::stateChanged, job, [&shell, &debugger, job, show] {
+        job->cancel();
+        if (debugger.state().isUnderWay() && shell.workspace().settings().has(option::stream))
+            job->start([tokens = debugger.tokens()](const Progress& progress) { return tokens(progress.stop); }, show);
+        else
+            show(RunTokens());
+    });
+}
+
 void addStatus(Shell& shell)
 {
     Workspace& workspace = shell.workspace();
@@ -161,6 +210,7 @@ void addDebuggerArea(Shell& shell)
 {
     addMoves(shell);
     addEngineMenu(shell);
+    addTokenStrip(shell);
     addStatus(shell);
 
     Debugger& debugger = shell.workspace().debugger();

@@ -120,7 +120,8 @@ TensorSubject describeTensor(const Model& model, TensorId id, const TensorSource
     }
     const Tensor unpacked = values && !sources.isChanged ? unpackedWeights(model, id) : Tensor();
     if (unpacked) {
-        subject.role += fmt::format(" · unpacked from {} {}", nameOf(values.type()), shapeText(values.shape()));
+        if (unpacked.shape() != values.shape())
+            subject.role += fmt::format(", from {} bytes", shapeText(values.shape()));
         values = unpacked;
         reference = {};
     }

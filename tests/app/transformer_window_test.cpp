@@ -156,7 +156,9 @@ TEST(Repeats, ShareOneCardForTheirOwnInputsAndEndWhereTheWeightsDiffer)
     for (const int block : {0, 1, 2, 3}) {
         const Tensor weights = Tensor::zeros({ElementType::Float32, {2, block == 3 ? 1 : 2}});
         last = builder.apply("MatMul", {builder.apply("Relu", {last}), builder.constant(weights)});
-        last = builder.apply("Add", {last, builder.input({ElementType::Float32, {1}})});
+        const int cache = builder.input({ElementType::Float32, {1}});
+        builder.graph().tensors[cache].name = fmt::format("past.{}", block);
+        last = builder.apply("Add", {last, cache});
         for (Node& added : std::span(builder.graph().nodes).last(3))
             added.name = fmt::format("/block{}/{}", block, added.op);
     }
@@ -258,8 +260,9 @@ TEST_F(TransformerWindow, AStreamOfTokensEndsWithTheScoresOfTheWholePrompt)
 TEST_F(TransformerWindow, TheDebuggerGoesTokenByTokenAndBack)
 {
     open(settings());
-    choose("Run to the end of the token");
-    choose("Run to the end of the token");
+    click("Token");
+    press(Qt::SHIFT | Qt::Key_F7);
+    EXPECT_EQ(child<QLabel>("currentToken").text().toStdString(), "b");
     EXPECT_THAT(status(), HasSubstr("token 2 of 3: \" b\", predicts \""));
     const AttentionAxes axes = subjectOf(Fused).attention.value().axes;
     EXPECT_THAT(axes.queries, ElementsAre(" b"));

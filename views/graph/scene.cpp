@@ -105,17 +105,19 @@ private:
     /// Where each block of a folded repeat has inputs or outputs of its own, such as a cache, the first stands for all.
     void findBundles(const std::vector<int>& terminals)
     {
-        std::map<int, std::set<int>> ofCard;
+        // By card, and by the name without its numbers.
+        std::map<std::pair<int, std::string>, std::set<int>> alike;
         for (const int index : terminals) {
             const TensorInfo& tensor = m_graph.tensors[index];
             if (tensor.consumers.size() == (tensor.producer == noIndex ? 1U : 0U)) {
                 const int node = tensor.producer == noIndex ? tensor.consumers.front() : tensor.producer;
-                ofCard[m_scene.folds.indexOfNode[node]].insert(index);
+                std::string stem = tensor.name;
+                std::erase_if(stem, [](char c) { return c >= '0' && c <= '9'; });
+                alike[{m_scene.folds.indexOfNode[node], stem}].insert(index);
             }
         }
-        for (const auto& [card, tensors] : ofCard) {
-            const int blocks = m_scene.folds.all[card].blocks;
-            if (blocks == 0 || std::ssize(tensors) % blocks != 0)
+        for (const auto& [key, tensors] : alike) {
+            if (std::ssize(tensors) != m_scene.folds.all[key.first].blocks)
                 continue;
             for (const int tensor : tensors)
                 m_standsFor[tensor] = tensor == *tensors.begin() ? static_cast<int>(tensors.size()) : 0;

@@ -124,7 +124,9 @@ void AttentionView::render()
             m_heat->setImage(*heat, [scores = m_attention.scores, shown = heat->side](std::int64_t element) {
                 return QString::number(valueOf(*scores, shown, element), 'f', 2);
             });
-            m_picked = heat->peak;
+            const bool isMasked =
+                heat->peak == noIndex || valueOf(*m_attention.scores, heat->side, heat->peak) <= maskedBelow;
+            m_picked = isMasked ? heat->grid.elementAt({}) : heat->peak;
             m_heat->setPicked(m_picked);
             describe(noIndex);
         });

@@ -192,7 +192,7 @@ void HeatView::paintValues(QPainter& painter) const
 
 void HeatView::paintBlocks(QPainter& painter, const QRectF& seen) const
 {
-    painter.setPen(QPen(theme().panel, 1.5));
+    painter.setPen(QPen(theme().panel, 1));
     const QPointF corner = origin();
     if (const double apart = m_blocks.width() * cellSize().width(); apart >= closestBorders) {
         for (double x = corner.x() + apart * (std::floor((seen.left() - corner.x()) / apart) + 1); x < seen.right() - 1;
@@ -209,7 +209,7 @@ void HeatView::paintBlocks(QPainter& painter, const QRectF& seen) const
 /// Where cells are too small for a label each, every few get one, and so does the picked cell.
 void HeatView::paintLabels(QPainter& painter, const QRectF& seen) const
 {
-    constexpr double lineHeight = labelPixels + 1;
+    constexpr double lineHeight = labelPixels;
     const GridCell picked = m_heat.grid.cellOf(m_picked).value_or(GridCell{noIndex, noIndex});
     for (const bool isRow : {true, false}) {
         const QStringList& labels = isRow ? m_rowLabels : m_columnLabels;
