@@ -2,6 +2,11 @@
 #include "engine/compare/engine_source.h"
 #include "engine/compare/replay.h"
 
+#include <fmt/format.h>
+
+#include <functional>
+#include <string_view>
+
 namespace layerscope {
 namespace {
 
@@ -78,6 +83,23 @@ public:
 };
 
 } // namespace
+
+std::size_t DeviceRun::keyOf(const Sample& sample)
+{
+    std::string hashes;
+    for (const Tensor& tensor : sample.tensors) {
+        const std::string_view bytes(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
+        hashes += fmt::format("{} {} ", shapeText(tensor.shape()), std::hash<std::string_view>()(bytes));
+    }
+    return std::hash<std::string>()(hashes);
+}
+
+const Trace& DeviceRun::traceOf(const Sample& sample) const
+{
+    const auto found = traces.find(keyOf(sample));
+    require(found != traces.end(), "{}: it is not what the device was given; compare again", sample.name);
+    return *found->second;
+}
 
 std::unique_ptr<Source> subjectOnDevice(const ComparisonPlan& plan, PassRunner& model)
 {

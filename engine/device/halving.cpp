@@ -197,8 +197,7 @@ void reportPiece(Findings& findings, const FailingPiece& piece, const Graph& gra
         return;
     }
     // The diagnosis has seen a single layer on the same inputs, and knows better what its kernel may do.
-    const double plainDb = isShort(piece) ? thresholds::explainedDb : thresholds::alwaysDepartsDb;
-    const bool isPlain = !isOne && !(piece.sqnrDb >= plainDb);
+    const bool isPlain = !isOne && !(piece.sqnrDb >= thresholds::explainedDb);
     Finding finding{
         .severity = isPlain ? (isShort(piece) ? Severity::Error : Severity::Warning) : Severity::Note,
         .kind = "device-piece",

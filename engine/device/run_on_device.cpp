@@ -1,6 +1,7 @@
 #include "engine/device/run_on_device.h"
 
 #include "engine/device/halving.h"
+#include "engine/diagnose/thresholds.h"
 #include "model/base/json.h"
 #include "model/base/text.h"
 
@@ -101,7 +102,11 @@ private:
             return isChanged && gapOf(*whole, exposed, m_progress.stop) ? m_plain : exposed;
 
         const Halving found = findFailingPiece(m_device, m_pieces, m_progress);
-        m_run.piece = found.piece;
+        if (found.piece && (isShort(*found.piece) || !(found.piece->sqnrDb >= thresholds::alwaysDepartsDb)))
+            m_run.piece = found.piece;
+        else if (found.obstacle.empty())
+            m_run.notes.emplace_back(
+                "The outputs differ, but no few layers do alone on the device: small differences add up.");
         if (!found.obstacle.empty())
             m_run.notes.push_back("Not every cut-down model could be tried: " + found.obstacle);
         if (!found.piece || !isShort(*found.piece))

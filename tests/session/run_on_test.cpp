@@ -109,7 +109,7 @@ TEST_F(RunOn, AFailureHasItsCauseAndLastLines)
     EXPECT_THAT(refusal(), HasSubstr("absent cannot be started: No such file"));
     usePython(R"(printf '\n@layerscope {"sizes": [], "error": "it has no LiteRT"}\n'; cat >/dev/null)");
     EXPECT_EQ(refusal(), "litert: it has no LiteRT");
-    usePython(R"(seq 100 >&2; printf '\033[31mbad tensor\033[m\n' >&2; kill -KILL $$)");
+    usePython(R"(seq 100 >&2; printf '\033[31mbad tensor\033[m\nINFO: bye\n' >&2; kill -KILL $$)");
     EXPECT_THAT(refusal(), AllOf(HasSubstr("crashed with signal 9"), HasSubstr(": 97 | 98 | 99 | 100 | bad tensor")));
     useSsh("echo 'ssh: No route to host' >&2; exit 255");
     EXPECT_THAT(refusal(),

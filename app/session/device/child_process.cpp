@@ -201,6 +201,10 @@ std::string ChildProcess::takeLastLines()
         if (!trimmed(line).empty())
             lines.push_back(trimmed(line).substr(0, charactersShown));
     }
+    // A runtime that shuts down buries its error under remarks.
+    const auto isRemark = [](std::string_view line) { return line.starts_with("INFO:"); };
+    if (!std::ranges::all_of(lines, isRemark))
+        std::erase_if(lines, isRemark);
     return fmt::format("{}", fmt::join(std::span(lines).last(std::min(lines.size(), linesShown)), " | "));
 }
 

@@ -8,11 +8,13 @@
 #include "engine/compare/plan.h"
 #include "engine/device/pieces.h"
 #include "engine/device/run_on_device.h"
+#include "engine/diagnose/thresholds.h"
 #include "engine/tensors/error_sums.h"
 #include "model/files/trace_folder.h"
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <functional>
 
 namespace layerscope {
@@ -94,7 +96,12 @@ std::string tryOnDevice(Reproducer& made, const Model& model, const Settings& se
         made.device[position] = outputs->find(made.cut.outputs[position]);
     if (made.failure)
         return "the reproducer runs on " + deviceTitle(settings);
-    const std::optional<Gap> gap = gapOf(made, *outputs, progress.stop);
+    std::optional<Gap> gap = gapOf(made, *outputs, progress.stop);
+    // Floats that are computed from codes carry the steps by which correct kernels differ.
+    const auto holdsCodes = [](const TensorInfo& tensor) { return tensor.quantization && tensor.producer != noIndex; };
+    if (gap && gap->sqnrDb >= thresholds::explainedDb && !outputs->find(gap->tensor).quantization() &&
+        std::ranges::any_of(made.model->main().tensors, holdsCodes))
+        gap.reset();
     return gap ? fmt::format("the reproducer still fails on {}, at {}", deviceTitle(settings), decibelText(gap->sqnrDb))
                : fmt::format("the reproducer does not fail on {}", deviceTitle(settings));
 }
