@@ -205,7 +205,9 @@ std::string arenaText(const MemoryUse& use)
 
 std::string peakText(const MemoryUse& use)
 {
-    if (use.estimates && !use.estimates->layers.empty())
+    // In a model that is itself compiled, the plan says more than the estimate for its one node.
+    const bool isCompiled = use.shipped == use.model && use.plan && use.plan->isStored;
+    if (use.estimates && !use.estimates->layers.empty() && !isCompiled)
         return estimatedPeakText(use, nodeAtPeak(use));
     if (use.peak.step == noIndex)
         return {};

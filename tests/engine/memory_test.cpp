@@ -157,6 +157,18 @@ TEST(VelaOutput, TracesRowsWithNamesOfVelasOwn)
     EXPECT_THAT(refusalOf(*sample(), table), HasSubstr("from another model"));
 }
 
+TEST(VelaOutput, KeepsItsTableOutOfTheLastRefusal)
+{
+    const ScratchFolder scratch;
+    std::string log =
+        "Warning (supported operators) operator: SOFTMAX, ofm: probabilities\nReason: Unsupported opType\n";
+    log += readFile(microData("shapes_int8.vela.log"));
+    // Its count of the operators on the CPU would overrule the warning.
+    writeFile(scratch / "vela.log", log.substr(0, log.find("CPU operators")));
+    const Delegation record = readEvidenceAndEstimates(*sample(), scratch / "vela.log");
+    EXPECT_EQ(record.graphs[0].reasons.at(sample()->main().nodes.size() - 1), "Unsupported opType");
+}
+
 TEST(VelaOutput, GoesByTheOrderInAChainWithoutNames)
 {
     Model chain = *sample();

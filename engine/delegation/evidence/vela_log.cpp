@@ -31,7 +31,7 @@ std::string reasonIn(std::span<const std::string> lines)
 {
     constexpr std::size_t mostLines = 8;
     static const RE2 first(R"(^(.*?)(?:Reason: | - )(.*))");
-    static const RE2 other("Warning|Info:|Network summary");
+    static const RE2 other("Warning|Info:|Network summary|#{10}");
     std::string prefix;
     std::string reason;
     if (lines.empty() || RE2::PartialMatch(lines[0], other) || !RE2::PartialMatch(lines[0], first, &prefix, &reason))
