@@ -96,7 +96,7 @@ TEST_F(ReportContents, LayersOfSubgraphsHaveTheirOwnRowsAndFigures)
     EXPECT_THAT(report("r.html", model, scratch / "x.csv"), HasSubstr(fmt::format("Subgraph {}, in columns", graph)));
     const std::string table = report("r.csv", model, scratch / "x.csv");
     EXPECT_THAT(split(table, '\n'),
-                Contains(AllOf(StartsWith("0,Neg,inside,"), EndsWith(fmt::format(",{},\r", graph)))));
+                Contains(AllOf(StartsWith("0,Neg,inside,"), EndsWith(fmt::format(",{},,\r", graph)))));
 }
 
 TEST_F(ReportContents, ABaselineTellsALayerOfASubgraphFromItsNamesake)
