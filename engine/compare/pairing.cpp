@@ -214,11 +214,9 @@ std::vector<Trail> Matcher::startsOf(const Node& node) const
     for (const int operand : node.operands()) {
         if (operand == noIndex)
             continue;
-        const Graph& graph = m_model.edits().graph();
-        const int real = sourceThrough(graph, operand, {OpKind::DynamicQuantize});
-        auto found = m_starts.find(real);
+        auto found = m_starts.find(operand);
         if (found == m_starts.end())
-            found = m_starts.find(codesBehind(graph, real));
+            found = m_starts.find(codesBehind(m_model.edits().graph(), operand));
         if (found != m_starts.end())
             starts.insert(starts.end(), found->second.begin(), found->second.end());
     }

@@ -46,11 +46,8 @@ public:
         for (int tensor = 0; tensor < std::ssize(body.places); ++tensor)
             m_ownIndices.try_emplace(body.places[tensor], tensor);
         m_ownIndices[noIndex] = noIndex;
-        for (const auto& [last, layer] : edits.dynamicLayers) {
-            const Node& quantizer = edits.graph().nodes[layer.quantizer];
+        for (const auto& [last, layer] : edits.dynamicLayers)
             m_quantizers.insert(layer.quantizer);
-            m_beforeQuantizer[quantizer.outputs.front()] = quantizer.input(0);
-        }
     }
 
     void storeTensors()
@@ -103,9 +100,7 @@ private:
         const auto replaced = m_edits.weights.find(index);
         const OpFacts& slots = node.facts;
         std::vector<int> inputs;
-        for (int tensor : node.inputs) {
-            if (const auto before = m_beforeQuantizer.find(tensor); before != m_beforeQuantizer.end())
-                tensor = before->second;
+        for (const int tensor : node.inputs) {
             Tensor given;
             if (replaced != m_edits.weights.end() && (inputs.size() == slots.weights || inputs.size() == slots.bias))
                 given = inputs.size() == slots.weights ? replaced->second.values : replaced->second.bias;
@@ -145,7 +140,6 @@ private:
     /// These go by inlined indices.
     std::map<int, int> m_ownIndices;
     std::set<int> m_quantizers;
-    std::map<int, int> m_beforeQuantizer;
 };
 
 } // namespace

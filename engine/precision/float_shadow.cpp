@@ -46,7 +46,7 @@ std::vector<bool> findTensorsToWiden(const Graph& graph, const ModelFormat& form
     return widens;
 }
 
-/// The input passes as it is, and the weights bring their own scales, so nothing is left to rescale.
+/// The product reads the input as it is, and the weights bring their own scales, so nothing is left to rescale.
 void widenDynamicLayers(Graph& graph, const std::function<void(Node&)>& useFloatForm)
 {
     for (const auto& [last, layer] : findDynamicLayers(graph)) {
@@ -60,6 +60,7 @@ void widenDynamicLayers(Graph& graph, const std::function<void(Node&)>& useFloat
             graph.nodes[last] = std::move(copying);
         }
         Node& quantizer = graph.nodes[layer.quantizer];
+        graph.nodes[layer.product].inputs.front() = quantizer.input(0);
         if (quantizer.facts.kind != OpKind::DynamicQuantize)
             continue;
         graph.tensors[quantizer.outputs[1]].constant = Constant(Tensor::of<float>({}, {1}));

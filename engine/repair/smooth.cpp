@@ -31,14 +31,17 @@ struct Site {
 int entryOf(const Survey& survey, int product)
 {
     const Graph& graph = survey.shipped.graph();
-    const int codes = survey.products.at(product).input;
+    const auto codesOf = [&](int node) {
+        return codesBehind(graph, graph.nodes[node].input(graph.nodes[node].facts.data));
+    };
+    const int codes = codesOf(product);
     const int maker = graph.tensors[codes].producer;
     if (maker == noIndex ||
         !(graph.nodes[maker].facts.quantizes() || graph.nodes[maker].facts.kind == OpKind::DynamicQuantize))
         return survey.shipped.quantizesInRun(product) ? product : noIndex;
     const auto takesItAsData = [&](int reader) {
         const auto found = survey.products.find(reader);
-        return found != survey.products.end() && found->second.input == codes && found->second.layout &&
+        return found != survey.products.end() && codesOf(reader) == codes && found->second.layout &&
                graph.nodes[reader].facts.kind == OpKind::MatrixProduct;
     };
     const bool isForProducts =

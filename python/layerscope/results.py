@@ -290,7 +290,8 @@ class Delegation(Reportable):
     def to_pandas(self) -> pandas.DataFrame:
         """A row for each node of the main graph."""
         main = self.json["graphs"][0]
-        rows = zip(main["is_node_delegated"], main["causes"], main["reasons"], strict=True)
+        # Two of the lists go on with the nodes that stand for the partitions.
+        rows = zip(main["is_node_delegated"], main["causes"], main["reasons"], strict=False)
         return table_of(
             [
                 {"node": node, "is_delegated": taken, "cause": cause, "reason": reason}

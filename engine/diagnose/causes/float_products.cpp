@@ -13,14 +13,6 @@
 namespace layerscope {
 namespace {
 
-/// The product's data, as the reference has it.
-int dataOf(const SuspectLayer& blamed)
-{
-    const Graph& graph = blamed.measurements.plan.graph();
-    const Node& product = graph.nodes[blamed.node];
-    return sourceThrough(graph, product.input(product.facts.data), {OpKind::DynamicQuantize});
-}
-
 /// What the layer gives from the reference's data when only its weights are rounded.
 double dbOfWeightsAlone(const SuspectLayer& blamed, const Observation& observation, const Weights& stored)
 {
@@ -31,7 +23,6 @@ double dbOfWeightsAlone(const SuspectLayer& blamed, const Observation& observati
         operands.push_back(input == noIndex || operands.size() == product.facts.weights
                                ? Tensor()
                                : valueOrConstant(plan.subject.shadow->main(), observation.reference, input));
-    operands.at(product.facts.data) = observation.reference[dataOf(blamed)];
     operands.at(product.facts.weights) = realValues(stored.values);
     RecurrentState state;
     const Tensor result = Executor(plan.subject.shadow).run({0, blamed.node}, operands, state).outputs.front();
@@ -89,14 +80,15 @@ std::optional<Finding> explainRoundedData(const SuspectLayer& blamed)
     if (!stored || !measurements.plan.subject.quantizesInRun(blamed.node))
         return {};
     const Observation& observation = measurements.firstWith(blamed.measured);
-    const Tensor& data = observation.reference[dataOf(blamed)];
+    const Node& product = measurements.plan.subject.shadow->main().nodes[blamed.node];
+    const Tensor& data = observation.reference[product.input(product.facts.data)];
     const Result<double> weightsDb = attempt([&] { return dbOfWeightsAlone(blamed, observation, *stored); });
     if (!data || !weightsDb || *weightsDb < blamed.suspect.ownDb + thresholds::roundedDataDb)
         return {};
 
-    const TensorInfo& dataInfo = measurements.plan.graph().tensors[dataOf(blamed)];
+    const TensorInfo& dataInfo = measurements.plan.graph().tensors[product.input(product.facts.data)];
     const int axis = activationChannelAxis(measurements.plan.subject.model->format, dataInfo, data.rank());
-    const bool isMatrix = measurements.plan.graph().nodes[blamed.node].facts.kind == OpKind::MatrixProduct;
+    const bool isMatrix = product.facts.kind == OpKind::MatrixProduct;
     const auto [outlying, ratio] = outlyingChannels(
         channelReaches(data, isMatrix ? static_cast<int>(data.rank()) - 1 : axis), thresholds::outlyingDataChannel);
     Finding finding =

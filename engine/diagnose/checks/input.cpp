@@ -39,7 +39,8 @@ Storage entryStorage(const ComparisonPlan& plan, int tensor)
             break;
         const Node& reader = graph.nodes[graph.tensors[tensor].consumers.front()];
         const Role role = roleOf(reader);
-        if ((role != Role::Converts && role != Role::Moves) || reader.outputs.empty() || reader.outputs[0] == noIndex)
+        // Indices into a table have nothing to do with the range of its rows.
+        if ((role != Role::Converts && role != Role::Moves) || reader.input(0) != tensor || reader.output() == noIndex)
             break;
         tensor = reader.outputs[0];
     }
