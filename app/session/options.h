@@ -200,7 +200,7 @@ inline constexpr Option dim{"dim", OptionKind::Text, "NAME=SIZE",
 inline constexpr Option inputShape{"input-shape", OptionKind::Text, "[NAME=]N,H,W,C",
                                    "The whole shape of an input, in the model's order unless named", true};
 inline constexpr Option signature{"signature", OptionKind::Text, "KEY",
-                                  "The TFLite signature to run (default: the main graph)"};
+                                  "The signature or method to run (default: the main graph)"};
 
 inline constexpr Option nodes{
     "nodes", OptionKind::Text, "FIRST-LAST",

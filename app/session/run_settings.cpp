@@ -3,6 +3,7 @@
 #include "app/session/engine_settings.h"
 #include "app/session/host.h"
 #include "app/session/input_settings.h"
+#include "engine/answers/answer_text.h"
 #include "engine/compare/comparison.h"
 #include "engine/input/text_files.h"
 #include "engine/precision/edited_model.h"
@@ -238,14 +239,7 @@ std::optional<std::string> Run::predictedToken()
 
 std::string quotedToken(std::string_view token)
 {
-    std::string text = "\"";
-    for (const char c : token) {
-        if (c == '\n')
-            text += "\\n";
-        else
-            text += c;
-    }
-    return printable(text).append("\"");
+    return fmt::format("\"{}\"", inOneLine(token));
 }
 
 std::size_t pickedSample(const InputSet& inputs, const Settings& settings)
