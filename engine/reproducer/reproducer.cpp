@@ -4,6 +4,7 @@
 #include "engine/precision/roles.h"
 #include "engine/runtime/cost.h"
 #include "engine/runtime/fitting.h"
+#include "engine/tensors/buffer_fit.h"
 #include "model/base/text.h"
 #include "model/formats/read_model.h"
 #include "model/formats/write_model.h"
@@ -22,6 +23,14 @@ Tensor deviceValue(const Model& model, const ReproducerRequest& request, int ten
 {
     Tensor recorded = request.device ? request.device->find({.graph = request.graph, .tensor = tensor}) : Tensor();
     const TensorInfo& info = model.graphs[request.graph].tensors[tensor];
+    if (recorded && info.hasFixedShape() && recorded.count() > elementCount(*info.shape)) {
+        const Tensor host = request.valueOf(tensor);
+        const FittedDump fitted =
+            host ? fitDump(recorded, host, axisOrderOf(model.format, info, host.shape())) : FittedDump();
+        require(fitted.layout.has_value(), "the dump of \"{}\" has {} elements, expected {}, and no layout fits it",
+                tensorLabel(model.graphs[request.graph], tensor), recorded.count(), elementCount(*info.shape));
+        recorded = fitted.values;
+    }
     if (recorded && info.hasFixedShape())
         recorded = alignedToShape(recorded, *info.shape);
     if (!recorded || info.type == ElementType::Unknown ||

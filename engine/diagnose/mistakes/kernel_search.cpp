@@ -1,10 +1,13 @@
 #include "engine/diagnose/mistakes/kernel_search.h"
 
 #include "engine/kernels/rounding_names.h"
+#include "model/base/text.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <deque>
 #include <limits>
 #include <map>
 #include <tuple>
@@ -69,6 +72,13 @@ Tensor resultOf(const Rerun& rerun, const Discrepancy& discrepancy)
     return value && value.count() == discrepancy.device.count() ? realValues(value) : discrepancy.expected;
 }
 
+/// How far along the line from `from` to `to` the point nearest to `target` lies.
+double shareOfTheWay(const Tensor& from, const Tensor& to, const Tensor& target)
+{
+    const double length = errorBetween(from, to).noise;
+    return (errorBetween(from, target).noise + length - errorBetween(to, target).noise) / (2 * length);
+}
+
 DeviceCause stateCause(std::size_t calls)
 {
     return {.title = "The device does not reset its state",
@@ -92,7 +102,14 @@ public:
             judge({stateCause(++calls), readers}, {.state = state});
     }
 
-    void tryMistakes(const Deviation& deviation) { judge({}, deviation); }
+    void tryMistakes(const Deviation& deviation)
+    {
+        // A number that is free would only repeat what a fixed one has explained.
+        if (!deviation.mistakes.begin()->second->withNumber)
+            judge({}, deviation);
+        else if (m_found.empty())
+            fitNumber(deviation);
+    }
 
     /// Over several layers, the device's own rounding may hide how well the nearest guess fits.
     void tryNearestWithOtherRounding()
@@ -125,15 +142,35 @@ public:
     }
 
 private:
-    void judge(Reproduction guess, const Deviation& deviation)
+    /// By the secant method, as the result is nearly linear in a slope, a factor or a value to pad with.
+    void fitNumber(const Deviation& first)
+    {
+        constexpr int mostRounds = 6;
+        const Mistake& leader = *first.mistakes.begin()->second;
+        std::pair<double, Tensor> before{leader.rightNumber, m_discrepancy.expected};
+        double number = leader.firstNumber;
+        for (int round = 0; round < mostRounds && std::isfinite(number) && number != before.first; ++round) {
+            Deviation deviation;
+            for (const auto& [node, mistake] : first.mistakes)
+                deviation.mistakes[node] = &m_fitted.emplace_back(mistake->withNumber(number));
+            const Tensor result = judge({}, deviation);
+            const double share = shareOfTheWay(before.second, result, m_discrepancy.device);
+            const double next = before.first + share * (number - before.first);
+            before = {number, result};
+            number = parseNumber(fmt::format("{:.3g}", next)).value_or(number);
+        }
+    }
+
+    /// Gives the result.
+    Tensor judge(Reproduction guess, const Deviation& deviation)
     {
         const Rerun rerun = m_bench.run(m_discrepancy.nodes, m_discrepancy.values, deviation);
         if (!deviation.mistakes.empty()) {
             if (rerun.mistaken.empty())
-                return;
+                return m_discrepancy.expected;
             guess = {deviation.mistakes.at(rerun.mistaken.front())->cause, rerun.mistaken};
         }
-        const Tensor result = resultOf(rerun, m_discrepancy);
+        Tensor result = resultOf(rerun, m_discrepancy);
         const double noise = errorBetween(result, m_discrepancy.device).noise;
         if (noise < m_leastNoise) {
             m_leastNoise = noise;
@@ -143,11 +180,13 @@ private:
             guess.rest = *rest;
             m_found.push_back(std::move(guess));
         }
+        return result;
     }
 
     Bench& m_bench;
     const Discrepancy& m_discrepancy;
     std::vector<Reproduction> m_found;
+    std::deque<Mistake> m_fitted;
     double m_leastNoise = std::numeric_limits<double>::infinity();
     std::optional<std::pair<Reproduction, Deviation>> m_nearest;
 };

@@ -27,9 +27,23 @@ struct Mistake {
     int variant = 0;
     /// An output that is too large loses as much at its start as at its end.
     bool keepsCentre = false;
+    /// For a mistake with a number in it that could be any: the same with another number, and the right one.
+    std::function<Mistake(double)> withNumber;
+    double rightNumber = 0;
+    double firstNumber = 0;
 };
 
 using Mistakes = std::vector<Mistake>;
+
+/// A mistake whose number is fitted to the device's values, starting from `first`.
+inline Mistake withAnyNumber(const std::function<Mistake(double)>& make, double right, double first)
+{
+    Mistake mistake = make(first);
+    mistake.withNumber = make;
+    mistake.rightNumber = right;
+    mistake.firstNumber = first;
+    return mistake;
+}
 
 // Each gives the mistakes that a node with such inputs is open to, the likeliest first.
 Mistakes optionMistakes(const CallForms& forms);

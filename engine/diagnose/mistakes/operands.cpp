@@ -1,6 +1,8 @@
 #include "engine/compare/alignment.h"
 #include "engine/diagnose/mistakes/mistake.h"
 #include "engine/kernels/movement/strided_copy.h"
+#include "engine/tensors/buffer_fit.h"
+#include "model/graph/model_format.h"
 
 #include <fmt/format.h>
 
@@ -52,6 +54,58 @@ void addTransposed(Mistakes& mistakes, const Node& node, std::size_t position, c
                  },
                  variant++});
         }
+    }
+}
+
+/// The dense values read as if they were in that layout, or put in it and read as dense. Zeros fill the gaps.
+Tensor mislaid(const Tensor& dense, const BufferLayout& layout, bool isRead)
+{
+    Tensor result = Tensor::zeros(dense.spec());
+    const std::span<const float> from = dense.values<float>();
+    const std::span<float> to = result.writable<float>();
+    std::int64_t element = 0;
+    for (const std::int64_t offset : offsetsIn(layout)) {
+        if (offset < dense.count())
+            to[isRead ? element : offset] = from[isRead ? offset : element];
+        ++element;
+    }
+    return result;
+}
+
+void addMislaid(Mistakes& mistakes, const NodeCall& call, std::size_t position)
+{
+    const Tensor& input = call.operands[position];
+    const BufferMap dense(BufferLayout::dense(input.spec(), axisOrderOf(call.model.format, input.shape())));
+    int variant = 0;
+    const auto add = [&](const BufferLayout& layout, std::string_view trait, const std::string& detail) {
+        for (const bool isRead : {true, false}) {
+            mistakes.push_back(
+                {{.title = fmt::format("The device takes an input {}", trait),
+                  .how = fmt::format("its {} {} {}", operandName(call.node(), position),
+                                     isRead ? "read as if it had" : "laid out with", detail),
+                  .kind = "device-layout",
+                  .remedy = "Check the layout in which the device is given this layer's input."},
+                 [=](const CallForms& forms) {
+                     return forms.real.with(position, mislaid(forms.real.operands[position], layout, isRead)).run();
+                 },
+                 variant++});
+        }
+    };
+    std::int64_t pitch = dense.linePitch();
+    for (const std::int64_t size : {4, 8, 16, 32, 64}) {
+        BufferLayout layout = dense.layout();
+        layout.linePitch = roundUp(dense.linePitch(), size);
+        if (*layout.linePitch > pitch) {
+            pitch = *layout.linePitch;
+            add(layout, "with padded rows",
+                fmt::format("a row pitch of {} elements instead of {}", pitch, dense.linePitch()));
+        }
+        layout = dense.layout();
+        layout.order = AxisOrder::Nchw;
+        layout.channelBlock = size;
+        if (dense.size().channels > size / 2)
+            add(layout, "with its channels in blocks",
+                fmt::format("channels in blocks of {} ({})", size, blockedName(layout)));
     }
 }
 
@@ -124,6 +178,8 @@ Mistakes operandMistakes(const CallForms& forms)
         if (isReal(position) && operands[position].rank() > 1)
             addTransposed(mistakes, node, position, operands[position].shape());
     }
+    if (operands[node.facts.data].rank() == 4)
+        addMislaid(mistakes, forms.real, node.facts.data);
     if (isReal(node.facts.weights) && elementCount(node.facts.window.kernel) > 1)
         mistakes.push_back(
             {{"The device mirrors the kernel", "its kernel flipped along each axis"}, runWithMirroredKernel});

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <variant>
 
@@ -61,15 +62,34 @@ std::vector<AttributeValue> otherValues(const AttributeValue& value, bool isOfAW
             return {};
         return {std::int64_t{0}, std::int64_t{1}, std::int64_t{2}, std::int64_t{3}, std::int64_t{-1}};
     }
-    // Among them are the slopes that frameworks give a leaky ReLU.
-    if (std::holds_alternative<double>(value))
-        return {0.0, 1.0, 0.01, 0.1, 0.2, 0.3};
     if (const auto* list = std::get_if<Shape>(&value); list && list->size() > 1) {
         Shape halvesSwapped = *list;
         std::ranges::rotate(halvesSwapped, halvesSwapped.begin() + std::ssize(*list) / 2);
         return {Shape(list->rbegin(), list->rend()), halvesSwapped, Shape(list->size(), list->front())};
     }
     return {};
+}
+
+Mistake taking(const Attribute& change, const std::string& right)
+{
+    return changing(fmt::format("The device takes another value for the option {}", printable(change.name)),
+                    fmt::format("{} instead of {}", optionText(change), right),
+                    [change](Node& changed) { changed.attributes.set(change.name, change.value); });
+}
+
+void addOtherNumbers(Mistakes& mistakes, const Node& node)
+{
+    constexpr double leastChange = 0.05;
+    for (const Attribute& option : node.attributes) {
+        const auto* right = std::get_if<double>(&option.value);
+        if (!right || !std::isfinite(*right))
+            continue;
+        const auto make = [option](double number) {
+            return taking({option.name, number}, attributeText(option.value));
+        };
+        mistakes.push_back(withAnyNumber(make, *right, *right + std::max(std::abs(*right) / 2, leastChange)));
+        mistakes.back().variant = -1;
+    }
 }
 
 void addChanged(Mistakes& mistakes, const NodeCall& call)
@@ -86,10 +106,7 @@ void addChanged(Mistakes& mistakes, const NodeCall& call)
         const AttributeValue* own = node.attributes.find(change.name);
         if (own && *own == change.value)
             continue;
-        mistakes.push_back(changing(
-            fmt::format("The device takes another value for the option {}", printable(change.name)),
-            fmt::format("{} instead of {}", optionText(change), own ? printable(attributeText(*own)) : "the default"),
-            [change](Node& changed) { changed.attributes.set(change.name, change.value); }));
+        mistakes.push_back(taking(change, own ? printable(attributeText(*own)) : "the default"));
         mistakes.back().variant = variant;
     }
 }
@@ -144,6 +161,7 @@ Mistakes optionMistakes(const CallForms& forms)
         addIgnoring(mistakes, node, option.name, {option});
     addSwapped(mistakes, node);
     addChanged(mistakes, forms.stored);
+    addOtherNumbers(mistakes, node);
     return mistakes;
 }
 

@@ -116,6 +116,13 @@ Mistakes paddingMistakes(const CallForms& forms)
         {.value = neutral, .shift = -1});
     add("The device pads by repeating the edge", "the values at the border repeated as padding", {Margin::Edge});
     add("The device pads by mirroring", "the values at the border mirrored as padding", {Margin::Mirror});
+    const auto withValue = [](double value) {
+        return Mistake{
+            {"The device pads with another value",
+             fmt::format("the padding at its border holding {}", numberText(value))},
+            [value](const CallForms& given) { return runPadded(given.real, {.value = static_cast<float>(value)}); }};
+    };
+    mistakes.push_back(withAnyNumber(withValue, 0, extremesOf(input).reach() / 4));
     return mistakes;
 }
 

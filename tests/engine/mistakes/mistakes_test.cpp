@@ -189,8 +189,8 @@ TEST(DeviceMistakes, AnOptionIsIgnoredOrChanged)
     EXPECT_THAT(counting.faults(counting.run()), isOnly("device at 2", "count_include_pad = 1 instead of the default"));
 
     Rig steep{floatNet()};
-    steep.node(1).attributes.set("alpha", 0.2);
-    EXPECT_THAT(steep.faults(steep.run()), isOnly("device at 1", "alpha = 0.2 instead of 0.6"));
+    steep.node(1).attributes.set("alpha", 0.17);
+    EXPECT_THAT(steep.faults(steep.run()), isOnly("device at 1", "alpha = 0.17 instead of 0.6"));
 }
 
 TEST(DeviceMistakes, OneCauseOfSeveralLayersIsOneFindingAndComesFirst)
@@ -222,14 +222,14 @@ void padWith(Rig& rig, std::int8_t code)
     rig.node(2).attributes.set("padding", "VALID");
 }
 
-TEST(DeviceMistakes, PaddingWithCodeZeroIsNamedAndAnotherValueIsOnlyPlaced)
+TEST(DeviceMistakes, PaddingWithCodeZeroOrAnotherValue)
 {
     Rig zero{integerNet()};
     padWith(zero, 0);
     EXPECT_THAT(zero.faults(zero.run()), isOnly("device at 2", "pads with the code 0"));
     Rig other{integerNet()};
     padWith(other, 90);
-    EXPECT_THAT(other.faults(other.run()), isOnly("device at 2", "only along its border, 2 pixels wide"));
+    EXPECT_THAT(other.faults(other.run()), isOnly("device at 2", "the padding at its border holding 4.4"));
 }
 
 TEST(DeviceMistakes, WhatNothingReproducesIsPlaced)
@@ -251,6 +251,8 @@ TEST(DeviceMistakes, WhatNothingReproducesIsPlaced)
                 isOnly("device at 3", "only in channels 1 and 4."));
     EXPECT_THAT(faultsWith([](std::int64_t at) { return at % 7 == 6; }),
                 isOnly("device at 3", "only in column 6, the last"));
+    EXPECT_THAT(faultsWith([](std::int64_t at) { return at % 35 < 7 || at % 7 == 0; }),
+                isOnly("device at 3", "only along its border, 1 pixel wide"));
     EXPECT_THAT(faultsWith([](std::int64_t at) { return at == 43; }), isOnly("device at 3", "only at [0, 1, 1, 1]"));
 }
 
@@ -295,17 +297,27 @@ TEST(DeviceMistakes, AConcatenationThatDoesNotRescale)
     EXPECT_THAT(rig.faults(rig.run()), isOnly("device-scale at 0", "does not rescale"));
 }
 
-TEST(DeviceMistakes, AnInputReadInTheOtherLayout)
+TEST(DeviceMistakes, AnInputReadInAnotherLayout)
 {
     Rig rig{floatNet()};
     const InputSet given = rig.inputs;
     const Tensor input = given.load(0).tensors[0];
-    const Tensor misread = transposed(input.reshaped({1, 5, 7, 4}), {0, 3, 1, 2});
-    rig.inputs.load = [&](std::size_t) { return Sample{"misread", {misread}, {misread}}; };
-    Trace trace = rig.run();
-    rig.inputs = given;
-    trace.tensors[{.tensor = rig.model.main().inputs[0]}] = input;
-    EXPECT_THAT(rig.faults(trace), isOnly("device-layout at 0", "NHWC"));
+    const auto faultsWith = [&](const BufferLayout& layout) {
+        const BufferMap map(layout);
+        std::string bytes = BufferMap({Float32, input.shape()}).pack(input);
+        bytes.resize(map.byteSize());
+        rig.inputs.load = [misread = map.unpack(bytes)](std::size_t) {
+            return Sample{"misread", {misread}, {misread}};
+        };
+        Trace trace = rig.run();
+        rig.inputs = given;
+        trace.tensors[{.tensor = rig.model.main().inputs[0]}] = input;
+        return rig.faults(trace);
+    };
+    EXPECT_THAT(faultsWith({.type = Float32, .shape = input.shape(), .order = AxisOrder::Nhwc}),
+                isOnly("device-layout at 0", "NHWC"));
+    EXPECT_THAT(faultsWith({.type = Float32, .shape = input.shape(), .linePitch = 8}),
+                isOnly("device-layout at 0", "row pitch of 8"));
 }
 
 TEST(DeviceMistakes, ATensorDequantizedWithAnotherOnesScale)
