@@ -149,7 +149,7 @@ std::vector<std::string> notesOn(const ReproducerRequest& request, const Cut& cu
         notes.emplace_back(
             "names and weights are replaced; shapes, options, scales, single numbers and the inputs are not");
     if (request.scramble && request.device)
-        notes.emplace_back("the device's outputs are left out, as they belong to the real weights");
+        notes.emplace_back("the device's earlier outputs are left out, as they belong to the real weights");
     return notes;
 }
 

@@ -142,13 +142,15 @@ private:
     /// Over many layers rounding can drift as far as a mild mistake, so only one that is reproduced counts.
     void examineDrift(const Row& row, const ErrorSums& own)
     {
-        if (!(own.noise > 0 && own.sqnrDb() < thresholds::neverDepartsDb) || m_bench.work() > thresholds::mostDriftWork)
+        const double mostWork =
+            own.sqnrDb() < thresholds::explainedDb ? thresholds::mostMistakeWork / 2 : thresholds::mostDriftWork;
+        if (!(own.noise > 0 && own.sqnrDb() < thresholds::neverDepartsDb) || m_bench.work() > mostWork)
             return;
         const std::optional<Discrepancy> found = discrepancyAt(row.output.measured, false);
         if (!found || found->isOfOneLayer() || errorOf(*found).maxAbs <= found->tolerance ||
             isOnlyRounding(m_bench, *found) || takeAsMisread(&row, *found))
             return;
-        if (std::vector<Reproduction> reproductions = search(*found, thresholds::mostDriftWork); !reproductions.empty())
+        if (std::vector<Reproduction> reproductions = search(*found, mostWork); !reproductions.empty())
             add(&row, *found, std::move(reproductions));
     }
 

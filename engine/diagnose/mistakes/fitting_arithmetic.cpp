@@ -9,37 +9,52 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
+#include <span>
 #include <vector>
 
 namespace layerscope {
 namespace {
 
+/// One tensor of the device against the engine's.
+struct Difference {
+    std::int64_t differing = 0;
+    std::int64_t compared = 0;
+    bool isWithinRounding = false;
+};
+
 struct Mismatches {
     Arithmetic arithmetic;
     std::int64_t differing = 0;
     std::int64_t compared = 0;
+
+    void add(const Difference& difference)
+    {
+        differing += difference.differing;
+        compared += difference.compared;
+    }
 };
 
 /// Floats count as the same where only the order of a sum can have parted them.
-std::int64_t differingValues(const Tensor& expected, const Tensor& device, const Storage& codes)
+Difference differenceOf(const Tensor& expected, const Tensor& device, const Storage& codes)
 {
     constexpr double floatSlack = 1e-4;
     const Tensor wanted = realValues(expected);
     const Tensor found = realValues(device);
-    const double slack = codes.hasSteps() ? codes.quantization->scale() / 2 : floatSlack * extremesOf(wanted).reach();
-    std::int64_t differing = 0;
+    const double step = codes.hasSteps() ? codes.quantization->scale() : 0;
+    const double slack = step > 0 ? step / 2 : floatSlack * extremesOf(wanted).reach();
+    Difference difference{.compared = found.count(),
+                          .isWithinRounding = errorBetween(wanted, found).maxAbs <=
+                                              step * thresholds::stepsTolerated(bitsOf(codes.type))};
     const std::span<const float> values = found.values<float>();
     std::size_t element = 0;
     for (const float value : wanted.values<float>())
-        differing += std::abs(value - values[element++]) > slack ? 1 : 0;
-    return differing;
+        difference.differing += std::abs(value - values[element++]) > slack ? 1 : 0;
+    return difference;
 }
 
-/// Of the isolated layers, and of all.
-std::pair<Mismatches, Mismatches> mismatchesWith(const Measurements& measurements, const Arithmetic& arithmetic,
-                                                 const std::function<bool(const Row&)>& isIsolated,
-                                                 const Progress& progress)
+/// One for each row.
+std::vector<Difference> differencesWith(const Measurements& measurements, const Arithmetic& arithmetic,
+                                        const Progress& progress)
 {
     const ComparisonPlan& plan = measurements.plan;
     const Observation& observation = measurements.first();
@@ -47,23 +62,17 @@ std::pair<Mismatches, Mismatches> mismatchesWith(const Measurements& measurement
     edits.execution.arithmetic = arithmetic;
     PassRunner runner(std::move(edits), progress.stop);
     const Tensors replayed = replayValues(plan, runner, observation.sample, observation.values).replayed;
-    Mismatches isolated{arithmetic};
-    Mismatches all{arithmetic};
+    std::vector<Difference> differences;
     for (const Row& row : plan.rows) {
         const int measured = row.output.measured;
         const Tensor& device = observation.values[measured];
-        if (plan.graphOf(row) != 0 || !holdsReals(replayed[measured]) || !observation.replayed[measured] || !device)
-            continue;
-        const std::int64_t differing =
-            differingValues(replayed[measured], device, plan.subject.storage[codesBehind(plan.graph(), measured)]);
-        for (Mismatches* counts : {&all, isIsolated(row) ? &isolated : nullptr}) {
-            if (counts) {
-                counts->differing += differing;
-                counts->compared += device.count();
-            }
-        }
+        const bool isCompared =
+            plan.graphOf(row) == 0 && holdsReals(replayed[measured]) && observation.replayed[measured] && device;
+        differences.push_back(isCompared ? differenceOf(replayed[measured], device,
+                                                        plan.subject.storage[codesBehind(plan.graph(), measured)])
+                                         : Difference());
     }
-    return {isolated, all};
+    return differences;
 }
 
 /// The arithmetic in use is the first. Another is worse if it has more than `margin` times the mismatches.
@@ -131,11 +140,24 @@ std::optional<Finding> fittingArithmetic(const Measurements& measurements,
                 known.push_back(arithmetic);
         }
     }
+    std::vector<std::vector<Difference>> differences;
     std::vector<Mismatches> isolated;
-    std::vector<Mismatches> all;
-    for (const Arithmetic& arithmetic : known)
-        std::tie(isolated.emplace_back(), all.emplace_back()) =
-            mismatchesWith(measurements, arithmetic, isIsolated, progress);
+    for (const Arithmetic& arithmetic : known) {
+        differences.push_back(differencesWith(measurements, arithmetic, progress));
+        isolated.push_back({arithmetic});
+    }
+    std::vector<Mismatches> all = isolated;
+    for (std::size_t row = 0; row < plan.rows.size(); ++row) {
+        const bool isAlone = isIsolated(plan.rows[row]);
+        // A layer that is wrong in every arithmetic says nothing about any.
+        if (isAlone && std::ranges::none_of(differences, [&](const auto& rows) { return rows[row].isWithinRounding; }))
+            continue;
+        for (std::size_t way = 0; way < known.size(); ++way) {
+            all[way].add(differences[way][row]);
+            if (isAlone)
+                isolated[way].add(differences[way][row]);
+        }
+    }
     std::optional<Finding> note = noteOn(isolated, 1, "each layer is run on the device's inputs");
     return note ? note
                 : noteOn(all, thresholds::clearlyFewerMismatches,

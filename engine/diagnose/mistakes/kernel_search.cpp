@@ -15,17 +15,20 @@
 namespace layerscope {
 namespace {
 
+/// The likeliest first.
+constexpr Mistakes (*kinds[])(const CallForms&) = {arithmeticMistakes, optionMistakes, operandMistakes,
+                                                   paddingMistakes,    scaleMistakes,  layoutMistakes};
+
 struct NodeMistake {
     int node = noIndex;
+    /// Its place among `kinds`.
+    std::size_t kind = 0;
     Mistake mistake;
 };
 
-/// The likeliest kinds come first, but before them all that concerns the first layer, which the application feeds.
 std::vector<NodeMistake> mistakesOf(const Edits& edits, const Discrepancy& discrepancy)
 {
-    constexpr Mistakes (*kinds[])(const CallForms&) = {arithmeticMistakes, optionMistakes, paddingMistakes,
-                                                       scaleMistakes, operandMistakes};
-    std::multimap<std::size_t, NodeMistake> ranked;
+    std::vector<NodeMistake> all;
     for (const int node : discrepancy.layers) {
         // A node that is not understood, or lacks its inputs, is open to no mistake that could be tried.
         std::ignore = attempt([&] {
@@ -33,23 +36,24 @@ std::vector<NodeMistake> mistakesOf(const Edits& edits, const Discrepancy& discr
             const CallForms forms = formsOf(edits, node, discrepancy.values);
             for (std::size_t kind = 0; kind < std::size(kinds); ++kind) {
                 for (Mistake& mistake : kinds[kind](forms))
-                    ranked.emplace(node == discrepancy.layers.front() ? 0 : kind + 1,
-                                   NodeMistake{node, std::move(mistake)});
+                    all.push_back({node, kind, std::move(mistake)});
             }
         });
     }
-    std::vector<NodeMistake> all;
-    for (auto& [rank, mistake] : ranked)
-        all.push_back(std::move(mistake));
+    std::ranges::stable_sort(all, {}, &NodeMistake::kind);
     return all;
 }
 
-/// A faulty kernel makes its mistake wherever it runs, so that comes before each node on its own.
-std::vector<Deviation> deviationsOf(const Graph& graph, const std::vector<NodeMistake>& mistakes)
+/// A faulty kernel makes its mistake wherever it runs, so that comes first. Then come the first layer, which the
+/// application feeds, and each other node on its own.
+std::vector<Deviation> deviationsOf(const Graph& graph, const std::vector<NodeMistake>& mistakes, int firstLayer)
 {
     std::vector<Deviation> deviations;
     std::map<std::tuple<std::string, int, std::string>, std::size_t> places;
-    for (const auto& [node, mistake] : mistakes) {
+    for (const auto& [node, kind, mistake] : mistakes) {
+        // Kernels of one runtime agree on a layout, so that goes wrong only in one place.
+        if (kinds[kind] == layoutMistakes)
+            continue;
         for (const std::string& op : {std::string(), graph.nodes[node].op}) {
             const auto [place, isNew] =
                 places.try_emplace({mistake.cause.title, mistake.variant, op}, deviations.size());
@@ -61,8 +65,12 @@ std::vector<Deviation> deviationsOf(const Graph& graph, const std::vector<NodeMi
     std::set<std::map<int, const Mistake*>> seen;
     std::erase_if(deviations,
                   [&](const Deviation& one) { return one.mistakes.size() == 1 || !seen.insert(one.mistakes).second; });
-    for (const auto& [node, mistake] : mistakes)
-        deviations.push_back({.mistakes = {{node, &mistake}}});
+    for (const bool isFirst : {true, false}) {
+        for (const NodeMistake& one : mistakes) {
+            if ((one.node == firstLayer) == isFirst)
+                deviations.push_back({.mistakes = {{one.node, &one.mistake}}});
+        }
+    }
     return deviations;
 }
 
@@ -213,7 +221,8 @@ std::vector<Reproduction> reproduce(Bench& bench, const Discrepancy& discrepancy
                   [&](const NodeMistake& one) { return !titles.empty() && !titles.contains(one.mistake.cause.title); });
     Search search(bench, discrepancy);
     search.tryStates();
-    for (const Deviation& deviation : deviationsOf(bench.plan().graph(), mistakes)) {
+    const int firstLayer = discrepancy.layers.empty() ? noIndex : discrepancy.layers.front();
+    for (const Deviation& deviation : deviationsOf(bench.plan().graph(), mistakes, firstLayer)) {
         // All that fit one layer are kept, as only one of them may fit the next layer too.
         if (bench.work() > mostWork || (search.isExact() && !discrepancy.isOfOneLayer()))
             break;

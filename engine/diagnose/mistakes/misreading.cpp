@@ -12,12 +12,20 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 
 namespace layerscope {
 namespace {
 
 constexpr std::string_view layoutRemedy = "Have the application read the buffer that way, or ask the runtime for a "
                                           "dense copy.";
+
+/// "a, b and c"
+std::string listed(std::span<const std::string> parts)
+{
+    return parts.size() == 1 ? parts.front()
+                             : fmt::format("{} and {}", fmt::join(parts.first(parts.size() - 1), ", "), parts.back());
+}
 
 /// The title has no figure that differs from tensor to tensor.
 DeviceCause layoutCause(const BufferLayout& layout)
@@ -73,8 +81,8 @@ DeviceCause layoutCause(const BufferLayout& layout)
                 "Read only the tensor's own elements."};
     if (layout.shapeOrder == AxisOrder::Nhwc)
         flags.emplace_back("--shape-order nhwc");
-    return {fmt::format("The device's buffer has {}", fmt::join(traits, " and ")),
-            fmt::format("the buffer read as having {}", fmt::join(details, " and ")), "device-layout",
+    return {fmt::format("The device's buffer has {}", listed(traits)),
+            fmt::format("the buffer read as having {}", listed(details)), "device-layout",
             fmt::format("{} For layerscope unpack, this one is --shape {} {}.", layoutRemedy,
                         fmt::join(layout.shape, ","), fmt::join(flags, " "))};
 }
@@ -283,8 +291,8 @@ std::optional<Reproduction> misreadingOf(const Measurements& measurements, const
     const AxisOrder order = orderOf(measurements.plan, discrepancy.tensor, discrepancy.expected.shape());
     std::optional<Reproduction> found = inAnotherLayout(discrepancy, order);
     found = found ? found : withAxesMoved(discrepancy);
-    found = found ? found : inAnotherOutputsPlace(measurements, discrepancy);
-    return found ? found : withAnotherScale(measurements, discrepancy);
+    found = found ? found : withAnotherScale(measurements, discrepancy);
+    return found ? found : inAnotherOutputsPlace(measurements, discrepancy);
 }
 
 std::optional<DeviceCause> paddingOfDump(const Measurements& measurements, const LayerOutput& output)

@@ -51,6 +51,7 @@ Mistakes paddingMistakes(const CallForms& forms);
 Mistakes scaleMistakes(const CallForms& forms);
 Mistakes arithmeticMistakes(const CallForms& forms);
 Mistakes operandMistakes(const CallForms& forms);
+Mistakes layoutMistakes(const CallForms& forms);
 
 /// "weights", "bias", "input" or "input 2", for a position among the node's inputs.
 std::string operandName(const Node& node, std::size_t position);

@@ -13,6 +13,12 @@
 namespace layerscope {
 namespace {
 
+bool isReal(const NodeCall& call, std::size_t position)
+{
+    return position < std::min(call.operands.size(), call.node().facts.firstSetting) &&
+           call.operands[position].type() == ElementType::Float32;
+}
+
 /// Between channels first and last, rows and columns, and for weights also inputs and outputs.
 std::set<Permutation> otherOrders(const Shape& shape, bool isWeights)
 {
@@ -154,33 +160,38 @@ std::string operandName(const Node& node, std::size_t position)
 Mistakes operandMistakes(const CallForms& forms)
 {
     const Node& node = forms.real.node();
-    const Tensors& operands = forms.real.operands;
-    const auto isReal = [&](std::size_t position) {
-        return position < std::min(operands.size(), node.facts.firstSetting) &&
-               operands[position].type() == ElementType::Float32;
-    };
     Mistakes mistakes;
-    if (!isReal(node.facts.data))
+    if (!isReal(forms.real, node.facts.data))
         return mistakes;
     addLeftOut(mistakes, forms.real);
     if (!node.facts.isProduct()) {
         mistakes.push_back({{"The device skips the operator", "its input passed on unchanged"},
                             [](const CallForms& given) { return Tensors{given.real.operands.front()}; }});
     }
-    if (!node.facts.isProduct() && isReal(1)) {
+    if (!node.facts.isProduct() && isReal(forms.real, 1)) {
         mistakes.push_back(
             {{"The device swaps two inputs", "its first two inputs swapped"}, [](const CallForms& given) {
                  const NodeCall& call = given.real;
                  return call.with(0, call.operands[1]).with(1, call.operands[0]).run();
              }});
     }
+    return mistakes;
+}
+
+Mistakes layoutMistakes(const CallForms& forms)
+{
+    const Node& node = forms.real.node();
+    const Tensors& operands = forms.real.operands;
+    Mistakes mistakes;
+    if (!isReal(forms.real, node.facts.data))
+        return mistakes;
     for (const std::size_t position : {node.facts.data, node.facts.weights}) {
-        if (isReal(position) && operands[position].rank() > 1)
+        if (isReal(forms.real, position) && operands[position].rank() > 1)
             addTransposed(mistakes, node, position, operands[position].shape());
     }
     if (operands[node.facts.data].rank() == 4)
         addMislaid(mistakes, forms.real, node.facts.data);
-    if (isReal(node.facts.weights) && elementCount(node.facts.window.kernel) > 1)
+    if (isReal(forms.real, node.facts.weights) && elementCount(node.facts.window.kernel) > 1)
         mistakes.push_back(
             {{"The device mirrors the kernel", "its kernel flipped along each axis"}, runWithMirroredKernel});
     return mistakes;

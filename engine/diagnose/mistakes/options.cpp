@@ -34,13 +34,19 @@ std::string optionText(const Attribute& option)
 
 void addIgnoring(Mistakes& mistakes, const Node& node, const std::string& name, const std::vector<Attribute>& ignored)
 {
+    const bool isOfAWindow = !node.facts.window.kernel.empty();
     std::vector<std::string> texts;
     Attributes kept;
     for (const Attribute& option : node.attributes) {
-        if (std::ranges::count(ignored, option.name, &Attribute::name) > 0)
-            texts.push_back(optionText(option));
-        else
+        if (std::ranges::count(ignored, option.name, &Attribute::name) == 0) {
             kept.set(option.name, option.value);
+            continue;
+        }
+        texts.push_back(optionText(option));
+        // A format may have no default for a stride.
+        if (const auto* size = std::get_if<std::int64_t>(&option.value);
+            size && isOfAWindow && (*size > 1 || ignored.size() > 1))
+            kept.set(option.name, std::int64_t{1});
     }
     Mistake mistake = changing(fmt::format("The device ignores the option {}", printable(name)),
                                fmt::format("{} ignored", fmt::join(texts, " and ")),
@@ -49,7 +55,7 @@ void addIgnoring(Mistakes& mistakes, const Node& node, const std::string& name, 
     // A window that gets smaller may keep its padding, or be padded for its new size.
     mistake.variant = 1;
     mistake.keepsCentre = true;
-    if (!node.facts.window.kernel.empty())
+    if (isOfAWindow)
         mistakes.push_back(std::move(mistake));
 }
 
@@ -87,8 +93,11 @@ void addOtherNumbers(Mistakes& mistakes, const Node& node)
         const auto make = [option](double number) {
             return taking({option.name, number}, attributeText(option.value));
         };
-        mistakes.push_back(withAnyNumber(make, *right, *right + std::max(std::abs(*right) / 2, leastChange)));
-        mistakes.back().variant = -1;
+        // The result may level off on one side.
+        for (const double first : {*right + std::max(std::abs(*right) / 2, leastChange), *right / 2}) {
+            mistakes.push_back(withAnyNumber(make, *right, first));
+            mistakes.back().variant = first > *right ? -1 : -2;
+        }
     }
 }
 
@@ -157,8 +166,10 @@ Mistakes optionMistakes(const CallForms& forms)
         if (family.size() > 1)
             addIgnoring(mistakes, node, word, family);
     }
-    for (const Attribute& option : node.attributes)
-        addIgnoring(mistakes, node, option.name, {option});
+    for (const Attribute& option : node.attributes) {
+        if (option.value != AttributeValue(node.facts.activation.fusedName))
+            addIgnoring(mistakes, node, option.name, {option});
+    }
     addSwapped(mistakes, node);
     addChanged(mistakes, forms.stored);
     addOtherNumbers(mistakes, node);

@@ -31,10 +31,7 @@ std::optional<DifferencePattern> channelFactors(const Tensor& expected, const Te
         if (high >= range.highest - margin || low <= range.lowest + margin)
             wantedValues[element] = foundValues[element] = 0;
     }
-    // Where a channel has too few values for a factor of its own, all may still have one.
-    PartSums channels = errorsAlong(wanted, found, axis);
-    if (!channels.empty() && channels.front().count < thresholds::leastValuesForAFactor)
-        channels = {sumOf(channels)};
+    const PartSums channels = errorsAlong(wanted, found, axis);
     Interval gains;
     double residual = 0;
     for (const ErrorSums& channel : channels) {
@@ -43,7 +40,7 @@ std::optional<DifferencePattern> channelFactors(const Tensor& expected, const Te
             gains.include({channel.gain(), channel.gain()});
     }
     const ErrorSums all = sumOf(channels);
-    if (gains.empty() || gains.reach() == 0 || all.count < thresholds::leastValuesForAFactor ||
+    if (gains.empty() || gains.reach() == 0 || channels.front().count < thresholds::leastValuesForAFactor ||
         !(residual * std::pow(10, thresholds::outlierDb / 10) < all.noise))
         return {};
     const bool isUniform = gains.width() < gains.reach() / 20;

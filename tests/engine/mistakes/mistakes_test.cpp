@@ -193,6 +193,20 @@ TEST(DeviceMistakes, AnOptionIsIgnoredOrChanged)
     EXPECT_THAT(steep.faults(steep.run()), isOnly("device at 1", "alpha = 0.17 instead of 0.6"));
 }
 
+TEST(DeviceMistakes, AnIgnoredStrideFillsTheOutputFromOneCorner)
+{
+    ModelBuilder builder(&tfLiteFormat, 1);
+    const std::vector inputs{builder.input({Float32, {1, 6, 6, 2}}), builder.constant(drawn({3, 1, 1, 2}, 1)), noIndex};
+    Rig rig{
+        finished(builder, builder.apply("CONV_2D", inputs, {{"padding", "SAME"}, {"stride_w", 2}, {"stride_h", 2}}))};
+    rig.node(0).attributes = {{"padding", "SAME"}, {"stride_w", 1}, {"stride_h", 1}};
+    Trace trace = rig.run();
+    Tensor& value = trace.tensors[{.tensor = rig.outputOf(0)}];
+    value = copyOfView(value, StridedView::of(value.shape()).sliced(1, 0, 3).sliced(2, 0, 3));
+    EXPECT_THAT(rig.faults(trace),
+                isOnly("device at 0", "stride_w = 2 and stride_h = 2 ignored, the two agree exactly"));
+}
+
 TEST(DeviceMistakes, OneCauseOfSeveralLayersIsOneFindingAndComesFirst)
 {
     Rig rig{integerNet()};
@@ -448,9 +462,11 @@ TEST(DeviceArithmetic, TheOutputsAloneTellTheRounding)
          {std::pair(Rounding::Double, "double"), {Rounding::Single, "single"}, {Rounding::LiteRt, "LiteRT's"}}) {
         rig.arithmetic.rounding = rounding;
         const Findings findings = rig.findings(rig.runForOutputs());
-        ASSERT_EQ(findings.size(), 1);
-        EXPECT_EQ(findings[0].title, fmt::format("The device fits {} rounding", title));
-        EXPECT_THAT(findings[0].message, HasSubstr(" 0 of 256 values differ"));
+        const auto note = std::ranges::find(findings, "arithmetic", &Finding::kind);
+        ASSERT_NE(note, findings.end());
+        EXPECT_NE(findings[0].severity, Severity::Error) << findings[0].message;
+        EXPECT_EQ(note->title, fmt::format("The device fits {} rounding", title));
+        EXPECT_THAT(note->message, HasSubstr(" 0 of 256 values differ"));
     }
 }
 
