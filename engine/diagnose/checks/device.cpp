@@ -276,10 +276,8 @@ public:
             Finding& finding = all.emplace_back(group.finding);
             if (group.placesTitle && finding.node != noIndex)
                 finding.title += fmt::format(" at {}", m_plan.numberOf(finding.node));
-            if (finding.others.empty())
-                continue;
-            finding.title += fmt::format(" and {}", plural(std::ssize(finding.others), "more layer"));
-            finding.message += fmt::format(" The same holds for {}.", othersText(finding.others));
+            if (!finding.others.empty())
+                finding.title += fmt::format(" and {}", plural(std::ssize(finding.others), "more layer"));
         }
         std::ranges::stable_partition(all, [](const Finding& one) { return !one.others.empty(); });
         return all;
@@ -291,16 +289,6 @@ private:
         Finding finding;
         bool placesTitle = false;
     };
-
-    std::string othersText(const std::vector<NodeId>& others) const
-    {
-        constexpr std::size_t mostNamed = 6;
-        std::vector<std::string> names;
-        for (const NodeId id : others | std::views::take(mostNamed))
-            names.push_back(id.graph == 0 ? fmt::format("#{}", id.node) : fmt::format("#{}:{}", id.graph, id.node));
-        const std::size_t rest = others.size() - names.size();
-        return fmt::format("{}{}", fmt::join(names, ", "), rest == 0 ? "" : fmt::format(" and {} more", rest));
-    }
 
     const ComparisonPlan& m_plan;
     std::vector<Group> m_groups;

@@ -7,6 +7,7 @@
 
 #include <cmath>
 #include <memory>
+#include <utility>
 
 // Sums and results that do not fit where a kernel keeps them, and the known defects of a runtime.
 namespace layerscope {

@@ -7,8 +7,10 @@
 #include "engine/precision/roles.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
+#include <utility>
 
 namespace layerscope {
 namespace {

@@ -13,6 +13,8 @@
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <string_view>
+#include <utility>
 
 namespace layerscope {
 namespace {

@@ -8,6 +8,8 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
+#include <string_view>
 
 // An input that is left out, taken for another, or read in another order.
 namespace layerscope {

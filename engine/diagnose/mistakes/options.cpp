@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <string_view>
+#include <utility>
 #include <variant>
 
 // Each of a node's options, ignored or changed.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <utility>
 
 // What a window reads beyond the border. The input gets a margin of whole strides, which leaves the node's own padding
 // outside the part of the result that is kept.

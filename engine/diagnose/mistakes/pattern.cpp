@@ -11,8 +11,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <set>
+#include <span>
+#include <string_view>
+#include <utility>
 
 namespace layerscope {
 namespace {

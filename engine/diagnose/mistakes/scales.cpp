@@ -4,7 +4,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <memory>
 #include <numeric>
+#include <string_view>
+#include <utility>
 
 // The right codes, taken for other real values.
 namespace layerscope {
