@@ -20,7 +20,7 @@ class Investigation {
 public:
     Investigation(const Measurements& measurements, const DepartureTest& departs, const Progress& progress)
         : m_measurements(measurements), m_observation(measurements.first()), m_departs(departs),
-          m_bench(measurements, progress)
+          m_rerunner(measurements, progress)
     {
     }
 
@@ -46,7 +46,7 @@ private:
     bool readsMended(const std::vector<int>& nodes) const
     {
         return std::ranges::any_of(nodes, [&](int node) {
-            return std::ranges::any_of(m_bench.plan().graph().nodes[node].operands(),
+            return std::ranges::any_of(m_rerunner.plan().graph().nodes[node].operands(),
                                        [&](int operand) { return m_mended.contains(operand); });
         });
     }
@@ -54,20 +54,21 @@ private:
     /// Nothing if either side lacks the tensor, or if the mended tensors are asked for and play no part in it.
     std::optional<Discrepancy> discrepancyAt(int tensor, bool afterMending)
     {
-        const ComparisonPlan& plan = m_bench.plan();
+        const ComparisonPlan& plan = m_rerunner.plan();
         const Tensor& device = m_observation.values[tensor];
         if (!device || !m_observation.replayed[tensor] || (afterMending && m_mended.empty()))
             return {};
-        Discrepancy found{.tensor = tensor, .nodes = m_bench.nodesBehind(tensor)};
+        Discrepancy found{.tensor = tensor, .nodes = m_rerunner.nodesBehind(tensor)};
         if (afterMending && !readsMended(found.nodes))
             return {};
-        found.values = m_bench.fed();
+        found.values = m_rerunner.fed();
         found.values[tensor] = m_observation.replayed[tensor];
         if (afterMending) {
             for (const auto& [misread, value] : m_mended)
                 found.values[misread] = value;
             found.values =
-                m_bench.run(found.nodes, found.values, {.rounding = plan.subject.execution.arithmetic.rounding}).values;
+                m_rerunner.run(found.nodes, found.values, {.rounding = plan.subject.execution.arithmetic.rounding})
+                    .values;
         }
         const Tensor& expected = found.values[tensor];
         if (!expected || expected.count() != device.count() || !(holdsReals(expected) || isInteger(expected.type())))
@@ -91,7 +92,7 @@ private:
         }
         m_departures.push_back({found.tensor, row, errorOf(found), found.step, found.isOfOneLayer()});
         if (reproductions.empty())
-            m_departures.back().pattern = patternOf(m_bench.plan(), found);
+            m_departures.back().pattern = patternOf(m_rerunner.plan(), found);
         m_candidates.push_back(std::move(reproductions));
     }
 
@@ -102,7 +103,7 @@ private:
             return false;
         if (misreading->mended)
             m_mended[found.tensor] =
-                inPlaceOf(misreading->mended, found.values[found.tensor], m_bench.plan().subject, found.tensor);
+                inPlaceOf(misreading->mended, found.values[found.tensor], m_rerunner.plan().subject, found.tensor);
         add(row, found, {*misreading});
         return true;
     }
@@ -112,9 +113,9 @@ private:
     {
         std::vector<Reproduction> reproductions;
         if (!m_titles.empty())
-            reproductions = reproduce(m_bench, found, m_titles, 2 * mostWork);
+            reproductions = reproduce(m_rerunner, found, m_titles, 2 * mostWork);
         if (reproductions.empty() && m_searchesInVain < thresholds::mostSearchesInVain) {
-            reproductions = reproduce(m_bench, found, {}, mostWork);
+            reproductions = reproduce(m_rerunner, found, {}, mostWork);
             m_searchesInVain += reproductions.empty() ? 1 : 0;
         }
         return reproductions;
@@ -137,7 +138,7 @@ private:
         }
         const Discrepancy& found = mended && errorOf(*mended).noise < errorOf(*given).noise ? *mended : *given;
         const bool isHopeless = m_searchesInVain >= thresholds::mostSearchesInVain && m_mended.empty();
-        if (isHopeless || !(takeAsMisread(&row, *given) || isOnlyRounding(m_bench, found)))
+        if (isHopeless || !(takeAsMisread(&row, *given) || isOnlyRounding(m_rerunner, found)))
             add(&row, found, search(found, thresholds::mostMistakeWork));
     }
 
@@ -146,11 +147,11 @@ private:
     {
         const double mostWork =
             own.sqnrDb() < thresholds::explainedDb ? thresholds::mostMistakeWork / 2 : thresholds::mostDriftWork;
-        if (!(own.noise > 0 && own.sqnrDb() < thresholds::neverDepartsDb) || m_bench.work() > mostWork)
+        if (!(own.noise > 0 && own.sqnrDb() < thresholds::neverDepartsDb) || m_rerunner.work() > mostWork)
             return;
         const std::optional<Discrepancy> found = discrepancyAt(row.output.measured, false);
         if (!found || found->isOfOneLayer() || errorOf(*found).maxAbs <= found->tolerance ||
-            isOnlyRounding(m_bench, *found) || takeAsMisread(&row, *found))
+            isOnlyRounding(m_rerunner, *found) || takeAsMisread(&row, *found))
             return;
         if (std::vector<Reproduction> reproductions = search(*found, mostWork); !reproductions.empty())
             add(&row, *found, std::move(reproductions));
@@ -177,7 +178,7 @@ private:
     const Measurements& m_measurements;
     const Observation& m_observation;
     const DepartureTest& m_departs;
-    Bench m_bench;
+    Rerunner m_rerunner;
     std::vector<Departure> m_departures;
     /// For each departure, all that reproduces it.
     std::vector<std::vector<Reproduction>> m_candidates;

@@ -99,15 +99,16 @@ DeviceCause stateCause(std::size_t calls)
 
 class Search {
 public:
-    Search(Bench& bench, const Discrepancy& discrepancy) : m_bench(bench), m_discrepancy(discrepancy) {}
+    Search(Rerunner& rerunner, const Discrepancy& discrepancy) : m_rerunner(rerunner), m_discrepancy(discrepancy) {}
 
     void tryStates()
     {
-        const Graph& graph = m_bench.plan().graph();
+        const Graph& graph = m_rerunner.plan().graph();
         std::vector<int> readers = m_discrepancy.nodes;
         std::erase_if(readers, [&](int node) { return !readsState(graph, node); });
         std::size_t calls = 0;
-        for (const RecurrentState& state : readers.empty() ? std::vector<RecurrentState>() : m_bench.leftOverStates())
+        for (const RecurrentState& state :
+             readers.empty() ? std::vector<RecurrentState>() : m_rerunner.leftOverStates())
             judge({stateCause(++calls), readers}, {.state = state});
     }
 
@@ -173,7 +174,7 @@ private:
     /// Gives the result.
     Tensor judge(Reproduction guess, const Deviation& deviation)
     {
-        const Rerun rerun = m_bench.run(m_discrepancy.nodes, m_discrepancy.values, deviation);
+        const Rerun rerun = m_rerunner.run(m_discrepancy.nodes, m_discrepancy.values, deviation);
         if (!deviation.mistakes.empty()) {
             if (rerun.mistaken.empty())
                 return m_discrepancy.expected;
@@ -192,7 +193,7 @@ private:
         return result;
     }
 
-    Bench& m_bench;
+    Rerunner& m_rerunner;
     const Discrepancy& m_discrepancy;
     std::vector<Reproduction> m_found;
     std::deque<Mistake> m_fitted;
@@ -202,30 +203,30 @@ private:
 
 } // namespace
 
-bool isOnlyRounding(Bench& bench, const Discrepancy& discrepancy)
+bool isOnlyRounding(Rerunner& rerunner, const Discrepancy& discrepancy)
 {
     return std::ranges::any_of(roundingNames, [&](const RoundingName& name) {
-        if (name.rounding == bench.plan().subject.execution.arithmetic.rounding)
+        if (name.rounding == rerunner.plan().subject.execution.arithmetic.rounding)
             return false;
         const Tensor result =
-            resultOf(bench.run(discrepancy.nodes, discrepancy.values, {.rounding = name.rounding}), discrepancy);
+            resultOf(rerunner.run(discrepancy.nodes, discrepancy.values, {.rounding = name.rounding}), discrepancy);
         return errorBetween(result, discrepancy.device).noise == 0 ||
                restIfExplained(discrepancy, discrepancy.expected, result, discrepancy.device);
     });
 }
 
-std::vector<Reproduction> reproduce(Bench& bench, const Discrepancy& discrepancy, const std::set<std::string>& titles,
-                                    double mostWork)
+std::vector<Reproduction> reproduce(Rerunner& rerunner, const Discrepancy& discrepancy,
+                                    const std::set<std::string>& titles, double mostWork)
 {
-    std::vector<NodeMistake> mistakes = mistakesOf(bench.plan().subject, discrepancy);
+    std::vector<NodeMistake> mistakes = mistakesOf(rerunner.plan().subject, discrepancy);
     std::erase_if(mistakes,
                   [&](const NodeMistake& one) { return !titles.empty() && !titles.contains(one.mistake.cause.title); });
-    Search search(bench, discrepancy);
+    Search search(rerunner, discrepancy);
     search.tryStates();
     const int firstLayer = discrepancy.layers.empty() ? noIndex : discrepancy.layers.front();
-    for (const Deviation& deviation : deviationsOf(bench.plan().graph(), mistakes, firstLayer)) {
+    for (const Deviation& deviation : deviationsOf(rerunner.plan().graph(), mistakes, firstLayer)) {
         // All that fit one layer are kept, as only one of them may fit the next layer too.
-        if (bench.work() > mostWork || (search.isExact() && !discrepancy.isOfOneLayer()))
+        if (rerunner.work() > mostWork || (search.isExact() && !discrepancy.isOfOneLayer()))
             break;
         search.tryMistakes(deviation);
     }

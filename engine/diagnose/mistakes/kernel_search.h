@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/diagnose/mistakes/bench.h"
 #include "engine/diagnose/mistakes/discrepancy.h"
+#include "engine/diagnose/mistakes/rerunner.h"
 
 #include <set>
 #include <string>
@@ -10,11 +10,11 @@
 namespace layerscope {
 
 /// Whether another runtime's rounding gives the device's values, which are then no fault.
-bool isOnlyRounding(Bench& bench, const Discrepancy& discrepancy);
+bool isOnlyRounding(Rerunner& rerunner, const Discrepancy& discrepancy);
 
-/// Runs the discrepancy's layers under each mistake, all at once and one by one, until the bench has done `mostWork`.
-/// Tries only those with one of `titles`, if there are any. The best fit comes first.
-std::vector<Reproduction> reproduce(Bench& bench, const Discrepancy& discrepancy, const std::set<std::string>& titles,
-                                    double mostWork);
+/// Runs the discrepancy's layers under each mistake, all at once and one by one, until the rerunner has done
+/// `mostWork`. Tries only those with one of `titles`, if there are any. The best fit comes first.
+std::vector<Reproduction> reproduce(Rerunner& rerunner, const Discrepancy& discrepancy,
+                                    const std::set<std::string>& titles, double mostWork);
 
 } // namespace layerscope

@@ -1,7 +1,7 @@
 #include "engine/diagnose/mistakes/pattern.h"
 
 #include "engine/diagnose/diagnoses.h"
-#include "engine/diagnose/mistakes/bench.h"
+#include "engine/diagnose/mistakes/rerunner.h"
 #include "engine/diagnose/thresholds.h"
 #include "engine/precision/roles.h"
 #include "model/base/text.h"

@@ -237,10 +237,10 @@ MemoryPlan planArena(const Model& model, const StoredModel& stored)
 {
     MemoryPlan plan = Planner(model, stored).plan();
     if (stored.hasWeightsOutside) {
-        plan.notes.insert(
-            plan.notes.begin(),
+        plan.notes.emplace_back(
             "The weights lie outside the FlatBuffer, where TFLite Micro does not read them. It takes them for "
             "empty tensors of the arena, so the model will not work there until they are stored inside.");
+        std::ranges::rotate(plan.notes, plan.notes.end() - 1);
     }
     return plan;
 }

@@ -29,9 +29,9 @@ struct Rerun {
 bool readsState(const Graph& graph, int node);
 
 /// Runs the nodes between a device's recorded tensors again, and counts the work.
-class Bench {
+class Rerunner {
 public:
-    Bench(const Measurements& measurements, const Progress& progress);
+    Rerunner(const Measurements& measurements, const Progress& progress);
 
     const Measurements& measurements() const { return m_measurements; }
     const ComparisonPlan& plan() const { return m_measurements.plan; }

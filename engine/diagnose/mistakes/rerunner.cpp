@@ -1,4 +1,4 @@
-#include "engine/diagnose/mistakes/bench.h"
+#include "engine/diagnose/mistakes/rerunner.h"
 
 #include "engine/compare/replay.h"
 #include "engine/diagnose/thresholds.h"
@@ -36,7 +36,7 @@ bool readsState(const Graph& graph, int node)
                                [&](int input) { return input != noIndex && graph.tensors[input].isVariable; });
 }
 
-Bench::Bench(const Measurements& measurements, const Progress& progress)
+Rerunner::Rerunner(const Measurements& measurements, const Progress& progress)
     : m_measurements(measurements), m_progress(progress), m_fed(measurements.first().replayed),
       m_placeInOrder(plan().graph().nodes.size())
 {
@@ -50,7 +50,7 @@ Bench::Bench(const Measurements& measurements, const Progress& progress)
         m_placeInOrder[node] = place++;
 }
 
-std::vector<int> Bench::nodesBehind(int tensor) const
+std::vector<int> Rerunner::nodesBehind(int tensor) const
 {
     const Graph& graph = plan().graph();
     const int last = graph.tensors[tensor].producer;
@@ -72,7 +72,7 @@ std::vector<int> Bench::nodesBehind(int tensor) const
     return nodes;
 }
 
-Rerun Bench::run(const std::vector<int>& nodes, Tensors values, const Deviation& deviation)
+Rerun Rerunner::run(const std::vector<int>& nodes, Tensors values, const Deviation& deviation)
 {
     m_progress.report("Trying the mistakes that devices make", std::min(m_work / thresholds::mostMistakeWork, 1.0));
     PassRunner& runner = runnerFor(deviation.rounding.value_or(plan().subject.execution.arithmetic.rounding));
@@ -100,7 +100,7 @@ Rerun Bench::run(const std::vector<int>& nodes, Tensors values, const Deviation&
     return {std::move(pass.values), std::move(mistaken)};
 }
 
-const std::vector<RecurrentState>& Bench::leftOverStates()
+const std::vector<RecurrentState>& Rerunner::leftOverStates()
 {
     if (m_states)
         return *m_states;
@@ -116,7 +116,7 @@ const std::vector<RecurrentState>& Bench::leftOverStates()
     return *m_states;
 }
 
-PassRunner& Bench::runnerFor(Rounding rounding)
+PassRunner& Rerunner::runnerFor(Rounding rounding)
 {
     if (const auto known = m_runners.find(rounding); known != m_runners.end())
         return known->second;
@@ -125,7 +125,7 @@ PassRunner& Bench::runnerFor(Rounding rounding)
     return m_runners.try_emplace(rounding, std::move(edits), m_progress.stop).first->second;
 }
 
-bool Bench::runMistaken(int node, const Mistake& mistake, const Edits& edits, Tensors& values)
+bool Rerunner::runMistaken(int node, const Mistake& mistake, const Edits& edits, Tensors& values)
 {
     const std::vector<int>& outputs = plan().graph().nodes[node].outputs;
     count(node, plan().graph().nodes[node].inputs, values);
@@ -151,7 +151,7 @@ bool Bench::runMistaken(int node, const Mistake& mistake, const Edits& edits, Te
     return changes;
 }
 
-void Bench::count(int node, const std::vector<int>& tensors, const Tensors& values)
+void Rerunner::count(int node, const std::vector<int>& tensors, const Tensors& values)
 {
     constexpr double perNode = 1e5;
     constexpr double perElement = 50;
