@@ -23,6 +23,8 @@ constexpr Option dumpOption{"dump", OptionKind::File, "DIR", "Write every node o
 constexpr Option dumpSubgraphsOption{"dump-subgraphs", OptionKind::Flag, "",
                                      "With --dump, also those of each iteration of each subgraph"};
 constexpr Option repeatOption{"repeat", OptionKind::Text, "N", "Time N more runs, and give their median"};
+constexpr Option keepTensorsOption{"keep-tensors", OptionKind::Flag, "",
+                                   "Keep every tensor as the debugger does, to see its time and memory"};
 
 constexpr std::int64_t mostValuesListed = 1024;
 
@@ -159,6 +161,8 @@ ExitStatus runAndPrint(const Settings& settings, const Console& console)
     if (std::ranges::count(breakpointsOf(*model, settings), Breakpoint::Kind::Sqnr, &Breakpoint::kind) > 0)
         comparison = session.compare();
     Run run(session);
+    if (!settings.has(keepTensorsOption))
+        run.interpreter().keepOnlyWhatIsNeeded();
     console.notes(inputs.assumptions);
     console.notes(run.assumptions());
     if (inputs.names.size() > 1 && !settings.has(option::stream))
@@ -204,7 +208,7 @@ Command runCommand()
     return {.name = "run",
             .summary = "Run a model, to its end or to a breakpoint",
             .positionals = {option::model},
-            .options = {dumpOption, dumpSubgraphsOption, repeatOption},
+            .options = {dumpOption, dumpSubgraphsOption, repeatOption, keepTensorsOption},
             .run = runAndPrint};
 }
 

@@ -104,6 +104,8 @@ void Interpreter::feed(Tensors inputs)
 {
     require(isFinished(), "the run on this input has not finished");
     initialValues(innermost().graph(), inputs);
+    if (!m_keepsAll && m_invocations.size() > 1)
+        m_invocations.back() = {};
     m_invocations.push_back({std::move(inputs), m_state});
     beginInvocation();
 }
@@ -208,6 +210,8 @@ Step Interpreter::finishNode(NodeResult result, NodeRecord record)
     const NodeId id = scope.nextNode();
     record.clippedShare = static_cast<float>(clippedShare(scope.graph().nodes[id.node], result));
     scope.finishNode(result.outputs, record);
+    if (!m_keepsAll)
+        scope.dropUsedUp();
     const Scope& outermost = *m_stack.front().scope;
     return {.id = id,
             .depth = static_cast<int>(m_stack.size()) - 1,
@@ -256,7 +260,7 @@ void Interpreter::stepBack(const std::stop_token& stop)
         m_state = scope.rewindTo(scope.order().startOfLayerAt(scope.position() - 1));
     } else if (m_stack.size() > 1) {
         returnToPreviousBody(stop);
-    } else if (m_invocations.size() > 1) {
+    } else if (m_invocations.size() > 1 && m_keepsAll) {
         m_invocations.pop_back();
         beginInvocation();
         run({}, stop);

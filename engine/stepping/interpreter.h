@@ -75,6 +75,10 @@ public:
     /// Starts on the next input of a stream, keeping the state. The run must have finished.
     void feed(Tensors inputs);
 
+    /// For a run that nobody will step back through: each tensor goes after its last reader, and a stream's inputs
+    /// after their run, but for the first. A tensor that is asked for all the same is computed again.
+    void keepOnlyWhatIsNeeded() { m_keepsAll = false; }
+
     /// What a node would read now; no value if its node has not run, or its graph is not on the call stack.
     Tensor value(TensorId id);
     /// Of the outermost graph.
@@ -131,6 +135,7 @@ private:
     std::vector<Level> m_stack;
     RecurrentState m_state;
     std::int64_t m_bodiesRun = 0;
+    bool m_keepsAll = true;
 };
 
 } // namespace layerscope

@@ -40,6 +40,17 @@ void Scope::finishNode(const Tensors& outputs, NodeRecord record)
     }
 }
 
+void Scope::dropUsedUp()
+{
+    const Node& node = graph().nodes[m_order.nodes[m_position - 1]];
+    for (const std::vector<int>* tensors : {&node.inputs, &node.captured}) {
+        for (const int tensor : *tensors) {
+            if (tensor != noIndex && m_order.lastUse[tensor] < m_position)
+                m_store.drop(tensor);
+        }
+    }
+}
+
 RecurrentState Scope::rewindTo(int position)
 {
     for (; m_position > position; --m_position) {

@@ -43,6 +43,8 @@ public:
 
     /// Remembers the state that the next node starts from, makes room for its outputs, and gives its operands.
     Tensors beginNode(const RecurrentState& state);
+    /// Drops what the node that has just run was the last to read.
+    void dropUsedUp();
     void finishNode(const Tensors& outputs, NodeRecord record);
     /// Forgets the nodes from `position` on, and gives the state as it was before the first of them.
     RecurrentState rewindTo(int position);

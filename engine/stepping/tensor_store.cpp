@@ -39,6 +39,12 @@ void TensorStore::erase(int tensor)
     slot = {};
 }
 
+void TensorStore::drop(int tensor)
+{
+    if (m_slots[tensor].droppable)
+        erase(tensor);
+}
+
 void TensorStore::makeRoom(std::int64_t bytes)
 {
     while (bytes > m_budget - m_bytes && !m_byLastUse.empty()) {

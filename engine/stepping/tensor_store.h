@@ -22,6 +22,8 @@ public:
     /// `Always` is for a value that cannot be computed again.
     void put(int tensor, Tensor value, Keep keep = Keep::WhileItFits);
     void erase(int tensor);
+    /// The same, unless it is kept `Always`.
+    void drop(int tensor);
     /// Drops tensors until this many more bytes fit, or nothing is left to drop.
     void makeRoom(std::int64_t bytes);
 
