@@ -13,6 +13,7 @@ FLAGS = {
     "ignore-exif",
     "keep-io-scales",
     "keep-per-tensor",
+    "keep-tensors",
     "only-tried",
     "partners",
     "sample",
@@ -105,7 +106,7 @@ class SharedOptions(TypedDict, total=False):
     dim: Values
     #: The whole shape of an input, in the model's order unless named
     input_shape: Values
-    #: The TFLite signature to run (default: the main graph)
+    #: The signature or method to run (default: the main graph)
     signature: Value
     #: Predict for xnnpack, xnnpack-2.19, gpu, armnn, ethos-u, edgetpu, tidl, qnn, nnapi, coreml, a profile file, or none; repeat for delegates in order
     target: Values
@@ -229,6 +230,8 @@ class RunOptions(SharedOptions, total=False):
     dump_subgraphs: bool
     #: Time N more runs, and give their median
     repeat: Value
+    #: Keep every tensor as the debugger does, to see its time and memory
+    keep_tensors: bool
 
 
 class DelegationOptions(SharedOptions, total=False):

@@ -20,7 +20,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     alone, with_twin, float_ms = bench.race(
         partial(median_ms, lambda: bench.layerscope("compare", quantized, *options), 1),
         partial(median_ms, lambda: bench.layerscope("compare", quantized, *options, "--reference", twin), 1),
-        lambda: bench.layerscope("run", twin, *options, "--repeat", "9")["run_ms"],
+        lambda: bench.layerscope("run", twin, *options, "--keep-tensors", "--repeat", "9")["run_ms"],
     )
     peer = f"{FLOAT_RUNS} float runs"
     yield Row("Diagnosis of MobileNetV2 int8, whole process", alone, peer, FLOAT_RUNS * float_ms, goal=1)

@@ -47,8 +47,8 @@ def mobilenet(bench: Bench, kind: str, image: np.ndarray) -> Iterator[Row]:
     optimized = tflite(model, image, Resolver.BUILTIN_WITHOUT_DEFAULT_DELEGATES, keep_tensors=True)
     xnnpack = tflite(model, image, Resolver.AUTO, keep_tensors=False)
     ours, two_threads, optimized_ms, xnnpack_ms = bench.race(
-        bench.engine(arguments, REPEATS),
-        bench.engine(arguments, REPEATS, threads=2),
+        bench.engine([*arguments, "--keep-tensors"], REPEATS),
+        bench.engine([*arguments, "--keep-tensors"], REPEATS, threads=2),
         partial(median_ms, optimized.invoke, REPEATS),
         partial(median_ms, xnnpack.invoke, REPEATS),
     )
