@@ -154,6 +154,18 @@ TEST(Interpreter, ActivationsOfTenTimesTheBudgetStayWithinIt)
     EXPECT_EQ(interpreter.peakBytes(), budget);
 }
 
+TEST(Interpreter, ARunThatKeepsOnlyWhatIsNeededHoldsTwoTensorsOfAChain)
+{
+    constexpr std::int64_t elements = 1000;
+    const ModelPtr model = chainOfAdds(20, elements);
+    const Tensors inputs{Tensor::zeros({ElementType::Float32, {elements}})};
+    Interpreter interpreter(model, inputs);
+    interpreter.keepOnlyWhatIsNeeded();
+    interpreter.run();
+    EXPECT_EQ(interpreter.peakBytes(), 2 * elements * 4);
+    expectSameTensors(interpreter, runModel(model, inputs));
+}
+
 TEST(Interpreter, AChangeMarksWhatIsStaleFlowsOnAndCanBeUndone)
 {
     const ModelPtr model = chainOfAdds(4, 1);
