@@ -17,8 +17,6 @@
 
 #include <algorithm>
 #include <cmath>
-
-#include <algorithm>
 #include <ranges>
 
 namespace layerscope {

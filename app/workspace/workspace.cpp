@@ -150,7 +150,8 @@ Workspace::Loaded Workspace::load(const Settings& settings, ModelPtr current, bo
             loaded.layers = std::move(layers);
         }
     }
-    if (!settings.has(option::input))
+    // A trace may bring its own input, and a device is compared even on noise.
+    if (!settings.has(option::input) && !settings.has(option::trace) && !settings.has(option::runOn))
         return loaded;
     const auto inputs = attempt([&] { return checkedInputs(loaded.model, settings); });
     if (inputs) {

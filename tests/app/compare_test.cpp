@@ -176,6 +176,14 @@ TEST_F(AnalysisWindow, TryItRecoversTheOutputAndUndoTakesItBack)
     EXPECT_THAT(failures, IsEmpty());
 }
 
+TEST_F(AnalysisWindow, ATraceIsComparedOnItsOwnInput)
+{
+    open({{"model", {sample("shapes_int8.tflite")}},
+          {"trace", {pathText(sourcePath("tests/data/text/shapes_serial.log"))}}});
+    ASSERT_TRUE(workspace.comparison());
+    EXPECT_EQ(workspace.comparison()->inputNames.front(), "the trace's own input");
+}
+
 TEST_F(AnalysisWindow, AFloatModelIsOneClickFromTheLayersThatNeedMoreBits)
 {
     open({{"model", {sample("shapes_float.onnx")}}, {"input", {sample("images")}}});
