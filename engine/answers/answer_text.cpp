@@ -134,6 +134,8 @@ std::string lossText(const TaskFigures& figures)
 {
     if (figures.task.kind == TaskKind::Embedding)
         return fmt::format("a cosine of {:.3f}", 1 - figures.loss);
+    if (!figures.expectedLoss && (figures.outputDb ? *figures.outputDb == HUGE_VAL : figures.loss == 0))
+        return "no difference";
     if (!figures.expectedLoss)
         return "an SQNR of " + (figures.outputDb ? decibelText(*figures.outputDb) : noiseText(figures.loss));
     return fmt::format("an expected loss of {:.1f}{} points", 100 * figures.loss,
@@ -158,7 +160,7 @@ std::string outcomeText(const Task& task, const InputOutcome& outcome)
                            plural(std::llround(outcome.compared), "place"));
     case TaskKind::Values: break;
     }
-    return "the SQNR is " + noiseText(outcome.lost);
+    return outcome.lost == 0 ? "the values are the same" : "the SQNR is " + noiseText(outcome.lost);
 }
 
 std::string changeText(const TaskFigures& before, const TaskFigures& after)

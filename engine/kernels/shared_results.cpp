@@ -33,7 +33,7 @@ public:
         std::weak_ptr<Entry>& known = m_entries[key];
         std::shared_ptr<Entry> entry = known.lock();
         if (!entry) {
-            entry.reset(new Entry{sources}, [this, key](Entry* unused) { forget(key, unused); });
+            entry = {new Entry{sources}, [this, key](Entry* unused) { forget(key, unused); }};
             known = entry;
         }
         return entry;

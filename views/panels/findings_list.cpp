@@ -196,7 +196,8 @@ QWidget* FindingsList::findingCard(const Finding& finding, const FindingsPage& p
                 [this, whatIf = finding.whatIf->text()] { emit tryRequested(whatIf); });
         heading->addWidget(tryIt);
     }
-    if (page.offersReproducers && finding.severity == Severity::Error && finding.node >= 0) {
+    const bool isOfMemory = finding.kind == "sram" || finding.kind == "flash";
+    if (page.offersReproducers && !isOfMemory && finding.severity == Severity::Error && finding.node >= 0) {
         QPushButton* extract =
             smallButton("Reproducer…", "Cut this layer out as a model of its own, with the device's values");
         extract->setDefault(true);

@@ -93,9 +93,9 @@ std::optional<Finding> explainRoundedData(const SuspectLayer& blamed)
         channelReaches(data, isMatrix ? static_cast<int>(data.rank()) - 1 : axis), thresholds::outlyingDataChannel);
     Finding finding =
         blamed.finding(outlying.empty() ? "precision" : "outlier-channels", BestView::Channels, Change::Float);
-    finding.message =
-        fmt::format("It rounds its input to 8 bits in each run; with only its weights rounded it would have {}.",
-                    decibelText(*weightsDb));
+    finding.message = "It rounds its input to 8 bits in each run.";
+    if (*weightsDb < flawlessDb)
+        finding.message += fmt::format(" With only its weights rounded it would have {}.", decibelText(*weightsDb));
     if (outlying.empty()) {
         finding.title = fmt::format("{} needs more precision", blamed.number());
         finding.remedy = "Keep this layer in float32.";

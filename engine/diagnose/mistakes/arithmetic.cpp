@@ -28,14 +28,14 @@ Tensors runFused(const CallForms& forms, const Arithmetic& arithmetic)
     const Quantization& input = *(operands[product.input] = forms.codes[product.input]).quantization();
     const Quantization& weights = *(operands[product.weights] = forms.codes[product.weights]).quantization();
     const std::int64_t channels = product.shape.outputChannels();
-    const auto scaling = std::make_shared<const ProductScaling>(ProductScaling{
+    auto scaling = std::make_shared<const ProductScaling>(ProductScaling{
         .finish = Finish::Real,
         .inputZeroPoints = {static_cast<std::int32_t>(input.zeroPoint())},
         .inputScales = {input.scale()},
         .weightZeroPoints = perChannel(std::vector<std::int32_t>(weights.zeroPoints.begin(), weights.zeroPoints.end()),
                                        channels, "zero points"),
         .weightScales = perChannel(weights.scales, channels, "scales")});
-    product.scaling = [scaling](const Frame&) { return scaling; };
+    product.scaling = [scaling = std::move(scaling)](const Frame&) { return scaling; };
     if (product.bias != noInput && product.sumsStartFromBias()) {
         Quantization ofSums{.zeroPoints = Shape(channels)};
         for (const float scale : scaling->weightScales)

@@ -112,12 +112,14 @@ std::optional<Finding> noteOn(const std::vector<Mismatches>& tried, std::int64_t
         changes.emplace_back(fitting.saturatePairs ? "use --saturate-pairs" : "leave out --saturate-pairs");
 
     const std::string name = fmt::format("{}", fmt::join(traits, " with "));
-    Finding finding{.kind = "arithmetic", .title = "The device fits " + name};
+    Finding finding{.kind = "arithmetic",
+                    .title = fmt::format("The device fits {}{}", name, best.differing > 0 ? " best" : "")};
     finding.message =
         fmt::format("With {}{}, {} of {} values differ when {}.", name,
                     tellsPairs ? "" : fmt::format(", {}", rounding.example), best.differing, best.compared, when);
     if (&best != &used)
-        finding.message += fmt::format(" With the arithmetic in use, {} do.", used.differing);
+        finding.message +=
+            fmt::format(" With the arithmetic in use, {} {}.", used.differing, used.differing == 1 ? "does" : "do");
     if (tellsRounding && !alike.empty())
         finding.message += fmt::format(" These values do not tell it from {}.", fmt::join(alike, " or "));
     if (!changes.empty())
