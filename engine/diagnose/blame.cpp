@@ -169,7 +169,7 @@ Finding findingOf(const Measurements& measurements, const SharedCause& cause, co
              std::span(cause.members).subspan(1, std::min<std::size_t>(cause.members.size() - 1, 3)))
             next.push_back(measurements.plan.numberOf(member.node));
         finding.message = fmt::format("{} Next come {}.", worst, fmt::join(next, ", "));
-        finding.title = fmt::format("The 4-bit weights of {} layers lose most", count);
+        finding.title = fmt::format("The 4-bit weights of {} layers lose accuracy", count);
     } else {
         finding.title +=
             fmt::format(", and {} more {} the same fault", count - 1, count == 2 ? "layer has" : "layers have");

@@ -14,6 +14,7 @@
 #include <QPushButton>
 #include <QTimer>
 
+#include <algorithm>
 #include <span>
 
 namespace layerscope {
@@ -147,13 +148,17 @@ QWidget* FindingsList::otherLayers(const Finding& finding, const ModelPtr& model
 {
     const bool hasNames = model && finding.others.size() <= mostNamedLayers;
     QStringList links;
-    for (const NodeId other : finding.others) {
+    // A longer list would push the cause out of sight. The chart marks them all.
+    constexpr std::size_t mostLinks = 16;
+    const std::size_t linked = std::min(finding.others.size(), mostLinks);
+    for (const NodeId other : std::span(finding.others).first(linked)) {
         const QString text = qs("#" + nodeNumber(other) + (hasNames ? nameSuffix(*model, other) : ""));
         links << "<a href=\"" + QString::number(links.size()) + "\">" + text.toHtmlEscaped() + "</a>";
     }
     QLabel* label = paragraph({}, "muted");
     label->setTextFormat(Qt::RichText);
-    label->setText("The same cause in " + links.join(", "));
+    label->setText("The same cause in " + links.join(", ") +
+                   (linked < finding.others.size() ? QString(" and %1 more").arg(finding.others.size() - linked) : ""));
     label->setTextInteractionFlags(Qt::LinksAccessibleByMouse | Qt::LinksAccessibleByKeyboard);
     label->setAccessibleName("Other layers with this cause");
     label->setObjectName(detailName);
