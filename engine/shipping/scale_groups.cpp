@@ -1,5 +1,6 @@
 #include "engine/shipping/scale_groups.h"
 
+#include "engine/precision/masks.h"
 #include "engine/shipping/coded_operands.h"
 #include "engine/shipping/stored_operand.h"
 #include "model/graph/model_format.h"
@@ -129,6 +130,9 @@ private:
             if (node.facts.hasFixedRange && std::abs(range.highest - 1) < 0.01 &&
                 (range.lowest == 0 || std::abs(range.lowest + 1) < 0.01))
                 pin({output.measured}, layer.node, "has a fixed range");
+            // A mask gives all that it is added to its own range, and must be able to outweigh each of them.
+            if (node.facts.kind == OpKind::Add && range.lowest < maskLimit(0) && mayHoldMask(m_edits, output.measured))
+                continue;
             for (const int input : node.inputs) {
                 const int stored = input == noIndex ? noIndex : storedInput(m_graph, input);
                 if (hasSteps(stored) && !node.facts.hasFixedRange &&

@@ -224,7 +224,9 @@ TEST_F(Transformer, ARepairLetsAMaskSaturate)
                                    node("Neg", {"shares"}, {"y"})},
                                   inputs, output, {});
     const ModelPtr model =
-        modelOf({node("Add", {"x", "hidden"}, {"scores"}), node("QuantizeLinear", {"scores", "step", "zero"}, {"q"}),
+        modelOf({node("QuantizeLinear", {"hidden", "step", "zero"}, {"mask_codes"}),
+                 node("DequantizeLinear", {"mask_codes", "step", "zero"}, {"mask"}),
+                 node("Add", {"x", "mask"}, {"scores"}), node("QuantizeLinear", {"scores", "step", "zero"}, {"q"}),
                  node("DequantizeLinear", {"q", "step", "zero"}, {"back"}), node("Softmax", {"back"}, {"shares"}),
                  node("Neg", {"shares"}, {"y"})},
                 inputs, output,
@@ -235,7 +237,10 @@ TEST_F(Transformer, ARepairLetsAMaskSaturate)
     while (samples.size() < 8) {
         Tensor hidden = Tensor::zeros({Float32, {width}});
         std::ranges::fill(hidden.writable<float>().subspan(20), -2.5e38F);
-        samples.push_back({draws.floats({4, width}, -3, 3), hidden});
+        // The mask must outweigh a score that is far above those that it leaves.
+        Tensor scores = draws.floats({4, width}, -3, 3);
+        scores.writable<float>().back() = 30;
+        samples.push_back({scores, hidden});
     }
     const Repair repair = repaired(model, twin, inputsOf(samples));
     EXPECT_THAT(remediesOf(repair), ElementsAre(Remedy::Masks));

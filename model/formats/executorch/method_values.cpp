@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace layerscope::pte {
@@ -33,9 +34,9 @@ Tensor inOrderOfSizes(const Tensor& stored, const Shape& order)
     for (std::int64_t element = 0; element < stored.count(); ++element) {
         std::int64_t target = 0;
         std::int64_t rest = element;
-        for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-            target += rest % shape[*axis] * strides[*axis];
-            rest /= shape[*axis];
+        for (const auto axis : std::views::reverse(order)) {
+            target += rest % shape[axis] * strides[axis];
+            rest /= shape[axis];
         }
         std::copy_n(&stored.bytes()[element * size], size, &result.writableBytes()[target * size]);
     }

@@ -21,10 +21,10 @@ std::vector<int> idsOf(std::initializer_list<std::uint32_t> ids)
 }
 
 template <class Table>
-Node connected(const Table& table, std::initializer_list<std::uint32_t> inputs, Attributes attributes = {},
+Node connected(const Table& table, std::initializer_list<std::uint32_t> inputs, const Attributes& attributes = {},
                std::uint32_t knownFlags = 0)
 {
-    Node node{.inputs = idsOf(inputs), .outputs = idsOf({table.output()}), .attributes = std::move(attributes)};
+    Node node{.inputs = idsOf(inputs), .outputs = idsOf({table.output()}), .attributes = attributes};
     if (const std::uint32_t others = table.flags() & ~knownFlags; others != 0)
         node.notUnderstood = fmt::format("what its flags {:#x} mean is not known", others);
     return node;
