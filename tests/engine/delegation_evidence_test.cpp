@@ -8,6 +8,7 @@
 #include "tests/engine/delegation_support.h"
 #include "tests/support/model_builder.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 namespace layerscope::test {
