@@ -35,7 +35,7 @@ Tensors runFused(const CallForms& forms, const Arithmetic& arithmetic)
         .weightZeroPoints = perChannel(std::vector<std::int32_t>(weights.zeroPoints.begin(), weights.zeroPoints.end()),
                                        channels, "zero points"),
         .weightScales = perChannel(weights.scales, channels, "scales")});
-    product.scaling = [scaling = std::move(scaling)](const Frame&) { return scaling; };
+    product.scaling = [scaling](const Frame&) { return scaling; };
     if (product.bias != noInput && product.sumsStartFromBias()) {
         Quantization ofSums{.zeroPoints = Shape(channels)};
         for (const float scale : scaling->weightScales)
