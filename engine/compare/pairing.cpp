@@ -1,6 +1,7 @@
 #include "engine/compare/pairing.h"
 
 #include "engine/answers/task_rules.h"
+#include "engine/compare/twin/early_bias.h"
 #include "engine/precision/roles.h"
 #include "engine/runtime/fitting.h"
 #include "engine/tensors/error_sums.h"
@@ -307,7 +308,8 @@ std::optional<Candidate> Matcher::choose(const std::vector<Trail>& trails, const
     for (const Trail& trail : trails) {
         if (m_twinValues[trail.tensor].count() != expected.count() || !endsWhereTheLayerDoes(trail, node, measured))
             continue;
-        const Tensor value = realValues(m_twinValues[trail.tensor]);
+        const EarlyBias bias(m_model.edits(), measured, m_twin, trail.tensor);
+        const Tensor value = bias.takenOff(realValues(m_twinValues[trail.tensor]));
         for (const Permutation& order : layoutsBetween(value.shape(), expected.shape())) {
             const Candidate candidate{trail, order, errorBetween(aligned(value, order, expected.shape()), expected)};
             const bool hasSameValues = candidate.error.signal > 0 && candidate.error.sqnrDb() >= sameValuesDb;
@@ -317,7 +319,8 @@ std::optional<Candidate> Matcher::choose(const std::vector<Trail>& trails, const
             // values.
             const bool isCodedForm = node.facts.scales == OpScales::OfWeights && !trail.passedOtherOperator &&
                                      trail.length > 0 && candidate.error.cosine() >= codedCosine;
-            if ((hasSameValues || isNamedSo || isCodedForm || canDifferInValue(trail, node, measured)) &&
+            if ((hasSameValues || isNamedSo || isCodedForm || (bias && trail.fitsStructure()) ||
+                 canDifferInValue(trail, node, measured)) &&
                 (!best || closeness(candidate) > closeness(*best)))
                 best = candidate;
             if (hasSameValues)
@@ -429,8 +432,9 @@ void Matcher::takeWeights(int node, int twinNode)
 void Matcher::accept(const Layer& layer, const LayerOutput& output, const Candidate& candidate)
 {
     const Trail& trail = candidate.trail;
-    const Tensor value =
-        aligned(realValues(m_twinValues[trail.tensor]), candidate.order, m_fed.values[output.measured].shape());
+    const Tensor value = aligned(EarlyBias(m_model.edits(), output.measured, m_twin, trail.tensor)
+                                     .takenOff(realValues(m_twinValues[trail.tensor])),
+                                 candidate.order, m_fed.values[output.measured].shape());
     m_pairing.partners[output.measured] = {trail.tensor, candidate.order};
     if (m_model.edits().isFixed[output.measured])
         return;

@@ -1,4 +1,5 @@
 #include "engine/compare/engine_source.h"
+#include "engine/compare/twin/early_bias.h"
 #include "engine/precision/roles.h"
 
 #include <algorithm>
@@ -33,12 +34,14 @@ protected:
         if (!own || !like)
             return {};
         // A loop's counter stays a whole number.
-        return holdsReals(like) ? aligned(realValues(own), partnerOf(measured).order, like.shape()) : own;
+        return holdsReals(like)
+                   ? aligned(biasOf(measured).takenOff(realValues(own)), partnerOf(measured).order, like.shape())
+                   : own;
     }
 
     Tensor asThisHas(int measured, const Tensor& value, const Tensor& like) const override
     {
-        return unaligned(value, partnerOf(measured).order, like.shape());
+        return biasOf(measured).putBack(unaligned(value, partnerOf(measured).order, like.shape()));
     }
 
     void translate(Recording& recording, const Observation& observation) override
@@ -78,6 +81,7 @@ protected:
 
 private:
     const Partner& partnerOf(int measured) const { return plan().pairing.partners.at(measured); }
+    EarlyBias biasOf(int measured) const { return {plan().subject, measured, plan().reference, ownTensor(measured)}; }
 };
 
 } // namespace

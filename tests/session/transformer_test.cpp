@@ -158,6 +158,25 @@ TEST_F(Transformer, ADynamicProductIsOneLayerWithFigures)
     EXPECT_NEAR(layer.own.value().sqnrDb, 45.1, 1);
 }
 
+TEST_F(Transformer, AProductThatWasSplitFromItsBiasKeepsItsFigures)
+{
+    const Tensor weights = someWeights();
+    const Tensor codes = quantizeWeights(weights, Int8, Symmetry::Symmetric, {});
+    const std::string bias = bytes::weights("b", Draws(5).floats({width}, -9, 9));
+    const ModelPtr twin = rowsToRows({node("Gemm", {"x", "w", "b"}, {"y"})}, {bytes::weights("w", weights), bias});
+    const ModelPtr model =
+        rowsToRows({node("DequantizeLinear", {"codes", "step"}, {"w"}), node("MatMul", {"x", "w"}, {"sums"}),
+                    node("Add", {"sums", "b"}, {"y"})},
+                   {bytes::weights("codes", codes),
+                    bytes::weights("step", Tensor::of<float>({}, {codes.quantization()->scale()})), bias});
+    const Comparison comparison = compare({.model = model, .twin = twin}, rows(2));
+    ASSERT_EQ(comparison.layers.size(), 2);
+    EXPECT_NEAR(comparison.layers[0].own.value().sqnrDb, 48.1, 1);
+    EXPECT_NEAR(comparison.layers[0].weights.value().sqnrDb, 48.1, 0.5);
+    EXPECT_NEAR(comparison.layers[0].soloDb.value(), comparison.outputDb.value(), 0.01);
+    EXPECT_GT(comparison.layers[1].own.value().sqnrDb, 120);
+}
+
 TEST_F(Transformer, SimulationsGiveWhatTheConvertersFilesDo)
 {
     const Tensor weights = someWeights();
