@@ -156,6 +156,8 @@ std::optional<Step> Interpreter::beginNode(const std::stop_token& stop)
     const NodeId id = level.scope->nextNode();
     try {
         Tensors operands = atNode(model(), id, [&] { return level.scope->beginNode(m_state); });
+        if (m_keepsAll)
+            level.scope->makeRoomForOutputs();
         level.call = atNode(model(), id, [&] { return beginCall(model(), id, operands, m_state); });
         if (level.call) {
             level.operands = std::move(operands);

@@ -16,12 +16,15 @@ Scope::Scope(Executor& executor, const StepOrder& order, Setup setup, Substitute
 Tensors Scope::beginNode(const RecurrentState& state)
 {
     m_statesBefore[m_position] = state;
-    Tensors operands = m_executor.gatherOperands(nextNode(), state, [&](int tensor) { return read(tensor, state); });
+    return m_executor.gatherOperands(nextNode(), state, [&](int tensor) { return read(tensor, state); });
+}
+
+void Scope::makeRoomForOutputs()
+{
     std::int64_t expectedBytes = 0;
     for (const int output : graph().nodes[nextNode().node].outputs)
         expectedBytes += output == noIndex ? 0 : graph().tensors[output].byteSize();
     m_store.makeRoom(expectedBytes);
-    return operands;
 }
 
 void Scope::finishNode(const Tensors& outputs, NodeRecord record)
@@ -68,9 +71,9 @@ RecurrentState Scope::rewindTo(int position)
 
 Tensor Scope::ownValue(int tensor)
 {
-    if (wasDropped(tensor))
-        return recompute(tensor);
-    return m_store.has(tensor) ? m_store.get(tensor) : m_setup.given[tensor];
+    if (m_store.has(tensor))
+        return m_store.get(tensor);
+    return wasDropped(tensor) ? recompute(tensor) : m_setup.given[tensor];
 }
 
 Tensor Scope::read(int tensor, const RecurrentState& state)

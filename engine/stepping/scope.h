@@ -41,8 +41,9 @@ public:
     bool isAtEnd() const { return m_position == m_order.size(); }
     NodeId nextNode() const { return {m_setup.graph, m_order.nodes[m_position]}; }
 
-    /// Remembers the state that the next node starts from, makes room for its outputs, and gives its operands.
+    /// Remembers the state that the next node starts from, and gives its operands.
     Tensors beginNode(const RecurrentState& state);
+    void makeRoomForOutputs();
     /// Drops what the node that has just run was the last to read.
     void dropUsedUp();
     void finishNode(const Tensors& outputs, NodeRecord record);
