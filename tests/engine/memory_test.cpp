@@ -13,6 +13,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <fmt/format.h>
 #include <utility>
 
 namespace layerscope::test {
@@ -167,6 +168,17 @@ TEST(VelaOutput, KeepsItsTableOutOfTheLastRefusal)
     writeFile(scratch / "vela.log", log.substr(0, log.find("CPU operators")));
     const Delegation record = readEvidenceAndEstimates(*sample(), scratch / "vela.log");
     EXPECT_EQ(record.graphs[0].reasons.at(sample()->main().nodes.size() - 1), "Unsupported opType");
+}
+
+TEST(VelaOutput, ALogFromAWebPageKeepsItsCycles)
+{
+    const ScratchFolder scratch;
+    const std::string log = readFile(microData("shapes_int8.vela.log"));
+    writeFile(scratch / "vela.log", fmt::to_string(fmt::join(split(log, ' '), "\u00A0")));
+    const Delegation record = readEvidenceAndEstimates(*sample(), scratch / "vela.log");
+    ASSERT_TRUE(record.estimates);
+    EXPECT_EQ(record.estimates->cycles, 61270);
+    EXPECT_EQ(record.estimates->layers.at({0, 1}).cycles, 7732);
 }
 
 TEST(VelaOutput, GoesByTheOrderInAChainWithoutNames)

@@ -15,6 +15,8 @@ Lines linesOf(std::string_view bytes)
     static const RE2 colourCode("\x1b\\[[0-9;]*[A-Za-z]");
     std::string text = decodeText(bytes);
     RE2::GlobalReplace(&text, colourCode, "");
+    // A log that was copied from a web page has spaces that do not break.
+    RE2::GlobalReplace(&text, "\u00A0", " ");
     std::ranges::replace(text, '\r', '\n');
     Lines lines;
     for (const std::string_view line : split(text, '\n')) {
