@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <functional>
+#include <utility>
 #include <vector>
 
 namespace layerscope {
@@ -30,8 +31,9 @@ void requireWritable(const Path& path);
 
 /// Hands each part of a file, in order, to the function that it is given.
 using FileParts = std::function<void(const std::function<void(std::string_view)>&)>;
-/// As `writeFile`, for more bytes than memory holds at once.
-void writeFileInParts(const Path& path, const FileParts& parts);
+/// As `writeFile`, for files that belong together or have more bytes than memory holds at once. They are written in
+/// order, and none replaces an old one until all are written.
+void writeFilesInParts(const std::vector<std::pair<Path, FileParts>>& files);
 
 /// As `writeFile`, for a document that is saved over the version that was read.
 void rewriteFile(const Path& path, std::string_view bytes);

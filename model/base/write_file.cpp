@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <csignal>
 #include <fstream>
+#include <map>
 #include <random>
 
 namespace layerscope {
@@ -107,38 +108,43 @@ Path targetOf(const Path& path)
     return problem ? path : target;
 }
 
-void replace(const Path& path, const FileParts& parts)
+void replace(const std::vector<std::pair<Path, FileParts>>& files)
 {
     std::error_code problem;
-    const fs::file_status old = status(path, problem);
-    // Renaming over a device or a pipe would replace it instead of writing to it.
-    if (is_other(old)) {
-        requireSuccess(path, put(path, parts));
-        return;
+    std::map<Path, Draft> drafts;
+    for (const auto& [path, parts] : files) {
+        const fs::file_status old = status(path, problem);
+        // Renaming over a device or a pipe would replace it instead of writing to it.
+        if (is_other(old)) {
+            requireSuccess(path, put(path, parts));
+            continue;
+        }
+        const Draft& draft = drafts.try_emplace(path, targetOf(path)).first->second;
+        requireSuccess(path, put(draft.path(), parts, old.permissions()));
     }
-    const Path target = targetOf(path);
-    const Draft draft(target);
-    requireSuccess(path, put(draft.path(), parts, old.permissions()));
-    fs::rename(draft.path(), target, problem);
-    requireSuccess(path, problem);
+    for (const auto& [path, draft] : drafts) {
+        fs::rename(draft.path(), targetOf(path), problem);
+        requireSuccess(path, problem);
+    }
 }
 
 } // namespace
 
 void writeFile(const Path& path, std::string_view bytes)
 {
-    writeFileInParts(path, inOnePart(bytes));
+    writeFilesInParts({{path, inOnePart(bytes)}});
 }
 
-void writeFileInParts(const Path& path, const FileParts& parts)
+void writeFilesInParts(const std::vector<std::pair<Path, FileParts>>& files)
 {
-    requireReplaceable({path});
-    replace(path, parts);
+    for (const auto& [path, parts] : files)
+        requireReplaceable({path});
+    replace(files);
 }
 
 void rewriteFile(const Path& path, std::string_view bytes)
 {
-    replace(path, inOnePart(bytes));
+    replace({{path, inOnePart(bytes)}});
     noteRewritten(path);
 }
 

@@ -131,8 +131,7 @@ void saveModel(const Model& model, const Path& path, std::int64_t largestInside)
 
     const Path weightFile = Path(path) += ".data";
     std::string bytes;
-    requireReplaceable({path});
-    writeFileInParts(weightFile, [&](const auto& write) {
+    const auto writeWeights = [&](const auto& write) {
         std::int64_t size = 0;
         const auto add = [&](std::string_view part) {
             // Runtimes map weights into memory if they start on a page.
@@ -144,8 +143,8 @@ void saveModel(const Model& model, const Path& path, std::int64_t largestInside)
             return static_cast<std::uint64_t>(offset);
         };
         bytes = model.format->write({model, original, nullptr, {}, add, pathText(weightFile.filename())});
-    });
-    writeFile(path, bytes);
+    };
+    writeFilesInParts({{weightFile, writeWeights}, {path, [&](const auto& write) { write(bytes); }}});
 }
 
 Disguise scrambling(const ModelPtr& model)

@@ -46,6 +46,17 @@ TEST(FileGuard, ARewrittenFileKeepsItsModeAndAWriteProtectedOneItsContent)
     EXPECT_THAT(refusalOf([&] { writeFile(scratch / "a", "newer"); }), HasSubstr("write-protected"));
 }
 
+TEST(FileGuard, FilesThatBelongTogetherStayAsTheyWereIfOneFails)
+{
+    const ScratchFolder folder;
+    writeFile(folder / "weights", "old");
+    const FileParts writes = [](const auto& write) { write("new"); };
+    const FileParts fails = [](const auto&) { fail("no room"); };
+    EXPECT_THROW(writeFilesInParts({{folder / "weights", writes}, {folder / "model", fails}}), Error);
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+    EXPECT_EQ(readFile(folder / "weights"), "old");
+}
+
 TEST(FileGuard, ASignalDuringAWriteLeavesTheOldFileAndNoDraft)
 {
     const ScratchFolder scratch;
