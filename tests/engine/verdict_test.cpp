@@ -171,6 +171,11 @@ TEST(Verdict, NoticesABufferOfTheWrongSignOrPitch)
                 Contains(Field(&Finding::kind, "input-sign")));
     EXPECT_THAT(findingsOn([&](auto element) { return pixel(element, 144) - 128; }),
                 Contains(Field(&Finding::message, HasSubstr("a pitch of 144"))));
+    const auto inPaddedPlanes = [&](std::int64_t element) { return pixel(3 * element, 3 * 44) - 128; };
+    EXPECT_THAT(findingsOn(inPaddedPlanes),
+                Contains(Field(&Finding::message, HasSubstr("NCHW with rows of 44 values"))));
+    const auto lightOnDark = [&](std::int64_t element) { return (pixel(element, 120) > 128 ? 235 : 25) - 128; };
+    EXPECT_THAT(findingsOn(lightOnDark), IsEmpty());
 }
 
 TEST(Verdict, AWrongRangeIsNoticedInASmallPictureAndInSomeOfAFolder)

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 // A corrupt buffer reaches both sides alike, so no figure shows it. It shows in being smoother when read another way.
 namespace layerscope {
@@ -30,29 +31,56 @@ std::pair<std::size_t, std::size_t> stepsOf(const Shape& shape, int channelAxis)
     return channelAxis == 3 ? std::pair(shape[3], shape[2] * shape[3]) : std::pair(std::int64_t{1}, shape[3]);
 }
 
-double roughness(const Tensor& real, const Shape& shape, int channelAxis)
+/// The same values as a picture whose channels lie at the other end.
+Shape inOtherLayout(const Shape& s, int channelAxis)
 {
-    const auto [pixel, row] = stepsOf(shape, channelAxis);
-    return roughnessAt(real.values<float>(), pixel) + roughnessAt(real.values<float>(), row);
+    return channelAxis == 3 ? Shape{s[0], s[3], s[1], s[2]} : Shape{s[0], s[2], s[3], s[1]};
 }
 
-std::optional<Finding> otherLayout(const ComparisonPlan& plan, const CheckedInput& picture, const Tensor& real)
+/// The distance between rows, near that of this shape, at which the values are smoothest; and how rough they then are.
+std::pair<double, std::size_t> smoothestPitch(std::span<const float> values, const Shape& shape, int channelAxis)
 {
-    const Shape& s = real.shape();
-    const bool isInterleaved = picture.channelAxis == 3;
-    const double asGiven = roughness(real, s, picture.channelAxis);
-    const double otherwise = roughness(
-        real, isInterleaved ? Shape{s[0], s[3], s[1], s[2]} : Shape{s[0], s[2], s[3], s[1]}, 4 - picture.channelAxis);
-    // A NaN or an infinity in the picture makes both figures meaningless.
-    if (s[picture.channelAxis] == 1 || !std::isfinite(asGiven) ||
-        !(asGiven > thresholds::scrambledRoughness * otherwise))
+    const auto [pixel, row] = stepsOf(shape, channelAxis);
+    const std::size_t reach = std::min<std::size_t>(thresholds::mostPitchPadding * pixel, row - pixel);
+    std::pair<double, std::size_t> best{roughnessAt(values, row), row};
+    for (std::size_t pitch = row - std::min(reach, row / 2); pitch <= row + reach; ++pitch)
+        best = std::min(best, {roughnessAt(values, pitch), pitch});
+    return best;
+}
+
+std::optional<Finding> otherLayout(const ComparisonPlan& plan, const CheckedInput& picture, const Tensor& real,
+                                   bool mayBePadded)
+{
+    const std::span<const float> values = real.values<float>();
+    const Shape other = inOtherLayout(real.shape(), picture.channelAxis);
+    const auto [pixel, row] = stepsOf(other, 4 - picture.channelAxis);
+    const auto [ownPixel, ownRow] = stepsOf(real.shape(), picture.channelAxis);
+    const double asGiven = roughnessAt(values, ownPixel) + roughnessAt(values, ownRow);
+    const double alongRows = roughnessAt(values, pixel);
+    // A NaN or an infinity in the picture makes the figures meaningless.
+    const auto isPlainlyLess = [&](double otherwise) {
+        return std::isfinite(asGiven) && asGiven > thresholds::scrambledRoughness * otherwise;
+    };
+    if (real.shape()[picture.channelAxis] == 1 || !isPlainlyLess(alongRows))
         return {};
-    const std::string_view expected = isInterleaved ? "NHWC" : "NCHW";
-    const std::string_view found = isInterleaved ? "NCHW" : "NHWC";
+    auto [acrossRows, pitch] = std::pair(roughnessAt(values, row), row);
+    if (mayBePadded && !isPlainlyLess(alongRows + acrossRows)) {
+        std::tie(acrossRows, pitch) = smoothestPitch(values, other, 4 - picture.channelAxis);
+        // Padding alone may explain it better.
+        if (smoothestPitch(values, real.shape(), picture.channelAxis).first <= acrossRows)
+            return {};
+    }
+    if (!isPlainlyLess(alongRows + acrossRows))
+        return {};
+    const std::string_view expected = picture.channelAxis == 3 ? "NHWC" : "NCHW";
+    const std::string_view found = picture.channelAxis == 3 ? "NCHW" : "NHWC";
     Finding finding = inputFinding(plan, picture, "input-layout", fmt::format("The input looks like {} data", found));
-    finding.message = fmt::format("The model takes {}, but read as {} the picture is {:.1f} times smoother.", expected,
-                                  found, asGiven / otherwise);
-    finding.remedy = fmt::format("Transpose the picture to {} instead of reshaping it.", expected);
+    finding.message =
+        fmt::format("The model takes {}, but read as {}{} the picture is {:.1f} times smoother.", expected, found,
+                    pitch == row ? "" : fmt::format(" with rows of {} values instead of {},", pitch, row),
+                    asGiven / (alongRows + acrossRows));
+    finding.remedy = fmt::format("Transpose the picture to {} instead of reshaping it{}.", expected,
+                                 pitch == row ? "" : ", and leave out the padding of its rows");
     return finding;
 }
 
@@ -63,35 +91,45 @@ std::optional<Finding> otherPitch(const ComparisonPlan& plan, const CheckedInput
     const double asGiven = roughnessAt(values, row);
     if (!std::isfinite(asGiven) || !(asGiven > thresholds::scrambledRoughness * roughnessAt(values, pixel)))
         return {};
-    const std::size_t reach = std::min<std::size_t>(thresholds::mostPitchPadding * pixel, row - pixel);
-    std::pair<double, std::size_t> best{asGiven, row};
-    for (std::size_t pitch = row - std::min(reach, row / 2); pitch <= row + reach; ++pitch)
-        best = std::min(best, {roughnessAt(values, pitch), pitch});
-    if (!(best.first > 0) || asGiven <= thresholds::scrambledRoughness * best.first)
+    const auto [least, pitch] = smoothestPitch(values, real.shape(), picture.channelAxis);
+    if (!(least > 0) || asGiven <= thresholds::scrambledRoughness * least)
         return {};
     Finding finding = inputFinding(plan, picture, "input-pitch", "The input's rows look sheared");
     finding.message =
         fmt::format("The model takes rows of {} values, but with a pitch of {} the picture is {:.1f} times smoother.",
-                    row, best.second, asGiven / best.first);
+                    row, pitch, asGiven / least);
     finding.remedy = "Copy the picture row by row, without the padding or stride of the buffer that it comes from.";
     return finding;
 }
 
-/// Of bytes that are made unsigned by flipping these bits: the share of neighbours that jump, and their deviation.
-/// Black next to white is no jump, as drawings have that.
-std::pair<double, double> jumpsAndContrast(std::span<const std::uint8_t> bytes, std::size_t pixel, std::uint8_t flipped)
+/// Of bytes that are made unsigned by flipping some bits.
+struct Jumps {
+    /// Of neighbours. Black next to white is no jump, as drawings have that.
+    double share = 0;
+    /// Of the jumps, those in the upper half of their possible sizes.
+    double steepShare = 0;
+    /// The bytes' deviation.
+    double contrast = 0;
+};
+
+Jumps jumpsOf(std::span<const std::uint8_t> bytes, std::size_t pixel, std::uint8_t flipped)
 {
     double jumps = 0;
+    double steep = 0;
     double sum = 0;
     double squares = 0;
     for (std::size_t element = pixel; element < bytes.size(); ++element) {
         const auto [low, high] = std::minmax({bytes[element] ^ flipped, bytes[element - pixel] ^ flipped});
-        jumps += high - low > thresholds::wrappingJump && low > 0 && high < 255 ? 1 : 0;
+        if (high - low > thresholds::wrappingJump && low > 0 && high < 255) {
+            ++jumps;
+            steep += 2 * (high - low) > thresholds::wrappingJump + 256 ? 1 : 0;
+        }
         sum += high;
         squares += high * high;
     }
     const auto count = static_cast<double>(bytes.size());
-    return {jumps / count, std::sqrt(std::max(squares / count - std::pow(sum / count, 2), 0.0))};
+    return {jumps / count, steep / std::max(jumps, 1.0),
+            std::sqrt(std::max(squares / count - std::pow(sum / count, 2), 0.0))};
 }
 
 std::optional<Finding> otherSign(const ComparisonPlan& plan, const CheckedInput& picture, const Tensor& codes,
@@ -101,17 +139,19 @@ std::optional<Finding> otherSign(const ComparisonPlan& plan, const CheckedInput&
         return {};
     const bool isSigned = codes.type() == ElementType::Int8;
     const std::size_t pixel = stepsOf(shape, picture.channelAxis).first;
-    const double asGiven = jumpsAndContrast(codes.values<std::uint8_t>(), pixel, isSigned ? 0x80 : 0).first;
-    const auto [mended, contrast] = jumpsAndContrast(codes.values<std::uint8_t>(), pixel, isSigned ? 0 : 0x80);
-    if (asGiven < std::max(thresholds::leastWrappingShare, thresholds::plainlyMoreJumps * mended) ||
-        contrast < thresholds::leastContrast)
+    const Jumps asGiven = jumpsOf(codes.values<std::uint8_t>(), pixel, isSigned ? 0x80 : 0);
+    const Jumps mended = jumpsOf(codes.values<std::uint8_t>(), pixel, isSigned ? 0 : 0x80);
+    // A drawing's edges jump too, by its contrast. Where a gradient wraps, about half of the jumps or more are steep.
+    constexpr double leastSteepShare = 0.25;
+    if (asGiven.share < std::max(thresholds::leastWrappingShare, thresholds::plainlyMoreJumps * mended.share) ||
+        asGiven.steepShare < leastSteepShare || mended.contrast < thresholds::leastContrast)
         return {};
     Finding finding = inputFinding(plan, picture, "input-sign",
                                    isSigned ? "The input looks like uint8 bytes read as int8"
                                             : "The input looks like int8 bytes read as uint8");
     finding.message = fmt::format("It wraps at mid-grey: {} of neighbouring pixels jump by nearly the whole range, and "
                                   "hardly any do with the other sign.",
-                                  percentText(asGiven));
+                                  percentText(asGiven.share));
     finding.remedy = isSigned ? "Subtract 128 from each pixel instead of casting it."
                               : "Add 128 to each value instead of casting it.";
     return finding;
@@ -128,7 +168,7 @@ Findings checkInputBuffer(const Measurements& measurements, const Progress& /*pr
             if (!input.isPicture() || sample.real[input.position].count() == 0)
                 return {};
             const Tensor real = input.realIn(sample);
-            std::optional<Finding> fault = otherLayout(plan, input, real);
+            std::optional<Finding> fault = otherLayout(plan, input, real, cameAsArray(sample));
             if (!fault && cameAsArray(sample))
                 fault = otherSign(plan, input, sample.tensors[input.position], real.shape());
             return fault || !cameAsArray(sample) ? fault : otherPitch(plan, input, real);
