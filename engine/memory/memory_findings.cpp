@@ -32,6 +32,21 @@ bool goesByEstimate(const MemoryUse& use)
            (!use.plan || !use.plan->isStored || estimates->dramBytes > 0);
 }
 
+/// A compiler can work through large tensors in stripes, which costs no training.
+std::string sramRemedy(const MemoryUse& use)
+{
+    constexpr std::string_view shrink = "the largest of these tensors smaller: a smaller input, fewer channels, an "
+                                        "earlier stride, or 8 bits in place of more.";
+    if (use.estimates)
+        return fmt::format("If you have not yet, compile for size (--optimise Size in Vela). Otherwise make {}",
+                           shrink);
+    if (use.plan->isStored)
+        return fmt::format("Make {}", shrink);
+    return fmt::format("This is the model on a CPU. For an NPU, check the compiled model, which can need far less "
+                       "(with --optimise Size in Vela). Otherwise make {}",
+                       shrink);
+}
+
 Finding sramFinding(const MemoryUse& use)
 {
     const bool isEstimated = goesByEstimate(use);
@@ -48,9 +63,7 @@ Finding sramFinding(const MemoryUse& use)
     finding.node = node.node;
     finding.view = BestView::Arena;
     if (finding.severity == Severity::Error)
-        finding.remedy =
-            "Make the largest of these tensors smaller: a smaller input, fewer channels, an earlier stride, or "
-            "8 bits in place of more.";
+        finding.remedy = sramRemedy(use);
     return finding;
 }
 

@@ -117,6 +117,7 @@ TEST(MemoryLimits, NameTheTensorsAtThePeak)
     EXPECT_EQ(findings[0].node, 1);
     EXPECT_THAT(findings[0].message, HasSubstr("13.5 KiB for \"block1/expand\" from #1 CONV_2D, int8 1×24×24×24"));
     EXPECT_THAT(findings[0].message, HasSubstr("\"stem\""));
+    EXPECT_THAT(findings[0].remedy, HasSubstr("check the compiled model"));
     EXPECT_EQ(findings[1].kind, "flash");
     use.showsNames = false;
     EXPECT_THAT(memoryFindings(use)[0].message, testing::Not(HasSubstr("expand")));
