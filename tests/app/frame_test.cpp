@@ -138,6 +138,19 @@ TEST_F(FrameWindow, TheFocusStartsOnTheFirstFindingAndStaysInItsPanel)
     EXPECT_TRUE(child<FindingsList>().isAncestorOf(shell.focusWidget()));
 }
 
+TEST_F(FrameWindow, ArrowsMoveBetweenFindings)
+{
+    openOnAPicture();
+    workspace.setFindings("memory", {{.severity = Severity::Note, .title = "The last one"}});
+    shell.action("Findings")->trigger();
+    const QWidget* first = shell.focusWidget();
+    press(Qt::Key_Down);
+    EXPECT_NE(shell.focusWidget(), first);
+    EXPECT_NE(dynamic_cast<EdgedCard*>(shell.focusWidget()), nullptr);
+    press(Qt::Key_Up);
+    EXPECT_EQ(shell.focusWidget(), first);
+}
+
 TEST_F(FrameWindow, APageThatAFindingOpenedEndsWithItsSelection)
 {
     openOnAPicture();

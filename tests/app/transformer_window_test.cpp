@@ -240,6 +240,13 @@ TEST_F(TransformerWindow, ShapePlumbingIsFoldedAwayUntilItIsAskedFor)
     EXPECT_FALSE(child<LayerList>().isRowHidden(Size));
 }
 
+TEST_F(TransformerWindow, TheNextModelHasNoRowsFoldedAway)
+{
+    open(settings());
+    open({{option::model, {pathText(samplePath("shapes_int8.tflite"))}}});
+    EXPECT_FALSE(child<LayerList>().isRowHidden(Size));
+}
+
 TEST_F(TransformerWindow, AStreamOfTokensEndsWithTheScoresOfTheWholePrompt)
 {
     const Json whole = parseJson(runProgram({"run", modelFile, "--input", promptFile, "--json"}).out);

@@ -76,11 +76,26 @@ bool FindingsList::focusNextPrevChild(bool forward)
     return QWidget::focusNextPrevChild(forward); // NOLINT(bugprone-parent-virtual-call)
 }
 
+/// The finding above or below the one with the focus. Null for other keys, and at either end.
+QWidget* FindingsList::cardAfterKey(int key) const
+{
+    if (m_firstFinding == nullptr || (key != Qt::Key_Up && key != Qt::Key_Down))
+        return nullptr;
+    QList<QWidget*> cards = widget()->findChildren<QWidget*>(Qt::FindDirectChildrenOnly);
+    cards.removeIf([](const QWidget* card) { return card->focusPolicy() == Qt::NoFocus; });
+    const auto current = std::ranges::find_if(
+        cards, [&](const QWidget* card) { return card->isAncestorOf(QApplication::focusWidget()); });
+    return current == cards.end() ? nullptr : cards.value(current - cards.begin() + (key == Qt::Key_Up ? -1 : 1));
+}
+
 void FindingsList::keyPressEvent(QKeyEvent* event)
 {
     if (hasFocus() && m_firstFinding != nullptr && (event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter)) {
         m_firstFinding->setFocus(Qt::ShortcutFocusReason);
         QApplication::sendEvent(m_firstFinding, event);
+    } else if (QWidget* card = cardAfterKey(event->key())) {
+        card->setFocus(Qt::TabFocusReason);
+        openCard(card);
     } else {
         QScrollArea::keyPressEvent(event);
     }

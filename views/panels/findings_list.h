@@ -47,6 +47,7 @@ private:
     QWidget* trialCard(const QString& text) const;
     QWidget* findingCard(const Finding& finding, const FindingsPage& page);
     QWidget* otherLayers(const Finding& finding, const ModelPtr& model);
+    QWidget* cardAfterKey(int key) const;
     void openCard(QWidget* card);
     void reveal(const QWidget& part);
 

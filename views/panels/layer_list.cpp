@@ -150,7 +150,9 @@ void LayerList::setGraph(ModelPtr model, int graph, Layers layers)
         m_table->graph = graph;
         m_table->layers = std::move(layers);
     });
-    m_plumbing.clear();
+    // The header keeps its hidden rows through a reset.
+    for (const int row : std::exchange(m_plumbing, {}))
+        showRow(row);
     const std::vector<bool> isPlumbing =
         m_table->model ? findShapePlumbing(m_table->model->graphs[graph]) : std::vector<bool>();
     for (int row = 0; row < std::ssize(m_table->layers.all) && m_table->model; ++row) {
