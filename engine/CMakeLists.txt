@@ -14,3 +14,9 @@ target_link_libraries(layerscope_engine PUBLIC layerscope_model hwy::hwy PRIVATE
                       PkgConfig::ICU PkgConfig::PICTURES ${SNDFILE_LIBRARY} ${SOXR_LIBRARY})
 target_include_directories(layerscope_engine SYSTEM PRIVATE ${GEMMLOWP_HEADERS} ${KISSFFT_HEADERS})
 target_precompile_headers(layerscope_engine PRIVATE ${STANDARD_HEADERS})
+# Under a sanitizer, the unoptimized loops of the vector kernels would be most of the tests' time.
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  set_source_files_properties(kernels/products/tiles.cpp kernels/output_stage.cpp kernels/elementwise/vector_sums.cpp
+                              kernels/elementwise/vector_codes.cpp PROPERTIES COMPILE_OPTIONS -O1
+                              SKIP_PRECOMPILE_HEADERS ON)
+endif()

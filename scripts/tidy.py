@@ -57,7 +57,7 @@ def stamps_of(source: Path, headers: list[Path]) -> list[Path]:
 def findings_in(source: Path, command: dict[str, str]) -> str:
     with tempfile.TemporaryDirectory() as database:
         Path(database, "compile_commands.json").write_text(json.dumps([command]))
-        tidy = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", "-p", database]
+        tidy = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", "-p", database]
         done = subprocess.run([*tidy, source], capture_output=True, text=True)
     return (done.stdout or done.stderr or f"{source}: clang-tidy failed") if done.returncode else ""
 

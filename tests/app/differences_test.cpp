@@ -17,12 +17,12 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 
-const std::string floatModel = pathText(samplePath("shapes_float.onnx"));
+const std::string floatOnnxModel = pathText(samplePath("shapes_float.onnx"));
 const std::string qdqModel = pathText(samplePath("shapes_qdq.onnx"));
 
 TEST(DiffCommand, ListsTheThreeKindsAsJson)
 {
-    const Json diff = parseJson(runProgram({"diff", floatModel, qdqModel, "--json"}).out);
+    const Json diff = parseJson(runProgram({"diff", floatOnnxModel, qdqModel, "--json"}).out);
     ASSERT_EQ(diff["added"].size(), 1);
     EXPECT_EQ(diff["added"][0]["op"], "QuantizeLinear");
     EXPECT_EQ(diff["removed"].size(), 10);
@@ -45,7 +45,7 @@ TEST(DiffCommand, TheGraphIsDrawnWithItsLegend)
     const std::string picture = pathText(scratch / "graph.svg");
     EXPECT_THAT(runProgram({"graph", qdqModel, "--colour-by", "differences", "-o", picture}).err,
                 HasSubstr("--diff-from"));
-    ASSERT_EQ(runProgram({"graph", qdqModel, "--diff-from", floatModel, "-o", picture}).status, ExitStatus::Done);
+    ASSERT_EQ(runProgram({"graph", qdqModel, "--diff-from", floatOnnxModel, "-o", picture}).status, ExitStatus::Done);
     EXPECT_THAT(readFile(picture), AllOf(HasSubstr(">added<"), HasSubstr(">changed<"), HasSubstr(">the same<")));
 }
 
@@ -54,9 +54,9 @@ using DifferencesWindow = WindowTest;
 TEST_F(DifferencesWindow, ColoursTheCardsAndSelectsWhatIsClicked)
 {
     open({{"model", {qdqModel}}});
-    answerDialog(QString::fromStdString(floatModel));
+    answerDialog(QString::fromStdString(floatOnnxModel));
     choose("Show differences from");
-    EXPECT_EQ(workspace.settings().text(option::diffFrom), floatModel);
+    EXPECT_EQ(workspace.settings().text(option::diffFrom), floatOnnxModel);
     auto& list = *child<DifferencesPanel>().findChild<QTreeView*>();
     const QAbstractItemModelTester tester(list.model());
     const auto clickFirst = [&](const char* change) {
@@ -83,7 +83,7 @@ TEST_F(DifferencesWindow, ColoursTheCardsAndSelectsWhatIsClicked)
 TEST_F(DifferencesWindow, AreFoundAgainAfterAReloadAndSayWhyTheyCannotBe)
 {
     const ScratchFolder scratch;
-    copy_file(Path(floatModel), scratch / "earlier.onnx");
+    copy_file(Path(floatOnnxModel), scratch / "earlier.onnx");
     open({{"model", {qdqModel}}, {"diff-from", {pathText(scratch / "earlier.onnx")}}});
     EXPECT_TRUE(workspace.differences());
     remove(scratch / "earlier.onnx");

@@ -38,7 +38,7 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-ModelPtr chainOf(int nodes, const char* path = "chain.onnx")
+ModelPtr namedChainOf(int nodes, const char* path = "chain.onnx")
 {
     ModelBuilder builder(&onnxFormat);
     int last = builder.input({ElementType::Float32, {1}});
@@ -103,7 +103,7 @@ protected:
         QObject::connect(&chart, &ErrorChart::menuRequested, &chart, [this](NodeId node) { menuNode = node.node; });
         auto delegation = std::make_shared<Delegation>();
         delegation->graphs = {{.hasDelegateApplied = true, .partitionOfNode = std::vector<int>(40, 0)}};
-        chart.setData({chainOf(40), std::make_shared<const Comparison>(comparisonOf(40)), delegation});
+        chart.setData({namedChainOf(40), std::make_shared<const Comparison>(comparisonOf(40)), delegation});
         showAt(chart, {800, 240});
     }
 
@@ -185,7 +185,7 @@ class LayerRows : public testing::Test {
 protected:
     LayerRows()
     {
-        open(chainOf(200));
+        open(namedChainOf(200));
         showAt(list, {320, 400});
     }
 
@@ -211,7 +211,7 @@ TEST_F(LayerRows, ADistantRowComesToTheMiddleAndANearOneStays)
 TEST_F(LayerRows, AnotherModelStartsAtTheTop)
 {
     list.setSelectedNode(100);
-    open(chainOf(200, "other.onnx"));
+    open(namedChainOf(200, "other.onnx"));
     QApplication::processEvents();
     EXPECT_EQ(scrolled(), 0);
 }
@@ -229,7 +229,7 @@ TEST_F(LayerRows, SayInWordsWhatTheyShowInMarks)
 
 TEST(WorstInputs, AreCappedAndKeptWhenAnotherInputIsShown)
 {
-    const ModelPtr model = chainOf(2100);
+    const ModelPtr model = namedChainOf(2100);
     Comparison comparison = comparisonOf(2100);
     OutputsPanel panel;
     panel.setComparison(model, &comparison);
@@ -261,7 +261,7 @@ TEST(Controls, ANarrowSearchFieldHasAShortPlaceholder)
 TEST(Controls, ASearchEndsWithItsModel)
 {
     SearchField field;
-    field.setModel(chainOf(3));
+    field.setModel(namedChainOf(3));
     field.setText("Tanh");
     field.setModel(nullptr);
     ASSERT_TRUE(QTest::qWaitFor([] { return !Job::anyRunning(); }, 30000));
@@ -270,7 +270,7 @@ TEST(Controls, ASearchEndsWithItsModel)
 
 TEST(Controls, AShortenedCrumbMarksNoKey)
 {
-    Model model = *chainOf(1);
+    Model model = *namedChainOf(1);
     model.graphs.resize(2);
     // Where the name is cut depends on the font, so several are tried.
     for (std::size_t letters = 0; letters < 8; ++letters) {
