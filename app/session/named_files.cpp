@@ -145,7 +145,11 @@ std::string nameBeside(const Path& path, const Path& other)
     if (other.empty())
         return bareName(path);
     const std::vector<Path> own = namesUpwards(path);
-    const auto differing = std::ranges::mismatch(own, namesUpwards(other)).in1;
+    // A bare name would be taken for the file of that name beside the other.
+    std::error_code ignored;
+    const Path namesake = other.parent_path() / path.filename();
+    const auto differing =
+        std::ranges::mismatch(own, namesUpwards(is_regular_file(namesake, ignored) ? namesake : other)).in1;
     if (differing == own.begin() || differing == own.end())
         return bareName(path);
     return fmt::format("{}/{}{}", pathText(*differing), differing - own.begin() > 1 ? "…/" : "", bareName(path));

@@ -91,10 +91,9 @@ void judge(const Task& task, const AnswerPair& answers, AnswerTally& tally)
 {
     if (!answers.model.isKnown || !answers.reference.isKnown)
         return;
-    // Where the data decides how many values there are, one more or less shifts the rest: nothing can be said.
-    if (task.kind == TaskKind::Values && answers.model.values.count() != answers.reference.values.count())
-        return;
     const TaskRules& rules = rulesOf(task.kind);
+    if (rules.needsEqualCounts && answers.model.values.count() != answers.reference.values.count())
+        return;
     tally.outcomes.push_back(rules.compare(answers, tally));
     tally.outcomes.back().input = answers.input;
     if (!answers.right || !rules.score)

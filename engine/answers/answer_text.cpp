@@ -170,6 +170,9 @@ std::string lossText(const TaskFigures& figures)
         return "an SQNR of " + (figures.outputDb ? decibelText(*figures.outputDb) : noiseText(figures.loss));
     if (!figures.uncertainty)
         return countText(figures);
+    // "± 0.0" would claim a certainty that only the rounding gives.
+    if (constexpr double leastShown = 0.0005; *figures.uncertainty < leastShown)
+        return "an expected loss of about " + pointsText(figures.loss);
     return fmt::format("an expected loss of {:.1f} ± {:.1f} points", 100 * figures.loss, 100 * *figures.uncertainty);
 }
 
@@ -262,6 +265,9 @@ std::string answerVerdictText(const TaskFigures& figures)
         doubt = isOne ? " That rests on one input; more would show how often it happens."
                       : " That rests on few inputs; more would give a surer figure.";
     }
+    if (figures.verdict == AnswerVerdict::Unsure && !mayBeWorse(figures) && isCounted(figures) && figures.boxes &&
+        figures.boxes->lost > 0)
+        doubt = " What was lost counts little, as the reference gave it a low score too." + doubt;
     return fmt::format("{}: {}.{}", answerVerdictTitle(figures), evidenceText(figures), doubt);
 }
 

@@ -7,8 +7,7 @@
 namespace layerscope {
 namespace {
 
-/// Two boxes of one class are the same answer from the first overlap on, and in the same place from the second.
-constexpr double matchingOverlap = 0.5;
+/// From this overlap on, a matching box is also in the same place.
 constexpr double unshiftedOverlap = 0.75;
 
 // COCO's mean average precision: ten overlaps from 0.5 to 0.95, and precision at 101 recalls.

@@ -23,6 +23,8 @@ struct TaskRules {
     double lossByChance;
     /// The loss is a share of right answers.
     bool countsAnswers;
+    /// Where the data decides how many values there are, one more or less shifts the rest: nothing can be said.
+    bool needsEqualCounts = false;
 };
 
 extern const TaskRules classRules;

@@ -69,6 +69,7 @@ constinit const TaskRules valueRules{.recognize = recognizeValues,
                                      .conclude = concludeValues,
                                      .toleratedLoss = toleratedNoise,
                                      .lossByChance = 0.2,
-                                     .countsAnswers = false};
+                                     .countsAnswers = false,
+                                     .needsEqualCounts = true};
 
 } // namespace layerscope

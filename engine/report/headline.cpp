@@ -23,8 +23,8 @@ std::vector<std::string> accuracyLines(const ReportData& data)
     else if (!data.answerVerdict.empty())
         lines.push_back(data.answerVerdict);
     if (comparison.outputDb && comparison.outputDbBefore) {
-        lines.push_back(fmt::format("Trying {}: {}the output goes from {} to {}. The answers, the graph and the layer "
-                                    "table are with that change.",
+        lines.push_back(fmt::format("Trying {}: {}the output goes from {} to {}. The answers and the errors are with "
+                                    "that change, and the scales on the graph are still the file's.",
                                     wordsFor(comparison.whatIfs),
                                     data.answerChange.empty() ? "" : data.answerChange + ", and ",
                                     decibelText(*comparison.outputDbBefore), decibelText(*comparison.outputDb)));

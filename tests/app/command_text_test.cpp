@@ -103,6 +103,7 @@ TEST(Namesakes, AreToldApartByOneFolder)
     EXPECT_EQ(nameBeside("/home/ann/v2/secret/a.onnx", "/home/ann/v1/secret/a.onnx"), "v2/…/a.onnx");
     EXPECT_EQ(nameBeside("/runs/board/trace/", "/runs/pc/trace"), "board/trace");
     EXPECT_EQ(nameBeside("/a.onnx", "/old/a.onnx"), "a.onnx");
+    EXPECT_EQ(nameBeside("/float/shapes_qdq.onnx", samplePath("repaired.onnx")), "float/shapes_qdq.onnx");
 }
 
 TEST(Namesakes, CommandsAndReportsShowNoMoreThanThat)

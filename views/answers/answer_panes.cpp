@@ -143,9 +143,8 @@ QString countOf(const std::vector<Box>& boxes)
 /// What the model's `boxes` make of one of the reference's, if they have it with a score that is too low to count.
 QString fallOf(const Box& box, const std::vector<Box>& boxes)
 {
-    constexpr double sameBox = 0.5;
     const auto same = std::ranges::find_if(boxes, [&](const Box& other) {
-        return other.label == box.label && overlapOf(box.area, other.area) >= sameBox;
+        return other.label == box.label && overlapOf(box.area, other.area) >= matchingOverlap;
     });
     return same == boxes.end() || same->score >= leastBoxScore ? ""
                                                                : QString(", fell to %1").arg(same->score, 0, 'f', 2);
