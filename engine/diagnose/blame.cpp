@@ -288,6 +288,35 @@ bool isDamage(const Suspect& suspect, const Finding& finding, Trials& trials)
            trials.after({{{finding}}}).outputDb >= beforeDb + thresholds::provingGainDb;
 }
 
+/// Equalizing multiplies a layer's channels and divides its readers' weights, so each alone ruins what all together
+/// keep.
+std::optional<Finding> rescaledLayers(const Measurements& measurements, std::span<const Suspect> suspects,
+                                      const Trials& trials)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    const std::optional<double> togetherDb = trials.before().outputDb;
+    std::vector<int> nodes;
+    for (const Suspect& suspect : suspects) {
+        const int node = plan.layerOf(plan.rows[suspect.row]).node;
+        const std::optional<ErrorFigures> weights = measurements.weightErrorOf(node);
+        if (togetherDb && suspect.soloDb < *togetherDb - thresholds::provingGainDb && weights &&
+            weights->sqnrDb < thresholds::mereRoundingDb)
+            nodes.push_back(node);
+    }
+    if (nodes.size() < 2)
+        return {};
+    return Finding{.severity = Severity::Note,
+                   .kind = "rescaled-layers",
+                   .node = nodes.front(),
+                   .title = "Some layers differ from the twin's in ways that cancel",
+                   .message =
+                       fmt::format("Alone, {} would bring the output far below the {} that the whole model keeps. "
+                                   "Equalizing channels does that, and the figures of such layers mean little.",
+                                   plan.numberOf(nodes.front()), decibelText(*togetherDb)),
+                   .remedy = "Go by the answers. To judge each layer, compare without the twin.",
+                   .others = plan.whatIf(Change::Float, {nodes.begin() + 1, nodes.end()}).nodes};
+}
+
 } // namespace
 
 Findings blameForLoss(const Measurements& measurements, std::span<const Suspect> suspects,
@@ -314,6 +343,8 @@ Findings blameForLoss(const Measurements& measurements, std::span<const Suspect>
 Findings warnOfDamage(const Measurements& measurements, std::span<const Suspect> suspects, const Progress& progress)
 {
     Trials trials(measurements, measurements.keptTrialSet(progress), progress);
+    if (std::optional<Finding> rescaled = rescaledLayers(measurements, suspects, trials))
+        return {std::move(*rescaled)};
     ScaleOwners owners(measurements.plan);
     SharedCauses causes;
     SharedCauses notes;
