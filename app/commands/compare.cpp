@@ -178,7 +178,7 @@ std::string nextStep(const Model& model, const Comparison& comparison, Session& 
     if (!isAgainstDevice(settings) && session.inputs()->isNoise)
         return "give real inputs with --input FOLDER, as noise says little about the answers";
     if (!isAgainstDevice(settings) && !changesTheModel(settings) && hasRemedy && model.format->write != nullptr)
-        return "`layerscope repair` with these inputs and -o FILE searches for a better model, and writes it";
+        return "`layerscope repair` with these options and -o FILE searches for a better model, and writes it";
     return "`layerscope report` with these options and -o report.html writes this with charts";
 }
 

@@ -30,8 +30,8 @@ ExitStatus repairAndPrint(const Settings& settings, const Console& console)
     if (settings.has(option::json)) {
         console.printJson(repairJson(repair));
     } else {
-        for (const std::string& line : repairLines(repair))
-            console.print(line);
+        for (const RepairLine& line : repairLines(repair))
+            console.print(line.text);
         if (!repair.changes.empty())
             console.print(fmt::format("Next: `layerscope diff {} {}` lists what changed in each layer.",
                                       shellQuoted(settings.text(option::model)), shellQuoted(pathText(repair.file))));

@@ -32,6 +32,7 @@ std::vector<Check> checks()
             {checkRuntimeDefects, {FloatShadow, ReferenceModel, Device, TwoDumps}},
             {checkBiasOverflow},
             {checkFlattenedChannels},
+            {checkLossToSaturation, {FloatShadow, ReferenceModel}},
             {checkPairSaturation, {FloatShadow, ReferenceModel, Device, TwoDumps}},
             {checkShiftedPairSaturation, {FloatShadow, ReferenceModel}}};
 }

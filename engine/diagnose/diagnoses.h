@@ -46,6 +46,7 @@ Findings checkRuntimeDefects(const Measurements& measurements, const Progress& p
 Findings checkDumps(const Measurements& measurements, const Progress& progress);
 Findings checkBiasOverflow(const Measurements& measurements, const Progress& progress);
 Findings checkFlattenedChannels(const Measurements& measurements, const Progress& progress);
+Findings checkLossToSaturation(const Measurements& measurements, const Progress& progress);
 Findings checkPairSaturation(const Measurements& measurements, const Progress& progress);
 Findings checkShiftedPairSaturation(const Measurements& measurements, const Progress& progress);
 

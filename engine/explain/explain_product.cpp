@@ -2,6 +2,7 @@
 #include "engine/kernels/products/tiles.h"
 #include "engine/operators/registry.h"
 #include "engine/operators/shared/product.h"
+#include "engine/runtime/fused_product.h"
 #include "model/base/text.h"
 #include "model/tensor/convert.h"
 
@@ -199,7 +200,15 @@ bool explainProduct(const NodeValues& values, std::int64_t element, Explanation&
     Product product = definition->describe(values.node);
     require(element < elementCount(product.output.shape), "its inputs give the shape {}, which lacks this element",
             shapeText(product.output.shape));
-    ProductExplainer(values, std::move(product), element, explanation).explain();
+    Tensors operands;
+    for (std::size_t position = 0; position < values.node.inputCount(); ++position)
+        operands.push_back(values.frame.input(position));
+    const Arithmetic& arithmetic = values.frame.arithmetic();
+    if (const auto codes =
+            arithmetic.saturatePairs ? bytesOfProduct(values.node.graph(), values.node.node(), operands) : std::nullopt)
+        fuseProduct(product, operands, *codes);
+    const Frame frame(operands, {}, arithmetic, 1);
+    ProductExplainer({values.node, frame, values.valueOf}, std::move(product), element, explanation).explain();
     return true;
 }
 

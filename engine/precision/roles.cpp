@@ -99,6 +99,14 @@ std::vector<int> readersOf(const Graph& graph, int tensor, Past past)
     return readers;
 }
 
+bool isDepthwise(const Node& product, const Shape& weights)
+{
+    const WindowFacts& window = product.facts.window;
+    return window.groups > 1 && !weights.empty() &&
+           elementCount(weights) ==
+               weights[unsignedAxis(weights.size(), product.facts.channelAxis)] * elementCount(window.kernel);
+}
+
 int sourceThrough(const Graph& graph, int tensor, std::initializer_list<OpKind> kinds)
 {
     const int producer = graph.tensors[tensor].producer;

@@ -1,7 +1,10 @@
 #include "engine/repair/left_alone.h"
 
+#include "engine/diagnose/thresholds.h"
 #include "engine/precision/change.h"
 #include "engine/repair/remedies/remedies.h"
+#include "engine/tensors/error_sums.h"
+#include "model/base/text.h"
 
 #include <fmt/format.h>
 
@@ -33,6 +36,23 @@ void addWeights(std::vector<std::string>& notes, const Survey& survey)
     }
 }
 
+/// Weights that one scale serves badly, where the format's rules kept the repair from giving them more.
+void addSharedScales(std::vector<std::string>& notes, const Survey& survey)
+{
+    const auto count = std::ranges::count_if(survey.products, [&](const auto& entry) {
+        const auto& [node, product] = entry;
+        return product.isOriginal && !weightRules(survey.shipped, node).mayBePerChannel &&
+               errorBetween(product.real.values, realValues(product.stored.values)).sqnrDb() <
+                   thresholds::mereRoundingDb;
+    });
+    if (count > 0) {
+        notes.push_back(fmt::format(
+            "One scale is coarse for the weights of {}, but not every runtime takes one for each channel there; ONNX "
+            "needs opset 13 for that. If yours does, try per-channel weights in a comparison and save the result.",
+            plural(count, "layer")));
+    }
+}
+
 } // namespace
 
 std::vector<std::string> whatIsLeftAlone(const Survey& survey, bool keepsIoScales)
@@ -43,6 +63,7 @@ std::vector<std::string> whatIsLeftAlone(const Survey& survey, bool keepsIoScale
                            "was narrowed, and nothing else was fitted to the inputs.");
     }
     addWeights(notes, survey);
+    addSharedScales(notes, survey);
     const Graph& graph = survey.shipped.shadow->main();
     for (const ScaleGroup& group : survey.scaleGroups) {
         const bool isKept = keepsIoScales && isIntegerEnd(survey, group);

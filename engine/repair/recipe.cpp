@@ -39,6 +39,7 @@ struct RoundedWeights {
     /// Those that changed for no other reason than to be rounded again.
     std::set<int> requantized;
     std::set<int> withOffsets;
+    std::set<int> narrowed;
 };
 
 /// `reshaped` are the products whose float weights are no longer the surveyed ones.
@@ -50,7 +51,9 @@ RoundedWeights setWeights(const Survey& survey, const Recipe& recipe, const Floa
         Weights weights = network.weights.at(node);
         const bool isPerChannel = network.perChannel.contains(node);
         const bool mayOffset = recipe.offsetsRounding && product.isOriginal && !isPerChannel;
-        bool isNew = reshaped.contains(node) || recipe.perChannel.contains(node);
+        bool isNew = reshaped.contains(node) || recipe.perChannel.contains(node) || product.rules.saturates;
+        if (product.rules.saturates)
+            rounded.narrowed.insert(node);
         const bool isCrowded = hasCrowdedBias(product);
         weights.values = isNew || mayOffset || (product.isOriginal && (recipe.requantizes || isCrowded))
                              ? weightCodes(weights.values, product.rules, isPerChannel)
@@ -85,6 +88,8 @@ std::string describe(Remedy remedy, const std::string& layers, RangeFit fit)
         return fmt::format("Kept the mask's constant out of the range of {}, where it now saturates.", layers);
     case Remedy::Smooth: return fmt::format("Moved the outliers of their input into the weights of {}.", layers);
     case Remedy::Requantize: return fmt::format("Rounded the weights and biases of {} again.", layers);
+    case Remedy::SevenBits:
+        return fmt::format("Kept the weights of {} to 7 bits, so that no pair of products saturates.", layers);
     case Remedy::PerChannel: return fmt::format("Gave the weights of {} a scale for each channel.", layers);
     case Remedy::ConstantChannels: return fmt::format("Moved channels that never vary into the bias of {}.", layers);
     case Remedy::Equalize: return fmt::format("Equalized the channels of {}.", layers);
@@ -145,6 +150,7 @@ RepairedModel follow(const Recipe& recipe, const Survey& survey, const std::stop
                                         {Remedy::Ranges, &fitted},
                                         {Remedy::PerChannel, &recipe.perChannel},
                                         {Remedy::Requantize, &rounded.requantized},
+                                        {Remedy::SevenBits, &rounded.narrowed},
                                         {Remedy::Rounding, &rounded.withOffsets},
                                         {Remedy::BiasCorrection, &corrected}}) {
         if (!nodes->empty())

@@ -14,6 +14,7 @@ enum class Remedy : std::uint8_t {
     Ranges,
     Masks,
     Requantize,
+    SevenBits,
     PerChannel,
     ConstantChannels,
     Equalize,
@@ -25,8 +26,8 @@ enum class Remedy : std::uint8_t {
 };
 /// As the JSON spells them, in the order of the enum.
 inline constexpr std::string_view remedyNames[] = {
-    "quantize", "ranges", "masks",    "requantize",      "per-channel", "constant-channels",
-    "equalize", "smooth", "rounding", "bias-correction", "int16",       "float"};
+    "quantize", "ranges", "masks",    "requantize",      "seven-bits", "per-channel", "constant-channels",
+    "equalize", "smooth", "rounding", "bias-correction", "int16",      "float"};
 
 struct RepairChange {
     Remedy remedy = Remedy::Ranges;
@@ -82,7 +83,14 @@ struct Repair {
     std::vector<std::string> notes;
 };
 
+struct RepairLine {
+    enum class Weight : std::uint8_t { Plain, Result, Warning };
+
+    std::string text;
+    Weight weight = Weight::Plain;
+};
+
 /// Whole sentences, without the notes: changed scales of inputs and outputs, the changes, the figures, the cost.
-std::vector<std::string> repairLines(const Repair& repair);
+std::vector<RepairLine> repairLines(const Repair& repair);
 
 } // namespace layerscope

@@ -6,11 +6,12 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 
 namespace layerscope {
 namespace {
+
+using Weight = RepairLine::Weight;
 
 constexpr std::size_t mostNodesListed = 8;
 
@@ -42,60 +43,63 @@ std::string figuresText(const TaskFigures& figures)
     return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-void addFigures(std::vector<std::string>& lines, const Repair& repair)
+void addFigures(std::vector<RepairLine>& lines, const Repair& repair)
 {
     if (repair.after.verdict == AnswerVerdict::Unknown)
         return;
     const std::string inputs = plural(static_cast<std::int64_t>(repair.provedOn), "input");
     const std::string_view measured =
         repair.file.empty() ? "The model was measured" : "The file was read back and measured";
-    lines.push_back(repair.fittedOn == 0
-                        ? fmt::format("{} on {}.", measured, inputs)
-                        : fmt::format("{} on {} that the search did not see. The search fitted its remedies to {} "
-                                      "others, and chose among them on {} more.",
-                                      measured, inputs, repair.fittedOn, repair.chosenOn));
+    lines.push_back({repair.fittedOn == 0
+                         ? fmt::format("{} on {}.", measured, inputs)
+                         : fmt::format("{} on {} that the search did not see. The search fitted its remedies to {} "
+                                       "others, and chose among them on {} more.",
+                                       measured, inputs, repair.fittedOn, repair.chosenOn)});
     if (repair.changes.empty()) {
-        lines.push_back(fmt::format("As it is: {}.", figuresText(repair.after)));
+        lines.push_back({fmt::format("As it is: {}.", figuresText(repair.after)), Weight::Result});
         return;
     }
     const bool wasFloat = repair.changes.front().remedy == Remedy::Quantize && repair.fittedOn > 0;
     lines.push_back(
-        fmt::format("{}: {}.", wasFloat ? "Quantized without remedies" : "Before", figuresText(repair.before)));
-    lines.push_back(fmt::format("After: {}.", figuresText(repair.after)));
+        {fmt::format("{}: {}.", wasFloat ? "Quantized without remedies" : "Before", figuresText(repair.before)),
+         Weight::Result});
+    lines.push_back({fmt::format("After: {}.", figuresText(repair.after)), Weight::Result});
 }
 
 } // namespace
 
-std::vector<std::string> repairLines(const Repair& repair)
+std::vector<RepairLine> repairLines(const Repair& repair)
 {
-    std::vector<std::string> lines;
+    std::vector<RepairLine> lines;
     for (const ScaleChange& change : repair.scaleChanges) {
-        lines.push_back(fmt::format("The {} \"{}\" now has {}, and had {}. Change any application that has these "
-                                    "built in, or use --keep-io-scales.",
-                                    change.isInput ? "input" : "output", change.tensor, scaleText(*change.after),
-                                    scaleText(*change.before)));
+        lines.push_back({fmt::format("The {} \"{}\" now has {}, and had {}. Change any application that has these "
+                                     "built in, or use --keep-io-scales.",
+                                     change.isInput ? "input" : "output", change.tensor, scaleText(*change.after),
+                                     scaleText(*change.before)),
+                         Weight::Warning});
     }
     const std::string name = pathText(repair.file);
     if (!repair.changes.empty()) {
-        lines.push_back(fmt::format("Wrote {}, of {}; the model has {}.", name, bytesText(repair.bytesAfter),
-                                    bytesText(repair.bytesBefore)));
+        lines.push_back({fmt::format("Wrote {}, of {}; the model has {}.", name, bytesText(repair.bytesAfter),
+                                     bytesText(repair.bytesBefore))});
     } else if (!name.empty()) {
-        lines.push_back(fmt::format("{}, so {} is the model unchanged.",
-                                    repair.fittedOn > 0 ? "No remedy helps" : "Nothing was tried", name));
+        lines.push_back({fmt::format("{}, so {} is the model unchanged.",
+                                     repair.fittedOn > 0 ? "No remedy helps" : "Nothing was tried", name)});
     }
     addFigures(lines, repair);
     if (!repair.shortfall.empty())
-        lines.push_back(repair.shortfall);
-    std::ranges::transform(repair.changes, std::back_inserter(lines), changeLine);
+        lines.push_back({repair.shortfall, Weight::Warning});
+    for (const RepairChange& change : repair.changes)
+        lines.push_back({changeLine(change)});
     if (repair.cost && !repair.changes.empty()) {
         const std::string before = summaryText(repair.cost->before);
         const std::string after = summaryText(repair.cost->after);
-        lines.push_back(fmt::format("{} is predicted to take {}, {}.", repair.cost->target, after,
-                                    before == after ? "as before" : "and took " + before));
+        lines.push_back({fmt::format("{} is predicted to take {}, {}.", repair.cost->target, after,
+                                     before == after ? "as before" : "and took " + before)});
     }
     if (repair.allowedLoss) {
-        lines.push_back(fmt::format("The file loses {} than the {} allowed.", repair.meetsLoss ? "no more" : "more",
-                                    pointsText(*repair.allowedLoss)));
+        lines.push_back({fmt::format("The file loses {} than the {} allowed.", repair.meetsLoss ? "no more" : "more",
+                                     pointsText(*repair.allowedLoss))});
     }
     return lines;
 }

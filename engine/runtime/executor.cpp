@@ -4,6 +4,7 @@
 #include "engine/runtime/calls.h"
 #include "engine/runtime/emulation.h"
 #include "engine/runtime/fitting.h"
+#include "engine/runtime/fused_product.h"
 #include "engine/runtime/node_errors.h"
 #include "model/graph/model_format.h"
 #include "model/tensor/convert.h"
@@ -190,6 +191,9 @@ NodeResult Executor::runKernel(NodeId id, std::span<const Tensor> operands, Recu
     }
     if (prepared->result && std::ranges::equal(operands, prepared->constants, &Tensor::sharesValuesWith))
         return *prepared->result;
+    // Only integer kernels saturate, so a float product must run as a runtime would fuse it.
+    if (const auto codes = m_options.arithmetic.saturatePairs ? bytesOfProduct(graph, node, operands) : std::nullopt)
+        return {runFused(*m_model, id, {operands.begin(), operands.end()}, *codes, m_options)};
 
     // A kernel's own state follows its inputs, and is kept under an index that no tensor has.
     const TensorId ownState{id.graph, noIndex - 1 - id.node};

@@ -1,5 +1,6 @@
 #include "engine/shipping/weight_rules.h"
 
+#include "engine/precision/roles.h"
 #include "engine/shipping/stored_operand.h"
 #include "model/graph/model_format.h"
 #include "model/writing/codes.h"
@@ -36,15 +37,15 @@ std::string whyFixed(const Graph& graph, const Node& node, const std::optional<S
     return {};
 }
 
-/// Quantizers leave a bit unused for processors whose sums of two products would otherwise saturate.
-bool hasSevenBits(const Tensor& codes)
+/// Of int8 codes, and 0 for any others.
+int largestByteOf(const Tensor& codes)
 {
-    if (codes.type() != ElementType::Int8)
-        return false;
     int reach = 0;
-    for (const std::int8_t code : codes.values<std::int8_t>())
-        reach = std::max(reach, std::abs(code));
-    return reach == highestOfSevenBits || reach == highestOfSevenBits - 1;
+    if (codes.type() == ElementType::Int8) {
+        for (const std::int8_t code : codes.values<std::int8_t>())
+            reach = std::max(reach, std::abs(code));
+    }
+    return reach;
 }
 
 bool takesBias(const Graph& graph, int index)
@@ -80,6 +81,10 @@ WeightRules weightRules(const Edits& edits, int node)
                                                         std::ranges::all_of(steps.zeroPoints, std::logical_not()));
     const bool hasPowers = isSymmetric && std::ranges::all_of(steps.scales, isPowerOfTwo) &&
                            !std::ranges::all_of(steps.scales, [](float scale) { return scale == 1; });
+    // Quantizers leave a bit unused for processors whose sums of two products would otherwise saturate.
+    const int reach = isSymmetric && !hasPowers ? largestByteOf(codes) : 0;
+    const bool saturates = edits.execution.arithmetic.saturatePairs && reach > highestOfSevenBits &&
+                           bitsOf(data) != 16 && !isDepthwise(product, codes.shape());
     return {.isPerChannel = !steps.isPerTensor(),
             .mayBePerChannel = !steps.isPerTensor() || rules.mayBePerChannel,
             .takesBias = takesBias(graph, node),
@@ -87,7 +92,8 @@ WeightRules weightRules(const Edits& edits, int node)
             .isSymmetric = isSymmetric,
             .channelAxis = axis,
             .hasPowersOfTwo = hasPowers,
-            .hasSevenBits = isSymmetric && !hasPowers && hasSevenBits(codes)};
+            .hasSevenBits = saturates || reach == highestOfSevenBits || reach == highestOfSevenBits - 1,
+            .saturates = saturates};
 }
 
 Tensor weightCodes(const Tensor& real, const WeightRules& rules, bool perChannel)

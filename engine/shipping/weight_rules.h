@@ -20,6 +20,8 @@ struct WeightRules {
     int channelAxis = 0;
     bool hasPowersOfTwo = false;
     bool hasSevenBits = false;
+    /// The stored codes use the eighth bit, and so saturate in the arithmetic that was asked for.
+    bool saturates = false;
 };
 
 /// For any node of the main graph. They go by the file, whatever has been edited.

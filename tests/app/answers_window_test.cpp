@@ -149,6 +149,7 @@ TEST_F(AnswersWindow, ARepairLeadsFromOnePictureToAFileThatSaysStar)
     click("&Use its folder");
     click("&Repair");
     EXPECT_THAT(textOf("status"), StartsWith("Saved in"));
+    answerQuestion(QMessageBox::Yes);
     click("&Repair");
     EXPECT_THAT(textOf("status"), StartsWith("Saved in")) << "other choices may be tried on the same new file";
     click("&Open the new file");
@@ -180,6 +181,11 @@ TEST_F(AnswersWindow, ARepairGoesToTheTypedNameAndAsksBeforeItReplaces)
     click("&Repair");
     EXPECT_NE(readFile(scratch / "typed.tflite"), "kept");
     EXPECT_FALSE(exists(scratch / "net_repaired.tflite"));
+
+    writeFile(scratch / "typed.tflite", "the first repair");
+    answerQuestion(QMessageBox::No);
+    click("&Repair");
+    EXPECT_EQ(readFile(scratch / "typed.tflite"), "the first repair");
 }
 
 TEST(AnswerGallery, LongNamesLeaveRoomForWhatTheAnswerBecame)
@@ -258,6 +264,7 @@ TEST_F(AnswersWindow, ARepairThatHelpsNothingLeavesNoFileAndOffersMore)
 
     const std::string saved = readFile(scratch / "new.tflite");
     raise.setCurrentIndex(0);
+    answerQuestion(QMessageBox::Yes);
     click("&Repair");
     EXPECT_EQ(readFile(scratch / "new.tflite"), saved) << "a search in vain must leave the earlier repair";
 }

@@ -68,6 +68,25 @@ TEST(ProductOperators, PairsSaturateOnlyWhenAskedTo)
                 ElementsAre(1));
 }
 
+TEST(ProductOperators, PairsSaturateBetweenConversionsToo)
+{
+    ModelBuilder builder(&onnxFormat);
+    const auto dequantized = [&](int codes, ElementType type) {
+        builder.graph().tensors[codes].quantization = perTensorQuantization(1, 0);
+        const int real = builder.tensor();
+        builder.node("DequantizeLinear",
+                     {codes, builder.constant(floatTensor({}, {1})), builder.constant(Tensor::zeros({type, {}}))},
+                     {real});
+        return real;
+    };
+    const int data = dequantized(builder.input({UInt8, {1, 2}}), UInt8);
+    const int weights = dequantized(builder.constant(convert(floatTensor({2, 1}, {127, 127}), Int8)), Int8);
+    const int sum = builder.apply("MatMul", {data, weights});
+    const Tensors inputs{convert(floatTensor({1, 2}, {255, 255}), UInt8)};
+    EXPECT_THAT(toDoubles(runModel(builder.build(), inputs)[sum]), ElementsAre(2 * 255 * 127));
+    EXPECT_THAT(toDoubles(runModel(builder.build(), inputs, {{.saturatePairs = true}})[sum]), ElementsAre(32767));
+}
+
 TEST(ProductOperators, CountWhatTheyClip)
 {
     EXPECT_EQ(fullyConnected({100}, {100, -100, -90, 1}, 0.125, {}).clipped, (ClipCounts{2, 1}));

@@ -167,6 +167,25 @@ TEST_P(RepairInEachFormat, MovingAndEqualizingChannelsKeepsWhatTheFloatModelComp
     EXPECT_GT(surveyed.decibelsOf(inFloatWith(surveyed.survey.shipped, network.weights)), 80);
 }
 
+TEST_P(RepairInEachFormat, AnEqualizedModelIsNotAccusedByItsTwin)
+{
+    Model model = readModel(samplePath(GetParam()));
+    Graph& graph = model.graphs.front();
+    const std::vector<int> products = productsOf(graph);
+    for (std::int64_t channel = 0; channel < 24; ++channel) {
+        changeChannel(graph, products[1], &OpFacts::weights, channel, 0.5F);
+        changeChannel(graph, products[1], &OpFacts::bias, channel, 0.5F);
+        changeChannel(graph, products[2], &OpFacts::weights, channel, 2);
+    }
+    saveModel(model, m_scratch / "even");
+    const InputSet inputs = *Session(onImages(m_scratch / "even")).inputs();
+    saveModel(*quantizedModel(readModel(m_scratch / "even"), {}, inputs, {}), m_scratch / "int8");
+    const Findings findings =
+        Session(with(onImages(m_scratch / "int8"), option::reference, samplePath(GetParam()))).compare().findings;
+    EXPECT_THAT(findings, Contains(testing::Field(&Finding::kind, "rescaled-layers")));
+    EXPECT_THAT(findings, Not(Contains(testing::Field(&Finding::kind, "weight-scale"))));
+}
+
 TEST_P(RepairInEachFormat, BiasCorrectionUndoesAShift)
 {
     const Surveyed healthy(samplePath(GetParam()));
@@ -299,7 +318,38 @@ TEST_F(RepairOfTheSample, WhatCannotBeImprovedIsWrittenUnchanged)
     const Repair repair = Session(with(onImages(model), option::reference, model)).repair(m_file);
     EXPECT_THAT(repair.changes, IsEmpty());
     EXPECT_TRUE(readFile(m_file) == readFile(model));
-    EXPECT_THAT(repairLines(repair).front(), HasSubstr("No remedy helps"));
+    EXPECT_THAT(repairLines(repair).front().text, HasSubstr("No remedy helps"));
+}
+
+TEST_F(RepairOfTheSample, WeightsThatWouldSaturateAreKeptToSevenBits)
+{
+    // Weights of one size all get the largest codes, which bright pixels then saturate.
+    Model model = readModel(samplePath("shapes_float.onnx"));
+    Graph& graph = model.graphs.front();
+    for (const int node : productsOf(graph)) {
+        TensorInfo& weights = graph.tensors[graph.nodes[node].input(graph.nodes[node].facts.weights)];
+        Tensor signs = weights.constantValue().clone();
+        const auto size = static_cast<float>(extremesOf(signs).reach() / 3);
+        for (float& weight : signs.writable<float>())
+            weight = std::copysign(size, weight);
+        weights.constant = Constant(signs);
+    }
+    saveModel(model, m_scratch / "float.onnx");
+    saveModel(*quantizedModel(readModel(m_scratch / "float.onnx"), {},
+                              *Session(onImages(m_scratch / "float.onnx")).inputs(), {}),
+              m_scratch / "int8.onnx");
+    const auto saturating = [&](const Path& file) {
+        const Settings settings = with(onImages(file), option::reference, m_scratch / "float.onnx");
+        return Session(with(with(settings, option::task, "values"), option::saturatePairs));
+    };
+    const auto isBlamed = testing::AllOf(testing::Field(&Finding::kind, "pair-saturation"),
+                                         testing::Field(&Finding::severity, Severity::Error));
+    EXPECT_THAT(saturating(m_scratch / "int8.onnx").compare().findings, Contains(isBlamed));
+    const Repair repair = saturating(m_scratch / "int8.onnx").repair(m_file);
+    EXPECT_THAT(remediesOf(repair), Contains(Remedy::SevenBits));
+    EXPECT_GT(repair.after.outputDb.value(), repair.before.outputDb.value() + 10);
+    EXPECT_THAT(saturating(m_file).compare().findings,
+                Not(Contains(testing::Field(&Finding::kind, "pair-saturation"))));
 }
 
 TEST_F(RepairOfTheSample, AFileThatIsStillWorseSaysSoAndNamesTheNextStep)
@@ -309,7 +359,9 @@ TEST_F(RepairOfTheSample, AFileThatIsStillWorseSaysSoAndNamesTheNextStep)
     const Repair repair = Session({{option::model, {pathText(detector / "int8.tflite")}},
                                    {option::input, {pathText(detector / "images")}}})
                               .repair(m_file);
-    EXPECT_THAT(repairLines(repair), Contains(testing::AllOf(HasSubstr("still worse"), HasSubstr("--raise-to float"))));
+    EXPECT_THAT(repairLines(repair),
+                Contains(testing::Field(&RepairLine::text,
+                                        testing::AllOf(HasSubstr("still worse"), HasSubstr("--raise-to float")))));
 }
 
 TEST_F(RepairOfTheSample, AChangedInputScaleIsSaidFirstAndCanBeForbidden)
@@ -318,7 +370,7 @@ TEST_F(RepairOfTheSample, AChangedInputScaleIsSaidFirstAndCanBeForbidden)
     const Repair repair = Session(settings).repair(m_file);
     ASSERT_EQ(repair.scaleChanges.size(), 1);
     EXPECT_NEAR(repair.scaleChanges[0].after->scale(), 1 / 255.0, 1e-4);
-    EXPECT_THAT(repairLines(repair).front(), HasSubstr("The input \"image\" now has scale"));
+    EXPECT_THAT(repairLines(repair).front().text, HasSubstr("The input \"image\" now has scale"));
     EXPECT_GT(repair.after.outputDb.value(), 25);
 
     const Repair kept = Session(with(settings, option::keepIoScales)).repair(m_file);

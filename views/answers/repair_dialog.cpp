@@ -17,6 +17,8 @@
 #include <QProgressBar>
 #include <QPushButton>
 #include <QScrollArea>
+#include <QScrollBar>
+#include <QShortcut>
 
 #include <algorithm>
 #include <cmath>
@@ -91,6 +93,9 @@ RepairDialog::RepairDialog(RepairSetup setup, QWidget* parent)
     connect(m_output, &QLineEdit::textChanged, this, &RepairDialog::preferRepairing);
     connect(m_raise, &QComboBox::currentIndexChanged, this, &RepairDialog::preferRepairing);
     connect(m_loss, &QDoubleSpinBox::valueChanged, this, &RepairDialog::preferRepairing);
+    for (const auto& [key, step] :
+         {std::pair(Qt::Key_PageUp, QScrollBar::SliderPageStepSub), {Qt::Key_PageDown, QScrollBar::SliderPageStepAdd}})
+        new QShortcut(key, this, [this, step = step] { m_result->verticalScrollBar()->triggerAction(step); });
     m_choices->setHidden(m_setup.isOnlyTried);
     showState("A remedy is kept only if the answers gain on inputs that it was not fitted to. The result is a new "
               "file, and the original stays as it is.",
@@ -156,6 +161,7 @@ QWidget* RepairDialog::buildChoices()
     form->addRow("Save as", pathRow(m_output, "C&hoose…", [this] {
                      if (const std::optional<Path> output = m_setup.askOutput()) {
                          m_setup.output = *output;
+                         m_written.reset();
                          m_output->setText(qs(pathText(*output)));
                      }
                  }));
@@ -194,10 +200,10 @@ void RepairDialog::useFolder(const Path& folder)
     preferRepairing();
 }
 
-/// Takes a name that was typed. One from the file dialog, or from an earlier repair, has been asked about already.
+/// Takes a name that was typed. One from the file dialog has been asked about already, until a repair is saved there.
 bool RepairDialog::settleOutput()
 {
-    if (m_output->text() == qs(pathText(m_setup.output)))
+    if (m_output->text() == qs(pathText(m_setup.output)) && m_setup.output != m_written)
         return true;
     const Path typed = m_setup.output.parent_path() / Path(m_output->text().trimmed().toStdU16String());
     const auto isWritable = attempt([&] {
@@ -273,19 +279,18 @@ void RepairDialog::showState(const QString& status, const char* role)
 void RepairDialog::showRepair(const Repair& repair)
 {
     const bool isInVain = repair.file.empty();
-    if (!isInVain)
+    if (!isInVain) {
         m_repair = repair;
+        m_written = m_setup.output;
+    }
     auto* content = new QWidget;
     auto* layout = new QVBoxLayout(content);
     layout->setContentsMargins(0, 0, 6, 0);
-    // A changed scale comes first, and breaks an application that has the old one in its code.
-    std::size_t warnings = repair.scaleChanges.size();
-    for (const std::string& line : repairLines(repair)) {
-        QLabel* label = wrappingLabel(inDialogWords(line), warnings > 0 || line == repair.shortfall ? "warning" : "");
-        if (line.starts_with("Before: ") || line.starts_with("After: "))
+    for (const auto& [text, weight] : repairLines(repair)) {
+        QLabel* label = wrappingLabel(inDialogWords(text), weight == RepairLine::Weight::Warning ? "warning" : "");
+        if (weight == RepairLine::Weight::Result)
             label->setFont(interfaceFont(13, QFont::DemiBold));
         layout->addWidget(label);
-        warnings -= warnings > 0 ? 1 : 0;
     }
     for (const std::string& note : repair.notes)
         layout->addWidget(wrappingLabel(inDialogWords(note), "muted"));

@@ -80,6 +80,8 @@ private:
     RepairSetup m_setup;
     Job* m_job;
     Path m_inputFolder;
+    /// Where the last repair was saved.
+    std::optional<Path> m_written;
     std::optional<Repair> m_repair;
 
     QWidget* m_choices = nullptr;

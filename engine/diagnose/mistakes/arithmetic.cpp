@@ -1,60 +1,24 @@
 #include "engine/diagnose/mistakes/mistake.h"
 #include "engine/operators/pitfalls.h"
-#include "engine/operators/registry.h"
-#include "engine/operators/shared/product.h"
+#include "engine/runtime/fused_product.h"
 
 #include <fmt/format.h>
 
 #include <cmath>
-#include <memory>
-#include <utility>
 
 // Sums and results that do not fit where a kernel keeps them, and the known defects of a runtime.
 namespace layerscope {
 namespace {
 
-/// A runtime fuses a float product with the conversions around it, and then computes on the codes.
-Tensors runFused(const CallForms& forms, const Arithmetic& arithmetic)
-{
-    const NodeCall& call = forms.real;
-    const OpDefinition* definition = findOperator(call.model.format, call.node());
-    require(definition && definition->describe, "it is no plain product");
-    std::vector<Operand> known;
-    for (const Tensor& operand : call.operands)
-        known.push_back({operand.spec(), [&operand] { return operand; }});
-    Product product = definition->describe(NodeView(call.model, {0, 0}, known));
-
-    Tensors operands = call.operands;
-    const Quantization& input = *(operands[product.input] = forms.codes[product.input]).quantization();
-    const Quantization& weights = *(operands[product.weights] = forms.codes[product.weights]).quantization();
-    const std::int64_t channels = product.shape.outputChannels();
-    auto scaling = std::make_shared<const ProductScaling>(ProductScaling{
-        .finish = Finish::Real,
-        .inputZeroPoints = {static_cast<std::int32_t>(input.zeroPoint())},
-        .inputScales = {input.scale()},
-        .weightZeroPoints = perChannel(std::vector<std::int32_t>(weights.zeroPoints.begin(), weights.zeroPoints.end()),
-                                       channels, "zero points"),
-        .weightScales = perChannel(weights.scales, channels, "scales")});
-    product.scaling = [scaling](const Frame&) { return scaling; };
-    if (product.bias != noInput && product.sumsStartFromBias()) {
-        Quantization ofSums{.zeroPoints = Shape(channels)};
-        for (const float scale : scaling->weightScales)
-            ofSums.scales.push_back(scale * input.scale());
-        operands[product.bias] = quantize(operands[product.bias].reshaped({channels}), ElementType::Int32,
-                                          std::make_shared<const Quantization>(ofSums), Ties::ToEven);
-    }
-    const Kernel kernel = kernelOf(std::move(product));
-    Frame frame(operands, kernel.outputs, arithmetic, call.execution.threads);
-    kernel.run(frame);
-    return frame.takeOutputs();
-}
-
 Tensors runWithSaturatingPairs(const CallForms& forms)
 {
     NodeCall call = forms.stored;
     call.execution.arithmetic.saturatePairs = true;
-    const OpFacts& facts = call.node().facts;
-    return isInteger(call.operands[facts.weights].type()) ? call.run() : runFused(forms, call.execution.arithmetic);
+    if (isInteger(call.operands[call.node().facts.weights].type()))
+        return call.run();
+    const OpFacts& facts = forms.real.node().facts;
+    return runFused(forms.real.model, {0, 0}, forms.real.operands,
+                    {forms.codes[facts.data], forms.codes[facts.weights]}, call.execution);
 }
 
 bool multipliesBytes(const CallForms& forms)
