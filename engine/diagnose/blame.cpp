@@ -288,20 +288,28 @@ bool isDamage(const Suspect& suspect, const Finding& finding, Trials& trials)
            trials.after({{{finding}}}).outputDb >= beforeDb + thresholds::provingGainDb;
 }
 
-/// Equalizing multiplies a layer's channels and divides its readers' weights, so each alone ruins what all together
-/// keep.
+bool hasOtherWeights(const Measurements& measurements, const Suspect& suspect)
+{
+    const ComparisonPlan& plan = measurements.plan;
+    const std::optional<ErrorFigures> weights = measurements.weightErrorOf(plan.layerOf(plan.rows[suspect.row]).node);
+    return weights && weights->sqnrDb < thresholds::mereRoundingDb;
+}
+
+/// Alone it ruins what the whole model keeps.
+bool isUndoneByOthers(const Suspect& suspect, const Trials& trials)
+{
+    return trials.before().outputDb > suspect.soloDb + thresholds::provingGainDb;
+}
+
+/// Equalizing multiplies a layer's channels, and divides its readers' weights by as much.
 std::optional<Finding> rescaledLayers(const Measurements& measurements, std::span<const Suspect> suspects,
                                       const Trials& trials)
 {
     const ComparisonPlan& plan = measurements.plan;
-    const std::optional<double> togetherDb = trials.before().outputDb;
     std::vector<int> nodes;
     for (const Suspect& suspect : suspects) {
-        const int node = plan.layerOf(plan.rows[suspect.row]).node;
-        const std::optional<ErrorFigures> weights = measurements.weightErrorOf(node);
-        if (togetherDb && suspect.soloDb < *togetherDb - thresholds::provingGainDb && weights &&
-            weights->sqnrDb < thresholds::mereRoundingDb)
-            nodes.push_back(node);
+        if (isUndoneByOthers(suspect, trials) && hasOtherWeights(measurements, suspect))
+            nodes.push_back(plan.layerOf(plan.rows[suspect.row]).node);
     }
     if (nodes.size() < 2)
         return {};
@@ -312,7 +320,7 @@ std::optional<Finding> rescaledLayers(const Measurements& measurements, std::spa
                    .message =
                        fmt::format("Alone, {} would bring the output far below the {} that the whole model keeps. "
                                    "Equalizing channels does that, and the figures of such layers mean little.",
-                                   plan.numberOf(nodes.front()), decibelText(*togetherDb)),
+                                   plan.numberOf(nodes.front()), decibelText(trials.before().outputDb.value_or(0))),
                    .remedy = "Go by the answers. To judge each layer, compare without the twin.",
                    .others = plan.whatIf(Change::Float, {nodes.begin() + 1, nodes.end()}).nodes};
 }
@@ -343,12 +351,13 @@ Findings blameForLoss(const Measurements& measurements, std::span<const Suspect>
 Findings warnOfDamage(const Measurements& measurements, std::span<const Suspect> suspects, const Progress& progress)
 {
     Trials trials(measurements, measurements.keptTrialSet(progress), progress);
-    if (std::optional<Finding> rescaled = rescaledLayers(measurements, suspects, trials))
-        return {std::move(*rescaled)};
+    const std::optional<Finding> rescaled = rescaledLayers(measurements, suspects, trials);
     ScaleOwners owners(measurements.plan);
     SharedCauses causes;
     SharedCauses notes;
     for (const Suspect& suspect : suspects) {
+        if (rescaled && (isUndoneByOthers(suspect, trials) || hasOtherWeights(measurements, suspect)))
+            continue;
         Finding finding = explainSuspect(measurements, suspect);
         if (!owners.claim(finding))
             continue;
@@ -365,6 +374,8 @@ Findings warnOfDamage(const Measurements& measurements, std::span<const Suspect>
         if (finding.whatIf && findings.size() <= thresholds::mostTrials)
             finding.remedy += trials.effectText({cause});
     }
+    if (rescaled)
+        findings.push_back(*rescaled);
     return findings;
 }
 

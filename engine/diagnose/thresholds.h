@@ -115,6 +115,8 @@ inline constexpr std::int64_t mostPitchPadding = 64;
 inline constexpr int wrappingJump = 192;
 inline constexpr double leastWrappingShare = 0.005;
 inline constexpr double plainlyMoreJumps = 8;
+/// A drawing's edges jump too, by its contrast. Where a gradient wraps, about half of the jumps or more are steep.
+inline constexpr double leastSteepShare = 0.25;
 /// Mended, a picture varies by this many levels. A black and white one would turn plain grey.
 inline constexpr double leastContrast = 16;
 /// Another form of the input fits if the first layer then agrees as a healthy one does, and by two bits more than

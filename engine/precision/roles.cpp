@@ -99,12 +99,20 @@ std::vector<int> readersOf(const Graph& graph, int tensor, Past past)
     return readers;
 }
 
-bool isDepthwise(const Node& product, const Shape& weights)
+bool sumsInPairs(const Graph& graph, const Node& product, const Shape& weights)
 {
-    const WindowFacts& window = product.facts.window;
-    return window.groups > 1 && !weights.empty() &&
-           elementCount(weights) ==
-               weights[unsignedAxis(weights.size(), product.facts.channelAxis)] * elementCount(window.kernel);
+    const OpFacts& facts = product.facts;
+    const int data = product.input(facts.data);
+    if (data == noIndex || weights.empty())
+        return false;
+    if (facts.kind == OpKind::TransposedConvolution)
+        return sourceThrough(graph, data, {OpKind::DequantizeStep}) == data;
+    const std::int64_t outputs = weights[unsignedAxis(weights.size(), facts.channelAxis)];
+    if (facts.kind != OpKind::Convolution || elementCount(weights) != outputs * elementCount(facts.window.kernel))
+        return true;
+    // Each output reads one channel, but several may read the same.
+    const Shape input = graph.tensors[data].shape.value_or(Shape());
+    return outputs != (facts.window.channelsFirst || input.empty() ? facts.window.groups : input.back());
 }
 
 int sourceThrough(const Graph& graph, int tensor, std::initializer_list<OpKind> kinds)

@@ -37,8 +37,9 @@ inline bool passesScaleOn(Role role)
 /// Equal for operators that do the same, in any format.
 std::string familyOf(const Node& node);
 
-/// Whether each output channel of a convolution with such weights reads just one input channel.
-bool isDepthwise(const Node& product, const Shape& weights);
+/// Whether x86 kernels add this product's terms in pairs. Depthwise ones do not, and no runtime fuses a transposed
+/// convolution with its conversions.
+bool sumsInPairs(const Graph& graph, const Node& product, const Shape& weights);
 
 /// The axis of an activation's channels.
 int activationChannelAxis(const ModelFormat* format, const TensorInfo& tensor, std::size_t rank);

@@ -24,7 +24,8 @@ bool hasScalesByChannel(const TensorInfo& weights, int channelAxis)
 {
     const Quantization& steps = *weights.quantization;
     const auto rank = weights.shape ? static_cast<int>(weights.shape->size()) : 0;
-    return rank >= 2 && (steps.isPerTensor() || (steps.blockSize == 0 && (steps.axis - channelAxis) % rank == 0));
+    return rank >= 2 && elementCount(*weights.shape) > 0 &&
+           (steps.isPerTensor() || (steps.blockSize == 0 && (steps.axis - channelAxis) % rank == 0));
 }
 
 } // namespace

@@ -82,9 +82,9 @@ WeightRules weightRules(const Edits& edits, int node)
     const bool hasPowers = isSymmetric && std::ranges::all_of(steps.scales, isPowerOfTwo) &&
                            !std::ranges::all_of(steps.scales, [](float scale) { return scale == 1; });
     // Quantizers leave a bit unused for processors whose sums of two products would otherwise saturate.
-    const int reach = isSymmetric && !hasPowers ? largestByteOf(codes) : 0;
+    const int reach = isSymmetric ? largestByteOf(codes) : 0;
     const bool saturates = edits.execution.arithmetic.saturatePairs && reach > highestOfSevenBits &&
-                           bitsOf(data) != 16 && !isDepthwise(product, codes.shape());
+                           bitsOf(data) != 16 && sumsInPairs(graph, product, codes.shape());
     return {.isPerChannel = !steps.isPerTensor(),
             .mayBePerChannel = !steps.isPerTensor() || rules.mayBePerChannel,
             .takesBias = takesBias(graph, node),
@@ -92,7 +92,8 @@ WeightRules weightRules(const Edits& edits, int node)
             .isSymmetric = isSymmetric,
             .channelAxis = axis,
             .hasPowersOfTwo = hasPowers,
-            .hasSevenBits = saturates || reach == highestOfSevenBits || reach == highestOfSevenBits - 1,
+            .hasSevenBits =
+                saturates || (!hasPowers && (reach == highestOfSevenBits || reach == highestOfSevenBits - 1)),
             .saturates = saturates};
 }
 

@@ -176,6 +176,8 @@ TEST(Verdict, NoticesABufferOfTheWrongSignOrPitch)
                 Contains(Field(&Finding::message, HasSubstr("NCHW with rows of 44 values"))));
     const auto lightOnDark = [&](std::int64_t element) { return (pixel(element, 120) > 128 ? 235 : 25) - 128; };
     EXPECT_THAT(findingsOn(lightOnDark), IsEmpty());
+    const auto chequers = [](std::int64_t element) { return (element / 120 / 5 + element % 120 / 15) % 2 * 100 - 50; };
+    EXPECT_THAT(findingsOn(chequers), IsEmpty());
 }
 
 TEST(Verdict, AWrongRangeIsNoticedInASmallPictureAndInSomeOfAFolder)

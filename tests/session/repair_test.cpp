@@ -186,6 +186,15 @@ TEST_P(RepairInEachFormat, AnEqualizedModelIsNotAccusedByItsTwin)
     EXPECT_THAT(findings, Not(Contains(testing::Field(&Finding::kind, "weight-scale"))));
 }
 
+TEST_P(RepairInEachFormat, DepthwiseWeightsDoNotSaturate)
+{
+    Edits edits = Surveyed(samplePath(GetParam())).survey.shipped;
+    edits.execution.arithmetic.saturatePairs = true;
+    const std::vector<int> products = productsOf(edits.graph());
+    EXPECT_TRUE(weightRules(edits, products[1]).saturates);
+    EXPECT_FALSE(weightRules(edits, products[2]).saturates);
+}
+
 TEST_P(RepairInEachFormat, BiasCorrectionUndoesAShift)
 {
     const Surveyed healthy(samplePath(GetParam()));

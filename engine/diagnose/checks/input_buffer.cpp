@@ -31,6 +31,18 @@ std::pair<std::size_t, std::size_t> stepsOf(const Shape& shape, int channelAxis)
     return channelAxis == 3 ? std::pair(shape[3], shape[2] * shape[3]) : std::pair(std::int64_t{1}, shape[3]);
 }
 
+/// The mean difference between the first two channels of a pixel.
+double roughnessOfColours(std::span<const float> values, const Shape& shape, int channelAxis)
+{
+    const std::int64_t pixels = channelAxis == 3 ? shape[1] * shape[2] : shape[2] * shape[3];
+    const auto [toPixel, toChannel] =
+        channelAxis == 3 ? std::pair(shape[3], std::int64_t{1}) : std::pair(std::int64_t{1}, pixels);
+    double sum = 0;
+    for (std::int64_t pixel = 0; pixel < pixels; ++pixel)
+        sum += std::abs(values[pixel * toPixel + toChannel] - values[pixel * toPixel]);
+    return sum / static_cast<double>(pixels);
+}
+
 /// The same values as a picture whose channels lie at the other end.
 Shape inOtherLayout(const Shape& s, int channelAxis)
 {
@@ -66,8 +78,9 @@ std::optional<Finding> otherLayout(const ComparisonPlan& plan, const CheckedInpu
     auto [acrossRows, pitch] = std::pair(roughnessAt(values, row), row);
     if (mayBePadded && !isPlainlyLess(alongRows + acrossRows)) {
         std::tie(acrossRows, pitch) = smoothestPitch(values, other, 4 - picture.channelAxis);
-        // Padding alone may explain it better.
-        if (smoothestPitch(values, real.shape(), picture.channelAxis).first <= acrossRows)
+        // A grey pattern is smooth at its period in any layout, and padding alone may explain it better.
+        if (pitch <= row || roughnessOfColours(values, real.shape(), picture.channelAxis) < alongRows / 2 ||
+            smoothestPitch(values, real.shape(), picture.channelAxis).first <= acrossRows)
             return {};
     }
     if (!isPlainlyLess(alongRows + acrossRows))
@@ -141,10 +154,8 @@ std::optional<Finding> otherSign(const ComparisonPlan& plan, const CheckedInput&
     const std::size_t pixel = stepsOf(shape, picture.channelAxis).first;
     const Jumps asGiven = jumpsOf(codes.values<std::uint8_t>(), pixel, isSigned ? 0x80 : 0);
     const Jumps mended = jumpsOf(codes.values<std::uint8_t>(), pixel, isSigned ? 0 : 0x80);
-    // A drawing's edges jump too, by its contrast. Where a gradient wraps, about half of the jumps or more are steep.
-    constexpr double leastSteepShare = 0.25;
     if (asGiven.share < std::max(thresholds::leastWrappingShare, thresholds::plainlyMoreJumps * mended.share) ||
-        asGiven.steepShare < leastSteepShare || mended.contrast < thresholds::leastContrast)
+        asGiven.steepShare < thresholds::leastSteepShare || mended.contrast < thresholds::leastContrast)
         return {};
     Finding finding = inputFinding(plan, picture, "input-sign",
                                    isSigned ? "The input looks like uint8 bytes read as int8"

@@ -17,10 +17,10 @@ namespace {
 constexpr int largestSafePair = 128;
 
 /// Which weights a kernel pairs depends on how it packs them, so this asks whether two as large as the largest could.
-bool canSaturate(const Node& product, const Weights& stored)
+bool canSaturate(const Graph& graph, int node, const Weights& stored)
 {
     const auto isLarge = [](int code) { return 2 * std::abs(code) > largestSafePair; };
-    return stored.values.type() == ElementType::Int8 && !isDepthwise(product, stored.values.shape()) &&
+    return stored.values.type() == ElementType::Int8 && sumsInPairs(graph, graph.nodes[node], stored.values.shape()) &&
            std::ranges::any_of(stored.values.values<std::int8_t>(), isLarge);
 }
 
@@ -35,7 +35,7 @@ std::vector<int> exposedLayers(const Measurements& measurements, std::optional<E
         if (data == noIndex || (type && plan.subject.storage[codesBehind(plan.graph(), data)].type != type))
             continue;
         if (const std::optional<Weights> stored = measurements.storedWeightsOf(layer.node);
-            stored && canSaturate(node, *stored))
+            stored && canSaturate(plan.graph(), layer.node, *stored))
             nodes.push_back(layer.node);
     }
     return nodes;
