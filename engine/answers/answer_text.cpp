@@ -52,6 +52,14 @@ std::string countText(const TaskFigures& figures)
                        plural(std::llround(compared), figures.task.kind == TaskKind::Tokens ? "next token" : "answer"));
 }
 
+/// Each box counts by its score, so a loss far below the share of lost boxes means that those scored low.
+bool losesFaintBoxes(const TaskFigures& figures)
+{
+    const BoxCounts boxes = figures.boxes.value_or(BoxCounts());
+    return 2 * figures.loss * static_cast<double>(boxes.kept + boxes.shifted + boxes.lost) <
+           static_cast<double>(boxes.lost);
+}
+
 /// What happened, without saying whether it is proven.
 std::string evidenceText(const TaskFigures& figures)
 {
@@ -265,8 +273,8 @@ std::string answerVerdictText(const TaskFigures& figures)
         doubt = isOne ? " That rests on one input; more would show how often it happens."
                       : " That rests on few inputs; more would give a surer figure.";
     }
-    if (figures.verdict == AnswerVerdict::Unsure && !mayBeWorse(figures) && isCounted(figures) && figures.boxes &&
-        figures.boxes->lost > 0)
+    if (figures.verdict == AnswerVerdict::Unsure && !mayBeWorse(figures) && isCounted(figures) &&
+        losesFaintBoxes(figures))
         doubt = " What was lost counts little, as the reference gave it a low score too." + doubt;
     return fmt::format("{}: {}.{}", answerVerdictTitle(figures), evidenceText(figures), doubt);
 }

@@ -1,3 +1,4 @@
+#include "engine/answers/answer_text.h"
 #include "engine/diagnose/compare.h"
 #include "engine/input/feed.h"
 #include "engine/input/open_inputs.h"
@@ -152,6 +153,20 @@ TEST(Verdict, NamesAFewChannelsThatDwarfTheRest)
     EXPECT_EQ(finding.kind, "outlier-channels");
     EXPECT_THAT(finding.message, HasSubstr("channel 2"));
     EXPECT_THAT(finding.remedy, HasSubstr("more bits"));
+}
+
+TEST(Verdict, CallsLostBoxesFaintOnlyIfTheyWere)
+{
+    const auto textOf = [](std::int64_t kept) {
+        return answerVerdictText({.task = {.kind = TaskKind::Boxes},
+                                  .verdict = AnswerVerdict::Unsure,
+                                  .outcomes = {{}, {}},
+                                  .expectedLoss = 0.02,
+                                  .loss = 0.02,
+                                  .boxes = BoxCounts{.kept = kept, .lost = 1}});
+    };
+    EXPECT_THAT(textOf(2), HasSubstr("a low score"));
+    EXPECT_THAT(textOf(49), testing::Not(HasSubstr("a low score")));
 }
 
 TEST(Verdict, NoticesABufferOfTheWrongSignOrPitch)
